@@ -1,0 +1,152 @@
+use super::{Gvk, Object};
+use crate::config::InstallMode;
+use crate::version::{self, Version};
+use crate::yaml::{Document, Node};
+
+pub const SKIP_RANGE: &str = "olm.skipRange";
+
+/// A ClusterServiceVersion.
+#[derive(Clone, Copy)]
+pub struct Csv<'a>(pub Node<'a>);
+
+/// An entry of `spec.install.spec.deployments`.
+#[derive(Clone, Copy)]
+pub struct Deployment<'a>(pub Node<'a>);
+
+/// The parsed `alm-examples`.
+pub struct Examples(Option<Document>);
+
+impl<'a> Csv<'a> {
+    pub fn name(self) -> &'a str {
+        self.0.at("metadata.name").text()
+    }
+
+    pub fn spec(self) -> Node<'a> {
+        self.0.get("spec")
+    }
+
+    pub fn annotation(self, key: &str) -> Node<'a> {
+        self.0.at("metadata.annotations").get(key)
+    }
+
+    pub fn version(self) -> Option<Version> {
+        Version::parse(self.spec().get("version").text()).ok()
+    }
+
+    pub fn min_kube_version(self) -> Option<Version> {
+        version::parse_tolerant(self.spec().get("minKubeVersion").as_typed())
+    }
+
+    pub fn strategy(self) -> Node<'a> {
+        self.spec().at("install.spec")
+    }
+
+    pub fn deployments(self) -> impl Iterator<Item = Deployment<'a>> + Clone {
+        self.strategy().get("deployments").items().map(Deployment)
+    }
+
+    /// The entries of `permissions` and `clusterPermissions`.
+    pub fn permissions(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.strategy().get("permissions").items().chain(self.strategy().get("clusterPermissions").items())
+    }
+
+    pub fn owned_crds(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.spec().at("customresourcedefinitions.owned").items()
+    }
+
+    pub fn required_crds(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.spec().at("customresourcedefinitions.required").items()
+    }
+
+    /// The CRDs and API services that are `owned` or `required`, each with its entry.
+    pub fn apis(self, relation: &'static str) -> impl Iterator<Item = (Gvk<'a>, Node<'a>)> + Clone {
+        let listed = move |key| self.spec().get(key).get(relation).items();
+        listed("customresourcedefinitions").chain(listed("apiservicedefinitions")).map(|api| (Self::gvk_of(api), api))
+    }
+
+    /// The API that an `owned` or `required` entry describes.
+    pub fn gvk_of(api: Node<'a>) -> Gvk<'a> {
+        let name = api.get("name").text();
+        let group = api.get("group").as_str().unwrap_or_else(|| name.split_once('.').map_or(name, |(_, group)| group));
+        Gvk { group, version: api.get("version").text(), kind: api.get("kind").text() }
+    }
+
+    pub fn webhooks(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.spec().get("webhookdefinitions").items()
+    }
+
+    pub fn install_mode(self, mode: InstallMode) -> Node<'a> {
+        let modes = self.spec().get("installModes");
+        modes
+            .items()
+            .find(|entry| entry.get("type").text() == mode.name())
+            .map_or(modes.get("supported"), |entry| entry.get("supported"))
+    }
+
+    /// The supported install modes, narrowest first.
+    pub fn install_modes(self) -> impl Iterator<Item = InstallMode> + Clone {
+        InstallMode::ALL.into_iter().filter(move |mode| self.install_mode(*mode).is_true())
+    }
+
+    pub fn examples_annotation(self) -> Node<'a> {
+        self.annotation("alm-examples").or(self.annotation("olm.examples"))
+    }
+
+    pub fn examples(self) -> Examples {
+        Examples(self.examples_annotation().parse_embedded().ok())
+    }
+
+    /// Every place that names an image: containers, `RELATED_IMAGE_*`, `containerImage` and `relatedImages`.
+    pub fn images(self) -> impl Iterator<Item = Node<'a>> {
+        let containers = self.deployments().flat_map(Deployment::containers);
+        let variables = containers.clone().flat_map(|container| container.get("env").items());
+        let related = variables
+            .filter(|variable| variable.get("name").text().starts_with("RELATED_IMAGE_"))
+            .map(|variable| variable.get("value"));
+        let listed = self.spec().get("relatedImages").items().map(|entry| entry.get("image"));
+        containers
+            .map(|container| container.get("image"))
+            .chain(related)
+            .chain(listed)
+            .chain([self.annotation("containerImage")])
+            .filter(|image| !image.text().is_empty())
+    }
+}
+
+impl<'a> Deployment<'a> {
+    pub fn name(self) -> &'a str {
+        self.0.get("name").text()
+    }
+
+    pub fn selector(self) -> Node<'a> {
+        self.0.at("spec.selector")
+    }
+
+    pub fn pod_labels(self) -> Node<'a> {
+        self.0.at("spec.template.metadata.labels")
+    }
+
+    pub fn pod(self) -> Node<'a> {
+        self.0.at("spec.template.spec")
+    }
+
+    /// Where the service account is named.
+    pub fn account(self) -> Node<'a> {
+        self.pod().get("serviceAccountName").or(self.pod().get("serviceAccount"))
+    }
+
+    pub fn account_name(self) -> &'a str {
+        Some(self.account().text()).filter(|name| !name.is_empty()).unwrap_or("default")
+    }
+
+    /// Its containers, then its init containers.
+    pub fn containers(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.pod().get("containers").items().chain(self.pod().get("initContainers").items())
+    }
+}
+
+impl Examples {
+    pub fn objects(&self) -> impl Iterator<Item = Object<'_>> + Clone {
+        self.0.iter().flat_map(|document| document.root().items()).filter(|node| node.is_map()).map(Object)
+    }
+}

@@ -1,0 +1,201 @@
+//! A registry+v1 bundle in memory, with typed views of its CSV, CRDs and metadata.
+
+mod cache;
+mod crd;
+mod csv;
+mod object;
+
+use std::path::{Path, PathBuf};
+
+pub use cache::Parsed;
+pub use crd::{Crd, CrdVersion};
+pub use csv::{Csv, Deployment, Examples, SKIP_RANGE};
+pub use object::{Gvk, Object};
+use rayon::prelude::*;
+
+use crate::config::OPENSHIFT_VERSIONS;
+use crate::diagnostic::{Location, Problem};
+use crate::files::{self, FileSet};
+use crate::version::{OpenShiftRange, Version};
+use crate::yaml::{Document, Node};
+
+pub const CSV_KIND: &str = "ClusterServiceVersion";
+pub const CRD_KIND: &str = "CustomResourceDefinition";
+pub const ANNOTATIONS_FILE: &str = "metadata/annotations.yaml";
+pub const RELEASE_CONFIG_FILE: &str = "release-config.yaml";
+
+/// Keys of `metadata/annotations.yaml`.
+pub mod key {
+    pub const MEDIA_TYPE: &str = "operators.operatorframework.io.bundle.mediatype.v1";
+    pub const MANIFESTS: &str = "operators.operatorframework.io.bundle.manifests.v1";
+    pub const METADATA: &str = "operators.operatorframework.io.bundle.metadata.v1";
+    pub const PACKAGE: &str = "operators.operatorframework.io.bundle.package.v1";
+    pub const CHANNELS: &str = "operators.operatorframework.io.bundle.channels.v1";
+    pub const DEFAULT_CHANNEL: &str = "operators.operatorframework.io.bundle.channel.default.v1";
+}
+
+#[derive(Clone, Debug)]
+pub struct BundleFile {
+    /// The path inside the bundle, such as `manifests/widgets.yaml`.
+    pub name: String,
+    pub content: Result<Document, Problem>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Bundle {
+    pub folder: PathBuf,
+    /// The files of `manifests/`, `metadata/` and `tests/`, and the YAML files beside them.
+    pub files: Vec<BundleFile>,
+    /// Whether this is the release being prepared, rather than one that is published.
+    pub is_next_release: bool,
+    /// Positions in `files`, found once because every rule asks.
+    csv: Option<usize>,
+    annotations: Option<usize>,
+}
+
+impl Bundle {
+    pub fn new(folder: PathBuf, mut files: Vec<BundleFile>) -> Self {
+        files.sort_by(|a, b| a.name.cmp(&b.name));
+        let find = |prefix: &str, test: fn(Node) -> bool| {
+            files.iter().position(|file| {
+                file.name.starts_with(prefix) && file.content.as_ref().is_ok_and(|document| test(document.root()))
+            })
+        };
+        let has_annotations = |root: Node| root.get("annotations").is_map();
+        let csv = find("manifests/", |root| root.get("kind").text() == CSV_KIND);
+        let annotations = find(ANNOTATIONS_FILE, has_annotations).or_else(|| find("metadata/", has_annotations));
+        Self { folder, files, is_next_release: false, csv, annotations }
+    }
+
+    pub fn is_bundle_folder(folder: &Path) -> bool {
+        folder.join("manifests").is_dir() || folder.join("metadata").is_dir()
+    }
+
+    /// Whether a file of a bundle's folder is part of the bundle, unlike a Dockerfile or a README.
+    pub fn holds(name: &str) -> bool {
+        name.starts_with("manifests/")
+            || name.starts_with("metadata/")
+            || (files::is_data_file(name) && !files::is_hidden(name))
+    }
+
+    /// Reads a folder. A file that cannot be read or parsed is kept as its problem.
+    pub fn read(folder: &Path, parsed: &Parsed) -> Result<Self, Problem> {
+        let read = |name: String| {
+            let path = folder.join(&name);
+            let content = if path.is_symlink()
+                && !path
+                    .canonicalize()
+                    .ok()
+                    .zip(folder.canonicalize().ok())
+                    .is_some_and(|(real, folder)| real.starts_with(folder))
+            {
+                Err(Problem::input("this is a link to something outside the bundle").help("put the file itself here"))
+            } else {
+                files::read_bytes(&path).and_then(|bytes| parsed.document(&path, bytes))
+            };
+            BundleFile { name, content }
+        };
+        let files = files::list(folder)?.into_par_iter().filter(|name| Self::holds(name)).map(read).collect();
+        Ok(Self::new(folder.to_owned(), files))
+    }
+
+    /// The bundle's files as they are published. A broken file is an error.
+    pub fn file_set(&self) -> Result<FileSet, Problem> {
+        self.files
+            .iter()
+            .map(|file| Ok((file.name.clone(), file.content.as_ref().map_err(Problem::clone)?.text().into())))
+            .collect()
+    }
+
+    pub fn location(&self, file: &BundleFile) -> Location {
+        match &file.content {
+            Ok(document) => document.root().location(),
+            Err(problem) => {
+                problem.location.as_deref().cloned().unwrap_or_else(|| Location::file(&self.folder.join(&file.name)))
+            }
+        }
+    }
+
+    /// The files that could be parsed, below a folder such as `manifests/`.
+    pub fn documents<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a Document)> + Clone {
+        self.files
+            .iter()
+            .filter(move |file| file.name.starts_with(prefix))
+            .filter_map(|file| Some((file.name.as_str(), file.content.as_ref().ok()?)))
+    }
+
+    /// The object of each manifest. Like OLM, this reads only a file's first document.
+    pub fn objects(&self) -> impl Iterator<Item = Object<'_>> + Clone {
+        self.documents("manifests/")
+            .map(|(_, document)| Object(document.root()))
+            .filter(|object| !object.kind().is_empty())
+    }
+
+    pub fn crds(&self) -> impl Iterator<Item = Crd<'_>> + Clone {
+        self.objects().filter(|object| object.kind() == CRD_KIND).map(|object| Crd(object.0))
+    }
+
+    pub fn crd(&self, name: &str) -> Option<Crd<'_>> {
+        self.crds().find(|crd| crd.name() == name)
+    }
+
+    fn root_of(&self, file: Option<usize>) -> Option<Node<'_>> {
+        Some(self.files[file?].content.as_ref().ok()?.root())
+    }
+
+    pub fn csv(&self) -> Option<Csv<'_>> {
+        self.root_of(self.csv).map(Csv)
+    }
+
+    /// The CSV of a bundle that is about to be used rather than checked.
+    pub fn require_csv(&self) -> Result<Csv<'_>, Problem> {
+        let broken = || self.files.iter().find_map(|file| file.content.clone().err());
+        self.csv().ok_or_else(|| {
+            broken()
+                .unwrap_or_else(|| Problem::input(format!("{} holds no ClusterServiceVersion", self.folder.display())))
+        })
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        self.csv()?.version()
+    }
+
+    /// The mapping under `annotations` in the bundle's metadata.
+    pub fn annotations(&self) -> Option<Node<'_>> {
+        Some(self.root_of(self.annotations)?.get("annotations"))
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<Node<'_>> {
+        Some(self.annotations()?.get(key)).filter(|value| value.is_set())
+    }
+
+    pub fn package(&self) -> &str {
+        self.annotation(key::PACKAGE).map_or("", Node::as_typed)
+    }
+
+    pub fn channels(&self) -> impl Iterator<Item = &str> + Clone {
+        self.annotation(key::CHANNELS)
+            .map_or("", Node::as_typed)
+            .split(',')
+            .map(str::trim)
+            .filter(|channel| !channel.is_empty())
+    }
+
+    pub fn default_channel(&self) -> Option<&str> {
+        self.annotation(key::DEFAULT_CHANNEL).map(Node::as_typed).filter(|channel| !channel.is_empty())
+    }
+
+    /// The OpenShift versions that the bundle asks for; all, when it does not say or cannot be read.
+    pub fn openshift_range(&self) -> OpenShiftRange {
+        self.annotation(OPENSHIFT_VERSIONS).and_then(|range| range.as_typed().parse().ok()).unwrap_or_default()
+    }
+
+    /// The entries of a list such as `dependencies` or `properties`, from any file of `metadata/`.
+    pub fn metadata_list(&self, key: &'static str) -> impl Iterator<Item = Node<'_>> + Clone {
+        self.documents("metadata/").flat_map(move |(_, document)| document.root().get(key).items())
+    }
+
+    pub fn release_config(&self) -> Option<Node<'_>> {
+        self.documents("release-config.y").next().map(|(_, document)| document.root())
+    }
+}

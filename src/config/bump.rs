@@ -1,0 +1,33 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct BumpConfig {
+    /// Other files that hold the version.
+    pub files: Vec<VersionFile>,
+    /// What stands before the version in a git tag. Default: `v`.
+    pub tag_prefix: Option<String>,
+}
+
+/// With only a `path`, the file's name decides where the version is: Chart.yaml, values.yaml,
+/// kustomization.yaml, Cargo.toml, package.json and Makefile are known.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct VersionFile {
+    /// A file, or a pattern such as `templates/*.yaml`.
+    pub path: String,
+    /// Fields of a YAML or JSON file, such as `metadata.labels["app.kubernetes.io/version"]`.
+    #[serde(default)]
+    pub fields: Vec<String>,
+    /// A variable of a Makefile or shell script.
+    pub variable: Option<String>,
+    /// Literal text around the version, such as `VERSION = "{{ version }}"`.
+    pub pattern: Option<String>,
+}
+
+impl BumpConfig {
+    pub fn tag_prefix(&self) -> &str {
+        self.tag_prefix.as_deref().unwrap_or("v")
+    }
+}

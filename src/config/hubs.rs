@@ -1,0 +1,124 @@
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{Config, Images, Patch};
+use crate::version::OpenShift;
+
+pub const OPENSHIFT_VERSIONS: &str = "com.redhat.openshift.versions";
+
+/// Whose pipeline judges a hub's pull requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum HubKind {
+    OperatorHub,
+    OpenShift,
+}
+
+impl HubKind {
+    pub const NAMES: [&str; 2] = ["operatorhub", "openshift"];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES
+            .into_iter()
+            .zip([Self::OperatorHub, Self::OpenShift])
+            .find_map(|(known, kind)| (known == name).then_some(kind))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum UpdateGraph {
+    ReplacesMode,
+    SemverMode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum TemplateKind {
+    #[default]
+    Basic,
+    Semver,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct HubConfig {
+    /// A GitHub `owner/name`, a git URL, or a local folder laid out as a hub.
+    pub repo: Option<String>,
+    /// The branch that pull requests go to. Default: `main`.
+    pub branch: Option<String>,
+    /// Whose rules a further hub follows.
+    pub rules: Option<HubKind>,
+    /// The forge's API, where it is not github.com's or at `/api/v3` or `/api/v1` of the repository's host.
+    pub api: Option<String>,
+    /// The fork to push to: an organisation, or `owner/name`. Default: the token's own account.
+    pub fork: Option<String>,
+    /// The environment variable that holds this hub's token.
+    pub token_env: Option<String>,
+    /// The package's name in this hub.
+    pub package: Option<String>,
+    pub channels: Option<Vec<String>>,
+    pub default_channel: Option<String>,
+    /// The version or CSV that this release replaces in this hub. `bump` clears it.
+    pub replaces: Option<String>,
+    /// Merged over the top-level `images`.
+    pub images: Option<Images>,
+    /// Merged over the top-level `values`.
+    pub values: Map<String, Value>,
+    /// Added to the top-level `annotations`.
+    pub annotations: IndexMap<String, String>,
+    /// `v4.16` (and later), `=v4.16` or `v4.16-v4.20`.
+    pub openshift_versions: Option<String>,
+    /// Added to the top-level `exclude`.
+    pub exclude: Vec<String>,
+    /// Applied after the top-level `patches`.
+    pub patches: Vec<Patch>,
+    /// GitHub logins to have in `ci.yaml`, whose pull requests merge without a maintainer.
+    pub reviewers: Vec<String>,
+    /// The graph mode to have in `ci.yaml`.
+    pub update_graph: Option<UpdateGraph>,
+    /// Start a new package as a file-based catalog.
+    pub catalog: Option<NewCatalog>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct NewCatalog {
+    pub template: TemplateKind,
+    /// The catalogs to join, such as `v4.19`. Default: all that `openshiftVersions` selects.
+    #[schemars(with = "Vec<String>")]
+    pub versions: Vec<OpenShift>,
+}
+
+impl HubConfig {
+    pub fn kind(&self, name: &str) -> Option<HubKind> {
+        self.rules.or_else(|| HubKind::named(name))
+    }
+}
+
+impl Config {
+    /// The config as one hub sees it.
+    pub fn for_hub(&self, hub: &HubConfig) -> Self {
+        let mut config = self.clone();
+        config.package = hub.package.clone().unwrap_or(config.package);
+        if let Some(channels) = &hub.channels {
+            config.default_channel = config.default_channel.filter(|channel| channels.contains(channel));
+            config.channels.clone_from(channels);
+        }
+        config.default_channel = hub.default_channel.clone().or(config.default_channel);
+        config.replaces = hub.replaces.clone().or(config.replaces);
+        if let Some(images) = &hub.images {
+            config.images.overlay(images);
+        }
+        for (name, value) in &hub.values {
+            json_patch::merge(config.values.entry(name).or_insert(Value::Null), value);
+        }
+        config.annotations.extend(hub.annotations.clone());
+        config.annotations.extend(hub.openshift_versions.clone().map(|range| (OPENSHIFT_VERSIONS.to_owned(), range)));
+        config.exclude.extend_from_slice(&hub.exclude);
+        config.patches.extend_from_slice(&hub.patches);
+        config
+    }
+}

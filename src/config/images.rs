@@ -1,0 +1,178 @@
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Config;
+use crate::diagnostic::Problem;
+use crate::reference::Reference;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Images {
+    pub operator: OperatorImage,
+    pub bundle: BundleImage,
+    pub catalog: CatalogImage,
+    /// Other images that the operator runs, by name. Templates see `images.<name>`, and they join `relatedImages`.
+    pub related: IndexMap<String, String>,
+    /// Name every image by its digest in what is pushed, tested and submitted.
+    pub pin: Option<bool>,
+}
+
+/// Built from `dockerfile`, assembled from `base` and `files`, or with neither, built elsewhere.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct OperatorImage {
+    /// The repository, such as `quay.io/acme/operator`.
+    pub name: Option<String>,
+    /// Default: `{{ version }}`.
+    pub tag: Option<String>,
+    /// The image of one version that does not follow `tag`. `bump` clears it.
+    pub current: Option<CurrentImage>,
+    /// The name that stands for this image in `manifests`, such as `controller`.
+    pub placeholder: Option<String>,
+    /// Such as `linux/arm64`. Default: the builder's own, or `linux/amd64` for an assembled image.
+    pub platforms: Vec<String>,
+    pub dockerfile: Option<PathBuf>,
+    /// The Dockerfile's context. Default: the project's folder.
+    pub context: Option<PathBuf>,
+    /// The stage of the Dockerfile to build.
+    pub target: Option<String>,
+    /// Values may hold `{{ version }}`. They stay in the image's history, so pass no secret.
+    pub build_args: IndexMap<String, String>,
+    /// Default: the first that is installed.
+    pub builder: Option<Builder>,
+    /// The image to add `files` to, or `scratch`.
+    pub base: Option<String>,
+    pub files: Vec<ImageFile>,
+    pub entrypoint: Vec<String>,
+    pub user: Option<String>,
+    pub env: IndexMap<String, String>,
+    /// Values may hold `{{ version }}`.
+    pub labels: IndexMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Builder {
+    Buildah,
+    Podman,
+    Docker,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CurrentImage {
+    pub version: String,
+    pub image: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ImageFile {
+    /// A file or folder. It may hold `{{ os }}` and `{{ arch }}`. Files named `*.tera` are rendered.
+    pub from: String,
+    /// The absolute path in the image.
+    pub to: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct BundleImage {
+    /// Default: the operator's name with `-bundle`.
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct CatalogImage {
+    /// Default: the operator's name with `-catalog`.
+    pub name: Option<String>,
+    /// An opm image to build on. Without one the catalog holds only its files, and OLM supplies opm.
+    pub base: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct RegistryConfig {
+    /// Speak plain HTTP. Loopback addresses need no such setting.
+    pub plain_http: bool,
+    /// A PEM file of further certificate authorities.
+    pub ca: Option<PathBuf>,
+    /// The environment variable that holds the user name.
+    pub username_env: Option<String>,
+    /// The environment variable that holds the password or token.
+    pub password_env: Option<String>,
+    /// Seconds without progress before a request is given up and tried again. Default: 60.
+    pub timeout: Option<u64>,
+}
+
+impl Images {
+    pub(super) fn overlay(&mut self, other: &Self) {
+        let (mine, theirs) = (std::mem::take(&mut self.operator), other.operator.clone());
+        let non_empty = |theirs: Vec<String>, mine| if theirs.is_empty() { mine } else { theirs };
+        self.operator = OperatorImage {
+            current: theirs.current.or(mine.current.filter(|_| theirs.name.is_none() && theirs.tag.is_none())),
+            placeholder: theirs.placeholder.or(mine.placeholder).or_else(|| mine.name.clone()),
+            name: theirs.name.or(mine.name),
+            tag: theirs.tag.or(mine.tag),
+            platforms: non_empty(theirs.platforms, mine.platforms),
+            // Naming one way to build replaces the other.
+            dockerfile: theirs.dockerfile.clone().or(mine.dockerfile.filter(|_| theirs.base.is_none())),
+            base: theirs.base.or(mine.base.filter(|_| theirs.dockerfile.is_none())),
+            context: theirs.context.or(mine.context),
+            target: theirs.target.or(mine.target),
+            build_args: mine.build_args.into_iter().chain(theirs.build_args).collect(),
+            builder: theirs.builder.or(mine.builder),
+            files: [mine.files, theirs.files].concat(),
+            entrypoint: non_empty(theirs.entrypoint, mine.entrypoint),
+            user: theirs.user.or(mine.user),
+            env: mine.env.into_iter().chain(theirs.env).collect(),
+            labels: mine.labels.into_iter().chain(theirs.labels).collect(),
+        };
+        self.bundle.name = other.bundle.name.clone().or(self.bundle.name.take());
+        self.catalog.name = other.catalog.name.clone().or(self.catalog.name.take());
+        self.catalog.base = other.catalog.base.clone().or(self.catalog.base.take());
+        self.related.extend(other.related.clone());
+        self.pin = other.pin.or(self.pin);
+    }
+}
+
+impl Config {
+    /// The image that `images.operator.current` records, while it belongs to this version.
+    pub fn current_image(&self) -> Option<&str> {
+        let current = self.images.operator.current.as_ref()?;
+        (current.version == self.version.to_string()).then_some(&current.image)
+    }
+
+    /// The operator's image for this version.
+    pub fn operator_image(&self) -> Option<String> {
+        let operator = &self.images.operator;
+        let tagged = || {
+            Some(format!(
+                "{}:{}",
+                operator.name.as_ref()?,
+                self.expand(operator.tag.as_deref().unwrap_or("{{ version }}"))
+            ))
+        };
+        self.current_image().map(str::to_owned).or_else(tagged)
+    }
+
+    pub fn bundle_repository(&self) -> Result<Reference, Problem> {
+        self.sibling_repository(self.images.bundle.name.as_deref(), "bundle")
+    }
+
+    pub fn catalog_repository(&self) -> Result<Reference, Problem> {
+        self.sibling_repository(self.images.catalog.name.as_deref(), "catalog")
+    }
+
+    fn sibling_repository(&self, named: Option<&str>, role: &str) -> Result<Reference, Problem> {
+        let derived = self.images.operator.name.as_ref().map(|name| format!("{name}-{role}"));
+        let unnamed = || {
+            Problem::input(format!("the {role} image has no name"))
+                .help(format!("set images.operator.name or images.{role}.name"))
+        };
+        named.or(derived.as_deref()).ok_or_else(unnamed)?.parse().map_err(Problem::input)
+    }
+}

@@ -1,0 +1,146 @@
+//! From the file's text and `--set` to a [`Config`].
+
+use std::fmt;
+use std::str::FromStr;
+
+use indexmap::IndexMap;
+use serde::de::{self, Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::{Config, HubConfig, validate};
+use crate::diagnostic::{Problem, did_you_mean};
+use crate::version::{self, Version};
+use crate::yaml::{self, Document, Kind, Node, Origin, Path};
+
+/// One `--set dotted.key=value`.
+#[derive(Clone, Debug)]
+pub struct Override {
+    pub path: Path,
+    pub value: Value,
+}
+
+impl FromStr for Override {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (key, text) =
+            text.split_once('=').ok_or("expected KEY=VALUE, such as images.operator.name=quay.io/acme/operator")?;
+        let path = Path::parse(key).ok_or_else(|| format!("`{key}` is not a key such as hubs.openshift.repo"))?;
+        let value = match Document::parse("--set", text.to_owned()) {
+            Ok(document)
+                if text.starts_with(['[', '{'])
+                    || text == "null"
+                    || (document.root().kind() != Kind::String
+                        && document.root().text() == text
+                        && !text.is_empty()) =>
+            {
+                as_typed(document.root())
+            }
+            _ => text.into(),
+        };
+        Ok(Self { path, value })
+    }
+}
+
+/// A node as JSON, except that `1.10`, `on` and `12345e6` stay the text that was typed.
+pub fn as_typed(node: Node) -> Value {
+    match node.kind() {
+        Kind::Map => node.entries().map(|(_, value)| (value.key().as_typed(), as_typed(value))).collect(),
+        Kind::List => node.items().map(as_typed).collect(),
+        Kind::Bool | Kind::Number if !node.as_typed().eq_ignore_ascii_case(node.text()) => node.as_typed().into(),
+        _ => node.to_json(),
+    }
+}
+
+pub(super) fn load(written: &Document, overrides: &[Override]) -> Result<(Config, Document), Problem> {
+    let root = written.only_root()?;
+    if let Some((key, location)) = written.repeated_keys().next() {
+        return Err(Problem::input(format!("`{key}` is set twice")).at(location).help("keep one of the two"));
+    }
+    if !root.is_map() {
+        return Err(root
+            .problem("the config must be a mapping with at least `package` and `version`")
+            .help("`olmship init` writes one"));
+    }
+    if root.get("format").as_i64().is_some_and(|format| format != 1) {
+        return Err(root.get("format").problem("this olmship reads only format 1").help("install a newer olmship"));
+    }
+    let mut wanted = as_typed(root);
+    for Override { path, value } in overrides {
+        let unreachable =
+            || Problem::input(format!("--set {path}: that key lies inside a plain value or past the end of a list"));
+        *path.entry(&mut wanted).ok_or_else(unreachable)? = value.clone();
+    }
+    let text = yaml::rewrite_or_emit(root, &wanted).trim_start_matches('\u{feff}').to_owned();
+    let document = Document::generated(written.path(), text, Origin::lines_of(written.path(), written.text()))?;
+    let blame_override = |node: Node, problem: Problem| match overrides.iter().find(|set| {
+        node.exists()
+            && !root.follow(&node.path()).same_as(node)
+            && (set.path.starts_with(&node.path()) || node.path().starts_with(&set.path))
+    }) {
+        Some(set) => Problem { message: format!("--set {}: {}", set.path, problem.message), location: None, ..problem },
+        None => problem,
+    };
+    let config = yaml_serde::from_str(document.text()).map_err(|error| {
+        let (node, problem) = explain(&document, &error);
+        blame_override(node, problem)
+    })?;
+    validate::validate(&config, document.root()).map_err(|(node, problem)| blame_override(node, problem))?;
+    Ok((config, document))
+}
+
+/// Puts serde's error in the config's own terms.
+fn explain<'a>(document: &'a Document, error: &yaml_serde::Error) -> (Node<'a>, Problem) {
+    let offset = error.location().map_or(0, |location| location.index());
+    let full = error.to_string();
+    let message = full.rsplit_once(" at line ").map_or(full.as_str(), |(message, _)| message);
+    let node = document
+        .root()
+        .descendants()
+        .filter(|node| node.key().span().start <= offset)
+        .last()
+        .unwrap_or(document.root());
+    let Some((_, names)) = message.split_once("unknown field ").or_else(|| message.split_once("unknown variant "))
+    else {
+        return (
+            node,
+            node.problem(
+                message
+                    .replace("a sequence", "a list")
+                    .replace("unit value", "nothing")
+                    .replace("missing field", "missing key"),
+            ),
+        );
+    };
+    let mut names = names.split('`').skip(1).step_by(2);
+    let unknown = names.next().unwrap_or_default();
+    let (place, noun) =
+        if node.key().text() == unknown && node.text() != unknown { (node.key(), "key") } else { (node, "value") };
+    (node, place.problem(format!("unknown {noun} `{unknown}`")).help(did_you_mean(unknown, names)))
+}
+
+pub(super) fn version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Version, D::Error> {
+    struct Visitor;
+
+    impl de::Visitor<'_> for Visitor {
+        type Value = Version;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a version such as 1.2.3")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Version, E> {
+            version::parse(text).map_err(|_| {
+                E::custom(format!("`{text}` is not a version of three numbers, such as 1.10.0 or 1.10.0-rc.1"))
+            })
+        }
+    }
+
+    deserializer.deserialize_str(Visitor)
+}
+
+/// Lets `operatorhub:` stand without a value.
+pub(super) fn hubs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, HubConfig>, D::Error> {
+    let hubs = IndexMap::<String, Option<HubConfig>>::deserialize(deserializer)?;
+    Ok(hubs.into_iter().map(|(name, hub)| (name, hub.unwrap_or_default())).collect())
+}

@@ -1,0 +1,197 @@
+//! `olmship.yaml`. The doc comments here become the JSON Schema that editors show.
+
+mod bump;
+mod hubs;
+mod images;
+mod load;
+mod project;
+mod test;
+mod validate;
+
+use std::path::PathBuf;
+
+pub use bump::{BumpConfig, VersionFile};
+pub use hubs::{HubConfig, HubKind, OPENSHIFT_VERSIONS, TemplateKind, UpdateGraph};
+pub use images::{Builder, ImageFile, Images, OperatorImage, RegistryConfig};
+use indexmap::IndexMap;
+pub use load::{Override, as_typed};
+pub use project::{CONFIG_FILE, Project};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+pub use test::{Approval, Expectation, InstallMode, TestConfig};
+
+use crate::version::Version;
+
+/// The configuration of one operator's releases.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(title = "olmship.yaml")]
+pub struct Config {
+    /// The format of this file. Absent means 1, the only one so far.
+    pub format: Option<u32>,
+    /// The package's name in the hubs.
+    pub package: String,
+    /// The version to release. `olmship bump` changes it.
+    #[serde(deserialize_with = "load::version")]
+    #[schemars(with = "String")]
+    pub version: Version,
+    /// The CSV's date. `olmship bump` stamps it; without it, SOURCE_DATE_EPOCH is used.
+    pub created_at: Option<String>,
+    /// The channels that a release joins.
+    #[serde(default = "stable")]
+    pub channels: Vec<String>,
+    /// The channel that new users get. Default: the first of `channels`.
+    pub default_channel: Option<String>,
+    /// The channels that a prerelease joins instead of `channels`.
+    #[serde(default)]
+    pub prerelease_channels: Vec<String>,
+    /// The version or CSV that this release replaces, instead of each hub's channel head. `bump` clears it.
+    pub replaces: Option<String>,
+    /// Versions or CSVs that upgrade straight to this release and are no longer offered. `bump` clears it.
+    #[serde(default)]
+    pub skips: Vec<String>,
+    /// Versions that upgrade straight to this release, such as `>=1.0.0 <{{ version }}`.
+    pub skip_range: Option<String>,
+    /// CRDs, RBAC, Deployments and webhooks to fold into the bundle on each render.
+    #[serde(default, deserialize_with = "yaml_serde::with::singleton_map_recursive::deserialize")]
+    pub manifests: Vec<ManifestSource>,
+    /// Files or folders of custom resources. They become `alm-examples`, and the test's resources.
+    #[serde(default)]
+    pub samples: Vec<PathBuf>,
+    /// Anything that templates need, as `values.<name>`.
+    #[serde(default)]
+    pub values: Map<String, Value>,
+    /// More entries for `metadata/annotations.yaml`, which are also the bundle image's labels.
+    #[serde(default)]
+    pub annotations: IndexMap<String, String>,
+    /// What to leave out of the bundle: patterns for a file's name, a `Kind` or a `Kind/name`.
+    #[serde(default)]
+    pub exclude: Vec<String>,
+    /// Changes to rendered objects.
+    #[serde(default)]
+    pub patches: Vec<Patch>,
+    #[serde(default)]
+    pub images: Images,
+    /// Settings for registries, by host.
+    #[serde(default)]
+    pub registries: IndexMap<String, RegistryConfig>,
+    /// Where releases go. `operatorhub` and `openshift` are built in; any other name needs `repo`.
+    #[serde(default, deserialize_with = "load::hubs")]
+    pub hubs: IndexMap<String, HubConfig>,
+    #[serde(default)]
+    pub bump: BumpConfig,
+    #[serde(default)]
+    pub check: CheckConfig,
+    #[serde(default)]
+    pub test: TestConfig,
+    #[serde(default)]
+    pub submit: SubmitConfig,
+}
+
+fn stable() -> Vec<String> {
+    vec!["stable".to_owned()]
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ManifestSource {
+    /// A file, or a folder of YAML and JSON files.
+    Path(PathBuf),
+    /// A folder for `kustomize build`.
+    Kustomize(PathBuf),
+    /// A chart for `helm template`.
+    Helm(HelmSource),
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct HelmSource {
+    /// The chart's folder.
+    pub chart: PathBuf,
+    /// Files of values.
+    #[serde(default)]
+    pub values: Vec<PathBuf>,
+    /// Default: the package's name.
+    pub release_name: Option<String>,
+}
+
+/// A change to every rendered object of one kind, or to one of them.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Patch {
+    pub kind: String,
+    pub name: Option<String>,
+    /// A JSON merge patch (RFC 7386): mappings merge, and null removes.
+    pub merge: Option<Value>,
+    /// JSON patch operations (RFC 6902).
+    #[serde(default)]
+    #[schemars(with = "Vec<Value>", skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<json_patch::PatchOperation>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct CheckConfig {
+    /// Rules whose findings are accepted.
+    pub waive: Vec<Waiver>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Waiver {
+    /// A rule's name, such as `upgrade/stored-version-dropped`.
+    pub rule: String,
+    /// Why the finding is acceptable. The pull request quotes it.
+    pub reason: String,
+    /// Waive only findings whose message holds this text.
+    pub matching: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct SubmitConfig {
+    /// The commit's author and sign-off. Default: git's `user.name` and `user.email`.
+    pub author: Option<Author>,
+    /// A Tera template for the pull request's text.
+    pub template: Option<PathBuf>,
+    /// Open pull requests as drafts.
+    pub draft: bool,
+    /// The environment variable that holds a Slack-format webhook, which gets each release's outcome.
+    pub webhook_env: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Author {
+    pub name: String,
+    pub email: String,
+}
+
+impl Config {
+    /// The channels of this version, which differ for a prerelease.
+    pub fn release_channels(&self) -> &[String] {
+        if self.version.pre.is_empty() || self.prerelease_channels.is_empty() {
+            &self.channels
+        } else {
+            &self.prerelease_channels
+        }
+    }
+
+    pub fn default_channel(&self) -> &str {
+        self.default_channel.as_ref().or(self.channels.first()).map_or("", String::as_str)
+    }
+
+    /// Fills in `{{ version }}`, the one variable that settings such as `tag` and `skipRange` know.
+    pub fn expand(&self, text: &str) -> String {
+        let version = self.version.to_string();
+        text.replace("{{ version }}", &version).replace("{{version}}", &version)
+    }
+
+    pub fn json_schema() -> String {
+        format!(
+            "{:#}\n",
+            schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().to_value()
+        )
+    }
+}

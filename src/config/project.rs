@@ -1,0 +1,108 @@
+use std::path::{Path, PathBuf};
+
+use super::{Config, HubConfig, Override, load};
+use crate::diagnostic::{Problem, did_you_mean};
+use crate::yaml::{self, Document};
+
+pub const CONFIG_FILE: &str = "olmship.yaml";
+const CONFIG_FILES: [&str; 3] = [CONFIG_FILE, "olmship.yml", "olmship.json"];
+
+/// A config and the folder that it governs.
+#[derive(Clone, Debug)]
+pub struct Project {
+    pub config: Config,
+    /// The config as it was saved, for edits.
+    pub written: Document,
+    /// The config with `--set` applied, for pointing at a setting.
+    effective: Document,
+    overrides: Vec<Override>,
+    /// The config's folder, as the user would name it: empty for the working directory.
+    root: PathBuf,
+    /// Edits that a dry run keeps in memory, by the file's full path.
+    pub unsaved: Vec<(PathBuf, String)>,
+}
+
+impl Project {
+    /// The nearest config in the working directory or above it.
+    pub fn find() -> Option<PathBuf> {
+        let depth = std::env::current_dir().ok()?.ancestors().count();
+        let folders = std::iter::successors(Some(PathBuf::new()), |folder| Some(folder.join("..")));
+        folders.take(depth).flat_map(|folder| CONFIG_FILES.map(|name| folder.join(name))).find(|path| path.is_file())
+    }
+
+    pub fn open(file: &Path, overrides: &[Override]) -> Result<Self, Problem> {
+        Self::from_document(Document::read(file)?, overrides)
+    }
+
+    pub fn from_document(written: Document, overrides: &[Override]) -> Result<Self, Problem> {
+        let (config, effective) = load::load(&written, overrides)?;
+        let root = written.path().parent().unwrap_or(Path::new("")).to_owned();
+        Ok(Self { config, written, effective, overrides: overrides.to_vec(), root, unsaved: Vec::new() })
+    }
+
+    /// The project as it will be once the config holds `text`, and its version is no longer overridden.
+    pub fn with_config_text(&self, text: String) -> Result<Self, Problem> {
+        let overrides: Vec<_> =
+            self.overrides.iter().filter(|set| set.path != yaml::Path::of(&["version"])).cloned().collect();
+        Self::from_document(Document::parse(self.written.path(), text)?, &overrides)
+    }
+
+    /// A setting, to point at in an error.
+    pub fn setting(&self) -> yaml::Node<'_> {
+        self.effective.root()
+    }
+
+    pub fn root(&self) -> &Path {
+        if self.root.as_os_str().is_empty() { Path::new(".") } else { &self.root }
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.root.join(relative)
+    }
+
+    /// The path of a file that may be published or changed: it must exist, and lie in the project.
+    pub fn own_path(&self, relative: impl AsRef<Path>) -> Result<PathBuf, Problem> {
+        let path = self.path(relative);
+        self.require_own(&path).map(|()| path)
+    }
+
+    pub fn require_own(&self, path: &Path) -> Result<(), Problem> {
+        let real =
+            path.canonicalize().map_err(|error| Problem::input(format!("cannot read {}: {error}", path.display())))?;
+        if Self::boundary(self.root()).is_some_and(|boundary| real.starts_with(boundary)) {
+            return Ok(());
+        }
+        Err(Problem::input(format!("{} lies outside the project", path.display()))
+            .help("copy it into the project's folder or git repository"))
+    }
+
+    /// What counts as the project for `folder`: its git work tree, or else the folder itself.
+    pub fn boundary(folder: &Path) -> Option<PathBuf> {
+        let real = folder.canonicalize().ok()?;
+        Some(real.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&real).to_owned())
+    }
+
+    /// Reads one of the project's own text files.
+    pub fn read_text(&self, path: &Path) -> Result<String, Problem> {
+        self.require_own(path)?;
+        let real = path.canonicalize().ok();
+        match self.unsaved.iter().find(|(edited, _)| Some(edited) == real.as_ref()) {
+            Some((_, text)) => Ok(text.clone()),
+            None => crate::files::read_text(path),
+        }
+    }
+
+    /// The hubs with these names, or all of them.
+    pub fn hubs(&self, names: &[String]) -> Result<Vec<(&str, &HubConfig)>, Problem> {
+        let known = || self.config.hubs.keys().map(String::as_str);
+        if let Some(unknown) = names.iter().find(|name| !self.config.hubs.contains_key(*name)) {
+            return Err(
+                Problem::input(format!("the config has no hub `{unknown}`")).help(did_you_mean(unknown, known()))
+            );
+        }
+        Ok(known()
+            .zip(self.config.hubs.values())
+            .filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name))
+            .collect())
+    }
+}

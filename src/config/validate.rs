@@ -1,0 +1,194 @@
+//! What the config's types alone cannot say.
+
+use super::{Config, Expectation, HubConfig, HubKind, Images};
+use crate::diagnostic::{Problem, did_you_mean};
+use crate::names::is_dns_label;
+use crate::reference::{Reference, is_tag};
+use crate::version::{self, OpenShiftRange, Range};
+use crate::yaml::{Node, Path};
+
+/// Folders of `dist/` that are not hubs.
+const RESERVED_HUB_NAMES: [&str; 2] = ["images", "test"];
+
+type Checked<'a> = Result<(), (Node<'a>, Problem)>;
+
+fn require<'a>(holds: bool, node: Node<'a>, message: &str) -> Checked<'a> {
+    if holds { Ok(()) } else { Err((node, node.problem(message))) }
+}
+
+fn parses<'a, T: std::str::FromStr<Err = String>>(text: &str, node: Node<'a>) -> Checked<'a> {
+    text.parse::<T>().map(drop).map_err(|message| (node, node.problem(message)))
+}
+
+pub(super) fn validate<'a>(config: &Config, root: Node<'a>) -> Checked<'a> {
+    shared_settings(config, root)?;
+    if let Some(range) = &config.skip_range {
+        parses::<Range>(&config.expand(range), root.get("skipRange"))?;
+    }
+    for (name, hub) in &config.hubs {
+        hub_settings(name, hub, root.get("hubs").get(name))?;
+        shared_settings(&config.for_hub(hub), root.get("hubs").get(name))?;
+    }
+    for (waiver, node) in config.check.waive.iter().zip(root.at("check.waive").items()) {
+        require(!waiver.reason.trim().is_empty(), node.get("reason"), "a waiver needs a reason")?;
+    }
+    for field in root.at("bump.files").items().flat_map(|file| file.get("fields").items()) {
+        require(
+            Path::parse(field.text()).is_some(),
+            field,
+            "this is not a field such as `image.tag` or `images[0].newTag`",
+        )?;
+    }
+    for (expectation, node) in config.test.expect.iter().zip(root.at("test.expect").items()) {
+        match expectation {
+            Expectation::Field { path, .. } => {
+                require(Path::parse(path).is_some(), node, "`path` is not a field such as `status.phase`")?
+            }
+            Expectation::Command(words) => require(!words.is_empty(), node, "a command needs at least a program")?,
+            _ => {}
+        }
+    }
+    if let Some(author) = &config.submit.author {
+        let is_plain =
+            |text: &str| !text.trim().is_empty() && !text.contains(|c: char| c.is_control() || "<>".contains(c));
+        require(
+            is_plain(&author.name) && is_plain(&author.email),
+            root.at("submit.author"),
+            "a name and an email are one line each, without `<` and `>`",
+        )?;
+    }
+    Ok(())
+}
+
+/// Settings that stand at the top level and again under a hub.
+fn shared_settings<'a>(config: &Config, node: Node<'a>) -> Checked<'a> {
+    require(
+        is_dns_label(&config.package),
+        node.get("package"),
+        "a package's name takes up to 63 lower-case letters, digits and inner dashes",
+    )?;
+    if let Some(reason) = version::unreleasable(&config.package, &config.version) {
+        require(false, node.get("version"), &reason)?;
+    }
+    require(!config.channels.is_empty(), node.get("channels"), "a release needs at least one channel")?;
+    let channels = node
+        .get("channels")
+        .items()
+        .chain(node.get("prereleaseChannels").items())
+        .chain(Some(node.get("defaultChannel")).filter(|channel| channel.is_set()));
+    for channel in channels {
+        let is_word =
+            !channel.is_empty() && !channel.text().contains(|c: char| c == ',' || c.is_whitespace() || c.is_control());
+        require(is_word, channel, "a channel's name is one word, without commas")?;
+    }
+    for pattern in node.get("exclude").items() {
+        require(
+            globset::Glob::new(pattern.text()).is_ok(),
+            pattern,
+            "this is not a pattern such as `ServiceMonitor/*`",
+        )?;
+    }
+    images(config, &config.images, node.get("images"))
+}
+
+fn images<'a>(config: &Config, images: &Images, node: Node<'a>) -> Checked<'a> {
+    for name in ["operator.name", "bundle.name", "catalog.name"]
+        .map(|key| node.at(key))
+        .into_iter()
+        .filter(|name| name.is_set())
+    {
+        parses::<Reference>(name.text(), name)?;
+        let is_bare = name.text().parse().is_ok_and(|reference: Reference| reference.name == name.text());
+        require(is_bare, name, "give the repository alone: the tag follows the version, or `tag`")?;
+    }
+    let others = ["operator.base", "catalog.base"]
+        .map(|key| node.at(key))
+        .into_iter()
+        .chain(node.get("related").entries().map(|(_, image)| image));
+    for image in others.filter(|image| image.is_set()) {
+        parses::<Reference>(&config.expand(image.text()), image)?;
+    }
+    let (operator, node) = (&images.operator, node.get("operator"));
+    require(
+        operator.tag.as_ref().is_none_or(|tag| is_tag(&config.expand(tag))),
+        node.get("tag"),
+        "a tag takes letters, digits, `._-` and `{{ version }}`",
+    )?;
+    require(
+        operator.dockerfile.is_none() || operator.base.is_none(),
+        node.get("base"),
+        "set `dockerfile` or `base`, not both",
+    )?;
+    require(
+        operator.name.is_some() || (operator.dockerfile.is_none() && operator.base.is_none()),
+        node,
+        "an image to build needs a `name`",
+    )?;
+    require(
+        operator.base.is_some() || node.get("files").is_empty(),
+        node.get("files"),
+        "`files` are added to a `base`, which may be `scratch`",
+    )?;
+    for platform in node.get("platforms").items() {
+        let parts = platform.text().split('/');
+        require(
+            matches!(parts.clone().count(), 2 | 3) && parts.clone().all(is_tag),
+            platform,
+            "a platform is written like linux/arm64",
+        )?;
+    }
+    for to in node.get("files").items().map(|file| file.get("to")) {
+        let inside = to.text().strip_prefix('/').map(|path| path.trim_end_matches('/'));
+        require(
+            inside.is_some_and(|path| path.is_empty() || crate::files::stays_inside(path)),
+            to,
+            "`to` is an absolute path without `..`",
+        )?;
+    }
+    Ok(())
+}
+
+fn hub_settings<'a>(name: &str, hub: &HubConfig, node: Node<'a>) -> Checked<'a> {
+    require(
+        is_dns_label(name) && !RESERVED_HUB_NAMES.contains(&name),
+        node.key(),
+        "a hub's name takes lower-case letters, digits and dashes, and is not `images` or `test`",
+    )?;
+    if hub.repo.is_none() && HubKind::named(name).is_none() {
+        return Err((
+            node,
+            node.key()
+                .problem(format!("`{name}` is not a built-in hub, so it needs `repo`"))
+                .help(did_you_mean(name, HubKind::NAMES)),
+        ));
+    }
+    for key in ["repo", "api"] {
+        let authority = node.get(key).text().strip_prefix("http").and_then(|url| url.split('/').nth(2));
+        if authority.is_some_and(|authority| authority.contains('@')) {
+            // No place is given: showing the line would print the password.
+            return Err((
+                node,
+                Problem::input(format!("hubs.{name}.{key} has a login in its URL"))
+                    .help("remove it, and put the token in GITHUB_TOKEN"),
+            ));
+        }
+    }
+    let is_branch = |branch: &String| !branch.starts_with('-') && branch.split('/').all(is_tag);
+    require(hub.branch.iter().all(is_branch), node.get("branch"), "this is not a branch's name")?;
+    require(
+        hub.fork.iter().all(|fork| fork.split('/').count() <= 2 && fork.split('/').all(is_tag)),
+        node.get("fork"),
+        "a fork is `owner` or `owner/name`",
+    )?;
+    require(
+        hub.catalog.is_none() || hub.kind(name) == Some(HubKind::OpenShift),
+        node.get("catalog"),
+        "only the OpenShift hub takes file-based catalogs",
+    )?;
+    require(
+        hub.catalog.is_none() || hub.update_graph.is_none(),
+        node.get("updateGraph"),
+        "a file-based catalog has no `updateGraph`",
+    )?;
+    hub.openshift_versions.iter().try_for_each(|range| parses::<OpenShiftRange>(range, node.get("openshiftVersions")))
+}

@@ -1,0 +1,11 @@
+//! What olmship tells people when something is wrong, as data. Printing is the CLI's job.
+
+mod finding;
+mod location;
+mod problem;
+mod wording;
+
+pub use finding::{Finding, Related, Severity};
+pub use location::{Location, Span};
+pub use problem::{Blame, Problem};
+pub use wording::{count, did_you_mean, listed, nearest, shortened};

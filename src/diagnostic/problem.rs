@@ -1,0 +1,70 @@
+use std::fmt;
+
+use super::Location;
+
+/// Whose fault a failure is. The values are the exit codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blame {
+    /// The operator has a fault: an error finding, drift, a failed test.
+    Operator = 1,
+    /// The call, the config or a file it names is wrong.
+    Input = 2,
+    /// An outside service or program failed.
+    Outside = 3,
+}
+
+impl Blame {
+    /// An error that no [`Problem`] explains came from the operating system or a library's I/O.
+    pub fn of(error: &anyhow::Error) -> Self {
+        Problem::within(error).map_or(Self::Outside, |problem| problem.blame)
+    }
+}
+
+/// An error that knows its exit code and, where it can, its place and its cure.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub blame: Blame,
+    pub message: String,
+    pub location: Option<Box<Location>>,
+    pub help: Option<String>,
+}
+
+impl Problem {
+    pub fn new(blame: Blame, message: impl Into<String>) -> Self {
+        Self { blame, message: message.into(), location: None, help: None }
+    }
+
+    pub fn operator(message: impl Into<String>) -> Self {
+        Self::new(Blame::Operator, message)
+    }
+
+    pub fn input(message: impl Into<String>) -> Self {
+        Self::new(Blame::Input, message)
+    }
+
+    pub fn outside(message: impl Into<String>) -> Self {
+        Self::new(Blame::Outside, message)
+    }
+
+    pub fn at(mut self, location: Location) -> Self {
+        self.location = Some(Box::new(location));
+        self
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    pub fn within(error: &anyhow::Error) -> Option<&Self> {
+        error.chain().find_map(|cause| cause.downcast_ref())
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Problem {}

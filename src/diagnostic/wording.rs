@@ -1,0 +1,71 @@
+//! Small phrases that many messages share.
+
+use std::fmt::Display;
+
+/// The candidate that `word` was most likely meant to be.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let distance = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let edits = strsim::osa_distance(&word, &candidate);
+        let shorter = word.len().min(candidate.len());
+        let overlaps = shorter >= 4 && (word.contains(&candidate) || candidate.contains(&word));
+        (edits <= (word.len() / 3).max(1) || overlaps).then_some(edits)
+    };
+    let scored = candidates.into_iter().filter_map(|candidate| Some((distance(candidate)?, candidate)));
+    scored.min_by_key(|(edits, _)| *edits).map(|(_, candidate)| candidate)
+}
+
+/// Suggests the nearest candidate, or lists them.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let candidates: Vec<_> = candidates.into_iter().collect();
+    match nearest(word, candidates.iter().copied()) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None if candidates.is_empty() => "there are none to choose from".to_owned(),
+        None => format!("choose from: {}", candidates.join(", ")),
+    }
+}
+
+/// `1 file`, `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `a, b and c`; a long list keeps its ends.
+pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<T> = items.into_iter().collect();
+    match items.as_slice() {
+        [] => "none".to_owned(),
+        [only] => only.to_string(),
+        [first, second, between @ .., last] if between.len() > 3 => {
+            format!("{first}, {second}, {} more and {last}", between.len())
+        }
+        [rest @ .., last] => {
+            format!("{} and {last}", rest.iter().map(T::to_string).collect::<Vec<_>>().join(", "))
+        }
+    }
+}
+
+/// The start of a text, on one line.
+pub fn shortened(text: &str, bytes: usize) -> String {
+    let kept = text[..text.floor_char_boundary(bytes)].replace(['\n', '\r'], " ");
+    if text.len() > bytes { kept + "…" } else { kept }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn suggests_only_what_is_close() {
+        assert_eq!(nearest("chanels", ["package", "channels"]), Some("channels"));
+        assert_eq!(nearest("routerInstances", ["instances", "version"]), Some("instances"));
+        assert_eq!(nearest("colour", ["package", "channels"]), None);
+    }
+
+    #[test]
+    fn long_lists_keep_their_ends() {
+        assert_eq!(listed(1..=3), "1, 2 and 3");
+        assert_eq!(listed(1..=9), "1, 2, 6 more and 9");
+    }
+}

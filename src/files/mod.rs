@@ -1,0 +1,35 @@
+//! The file system: reading within limits, and writing all or nothing.
+
+mod read;
+mod write;
+
+use std::collections::BTreeMap;
+
+pub use read::{Encoding, MAX_FILE_BYTES, decode, list, read_bytes, read_stdin, read_text, subfolders};
+pub use write::{read_folder, replace_folder, write_together};
+
+/// Files by their path below some folder, with `/` between the parts.
+pub type FileSet = BTreeMap<String, Vec<u8>>;
+
+/// Whether a name from outside stays below the folder that it is joined to.
+pub fn stays_inside(name: &str) -> bool {
+    name.split('/').all(|part| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git"))
+        && !name.contains(|c: char| c == '\\' || c.is_control())
+}
+
+/// Whether the name ends as a YAML or JSON file's does.
+pub fn is_data_file(name: &str) -> bool {
+    name.rsplit_once('.')
+        .is_some_and(|(_, extension)| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+pub fn is_hidden(name: &str) -> bool {
+    name.split('/').any(|part| part.starts_with('.'))
+}
+
+/// A folder's own name, also when it is given as `.`.
+pub fn folder_name(folder: &std::path::Path) -> String {
+    let name =
+        folder.file_name().map(ToOwned::to_owned).or_else(|| Some(folder.canonicalize().ok()?.file_name()?.to_owned()));
+    name.unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,323 @@
+use std::collections::{BTreeSet, HashMap};
+
+use serde::Serialize;
+
+use crate::version::{Range, Version};
+use crate::yaml::Node;
+
+/// A version in a channel. Its edges point back, at the versions that may upgrade to it.
+#[derive(Clone)]
+pub struct Entry<'a> {
+    pub name: &'a str,
+    pub version: Version,
+    pub replaces: Option<&'a str>,
+    pub skips: Vec<&'a str>,
+    pub skip_range: Option<&'a str>,
+    /// What states the edges: a CSV's `spec`, or an entry of a catalog.
+    pub node: Node<'a>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn unlinked(name: &'a str, version: Version, node: Node<'a>) -> Self {
+        Self { name, version, replaces: None, skips: Vec::new(), skip_range: None, node }
+    }
+
+    /// Takes the edges from the `replaces`, `skips` and `skipRange` of `node`.
+    pub fn linked(name: &'a str, version: Version, node: Node<'a>) -> Self {
+        let text = |key| Some(node.get(key).text()).filter(|text| !text.is_empty());
+        Self {
+            name,
+            version,
+            replaces: text("replaces"),
+            skips: node.get("skips").texts().collect(),
+            skip_range: text("skipRange"),
+            node,
+        }
+    }
+
+    /// A range that OLM cannot parse gives no edges.
+    pub fn range(&self) -> Option<Range> {
+        self.skip_range?.parse().ok()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Via {
+    Replaces,
+    Skips,
+    SkipRange,
+}
+
+impl Via {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Replaces => "replaces",
+            Self::Skips => "skips",
+            Self::SkipRange => "skipRange",
+        }
+    }
+}
+
+/// An upgrade between two entries, by their positions in the channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Hop {
+    pub from: usize,
+    pub to: usize,
+    pub via: Via,
+}
+
+pub struct Channel<'a> {
+    pub name: String,
+    /// Sorted by version.
+    pub entries: Vec<Entry<'a>>,
+    positions: HashMap<&'a str, usize>,
+    /// For each entry, an entry that skips it.
+    skipped_by: Vec<Option<usize>>,
+    /// Entries that nothing replaces or skips. A sound channel has one.
+    pub heads: Vec<usize>,
+    /// The head, then what it replaces, and so on.
+    chain: Vec<usize>,
+    /// For each entry, the step that OLM takes from it.
+    next: Vec<Option<Hop>>,
+}
+
+impl<'a> Channel<'a> {
+    pub fn new(name: impl Into<String>, mut entries: Vec<Entry<'a>>) -> Self {
+        entries.sort_by(|a, b| a.version.cmp(&b.version));
+        let positions = entries.iter().enumerate().map(|(position, entry)| (entry.name, position)).collect();
+        let count = entries.len();
+        let mut channel = Self {
+            name: name.into(),
+            entries,
+            positions,
+            skipped_by: vec![None; count],
+            heads: Vec::new(),
+            chain: Vec::new(),
+            next: Vec::new(),
+        };
+        let mut is_head = vec![true; count];
+        for hop in (0..count).flat_map(|to| channel.named_hops(to)).collect::<Vec<_>>() {
+            is_head[hop.from] = false;
+            if hop.via == Via::Skips {
+                channel.skipped_by[hop.from] = Some(hop.to);
+            }
+        }
+        channel.heads = (0..count).filter(|position| is_head[*position]).collect();
+        let mut seen = vec![false; count];
+        channel.chain = std::iter::successors(channel.head(), |at| channel.replaced(*at))
+            .take_while(|at| !std::mem::replace(&mut seen[*at], true))
+            .collect();
+        channel.next = channel.choose_hops();
+        channel
+    }
+
+    /// OLM offers the entries of the head's chain that are not skipped, and takes the one nearest
+    /// the head. Going down the chain and giving each waiting entry its first offer keeps this
+    /// near linear, where open ranges make the edges themselves quadratic.
+    fn choose_hops(&self) -> Vec<Option<Hop>> {
+        let mut next = vec![None; self.entries.len()];
+        let mut waiting: BTreeSet<usize> = (0..self.entries.len()).collect();
+        for &to in self.chain.iter().filter(|at| self.skipped_by[**at].is_none()) {
+            waiting.remove(&to);
+            let mut offers: Vec<Hop> = self.named_hops(to).collect();
+            if let Some(range) = self.entries[to].range() {
+                let candidates =
+                    range.stretches(&self.entries, |entry| &entry.version).flat_map(|stretch| waiting.range(stretch));
+                offers.extend(
+                    candidates.filter(|from| range.contains(&self.entries[**from].version)).map(|&from| Hop {
+                        from,
+                        to,
+                        via: Via::SkipRange,
+                    }),
+                );
+            }
+            for hop in offers.into_iter().filter(|hop| waiting.remove(&hop.from)) {
+                next[hop.from] = Some(hop);
+            }
+        }
+        next
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.positions.get(name).copied()
+    }
+
+    pub fn find(&self, version: &Version) -> Option<usize> {
+        self.entries.binary_search_by(|entry| entry.version.cmp(version)).ok()
+    }
+
+    /// The highest head; with none, as in a cycle, the highest version.
+    pub fn head(&self) -> Option<usize> {
+        self.heads.last().copied().or(self.entries.len().checked_sub(1))
+    }
+
+    pub fn replaced(&self, by: usize) -> Option<usize> {
+        self.position(self.entries[by].replaces?)
+    }
+
+    pub fn skipped_by(&self, position: usize) -> Option<usize> {
+        self.skipped_by[position]
+    }
+
+    /// The edges into `to` that its `replaces` and `skips` name.
+    pub fn named_hops(&self, to: usize) -> impl Iterator<Item = Hop> {
+        let skips = self.entries[to].skips.iter().filter_map(|name| self.position(name)).map(|from| (from, Via::Skips));
+        self.replaced(to).map(|from| (from, Via::Replaces)).into_iter().chain(skips).map(move |(from, via)| Hop {
+            from,
+            to,
+            via,
+        })
+    }
+
+    /// The step that OLM takes today from an installed entry.
+    pub fn next(&self, from: usize) -> Option<Hop> {
+        self.next[from]
+    }
+
+    pub fn path(&self, from: usize) -> impl Iterator<Item = Hop> {
+        std::iter::successors(self.next(from), |hop| self.next(hop.to))
+    }
+
+    /// For each entry, where its path ends: the head, a dead end, or before a step that `is_broken`.
+    pub fn ends(&self, is_broken: impl Fn(Hop) -> bool) -> Vec<usize> {
+        let mut ends: Vec<usize> = (0..self.entries.len()).collect();
+        // Every step leads up the chain, so going down it finds each target settled.
+        for from in self.chain.iter().copied().chain(0..self.entries.len()) {
+            if let Some(hop) = self.next(from).filter(|hop| !is_broken(*hop)) {
+                ends[from] = ends[hop.to];
+            }
+        }
+        ends
+    }
+
+    /// The upgrades that users take today, and those that each version offered while it was the newest.
+    /// Of a range's past offers only the newest is kept: its other users now get a newer target.
+    pub fn hops(&self) -> Vec<Hop> {
+        let newest_in_range = |to: usize| {
+            let range = self.entries[to].range()?;
+            let last_of = |stretch: std::ops::Range<usize>| {
+                (stretch.start..stretch.end.min(to)).rfind(|from| range.contains(&self.entries[*from].version))
+            };
+            range.stretches(&self.entries, |entry| &entry.version).filter_map(last_of).max().map(|from| Hop {
+                from,
+                to,
+                via: Via::SkipRange,
+            })
+        };
+        let stated = (0..self.entries.len()).flat_map(|to| self.named_hops(to).chain(newest_in_range(to)));
+        let mut hops: Vec<Hop> =
+            stated.chain(self.next.iter().flatten().copied()).filter(|hop| hop.from != hop.to).collect();
+        hops.sort();
+        hops.dedup_by_key(|hop| (hop.from, hop.to));
+        hops
+    }
+
+    /// Whether any entry's edges name or cover this one, offered today or not.
+    pub fn has_successor(&self, from: usize) -> bool {
+        let covers = |(to, entry): (usize, &Entry)| {
+            to != from && entry.range().is_some_and(|range| range.contains(&self.entries[from].version))
+        };
+        self.heads.binary_search(&from).is_err()
+            || self.next(from).is_some()
+            || self.entries.iter().enumerate().rev().any(covers)
+    }
+
+    /// Entries that `opm validate` calls stranded: not skipped, and not on the chain above its first skipped entry.
+    pub fn off_chain(&self) -> Vec<usize> {
+        let reached: BTreeSet<usize> =
+            self.chain.iter().copied().take_while(|at| self.skipped_by[*at].is_none()).collect();
+        (0..self.entries.len()).filter(|at| self.skipped_by[*at].is_none() && !reached.contains(at)).collect()
+    }
+
+    /// Entries that replace or skip each other in a ring, if there are any.
+    pub fn cycle(&self) -> Option<Vec<usize>> {
+        // Peel off what nothing points at. Whatever is left has a successor that is left too.
+        let hops: Vec<Hop> = (0..self.entries.len()).flat_map(|to| self.named_hops(to)).collect();
+        let mut successors = vec![0_usize; self.entries.len()];
+        hops.iter().for_each(|hop| successors[hop.from] += 1);
+        let mut free = self.heads.clone();
+        while let Some(to) = free.pop() {
+            for hop in self.named_hops(to) {
+                successors[hop.from] -= 1;
+                free.extend((successors[hop.from] == 0).then_some(hop.from));
+            }
+        }
+        let step = |from: &usize| hops.iter().find(|hop| hop.from == *from && successors[hop.to] > 0).map(|hop| hop.to);
+        let mut walked = Vec::new();
+        for at in std::iter::successors(successors.iter().rposition(|count| *count > 0), step) {
+            if let Some(first) = walked.iter().position(|seen| *seen == at) {
+                return Some(walked.split_off(first));
+            }
+            walked.push(at);
+        }
+        None
+    }
+
+    pub(super) fn same_graph(&self, other: &Self) -> bool {
+        let same = |(a, b): (&Entry, &Entry)| {
+            (a.name, a.replaces, &a.skips, a.skip_range) == (b.name, b.replaces, &b.skips, b.skip_range)
+        };
+        self.name == other.name
+            && self.entries.len() == other.entries.len()
+            && self.entries.iter().zip(&other.entries).all(same)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::yaml::Document;
+
+    /// Entries are named by their versions.
+    fn with_channel(entries: &str, test: impl FnOnce(&Channel)) {
+        let document = Document::parse("channel", entries.to_owned()).unwrap();
+        let entries = document.root().entries().map(|(name, node)| Entry::linked(name, name.parse().unwrap(), node));
+        test(&Channel::new("stable", entries.collect()));
+    }
+
+    fn targets(channel: &Channel) -> Vec<Option<usize>> {
+        (0..channel.entries.len()).map(|from| channel.next(from).map(|hop| hop.to)).collect()
+    }
+
+    #[test]
+    fn skipping_a_version_strands_those_who_needed_it() {
+        with_channel(
+            "1.0.0: {}\n1.1.0: {replaces: 1.0.0}\n1.2.0: {replaces: 1.1.0}\n1.3.0: {replaces: 1.2.0, skips: [1.1.0]}",
+            |channel| {
+                assert_eq!(targets(channel), [None, Some(3), Some(3), None]);
+                assert_eq!(channel.ends(|_| false), [0, 3, 3, 3]);
+                assert_eq!(channel.off_chain(), [0]);
+            },
+        );
+    }
+
+    #[test]
+    fn the_offer_nearest_the_head_wins() {
+        with_channel(
+            "1.0.0: {}\n1.1.0: {replaces: 1.0.0}\n1.2.0: {replaces: 1.1.0, skipRange: '>=1.0.0'}\n1.3.0: {replaces: 1.2.0}",
+            |channel| {
+                assert_eq!(targets(channel), [Some(2), Some(2), Some(3), None]);
+                assert_eq!(channel.ends(|hop| hop.to == 3), [2, 2, 2, 3]);
+            },
+        );
+    }
+
+    #[test]
+    fn a_range_does_not_make_one_head() {
+        with_channel("1.0.0: {}\n1.1.0: {skipRange: '<1.1.0'}", |channel| {
+            assert_eq!(channel.heads, [0, 1]);
+            assert!(channel.has_successor(0) && channel.cycle().is_none());
+        });
+    }
+
+    #[test]
+    fn finds_the_ring_and_not_its_tail() {
+        with_channel(
+            "1.0.0: {}\n1.1.0: {replaces: 1.2.0, skips: [1.0.0]}\n1.2.0: {replaces: 1.1.0}\n1.3.0: {replaces: 1.2.0}",
+            |channel| {
+                assert_eq!(channel.cycle(), Some(vec![2, 1]));
+            },
+        );
+    }
+}

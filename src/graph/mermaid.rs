@@ -1,0 +1,54 @@
+use super::{GraphView, Standing, Via};
+
+/// A Mermaid flowchart with one box per channel.
+pub fn mermaid(graphs: &[GraphView]) -> String {
+    let mut lines = vec!["flowchart BT".to_owned()];
+    let (mut edges, mut broken) = (0, Vec::new());
+    let channels = graphs.iter().flat_map(|graph| graph.channels.iter().map(move |channel| (graph, channel)));
+    for (number, (graph, channel)) in channels.enumerate() {
+        let id = |version| format!("c{number}v{}", channel.position(version));
+        lines
+            .push(format!("  subgraph c{number}[\"{}\"]", escaped(&format!("{}: {}", graph.title(), channel.title()))));
+        for version in &channel.versions {
+            let class = match version.standing {
+                Standing::Head => ":::head",
+                Standing::Reaches => "",
+                Standing::Blocked | Standing::Stranded => ":::stuck",
+            };
+            lines.push(format!("    {}[\"{}\"]{class}", id(&version.version), escaped(&version.version.to_string())));
+        }
+        for edge in &channel.edges {
+            let label = match (edge.broken.as_slice(), edge.via) {
+                ([], Via::Replaces) => String::new(),
+                ([], via) => format!("|{}|", via.name()),
+                (rules, _) => format!("|\"{}\"|", rules.join(", ")),
+            };
+            lines.push(format!(
+                "    {} {}{label} {}",
+                id(&edge.from),
+                if edge.taken { "-->" } else { "-.->" },
+                id(&edge.to)
+            ));
+            broken.extend((!edge.broken.is_empty()).then(|| edges.to_string()));
+            edges += 1;
+        }
+        lines.push("  end".to_owned());
+    }
+    lines.push("  classDef head fill:#dafbe1,stroke:#1a7f37,color:#1f2328".to_owned());
+    lines.push("  classDef stuck fill:#ffebe9,stroke:#cf222e,color:#1f2328".to_owned());
+    lines.extend(
+        (!broken.is_empty()).then(|| format!("  linkStyle {} stroke:#cf222e,stroke-width:3px", broken.join(","))),
+    );
+    lines.join("\n") + "\n"
+}
+
+/// Mermaid reads `#35;` as a character, whatever the character would mean in a label.
+fn escaped(text: &str) -> String {
+    text.chars()
+        .map(
+            |c| {
+                if c.is_alphanumeric() || " .,:()-".contains(c) { c.to_string() } else { format!("#{};", u32::from(c)) }
+            },
+        )
+        .collect()
+}

@@ -1,0 +1,47 @@
+//! The upgrade graph as OLM walks it, and pictures of it.
+
+mod channel;
+mod mermaid;
+mod semver;
+mod svg;
+mod text;
+mod view;
+
+pub use channel::{Channel, Entry, Hop, Via};
+pub use mermaid::mermaid;
+pub use semver::{SemverTemplate, TIERS, link_in_order};
+pub use svg::svg;
+pub use text::text;
+pub use view::{ChannelView, EdgeView, GraphView, Standing, VersionView};
+
+use crate::version::OpenShift;
+
+/// One package's channels, as one catalog serves them.
+pub struct Catalog<'a> {
+    /// The OpenShift versions that get this catalog. Empty for the package as a whole.
+    pub openshift: Vec<OpenShift>,
+    pub default_channel: String,
+    pub channels: Vec<Channel<'a>>,
+}
+
+impl<'a> Catalog<'a> {
+    pub fn channel(&self, name: &str) -> Option<&Channel<'a>> {
+        self.channels.iter().find(|channel| channel.name == name)
+    }
+
+    /// Whether both offer the same upgrades.
+    pub fn same_graph(&self, other: &Self) -> bool {
+        self.channels.len() == other.channels.len()
+            && self.channels.iter().zip(&other.channels).all(|(a, b)| a.same_graph(b))
+    }
+}
+
+/// `v4.16`, or `v4.12-v4.22` for a run of versions.
+pub fn openshift_span(versions: &[OpenShift]) -> String {
+    let runs = versions.chunk_by(|a, b| a.major == b.major && a.minor + 1 == b.minor);
+    let span = |run: &[OpenShift]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    runs.map(span).collect::<Vec<_>>().join(", ")
+}

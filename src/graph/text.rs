@@ -1,0 +1,30 @@
+use super::{ChannelView, GraphView, Standing, VersionView};
+
+/// One line per version, newest first, with the step that OLM takes from it.
+pub fn text(graph: &GraphView) -> String {
+    let mut lines = vec![graph.title()];
+    for channel in &graph.channels {
+        let width = channel.versions.iter().map(|version| version.version.to_string().len()).max().unwrap_or_default();
+        lines.push(format!("\n{}: {}", channel.title(), channel.summary()));
+        lines.extend(
+            channel
+                .versions
+                .iter()
+                .rev()
+                .map(|version| format!("  {:width$}  {}", version.version.to_string(), outlook(channel, version))),
+        );
+    }
+    lines.join("\n") + "\n"
+}
+
+fn outlook(channel: &ChannelView, version: &VersionView) -> String {
+    let Some(edge) = channel.taken_from(&version.version) else {
+        return if version.standing == Standing::Head { "head" } else { "STRANDED: nothing upgrades it" }.to_owned();
+    };
+    let step = format!("-> {} ({})", edge.to, edge.via.name());
+    match &version.stuck_at {
+        None => step,
+        Some(_) if !edge.broken.is_empty() => format!("{step}  FAILS: {}", edge.broken.join(", ")),
+        Some(end) => format!("{step}  then stuck at {end}"),
+    }
+}

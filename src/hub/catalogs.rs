@@ -1,0 +1,96 @@
+//! The catalogs that a hub builds from a package.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{FACTS, GraphMode, Package};
+use crate::bundle::{Bundle, SKIP_RANGE};
+use crate::config::HubKind;
+use crate::graph::{Catalog, Channel, Entry, link_in_order};
+
+impl Package {
+    /// Each distinct catalog. Without file-based catalogs, the first is the package as a whole,
+    /// and the others are what single OpenShift versions get of it.
+    pub fn catalogs(&self) -> Vec<Catalog<'_>> {
+        if self.mode() == GraphMode::Catalog {
+            return merged(self.file_based_catalogs());
+        }
+        let whole = self.index(&self.bundles.iter().collect::<Vec<_>>());
+        if self.kind == Some(HubKind::OperatorHub) {
+            return vec![whole];
+        }
+        let ranges: Vec<_> = self.bundles.iter().map(Bundle::openshift_range).collect();
+        let per_version = FACTS.openshift.catalogs.iter().filter_map(|version| {
+            let members: Vec<_> = self
+                .bundles
+                .iter()
+                .zip(&ranges)
+                .filter(|(_, range)| range.contains(*version))
+                .map(|(bundle, _)| bundle)
+                .collect();
+            (1..self.bundles.len())
+                .contains(&members.len())
+                .then(|| Catalog { openshift: vec![*version], ..self.index(&members) })
+        });
+        [whole].into_iter().chain(merged(per_version.collect())).collect()
+    }
+
+    /// What `opm index add` makes of these bundles, which are sorted by version.
+    fn index<'a>(&'a self, bundles: &[&'a Bundle]) -> Catalog<'a> {
+        let mode = self.mode();
+        let mut members: BTreeMap<&str, Vec<Entry>> = BTreeMap::new();
+        let mut entries = BTreeMap::new();
+        for (bundle, entry) in bundles.iter().filter_map(|bundle| Some((bundle, entry_of(bundle)?))) {
+            for channel in bundle.channels().collect::<HashSet<_>>() {
+                members.entry(channel).or_default().push(entry.clone());
+            }
+            entries.insert(entry.name, entry);
+        }
+        let channel = |(name, mut members): (&str, Vec<Entry<'a>>)| {
+            if mode == GraphMode::Replaces {
+                // A channel also holds whatever its head replaces, whichever channels that names itself.
+                let mut present: HashSet<_> = members.iter().map(|entry| entry.name).collect();
+                let mut walked = HashSet::new();
+                let chain = std::iter::successors(members.last().and_then(|head| entries.get(head.name)), |entry| {
+                    entries.get(entry.replaces?)
+                });
+                members.extend(
+                    chain
+                        .take_while(|entry| walked.insert(entry.name))
+                        .filter(|entry| present.insert(entry.name))
+                        .cloned(),
+                );
+            } else {
+                link_in_order(&mut members, mode == GraphMode::SemverSkipPatch);
+            }
+            Channel::new(name, members)
+        };
+        let channels: Vec<_> = members.into_iter().map(channel).collect();
+        let stated = bundles.iter().rev().find_map(|bundle| bundle.default_channel());
+        let default_channel =
+            stated.or(channels.first().map(|channel| channel.name.as_str())).unwrap_or_default().to_owned();
+        Catalog { openshift: Vec::new(), default_channel, channels }
+    }
+}
+
+/// A bundle with the edges that its CSV states.
+fn entry_of(bundle: &Bundle) -> Option<Entry<'_>> {
+    let csv = bundle.csv()?;
+    Some(Entry {
+        skip_range: csv.annotation(SKIP_RANGE).as_str(),
+        ..Entry::linked(csv.name(), csv.version()?, csv.spec())
+    })
+}
+
+/// Joins the catalogs that offer the same upgrades.
+fn merged(catalogs: Vec<Catalog>) -> Vec<Catalog> {
+    let mut distinct: Vec<Catalog> = Vec::new();
+    for catalog in catalogs {
+        match distinct.iter_mut().find(|other| other.same_graph(&catalog)) {
+            Some(same) => same.openshift.extend(catalog.openshift),
+            None => distinct.push(catalog),
+        }
+    }
+    distinct.iter_mut().for_each(|catalog| catalog.openshift.sort());
+    distinct.sort_by_key(|catalog| catalog.openshift.last().copied());
+    distinct
+}

@@ -1,0 +1,74 @@
+//! The typed form of `facts.yaml`.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use crate::bundle::Gvk;
+use crate::version::{OpenShift, Version};
+
+pub static FACTS: LazyLock<Facts> = LazyLock::new(|| {
+    yaml_serde::from_str(include_str!("facts.yaml")).expect("every check reads facts.yaml, so the tests would fail")
+});
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Facts {
+    kinds: Vec<String>,
+    pub newer_kinds: Vec<String>,
+    pub capabilities: Vec<String>,
+    pub categories: Vec<String>,
+    pub icon_types: Vec<String>,
+    pub removed_apis: BTreeMap<Version, BTreeMap<String, Vec<String>>>,
+    pub add_ons: BTreeMap<String, String>,
+    pub operatorhub: OperatorHubFacts,
+    pub openshift: OpenShiftFacts,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct OperatorHubFacts {
+    pub repo: String,
+    pub extra_categories: Vec<String>,
+    pub test_kubernetes: Version,
+    pub oldest_kubernetes: Version,
+    pub newest_kubernetes: Version,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct OpenShiftFacts {
+    pub repo: String,
+    pub unlisted_categories: Vec<String>,
+    pub catalogs: Vec<OpenShift>,
+    pub kubernetes: BTreeMap<OpenShift, Version>,
+    pub bundle_registries: Vec<String>,
+    pub first_catalog_without_objects: OpenShift,
+}
+
+impl Facts {
+    pub fn allows_kind(&self, kind: &str) -> bool {
+        self.kinds.iter().any(|allowed| allowed == kind)
+    }
+
+    /// The Kubernetes release that removed an API.
+    pub fn removed_in(&self, gvk: Gvk) -> Option<&Version> {
+        let api_version = gvk.version.contains("beta").then(|| gvk.api_version())?;
+        let removes = |apis: &BTreeMap<String, Vec<String>>| {
+            apis.get(&api_version).is_some_and(|kinds| kinds.iter().any(|kind| kind == gvk.kind))
+        };
+        self.removed_apis.iter().find(|(_, apis)| removes(apis)).map(|(release, _)| release)
+    }
+}
+
+impl OpenShiftFacts {
+    /// The Kubernetes that the hub's checks take an OpenShift version to ship.
+    pub fn kubernetes_of(&self, version: OpenShift) -> Option<&Version> {
+        self.kubernetes
+            .range(..=version)
+            .next_back()
+            .or(self.kubernetes.first_key_value())
+            .map(|(_, kubernetes)| kubernetes)
+    }
+}

@@ -1,0 +1,191 @@
+//! File-based catalogs: templates, their renderings, and what `release-config.yaml` adds to them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Package;
+use crate::bundle::Bundle;
+use crate::graph::{Catalog, Channel, Entry, SemverTemplate, TIERS};
+use crate::reference::Reference;
+use crate::version::{self, OpenShift, Version};
+use crate::yaml::Node;
+
+/// An entry of `fbc.catalog_mapping` in `ci.yaml`.
+#[derive(Clone, Copy)]
+pub struct Mapping<'a>(pub Node<'a>);
+
+impl<'a> Mapping<'a> {
+    pub fn template_name(self) -> &'a str {
+        self.0.get("template_name").text()
+    }
+
+    pub fn is_semver(self) -> bool {
+        self.0.get("type").text() == "olm.semver"
+    }
+
+    pub fn catalogs(self) -> impl Iterator<Item = OpenShift> {
+        self.0.get("catalog_names").items().filter_map(|name| name.as_typed().parse().ok())
+    }
+}
+
+/// A template's entries by channel, or by tier for a semver template.
+pub type Members<'a> = BTreeMap<&'a str, Vec<Entry<'a>>>;
+
+impl Package {
+    pub fn mappings(&self) -> impl Iterator<Item = Mapping<'_>> {
+        self.ci().into_iter().flat_map(|ci| ci.at("fbc.catalog_mapping").items()).map(Mapping)
+    }
+
+    /// A template is what the hub renders next, so it stands for its catalogs. A catalog that has none stands for itself.
+    pub(super) fn file_based_catalogs(&self) -> Vec<Catalog<'_>> {
+        let mut catalogs: Vec<_> = self.mappings().filter_map(|mapping| self.template_catalog(mapping)).collect();
+        let mut unmapped: BTreeMap<OpenShift, Vec<Node>> = BTreeMap::new();
+        for (version, document) in self
+            .rendered_catalogs()
+            .filter(|(version, _)| !catalogs.iter().any(|catalog| catalog.openshift.contains(version)))
+        {
+            unmapped.entry(version).or_default().extend(document.roots());
+        }
+        catalogs.extend(
+            unmapped
+                .into_iter()
+                .map(|(version, objects)| basic_catalog(vec![version], &objects, self.members(&objects))),
+        );
+        catalogs
+    }
+
+    fn template_catalog<'a>(&'a self, mapping: Mapping<'a>) -> Option<Catalog<'a>> {
+        let mut members = self.template_members(mapping);
+        for (bundle, item) in self.awaited_by(mapping) {
+            let (name, version) = (bundle.csv()?.name(), bundle.version()?);
+            let entry = if mapping.is_semver() {
+                Entry::unlinked(name, version, item)
+            } else {
+                Entry::linked(name, version, item)
+            };
+            item.get("channels").texts().for_each(|channel| members.entry(channel).or_default().push(entry.clone()));
+        }
+        let openshift = mapping.catalogs().collect();
+        if members.values().all(Vec::is_empty) {
+            None
+        } else if mapping.is_semver() {
+            let tiers = TIERS.map(|tier| members.remove(tier).unwrap_or_default());
+            Some(Catalog { openshift, ..SemverTemplate(self.template_root(mapping)).render(tiers) })
+        } else {
+            Some(basic_catalog(openshift, &self.template_objects(mapping), members))
+        }
+    }
+
+    /// A missing node for a template that does not exist yet.
+    fn template_root<'a>(&'a self, mapping: Mapping<'a>) -> Node<'a> {
+        self.templates()
+            .find(|(name, _)| *name == mapping.template_name())
+            .map_or(mapping.0.get("template"), |(_, document)| document.root())
+    }
+
+    /// The objects of a basic template; without one, of the newest catalog that it is mapped to.
+    fn template_objects<'a>(&'a self, mapping: Mapping<'a>) -> Vec<Node<'a>> {
+        let root = self.template_root(mapping);
+        if root.get("entries").is_list() && root.get("schema").text() != "olm.channel" {
+            return root.get("entries").items().collect();
+        }
+        let rendered = self
+            .rendered_catalogs()
+            .filter(|(version, _)| mapping.catalogs().any(|mapped| mapped == *version))
+            .max_by_key(|(version, _)| *version);
+        let document = if root.exists() { Some(root.document()) } else { rendered.map(|(_, document)| document) };
+        document.into_iter().flat_map(|document| document.roots()).collect()
+    }
+
+    /// What a template holds now.
+    pub fn template_members<'a>(&'a self, mapping: Mapping<'a>) -> Members<'a> {
+        if !mapping.is_semver() {
+            return self.members(&self.template_objects(mapping));
+        }
+        let template = SemverTemplate(self.template_root(mapping));
+        let entry = |image: Node<'a>| {
+            self.csv_in_image(image.text()).map(|(name, version)| Entry::unlinked(name, version, image))
+        };
+        TIERS.into_iter().map(|tier| (tier, template.images(tier).filter_map(entry).collect())).collect()
+    }
+
+    /// Bundles whose `release-config.yaml` asks for a template that does not hold them yet.
+    /// An older one was taken out on purpose.
+    pub fn awaited_by<'a>(&'a self, mapping: Mapping<'a>) -> Vec<(&'a Bundle, Node<'a>)> {
+        let members = self.template_members(mapping);
+        let held: BTreeSet<&Version> = members.values().flatten().map(|entry| &entry.version).collect();
+        let is_awaited = |bundle: &Bundle| {
+            bundle.version().is_some_and(|version| {
+                !held.contains(&version) && (bundle.is_next_release || Some(&&version) > held.last())
+            })
+        };
+        let items = self.bundles.iter().flat_map(|bundle| {
+            bundle
+                .release_config()
+                .into_iter()
+                .flat_map(|config| config.get("catalog_templates").items())
+                .map(move |item| (bundle, item))
+        });
+        items
+            .filter(|(bundle, item)| item.get("template_name").text() == mapping.template_name() && is_awaited(bundle))
+            .collect()
+    }
+
+    fn members<'a>(&'a self, objects: &[Node<'a>]) -> Members<'a> {
+        let entry = |node: Node<'a>| {
+            let name = node.get("name").text();
+            let version = self.bundle(name).and_then(Bundle::version).or_else(|| version::in_csv_name(name))?;
+            Some(Entry::linked(name, version, node))
+        };
+        let channels = objects.iter().filter(|object| object.get("schema").text() == "olm.channel");
+        channels
+            .map(|channel| (channel.get("name").as_typed(), channel.get("entries").items().filter_map(entry).collect()))
+            .collect()
+    }
+
+    /// The CSV in a bundle image, told by its tag or by a rendered catalog.
+    fn csv_in_image(&self, image: &str) -> Option<(&str, Version)> {
+        let by_tag = || {
+            self.bundle_of(&version::parse(&image.parse::<Reference>().ok()?.tag?).ok()?)?.csv().map(|csv| csv.name())
+        };
+        let by_catalog = || {
+            self.rendered_catalogs()
+                .flat_map(|(_, document)| document.roots())
+                .find(|object| object.get("image").text() == image)
+                .map(|object| object.get("name").text())
+        };
+        let name = by_tag().or_else(by_catalog)?;
+        Some((name, self.bundle(name).and_then(Bundle::version).or_else(|| version::in_csv_name(name))?))
+    }
+
+    /// The OpenShift versions whose rendered catalog offers a CSV.
+    pub fn offered_on(&self, csv_name: &str) -> Vec<OpenShift> {
+        let offers =
+            |object: Node| object.get("schema").text() == "olm.bundle" && object.get("name").text() == csv_name;
+        let mut versions: Vec<_> = self
+            .rendered_catalogs()
+            .filter(|(_, document)| document.roots().any(offers))
+            .map(|(version, _)| version)
+            .collect();
+        versions.sort();
+        versions
+    }
+}
+
+fn basic_catalog<'a>(openshift: Vec<OpenShift>, objects: &[Node<'a>], members: Members<'a>) -> Catalog<'a> {
+    let stated = objects
+        .iter()
+        .find(|object| object.get("schema").text() == "olm.package")
+        .map(|package| package.get("defaultChannel").as_typed());
+    // A new template takes its default from the release that creates it.
+    let asked = members
+        .values()
+        .flatten()
+        .map(|entry| entry.node.get("defaultChannel").text())
+        .find(|channel| !channel.is_empty());
+    let default_channel = stated.or(asked).or(members.keys().next().copied()).unwrap_or_default().to_owned();
+    Catalog {
+        openshift,
+        default_channel,
+        channels: members.into_iter().map(|(name, entries)| Channel::new(name, entries)).collect(),
+    }
+}

@@ -1,0 +1,111 @@
+//! A hub's state and conventions: what it holds now, and where the next release fits in.
+
+mod catalogs;
+mod facts;
+mod fbc;
+mod mirror;
+mod package;
+mod placement;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+pub use facts::FACTS;
+pub use fbc::Mapping;
+pub use mirror::Mirror;
+pub use package::{CI_FILE, GraphMode, Package};
+pub use placement::Placement;
+
+use crate::config::{HubConfig, HubKind, Project};
+use crate::diagnostic::Problem;
+use crate::progress;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Repository {
+    Folder(PathBuf),
+    Git { url: String },
+}
+
+/// A place that takes releases.
+#[derive(Clone, Debug)]
+pub struct Hub {
+    pub name: String,
+    pub kind: Option<HubKind>,
+    pub repository: Repository,
+    pub config: HubConfig,
+}
+
+/// One package of a hub, as it was at one moment.
+pub struct Snapshot {
+    pub package: Package,
+    /// The tip of the hub's branch; none for a local folder.
+    pub commit: Option<String>,
+}
+
+impl Hub {
+    pub fn new(project: &Project, name: &str, config: &HubConfig) -> Result<Self, Problem> {
+        let kind = config.kind(name);
+        let built_in = if kind == Some(HubKind::OpenShift) { &FACTS.openshift.repo } else { &FACTS.operatorhub.repo };
+        let repo = config.repo.as_ref().unwrap_or(built_in);
+        let repository = Repository::parse(repo, project).ok_or_else(|| {
+            let problem = project
+                .setting()
+                .get("hubs")
+                .get(name)
+                .get("repo")
+                .problem(format!("hub `{name}`: there is no folder {}", project.path(repo).display()));
+            problem.help("`repo` is a GitHub owner/name, a git URL, or a folder that holds `operators/`")
+        })?;
+        Ok(Self { name: name.to_owned(), kind, repository, config: config.clone() })
+    }
+
+    pub fn branch(&self) -> &str {
+        self.config.branch.as_deref().unwrap_or("main")
+    }
+
+    /// What the hub holds of a package now.
+    pub fn read(&self, package: &str) -> Result<Snapshot> {
+        match &self.repository {
+            Repository::Folder(root) => {
+                Ok(Snapshot { package: Package::read(&root.join("operators").join(package), self.kind)?, commit: None })
+            }
+            Repository::Git { url } => {
+                progress::status("Fetching", format_args!("{package} from {url}"));
+                let fetch = || {
+                    let mirror = Mirror::open(url, self.git_login())?;
+                    let commit = mirror.fetch_from(url, self.branch(), 1)?;
+                    let files = mirror.package_files(&commit, package)?;
+                    anyhow::Ok(Snapshot {
+                        package: Package::from_files(Path::new(&self.name), package, files, self.kind),
+                        commit: Some(commit),
+                    })
+                };
+                fetch().with_context(|| format!("cannot read hub `{}`", self.name))
+            }
+        }
+    }
+
+    /// Reading needs no login, unless the config names one for a private hub.
+    fn git_login(&self) -> Option<crate::secret::Secret> {
+        self.config.token_env.as_deref().and_then(crate::secret::Secret::from_env)
+    }
+}
+
+impl Repository {
+    fn parse(repo: &str, project: &Project) -> Option<Self> {
+        let folder = project.path(repo);
+        let is_scp_style = repo.split_once(':').is_some_and(|(login, _)| login.contains('@') && !login.contains('/'));
+        if (repo.contains("://") || is_scp_style) && !repo.starts_with('-') {
+            Some(Self::Git { url: repo.to_owned() })
+        } else if folder.join("HEAD").is_file() && folder.join("objects").is_dir() {
+            Some(Self::Git { url: format!("file://{}", folder.canonicalize().ok()?.display()) })
+        } else if folder.is_dir() {
+            Some(Self::Folder(folder))
+        } else {
+            // A mistyped folder must not be taken for someone's repository on GitHub.
+            let (owner, name) = repo.split_once('/')?;
+            let is_github = [owner, name].into_iter().all(crate::reference::is_tag) && !project.path(owner).is_dir();
+            is_github.then(|| Self::Git { url: format!("https://github.com/{repo}.git") })
+        }
+    }
+}

@@ -1,0 +1,206 @@
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use crate::bundle::{Bundle, BundleFile, Parsed};
+use crate::config::HubKind;
+use crate::diagnostic::Problem;
+use crate::files::{self, FileSet};
+use crate::version::OpenShift;
+use crate::yaml::{Document, Node};
+
+pub const CI_FILE: &str = "ci.yaml";
+const TEMPLATES: &str = "catalog-templates/";
+const CATALOGS: &str = "catalogs/";
+
+/// Where a package's upgrade edges come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GraphMode {
+    Replaces,
+    Semver,
+    SemverSkipPatch,
+    /// File-based catalogs.
+    Catalog,
+}
+
+impl GraphMode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Replaces => "replaces-mode",
+            Self::Semver => "semver-mode",
+            Self::SemverSkipPatch => "semver-skippatch",
+            Self::Catalog => "file-based catalog",
+        }
+    }
+}
+
+/// All that a hub holds of one operator.
+#[derive(Clone)]
+pub struct Package {
+    pub name: String,
+    pub folder: PathBuf,
+    pub kind: Option<HubKind>,
+    /// Oldest first.
+    pub bundles: Vec<Bundle>,
+    /// `ci.yaml`, `catalog-templates/*`, and the package's files in the hub's `catalogs/<version>/`.
+    pub files: Vec<BundleFile>,
+    by_csv_name: HashMap<String, usize>,
+}
+
+impl Package {
+    pub fn new(folder: PathBuf, kind: Option<HubKind>, mut bundles: Vec<Bundle>, files: Vec<BundleFile>) -> Self {
+        bundles.sort_by_cached_key(|bundle| (bundle.version(), bundle.folder.clone()));
+        let by_csv_name = bundles
+            .iter()
+            .enumerate()
+            .filter_map(|(position, bundle)| Some((bundle.csv()?.name().to_owned(), position)))
+            .collect();
+        Self { name: files::folder_name(&folder), folder, kind, bundles, files, by_csv_name }
+    }
+
+    pub fn is_package_folder(folder: &Path) -> bool {
+        folder.join(CI_FILE).is_file()
+            || files::subfolders(folder).iter().any(|version| Bundle::is_bundle_folder(version))
+    }
+
+    /// Reads `operators/<package>`. A folder that does not exist is a package with no release yet.
+    pub fn read(folder: &Path, kind: Option<HubKind>) -> Result<Self, Problem> {
+        let parsed = Parsed::default();
+        let name = files::folder_name(folder);
+        let mut loose = vec![(CI_FILE.to_owned(), folder.join(CI_FILE))];
+        let mut add_folder = |prefix: String, path: PathBuf| {
+            loose.extend(
+                files::list(&path).into_iter().flatten().map(|file| (format!("{prefix}{file}"), path.join(file))),
+            )
+        };
+        add_folder(TEMPLATES.to_owned(), folder.join(TEMPLATES));
+        let hub_root = folder
+            .parent()
+            .filter(|parent| parent.ends_with("operators"))
+            .map_or_else(|| folder.join("../.."), |parent| parent.with_file_name(""));
+        for catalog in files::subfolders(&hub_root.join(CATALOGS)) {
+            add_folder(format!("{CATALOGS}{}/", files::folder_name(&catalog)), catalog.join(&name));
+        }
+        let read = |(name, path): (String, PathBuf)| BundleFile {
+            name,
+            content: files::read_bytes(&path).and_then(|bytes| parsed.document(&path, bytes)),
+        };
+        let is_plain_file = |path: &Path| path.symlink_metadata().is_ok_and(|metadata| metadata.is_file());
+        let (files, bundles) = rayon::join(
+            || {
+                loose
+                    .into_par_iter()
+                    .filter(|(name, path)| files::is_data_file(name) && is_plain_file(path))
+                    .map(read)
+                    .collect()
+            },
+            || {
+                files::subfolders(folder)
+                    .par_iter()
+                    .filter(|version| Bundle::is_bundle_folder(version))
+                    .map(|version| Bundle::read(version, &parsed))
+                    .collect::<Result<_, _>>()
+            },
+        );
+        Ok(Self::new(folder.to_owned(), kind, bundles?, files))
+    }
+
+    /// From files named by their paths in the hub. `root` stands for the hub in messages.
+    pub fn from_files(root: &Path, name: &str, files: FileSet, kind: Option<HubKind>) -> Self {
+        let parsed = Parsed::default();
+        let prefix = format!("operators/{name}/");
+        let read = |(path, bytes): (String, Vec<u8>)| (parsed.document(&root.join(&path), bytes), path);
+        let mut versions: BTreeMap<String, Vec<BundleFile>> = BTreeMap::new();
+        let mut loose = Vec::new();
+        for (content, path) in files.into_par_iter().map(read).collect::<Vec<_>>() {
+            let own =
+                path.strip_prefix(&prefix).map_or_else(|| path.replacen(&format!("/{name}/"), "/", 1), str::to_owned);
+            match own.split_once('/').filter(|_| !own.starts_with(TEMPLATES) && !own.starts_with(CATALOGS)) {
+                Some((version, file)) if Bundle::holds(file) => {
+                    versions.entry(version.to_owned()).or_default().push(BundleFile { name: file.to_owned(), content })
+                }
+                None if files::is_data_file(&own) => loose.push(BundleFile { name: own, content }),
+                _ => {}
+            }
+        }
+        let folder = root.join("operators").join(name);
+        let bundles =
+            versions.into_iter().filter(|(_, files)| files.iter().any(|file| file.name.starts_with("manifests/")));
+        Self::new(
+            folder.clone(),
+            kind,
+            bundles.map(|(version, files)| Bundle::new(folder.join(version), files)).collect(),
+            loose,
+        )
+    }
+
+    /// The package with another `ci.yaml`, if one is given.
+    pub fn with_ci(&self, ci: Option<Document>) -> Self {
+        let mut package = self.clone();
+        if let Some(ci) = ci {
+            package.files.retain(|file| file.name != CI_FILE);
+            package.files.push(BundleFile { name: CI_FILE.to_owned(), content: Ok(ci) });
+        }
+        package
+    }
+
+    /// The package once `bundle` is merged.
+    pub fn with_release(mut self, bundle: Bundle) -> Self {
+        self.bundles.retain(|other| other.version().is_none() || other.version() != bundle.version());
+        self.bundles.push(bundle);
+        Self::new(self.folder, self.kind, self.bundles, self.files)
+    }
+
+    /// A bundle's position in `bundles`.
+    pub fn position(&self, csv_name: &str) -> Option<usize> {
+        self.by_csv_name.get(csv_name).copied()
+    }
+
+    pub fn bundle(&self, csv_name: &str) -> Option<&Bundle> {
+        self.position(csv_name).map(|position| &self.bundles[position])
+    }
+
+    pub fn bundle_of(&self, version: &crate::version::Version) -> Option<&Bundle> {
+        let found = self.bundles.binary_search_by(|bundle| bundle.version().as_ref().cmp(&Some(version)));
+        found.ok().map(|position| &self.bundles[position])
+    }
+
+    fn documents(&self, prefix: &'static str) -> impl Iterator<Item = (&str, &Document)> {
+        self.files.iter().filter_map(move |file| Some((file.name.strip_prefix(prefix)?, file.content.as_ref().ok()?)))
+    }
+
+    pub fn ci(&self) -> Option<Node<'_>> {
+        self.documents(CI_FILE).next().map(|(_, document)| document.root())
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = (&str, &Document)> {
+        self.documents(TEMPLATES)
+    }
+
+    pub fn rendered_catalogs(&self) -> impl Iterator<Item = (OpenShift, &Document)> {
+        self.documents(CATALOGS).filter_map(|(name, document)| Some((name.split('/').next()?.parse().ok()?, document)))
+    }
+
+    pub fn mode(&self) -> GraphMode {
+        let setting = |path| self.ci().map(|ci| ci.at(path));
+        // OperatorHub.io has no file-based catalogs.
+        if self.kind != Some(HubKind::OperatorHub) && setting("fbc.enabled").is_some_and(Node::is_true) {
+            return GraphMode::Catalog;
+        }
+        let states_edges = |bundle: &Bundle| {
+            bundle
+                .csv()
+                .is_some_and(|csv| !csv.spec().get("replaces").is_empty() || !csv.spec().get("skips").is_empty())
+        };
+        match (setting("updateGraph").map(Node::text), self.kind) {
+            (Some("replaces-mode"), _) => GraphMode::Replaces,
+            (Some("semver-mode" | "semver"), _) => GraphMode::Semver,
+            (Some("semver-skippatch"), _) => GraphMode::SemverSkipPatch,
+            (_, Some(HubKind::OperatorHub)) => GraphMode::Semver,
+            // With no hub named, several bundles that state no edges can only be meant for semver mode.
+            (_, None) if self.bundles.len() > 1 && !self.bundles.iter().any(states_edges) => GraphMode::Semver,
+            _ => GraphMode::Replaces,
+        }
+    }
+}

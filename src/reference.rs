@@ -1,0 +1,148 @@
+//! The name of a container image.
+
+use std::fmt;
+use std::str::FromStr;
+
+const DOCKER_HUB: &str = "docker.io";
+
+/// `[registry/]repository[:tag][@digest]`, printed as it was written.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reference {
+    /// All before the tag.
+    pub name: String,
+    pub tag: Option<String>,
+    pub digest: Option<String>,
+}
+
+impl Reference {
+    /// The registry and the repository in it, with Docker Hub's short names spelt out.
+    pub fn location(&self) -> (&str, String) {
+        match split_registry(&self.name) {
+            (None | Some(DOCKER_HUB | "index.docker.io"), path) if !path.contains('/') => {
+                (DOCKER_HUB, format!("library/{path}"))
+            }
+            (None | Some("index.docker.io"), path) => (DOCKER_HUB, path.to_owned()),
+            (Some(registry), path) => (registry, path.to_owned()),
+        }
+    }
+
+    pub fn registry(&self) -> &str {
+        self.location().0
+    }
+
+    pub fn same_repository(&self, other: &Self) -> bool {
+        self.location() == other.location()
+    }
+
+    /// What a registry is asked for: the digest, else the tag.
+    pub fn selector(&self) -> &str {
+        self.digest.as_deref().or(self.tag.as_deref()).unwrap_or("latest")
+    }
+
+    pub fn with_tag(&self, tag: impl Into<String>) -> Self {
+        Self { name: self.name.clone(), tag: Some(tag.into()), digest: None }
+    }
+
+    pub fn with_digest(&self, digest: &str) -> Self {
+        Self { name: self.name.clone(), tag: None, digest: Some(digest.to_owned()) }
+    }
+
+    /// The last part of the name: `operator` for `quay.io/acme/operator`.
+    pub fn short_name(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or(&self.name)
+    }
+}
+
+fn split_registry(name: &str) -> (Option<&str>, &str) {
+    match name.split_once('/') {
+        Some((first, path)) if first.contains(['.', ':']) || first == "localhost" => (Some(first), path),
+        _ => (None, name),
+    }
+}
+
+pub fn is_tag(text: &str) -> bool {
+    (1..=128).contains(&text.len())
+        && !text.starts_with(['.', '-'])
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+}
+
+pub fn is_digest(text: &str) -> bool {
+    let is_hex = |hex: &str| hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    matches!(text.split_once(':'), Some((algorithm, hex)) if is_hex(hex) && matches!((algorithm, hex.len()), ("sha256", 64) | ("sha512", 128)))
+}
+
+impl FromStr for Reference {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (rest, digest) = text.split_once('@').map_or((text, None), |(rest, digest)| (rest, Some(digest)));
+        let (name, tag) = rest
+            .rsplit_once(':')
+            .filter(|(_, tag)| !tag.contains('/'))
+            .map_or((rest, None), |(name, tag)| (name, Some(tag)));
+        let (registry, path) = split_registry(name);
+        let is_edge = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+        let is_part = |part: &str| {
+            part.starts_with(is_edge)
+                && part.ends_with(is_edge)
+                && part.chars().all(|c| is_edge(c) || "._-".contains(c))
+        };
+        let fault = if !registry
+            .is_none_or(|host| host.chars().all(|c| c.is_ascii_alphanumeric() || ".-:[]".contains(c)))
+        {
+            "its registry is not a host name"
+        } else if !path.split('/').all(is_part) {
+            "a repository takes only lower-case letters, digits and inner `._-`, and no `https://`"
+        } else if !tag.is_none_or(is_tag) {
+            "a tag takes up to 128 letters, digits and `._-`"
+        } else if !digest.is_none_or(is_digest) {
+            "a digest is `sha256:` and 64 hexadecimal digits"
+        } else {
+            return Ok(Self { name: name.to_owned(), tag: tag.map(str::to_owned), digest: digest.map(str::to_owned) });
+        };
+        Err(format!("`{text}` is not an image name: {fault}"))
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.tag.iter().try_for_each(|tag| write!(f, ":{tag}"))?;
+        self.digest.iter().try_for_each(|digest| write!(f, "@{digest}"))
+    }
+}
+
+impl serde::Serialize for Reference {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn docker_hub_short_names_are_spelt_out() {
+        for (text, registry, repository) in [
+            ("busybox:1", "docker.io", "library/busybox"),
+            ("docker.io/busybox", "docker.io", "library/busybox"),
+            ("acme/operator", "docker.io", "acme/operator"),
+            ("localhost:5000/a/b:c", "localhost:5000", "a/b"),
+            ("localhost/a", "localhost", "a"),
+        ] {
+            let reference: Reference = text.parse().unwrap();
+            assert_eq!(reference.location(), (registry, repository.to_owned()));
+            assert_eq!(reference.to_string(), text);
+        }
+    }
+
+    #[test]
+    fn refuses_what_no_registry_takes() {
+        for text in
+            ["", "https://quay.io/a", "quay.io/Acme/a", "a:1.0+build", "a@sha256:12", "a/../b", "user:pass@host/a"]
+        {
+            assert!(text.parse::<Reference>().is_err(), "{text}");
+        }
+    }
+}

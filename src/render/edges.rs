@@ -1,0 +1,30 @@
+use serde_json::Value;
+
+use super::manifest::Manifest;
+use crate::bundle::{Csv, SKIP_RANGE};
+use crate::config::Config;
+use crate::hub::Placement;
+use crate::version;
+use crate::yaml::Path;
+
+/// Writes the CSV's upgrade edges. Any `replaces` or `skips` of the template gives way: they
+/// depend on the hub, and go stale with the next release.
+pub(super) fn set(csv: &mut Manifest, placement: &Placement, config: &Config) {
+    let own_name = Csv(csv.object().0).name().to_owned();
+    let name = |stated: &String| -> Value {
+        let like_own = version::parse(stated)
+            .ok()
+            .and_then(|other| version::replace_in(&own_name, &config.version.to_string(), &other.to_string()));
+        like_own.unwrap_or_else(|| stated.clone()).into()
+    };
+    let spec = Path::of(&["spec"]);
+    csv.set(&spec, "replaces", placement.replaces.as_ref().map_or(Value::Null, name));
+    csv.set(
+        &spec,
+        "skips",
+        if placement.skips.is_empty() { Value::Null } else { placement.skips.iter().map(name).collect() },
+    );
+    if let Some(range) = &config.skip_range {
+        csv.set(&Path::of(&["metadata", "annotations"]), SKIP_RANGE, config.expand(range).into());
+    }
+}

@@ -1,0 +1,120 @@
+//! Folding plain manifests into a CSV, the way OLM wants them.
+
+mod apis;
+mod deployments;
+mod left_out;
+mod rbac;
+mod webhooks;
+
+pub(super) use apis::add_samples;
+pub use left_out::LeftOut;
+use serde_json::Value;
+
+use super::manifest::Manifest;
+use crate::bundle::{CRD_KIND, CSV_KIND, Object};
+use crate::config::Config;
+use crate::diagnostic::Problem;
+use crate::hub::FACTS;
+use crate::yaml::{Node, Path};
+
+/// The objects that have not found their place yet.
+struct Pending<'a>(Vec<Object<'a>>);
+
+impl<'a> Pending<'a> {
+    fn of_kind(&self, kind: &'static str) -> impl Iterator<Item = Object<'a>> {
+        self.0.iter().copied().filter(move |object| object.kind() == kind)
+    }
+
+    fn take(&mut self, test: impl Fn(Object) -> bool) -> Vec<Object<'a>> {
+        self.0.extract_if(.., |object| test(*object)).collect()
+    }
+}
+
+/// Moves each object into the CSV or into a file of its own, and returns those that fit neither.
+pub(super) fn fold(
+    csv: &mut Manifest,
+    files: &mut Vec<Manifest>,
+    objects: Vec<Object>,
+    config: &Config,
+) -> Result<Vec<LeftOut>, Problem> {
+    let mut pending = Pending(distinct(objects)?);
+    let mut left_out = Vec::new();
+    // kustomize's `config/manifests` holds the CSV that the template was made from.
+    pending.take(|object| object.kind() == CSV_KIND);
+    let deployments = pending.take(|object| object.kind() == "Deployment");
+    let certificates = deployments::certificate_secrets(&pending);
+    deployments::fold(csv, &deployments, &certificates, config);
+    rbac::fold(csv, &mut pending, &deployments);
+    left_out.extend(webhooks::fold(csv, &mut pending, &deployments));
+
+    let crds = pending.take(|object| object.kind() == CRD_KIND);
+    apis::own(csv, &crds);
+    let is_example = |object: Object| apis::is_provided(&csv.object(), &crds, object);
+    for object in crds.iter().copied().chain(pending.0) {
+        if FACTS.allows_kind(object.kind()) {
+            files.push(carried(object)?);
+        } else {
+            left_out.extend(LeftOut::new(object, is_example(object), &config.samples));
+        }
+    }
+    Ok(left_out)
+}
+
+/// Two sources may hold the same object, as a chart and its `crds/` folder do, but not two versions of it.
+fn distinct(objects: Vec<Object>) -> Result<Vec<Object>, Problem> {
+    let mut seen = indexmap::IndexMap::new();
+    for object in objects {
+        let first: Object = *seen
+            .entry((object.gvk().group, object.kind(), object.name(), object.0.at("metadata.namespace").text()))
+            .or_insert(object);
+        if !std::ptr::eq(first.0.source(), object.0.source()) && !first.0.same_as(object.0) {
+            return Err(object
+                .0
+                .at("metadata.name")
+                .problem(format!("{object} is defined twice, differently"))
+                .help(format!("the other is at {}; keep one source", first.0.location())));
+        }
+    }
+    Ok(seen.into_values().collect())
+}
+
+/// An object as a file of the bundle. OLM chooses the namespace, and issues certificates itself.
+fn carried(object: Object) -> Result<Manifest, Problem> {
+    let mut manifest = Manifest::of_object(object)?;
+    if object.0.at("metadata.namespace").exists() {
+        manifest.set(&Path::of(&["metadata"]), "namespace", Value::Null);
+    }
+    for name in object.0.at("metadata.annotations").keys().filter(|name| name.starts_with("cert-manager.io/inject-")) {
+        manifest.set(&Path::of(&["metadata", "annotations"]), name, Value::Null);
+    }
+    if object.kind() == "RoleBinding" {
+        // Without a namespace, an account is looked for beside the binding, wherever that lands.
+        let is_beside = |subject: &Node| {
+            subject.get("kind").text() == "ServiceAccount"
+                && subject.get("namespace").text() == object.0.at("metadata.namespace").text()
+        };
+        for (index, _) in object.0.get("subjects").items().enumerate().filter(|(_, subject)| is_beside(subject)) {
+            manifest.set(&Path::of(&["subjects"]).index(index), "namespace", Value::Null);
+        }
+    }
+    Ok(manifest)
+}
+
+/// Puts `entries` into a list of the CSV. Each takes the place of the template's entry with the
+/// same `key`, and the template's other entries stay. Returns where each one landed.
+fn merge_list(csv: &mut Manifest, parent: &Path, list: &str, key: &str, entries: Vec<Value>) -> Vec<Path> {
+    if entries.is_empty() {
+        return Vec::new();
+    }
+    let path = parent.clone().key(list);
+    let mut merged = path.find(csv.value()).and_then(Value::as_array).cloned().unwrap_or_default();
+    merged.retain(|old| entries.iter().all(|new| new[key] != old[key]));
+    let landed = (merged.len()..merged.len() + entries.len()).map(|index| path.clone().index(index)).collect();
+    merged.extend(entries);
+    csv.set(parent, list, merged.into());
+    landed
+}
+
+fn install_spec() -> Path {
+    Path::of(&["spec", "install", "spec"])
+}

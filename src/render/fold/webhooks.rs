@@ -1,0 +1,104 @@
+use serde_json::{Value, json};
+
+use super::{LeftOut, Manifest, Pending, merge_list};
+use crate::bundle::{CRD_KIND, Deployment, Object};
+use crate::yaml::{Node, Path};
+
+/// Fields that an admission webhook and OLM's definition of one share.
+const SHARED_FIELDS: [&str; 8] = [
+    "admissionReviewVersions",
+    "failurePolicy",
+    "matchPolicy",
+    "objectSelector",
+    "reinvocationPolicy",
+    "rules",
+    "sideEffects",
+    "timeoutSeconds",
+];
+
+/// Turns webhook configurations and CRD conversions into `webhookdefinitions`. OLM makes their
+/// Services and certificates.
+pub(super) fn fold(csv: &mut Manifest, pending: &mut Pending, deployments: &[Object]) -> Vec<LeftOut> {
+    let mut left_out = Vec::new();
+    let mut definitions: Vec<(Value, Node)> = Vec::new();
+    let mut services = Vec::new();
+    for configuration in pending.take(|object| object.kind().ends_with("WebhookConfiguration")) {
+        for webhook in configuration.0.get("webhooks").items() {
+            let kind = configuration.kind().replace("WebhookConfiguration", "AdmissionWebhook");
+            let Some(mut definition) =
+                define(&kind, webhook.get("name").text(), webhook.at("clientConfig.service"), pending, deployments)
+            else {
+                left_out.push(LeftOut::unserved_webhook(webhook));
+                continue;
+            };
+            SHARED_FIELDS
+                .into_iter()
+                .filter(|field| webhook.get(field).is_set())
+                .for_each(|field| definition[field] = webhook.get(field).to_json());
+            left_out.extend(
+                ["namespaceSelector", "matchConditions"]
+                    .into_iter()
+                    .filter(|field| !webhook.get(field).is_empty())
+                    .map(|field| LeftOut::webhook_field(webhook, field)),
+            );
+            services.push(webhook.at("clientConfig.service.name").text());
+            definitions.push((definition, webhook));
+        }
+    }
+    for crd in pending.of_kind(CRD_KIND).filter(|crd| crd.0.at("spec.conversion.strategy").text() == "Webhook") {
+        let webhook = crd.0.at("spec.conversion.webhook");
+        let Some(mut definition) = define(
+            "ConversionWebhook",
+            &format!("c{}", crd.name()),
+            webhook.at("clientConfig.service"),
+            pending,
+            deployments,
+        ) else {
+            left_out.push(LeftOut::unserved_webhook(webhook));
+            continue;
+        };
+        definition["admissionReviewVersions"] = webhook.get("conversionReviewVersions").to_json();
+        definition["conversionCRDs"] = json!([crd.name()]);
+        services.push(webhook.at("clientConfig.service.name").text());
+        definitions.push((definition, webhook));
+    }
+    pending.take(|object| object.kind() == "Service" && services.contains(&object.name()));
+    let (values, nodes): (Vec<_>, Vec<_>) = definitions.into_iter().unzip();
+    for (path, node) in
+        merge_list(csv, &Path::of(&["spec"]), "webhookdefinitions", "generateName", values).into_iter().zip(nodes)
+    {
+        csv.origin.graft(path, node);
+    }
+    left_out
+}
+
+/// Follows a webhook's Service to the Deployment and port behind it.
+fn define(kind: &str, name: &str, target: Node, pending: &Pending, deployments: &[Object]) -> Option<Value> {
+    let service = pending.of_kind("Service").find(|service| service.name() == target.get("name").text())?.0.get("spec");
+    let selects = |deployment: &&Object| {
+        service
+            .get("selector")
+            .entries()
+            .all(|(key, value)| Deployment(deployment.0).pod_labels().get(key).text() == value.text())
+    };
+    let deployment = deployments.iter().find(selects).filter(|_| !service.get("selector").is_empty())?;
+    let port = target.get("port").as_i64().unwrap_or(443);
+    let target_port = service
+        .get("ports")
+        .items()
+        .find(|entry| entry.get("port").as_i64() == Some(port))
+        .map(|entry| entry.get("targetPort").or(entry.get("port")).to_json());
+    let mut definition = json!({
+        "type": kind,
+        "generateName": name,
+        "deploymentName": deployment.name(),
+        "containerPort": port,
+        "targetPort": target_port.unwrap_or(port.into()),
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+    });
+    if let Some(path) = target.get("path").as_str() {
+        definition["webhookPath"] = path.into();
+    }
+    Some(definition)
+}

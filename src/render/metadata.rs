@@ -1,0 +1,62 @@
+//! The files of a bundle that follow from the config.
+
+use serde_json::{Map, Value, json};
+
+use super::Request;
+use super::manifest::Manifest;
+use crate::bundle::{ANNOTATIONS_FILE, Bundle, RELEASE_CONFIG_FILE, key};
+use crate::config::as_typed;
+use crate::diagnostic::Problem;
+use crate::yaml::Origin;
+
+pub const DOCKERFILE: &str = "bundle.Dockerfile";
+/// The first line of the Dockerfile, by which olmship knows a folder for its own.
+pub(super) const SIGNATURE: &str = "# Rendered by olmship. Edit templates/ and olmship.yaml instead.";
+
+pub(super) fn add(manifests: &mut Vec<Manifest>, request: &Request) -> Result<(), Problem> {
+    let config = request.config;
+    let mut annotations = Map::new();
+    annotations.insert(key::MEDIA_TYPE.into(), "registry+v1".into());
+    annotations.insert(key::MANIFESTS.into(), "manifests/".into());
+    annotations.insert(key::METADATA.into(), "metadata/".into());
+    annotations.insert(key::PACKAGE.into(), config.package.as_str().into());
+    annotations.insert(key::CHANNELS.into(), config.release_channels().join(",").into());
+    if !config.default_channel().is_empty() {
+        annotations.insert(key::DEFAULT_CHANNEL.into(), config.default_channel().into());
+    }
+    for written in manifests.extract_if(.., |manifest| manifest.name == ANNOTATIONS_FILE) {
+        for (name, value) in written.object().0.get("annotations").entries() {
+            annotations.entry(name).or_insert_with(|| as_typed(value));
+        }
+    }
+    annotations
+        .extend(config.annotations.iter().map(|(name, value)| (name.clone(), Value::from(config.expand(value)))));
+    manifests.push(Manifest::generated(ANNOTATIONS_FILE, &json!({"annotations": annotations}), Origin::default())?);
+    if let Some(release_config) = &request.placement.release_config {
+        manifests.push(Manifest::generated(RELEASE_CONFIG_FILE, release_config, Origin::default())?);
+    }
+    Ok(())
+}
+
+/// For those who build the bundle image with other tools. Its context is the bundle's folder.
+pub(super) fn dockerfile(bundle: &Bundle) -> String {
+    let quoted = |text: &str| {
+        format!(
+            "\"{}\"",
+            text.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$").replace(['\n', '\r'], " ")
+        )
+    };
+    let word = |text: &str| if crate::names::is_qualified_name(text) { text.to_owned() } else { quoted(text) };
+    let labels = bundle
+        .annotations()
+        .into_iter()
+        .flat_map(|annotations| annotations.entries())
+        .map(|(name, value)| format!("LABEL {}={}\n", word(name), quoted(value.text())));
+    let folders =
+        ["manifests/", "metadata/", "tests/"].into_iter().filter(|folder| bundle.documents(folder).next().is_some());
+    format!(
+        "{SIGNATURE}\nFROM scratch\n\n{}\n{}",
+        labels.collect::<String>(),
+        folders.map(|folder| format!("COPY {folder} /{folder}\n")).collect::<String>()
+    )
+}

@@ -1,0 +1,202 @@
+//! Reading a project's templates, manifests and samples, once for all its renderings.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use rayon::prelude::*;
+
+use super::TEMPLATES_FOLDER;
+use super::manifest::Manifest;
+use super::template::Templates;
+use crate::bundle::Object;
+use crate::config::{ManifestSource, Project};
+use crate::diagnostic::{Location, Problem};
+use crate::yaml::{Document, Origin};
+use crate::{files, program, progress};
+
+/// The namespace that Helm renders into. OLM chooses the real one.
+const HELM_NAMESPACE: &str = "placeholder";
+
+pub struct Sources {
+    templates: Templates,
+    files: Vec<TemplateFile>,
+    manifests: Vec<Document>,
+    samples: Vec<Document>,
+}
+
+struct TemplateFile {
+    /// The path below `templates/`.
+    name: String,
+    origin: Origin,
+    /// Parsed at once when the file is only copied.
+    copied: Option<Document>,
+}
+
+impl Sources {
+    pub fn read(project: &Project) -> Result<Self> {
+        let folder = project.path(TEMPLATES_FOLDER);
+        if !folder.is_dir() {
+            bail!(Problem::input(format!("there is no folder {}", folder.display())).help("`olmship init` writes one"));
+        }
+        let names = files::list(&folder)?.into_iter().filter(|name| !files::is_hidden(name));
+        let texts: Vec<_> =
+            names.map(|name| Ok((project.read_text(&folder.join(&name))?, name))).collect::<Result<_, Problem>>()?;
+        let is_part = |name: &str| name.split('/').any(|part| part.starts_with('_'));
+        let templates = Templates::new(
+            &folder,
+            texts.iter().filter(|(_, name)| name.ends_with(".tera")).map(|(text, name)| (name.as_str(), text.as_str())),
+        )?;
+        let file = |(text, name): (String, String)| {
+            let origin = Origin::lines_of(&folder.join(&name), &text);
+            let copied = (!name.ends_with(".tera")).then(|| Document::parse(folder.join(&name), text)).transpose()?;
+            Ok(TemplateFile { name, origin, copied })
+        };
+        let files =
+            texts.into_par_iter().filter(|(_, name)| !is_part(name)).map(file).collect::<Result<_, Problem>>()?;
+        let manifests = project
+            .config
+            .manifests
+            .iter()
+            .map(|source| read_source(project, source))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
+        let samples =
+            project.config.samples.iter().map(|path| read_own(project, path)).collect::<Result<Vec<_>>>()?.concat();
+        Ok(Self { templates, files, manifests, samples })
+    }
+
+    pub(super) fn objects(&self) -> impl Iterator<Item = Object<'_>> {
+        self.manifests.iter().flat_map(Document::objects).map(Object)
+    }
+
+    pub(super) fn samples(&self) -> impl Iterator<Item = Object<'_>> {
+        self.samples.iter().flat_map(Document::objects).map(Object)
+    }
+
+    /// Each file of `templates/`, rendered if it asks to be, and split to one object a file.
+    pub(super) fn template_files(&self, variables: &tera::Context) -> Result<Vec<Manifest>, Problem> {
+        let mut manifests = Vec::new();
+        for file in &self.files {
+            let document = file
+                .copied
+                .clone()
+                .map_or_else(|| self.templates.render_yaml(&file.name, variables, &file.origin), Ok)?;
+            if let Some((key, location)) = document.repeated_keys().next() {
+                progress::warn(format_args!(
+                    "{location}: `{key}` stands twice in its mapping; only this value is kept"
+                ));
+            }
+            let name = bundle_name(&file.name);
+            match document.objects().as_slice() {
+                [] => {}
+                [only] if !only.is_map() => {
+                    return Err(only
+                        .problem("a bundle holds only YAML objects, and this file is not one")
+                        .help("move it out of templates/, or start its name with `_`"));
+                }
+                [only] if only.span() == document.root().span() && !only.source().starts_with('{') => {
+                    manifests.push(Manifest::new(name, document.clone(), file.origin.clone()))
+                }
+                [only] => manifests.push(Manifest::generated(&name, &only.to_json(), Origin::copy_of(*only))?),
+                objects => manifests.extend(
+                    objects.iter().map(|object| Manifest::of_object(Object(*object))).collect::<Result<Vec<_>, _>>()?,
+                ),
+            }
+        }
+        Ok(manifests)
+    }
+}
+
+/// `metadata/` and `tests/` keep their place. All else lands in `manifests/`, which must be flat.
+fn bundle_name(template: &str) -> String {
+    let name = template.trim_end_matches(".tera");
+    let stem = name.rsplit_once('.').filter(|_| files::is_data_file(name)).map_or(name, |(stem, _)| stem);
+    if name.starts_with("metadata/") || name.starts_with("tests/") {
+        format!("{stem}.yaml")
+    } else {
+        format!("manifests/{}.yaml", stem.rsplit('/').next().unwrap_or(stem))
+    }
+}
+
+fn read_source(project: &Project, source: &ManifestSource) -> Result<Vec<Document>> {
+    let own = |path: &PathBuf| project.own_path(path);
+    let source = match source {
+        ManifestSource::Path(path) => return read_own(project, path),
+        ManifestSource::Kustomize(folder) => ManifestSource::Kustomize(own(folder)?),
+        ManifestSource::Helm(helm) => {
+            let mut helm = helm.clone();
+            (helm.chart, helm.values) = (own(&helm.chart)?, helm.values.iter().map(own).collect::<Result<_, _>>()?);
+            ManifestSource::Helm(helm)
+        }
+    };
+    run_source(&source, &project.config.package)
+}
+
+fn read_own(project: &Project, path: &Path) -> Result<Vec<Document>> {
+    Ok(read_objects(&project.own_path(path)?, |file| project.read_text(file))?)
+}
+
+/// A file, or each YAML and JSON file below a folder. kustomize's own files are passed over.
+pub fn read_objects(
+    path: &Path,
+    read: impl Fn(&Path) -> Result<String, Problem> + Sync,
+) -> Result<Vec<Document>, Problem> {
+    let is_manifest = |name: &String| {
+        files::is_data_file(name)
+            && !files::is_hidden(name)
+            && !name.rsplit('/').next().is_some_and(|file| file.starts_with("kustomiz"))
+    };
+    let paths = if path.is_dir() {
+        files::list(path)?.into_iter().filter(is_manifest).map(|name| path.join(name)).collect()
+    } else {
+        vec![path.to_owned()]
+    };
+    paths.par_iter().map(|path| objects_only(Document::parse(path, read(path)?)?)).collect()
+}
+
+fn objects_only(document: Document) -> Result<Document, Problem> {
+    match document
+        .objects()
+        .into_iter()
+        .find(|object| object.get("kind").is_empty() || object.get("apiVersion").is_empty())
+    {
+        Some(stray) => Err(stray.problem("this is not a Kubernetes object: it lacks `apiVersion` or `kind`")),
+        None => Ok(document.clone()),
+    }
+}
+
+/// The objects of a source whose paths are as the working directory sees them.
+pub fn run_source(source: &ManifestSource, package: &str) -> Result<Vec<Document>> {
+    // `./` keeps a name from being read as a flag, a URL or a chart repository.
+    let local = |path: &Path| Path::new(".").join(path);
+    let (mut command, folder) = match source {
+        ManifestSource::Path(path) => return Ok(read_objects(path, files::read_text)?),
+        ManifestSource::Kustomize(folder) => {
+            let (name, verb) = if program::is_installed("kustomize") || !program::is_installed("kubectl") {
+                ("kustomize", "build")
+            } else {
+                ("kubectl", "kustomize")
+            };
+            let mut command = Command::new(name);
+            command.arg(verb).arg(local(folder));
+            (command, folder)
+        }
+        ManifestSource::Helm(helm) => {
+            let mut command = Command::new("helm");
+            command.args(["template", "--include-crds", "--skip-tests", "--namespace", HELM_NAMESPACE]);
+            command.args(helm.values.iter().flat_map(|file| ["--values".into(), local(file)]));
+            command.arg("--").arg(helm.release_name.as_deref().unwrap_or(package)).arg(local(&helm.chart));
+            (command, &helm.chart)
+        }
+    };
+    let label = PathBuf::from(format!("{} ({} output)", folder.display(), command.get_program().display()));
+    let output = program::run(&mut command, b"").with_context(|| format!("cannot render {}", folder.display()))?;
+    if output.len() as u64 > files::MAX_FILE_BYTES {
+        bail!(
+            Problem::input(format!("the output is larger than the limit of {} MiB", files::MAX_FILE_BYTES >> 20))
+                .at(Location::file(&label))
+        );
+    }
+    Ok(vec![objects_only(Document::parse(&label, files::decode(&label, output)?)?)?])
+}

@@ -1,0 +1,26 @@
+//! YAML as Kubernetes reads it (go-yaml v2, then JSON), in one spanned tree.
+
+mod document;
+mod emit;
+mod lint;
+mod node;
+mod origin;
+mod parse;
+mod path;
+mod resolve;
+mod rewrite;
+mod tidy;
+mod tree;
+
+#[cfg(test)]
+mod tests;
+
+pub use document::Document;
+pub use emit::{emit, emit_flow};
+pub use lint::lint;
+pub use node::Node;
+pub use origin::Origin;
+pub use path::Path;
+pub use rewrite::{rewrite, rewrite_or_emit, substitute};
+pub use tidy::tidy;
+pub use tree::Kind;

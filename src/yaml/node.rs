@@ -1,0 +1,312 @@
+use std::fmt;
+
+use serde_json::{Number, Value};
+
+use super::document::Document;
+use super::origin::Origin;
+use super::path::{Path, Step};
+use super::tree::{Kind, Slot, Style};
+use crate::diagnostic::{Location, Problem, Span, shortened};
+
+/// A value in a [`Document`], or the lack of one.
+///
+/// Looking up what is not there gives a missing node, which reads as empty and is located at its
+/// nearest parent. So a chain of lookups needs no unwrapping, and always has a place to report.
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    document: &'a Document,
+    /// For a missing node, its nearest parent.
+    index: Option<u32>,
+    missing: bool,
+}
+
+impl<'a> Node<'a> {
+    pub(super) fn new(document: &'a Document, index: u32) -> Self {
+        Self { document, index: Some(index), missing: false }
+    }
+
+    pub(super) fn nothing(document: &'a Document) -> Self {
+        Self { document, index: None, missing: true }
+    }
+
+    fn absent(self) -> Self {
+        Self { missing: true, ..self }
+    }
+
+    pub(super) fn slot(self) -> Option<&'a Slot> {
+        self.index.filter(|_| !self.missing).map(|index| self.document.slot(index))
+    }
+
+    pub fn document(self) -> &'a Document {
+        self.document
+    }
+
+    pub fn exists(self) -> bool {
+        !self.missing
+    }
+
+    /// Whether it is there and not null.
+    pub fn is_set(self) -> bool {
+        self.kind() != Kind::Null
+    }
+
+    /// This node if it is set, else the other.
+    pub fn or(self, other: Self) -> Self {
+        if self.is_set() || !other.is_set() { self } else { other }
+    }
+
+    pub fn kind(self) -> Kind {
+        self.slot().map_or(Kind::Null, |slot| slot.kind)
+    }
+
+    pub fn is_map(self) -> bool {
+        self.kind() == Kind::Map
+    }
+
+    pub fn is_list(self) -> bool {
+        self.kind() == Kind::List
+    }
+
+    /// Whether it holds no text, items or entries.
+    pub fn is_empty(self) -> bool {
+        self.slot().is_none_or(|slot| slot.size == 1 && slot.text.span().is_empty())
+    }
+
+    /// A scalar's text, with numbers and booleans in their JSON spelling. Empty for all else.
+    pub fn text(self) -> &'a str {
+        let tree = &self.document.tree;
+        self.slot().map_or("", |slot| slot.text(&tree.source, &tree.decoded))
+    }
+
+    /// Like [`Self::text`], but `1.10` and `on` stay as they were written.
+    pub fn as_typed(self) -> &'a str {
+        match self.slot() {
+            Some(slot)
+                if slot.style == Style::Plain
+                    && (slot.kind != Kind::String || slot.decoded)
+                    && !self.source().contains('\n') =>
+            {
+                self.source()
+            }
+            _ => self.text(),
+        }
+    }
+
+    pub fn as_str(self) -> Option<&'a str> {
+        (self.kind() == Kind::String).then(|| self.text())
+    }
+
+    pub fn as_bool(self) -> Option<bool> {
+        (self.kind() == Kind::Bool).then(|| self.text() == "true")
+    }
+
+    pub fn is_true(self) -> bool {
+        self.as_bool() == Some(true)
+    }
+
+    pub fn as_i64(self) -> Option<i64> {
+        (self.kind() == Kind::Number).then(|| self.text().parse().ok())?
+    }
+
+    pub fn as_f64(self) -> Option<f64> {
+        (self.kind() == Kind::Number).then(|| self.text().parse().ok())?
+    }
+
+    fn children(self, kind: Kind) -> Children<'a> {
+        let (next, end) = match (self.index, self.slot()) {
+            (Some(index), Some(slot)) if slot.kind == kind => (index + 1, index + slot.size),
+            _ => (0, 0),
+        };
+        Children { document: self.document, next, end }
+    }
+
+    pub fn items(self) -> impl Iterator<Item = Node<'a>> + Clone + use<'a> {
+        self.children(Kind::List)
+    }
+
+    /// The text of each item.
+    pub fn texts(self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
+        self.items().map(Node::text)
+    }
+
+    pub fn entries(self) -> impl Iterator<Item = (&'a str, Node<'a>)> + Clone + use<'a> {
+        let mut children = self.children(Kind::Map);
+        std::iter::from_fn(move || Some((children.next()?.text(), children.next()?)))
+    }
+
+    pub fn keys(self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
+        self.entries().map(|(key, _)| key)
+    }
+
+    /// This node and all values below it, parents first.
+    pub fn descendants(self) -> impl Iterator<Item = Node<'a>> + use<'a> {
+        let Children { document, next, end } = self.subtree();
+        (next..end)
+            .filter(move |index| index + 1 == end || !document.slot(index + 1).keyed)
+            .map(|index| Node::new(document, index))
+    }
+
+    fn subtree(self) -> Children<'a> {
+        let next = self.index.unwrap_or_default();
+        Children { document: self.document, next, end: next + self.slot().map_or(0, |slot| slot.size) }
+    }
+
+    pub fn get(self, key: &str) -> Self {
+        self.entries().find(|(name, _)| *name == key).map_or(self.absent(), |(_, value)| value)
+    }
+
+    /// Looks up a chain of keys that have no dots themselves: `spec.install.strategy`.
+    pub fn at(self, dotted: &str) -> Self {
+        dotted.split('.').fold(self, Node::get)
+    }
+
+    pub fn item(self, index: usize) -> Self {
+        self.items().nth(index).unwrap_or(self.absent())
+    }
+
+    pub fn follow(self, path: &Path) -> Self {
+        self.walk(&path.0)
+    }
+
+    pub(super) fn walk(self, steps: &[Step]) -> Self {
+        steps.iter().fold(self, |node, step| match step {
+            Step::Key(key) => node.get(key),
+            Step::Index(index) => node.item(*index),
+        })
+    }
+
+    /// The key that this node is the value of; the node itself when it has none.
+    pub fn key(self) -> Self {
+        match self.index {
+            Some(index) if self.document.slot(index).keyed => Self::new(self.document, index - 1),
+            _ => self,
+        }
+    }
+
+    /// The document of the stream that this node is in.
+    pub(super) fn root(self) -> Self {
+        let root = self.document.tree.roots.iter().rfind(|root| Some(**root) <= self.index);
+        root.map_or(self, |root| Self::new(self.document, *root))
+    }
+
+    pub fn path(self) -> Path {
+        let mut path = Path::default();
+        let mut node = self.root();
+        while node.index != self.index {
+            let holds_self = |child: Node| Some(child.subtree().end) > self.index;
+            let in_map = node
+                .entries()
+                .find(|(_, value)| holds_self(*value))
+                .map(|(key, value)| (Step::Key(key.to_owned()), value));
+            let in_list = || {
+                node.items()
+                    .enumerate()
+                    .find(|(_, item)| holds_self(*item))
+                    .map(|(index, item)| (Step::Index(index), item))
+            };
+            let Some((step, child)) = in_map.or_else(in_list) else { break };
+            path.0.push(step);
+            node = if child.key().index == self.index { self } else { child };
+        }
+        path
+    }
+
+    pub fn span(self) -> Span {
+        self.index.map_or(0..0, |index| self.document.slot(index).extent.span())
+    }
+
+    /// The text of the file that this node covers.
+    pub fn source(self) -> &'a str {
+        &self.document.text()[self.span()]
+    }
+
+    /// Where a person would edit this: a scalar itself, else its key, in the file they wrote.
+    pub fn location(self) -> Location {
+        let grafted = self.document.origin.as_ref().and_then(|origin| origin.locate_path(&self.path(), self.is_key()));
+        let is_block = |slot: &Slot| slot.size > 1 || matches!(slot.style, Style::Literal | Style::Folded);
+        let shown = if self.slot().is_none_or(is_block) || self.span().is_empty() { self.key() } else { self };
+        grafted.unwrap_or_else(|| self.document.locate(shown.span()))
+    }
+
+    fn is_key(self) -> bool {
+        let next = self.index.and_then(|index| self.document.tree.slots.get(index as usize + 1));
+        next.is_some_and(|slot| slot.keyed)
+    }
+
+    /// A fault in the user's input at this node.
+    pub fn problem(self, message: impl Into<String>) -> Problem {
+        Problem::input(message).at(self.location())
+    }
+
+    /// Parses this string as a document of its own, such as the JSON in `alm-examples`.
+    pub fn parse_embedded(self) -> Result<Document, Problem> {
+        Document::generated(self.document.path(), self.text().to_owned(), Origin::inside(self))
+    }
+
+    /// Whether both mean the same, whatever their layout and order of keys.
+    pub fn same_as(self, other: Node) -> bool {
+        let size = |node: Node| node.slot().map_or(1, |slot| slot.size);
+        self.kind() == other.kind()
+            && size(self) == size(other)
+            && match self.kind() {
+                Kind::List => {
+                    self.items().count() == other.items().count()
+                        && self.items().zip(other.items()).all(|(a, b)| a.same_as(b))
+                }
+                Kind::Map => {
+                    let mut counterparts = other.entries();
+                    self.entries().all(|(key, value)| {
+                        let in_order = counterparts.next().filter(|(name, _)| *name == key);
+                        let counterpart = in_order.map_or_else(|| other.get(key), |(_, counterpart)| counterpart);
+                        counterpart.exists() && value.same_as(counterpart)
+                    })
+                }
+                _ => self.text() == other.text(),
+            }
+    }
+
+    pub fn to_json(self) -> Value {
+        let text = self.text();
+        match self.kind() {
+            Kind::Null => Value::Null,
+            Kind::Bool => Value::Bool(self.is_true()),
+            Kind::Number => {
+                let integer = text.parse().ok().and_then(Number::from_i128);
+                integer.or_else(|| Number::from_f64(text.parse().ok()?)).map_or(Value::Null, Value::Number)
+            }
+            Kind::String => text.into(),
+            Kind::List => self.items().map(Node::to_json).collect(),
+            Kind::Map => self.entries().map(|(key, value)| (key, value.to_json())).collect(),
+        }
+    }
+}
+
+/// The value as a message quotes it: short, and on one line.
+impl fmt::Display for Node<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind() {
+            Kind::Null => f.write_str("unset"),
+            Kind::List | Kind::Map => write!(f, "`{}`", shortened(&super::emit_flow(&self.to_json()), 200)),
+            _ => write!(f, "`{}`", shortened(self.as_typed(), 120)),
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Children<'a> {
+    document: &'a Document,
+    next: u32,
+    end: u32,
+}
+
+impl<'a> Iterator for Children<'a> {
+    type Item = Node<'a>;
+
+    fn next(&mut self) -> Option<Node<'a>> {
+        let index = self.next;
+        (index < self.end).then(|| {
+            self.next += self.document.slot(index).size;
+            Node::new(self.document, index)
+        })
+    }
+}

@@ -1,0 +1,165 @@
+//! Lists and mappings that are shaped by indentation.
+
+use super::properties::Properties;
+use super::scalar::{Context, Token};
+use super::{Parsed, Parser, error};
+use crate::yaml::tree::{Kind, Style};
+
+/// What stands before a node on its line.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Place {
+    /// Nothing, or `- `: a list or mapping may start on this line.
+    Alone,
+    /// `key:`: a list or mapping must start on the next line, and a list need not be indented.
+    AfterKey,
+    /// `? ` or the `: ` under it: both of the above are allowed.
+    Explicit,
+}
+
+/// The first key of a mapping, which had to be read to see that there is a mapping.
+type FirstKey<'a> = Option<(Token, Properties<'a>)>;
+
+impl<'a> Parser<'a> {
+    pub(super) fn block_node(&mut self, parent: isize, place: Place) -> Parsed {
+        let mut outer = Properties::default();
+        loop {
+            let after_indicator = self.token_end;
+            self.skip_block_space(place == Place::AfterKey);
+            if self.block_ends(parent, place) {
+                return self.push_value(Token::empty(after_indicator), outer);
+            }
+            let may_open = self.first_on_line() || place != Place::AfterKey;
+            let (start, column) = (self.position, self.column());
+            if may_open && self.at_indicator(b'-') {
+                return self.block_list(column, outer);
+            }
+            if may_open && self.at_indicator(b'?') {
+                return self.block_map(start, column, outer, None);
+            }
+            let own = self.properties()?;
+            match self.peek() {
+                _ if !own.is_empty() && (self.peek() == b'#' || self.is_blank(self.position)) => outer = own.or(outer),
+                b'|' | b'>' => {
+                    let token = self.block_scalar(parent)?;
+                    return self.push_value(token, own.or(outer));
+                }
+                b'[' | b'{' => return self.flow_collection(parent, own.or(outer)),
+                _ => {
+                    let line = self.line_start;
+                    let token = self.inline_token(parent, Context::Block)?;
+                    return match self.colon_follows() {
+                        true if may_open && line == self.line_start => {
+                            self.block_map(start, column, outer, Some((token, own)))
+                        }
+                        true => error(
+                            self.position,
+                            "`: ` cannot stand inside a value without quotes",
+                            Some("put the value in quotes, or indent this line like the key it belongs beside"),
+                        ),
+                        false => self.push_value(token, own.or(outer)),
+                    };
+                }
+            }
+        }
+    }
+
+    /// Whether the next token is too far left to be a child of the block at `parent`.
+    fn block_ends(&self, parent: isize, place: Place) -> bool {
+        let unindented_list = || place != Place::Alone && self.column() == parent && self.at_indicator(b'-');
+        self.at_end()
+            || self.at_document_marker()
+            || (self.first_on_line() && self.column() <= parent && !unindented_list())
+    }
+
+    fn colon_follows(&mut self) -> bool {
+        if self.first_on_line() {
+            return false;
+        }
+        self.skip_spaces_and_tabs();
+        self.at_indicator(b':')
+    }
+
+    fn block_list(&mut self, indent: isize, properties: Properties<'a>) -> Parsed {
+        let list = self.open(Kind::List, Style::Block, self.position)?;
+        loop {
+            self.take(1);
+            self.block_node(indent, Place::Alone)?;
+            if !(self.next_sibling(indent)? && self.at_indicator(b'-')) {
+                return self.close(list, properties);
+            }
+        }
+    }
+
+    fn block_map(
+        &mut self,
+        start: usize,
+        indent: isize,
+        properties: Properties<'a>,
+        mut first: FirstKey<'a>,
+    ) -> Parsed {
+        let map = self.open(Kind::Map, Style::Block, start)?;
+        loop {
+            if first.is_none() && self.at_indicator(b'?') {
+                self.explicit_entry(indent)?;
+            } else {
+                let (key, key_properties) = first.take().map_or_else(|| self.block_key(indent), Ok)?;
+                self.push_key(key, key_properties)?;
+                self.take(1);
+                self.keyed(|parser| parser.block_node(indent, Place::AfterKey))?;
+            }
+            if !self.next_sibling(indent)? {
+                return self.close(map, properties);
+            }
+        }
+    }
+
+    fn block_key(&mut self, indent: isize) -> Parsed<(Token, Properties<'a>)> {
+        let (start, line) = (self.position, self.line_start);
+        let properties = self.properties()?;
+        if !self.is_blank(self.position) || self.peek() == b'\t' {
+            let key = self.inline_token(indent, Context::Block)?;
+            if line == self.line_start && self.colon_follows() {
+                return Ok((key, properties));
+            }
+        }
+        error(
+            start,
+            "expected `key: value` here",
+            Some("put a colon and a space after the key, or indent the line if it continues a value"),
+        )
+    }
+
+    /// Reads `? key`, and the `: value` under it.
+    fn explicit_entry(&mut self, indent: isize) -> Parsed {
+        self.take(1);
+        let key = self.slots.len();
+        self.block_node(indent, Place::Explicit)?;
+        self.turn_into_key(key)?;
+        if self.next_sibling(indent)? && self.at_indicator(b':') {
+            self.take(1);
+            self.keyed(|parser| parser.block_node(indent, Place::Explicit))
+        } else {
+            self.keyed(|parser| parser.push_value(Token::empty(parser.token_end), Properties::default()))
+        }
+    }
+
+    /// Moves to the next token, and tells whether it continues the block at `indent`.
+    fn next_sibling(&mut self, indent: isize) -> Parsed<bool> {
+        self.skip_block_space(true);
+        if self.at_end() || self.at_document_marker() {
+            Ok(false)
+        } else if self.peek() == b'\t' {
+            error(self.position, "YAML does not allow a tab in indentation", Some("indent with spaces"))
+        } else if !self.first_on_line() {
+            error(self.position, "unexpected text after the value", Some("put the whole value in one pair of quotes"))
+        } else if self.column() > indent {
+            error(
+                self.position,
+                "this line's indentation matches no list or mapping above it",
+                Some("line it up with the key or item it belongs beside"),
+            )
+        } else {
+            Ok(self.column() == indent)
+        }
+    }
+}

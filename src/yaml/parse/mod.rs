@@ -1,0 +1,138 @@
+//! A recursive-descent parser that accepts and refuses what go-yaml v2 does.
+//!
+//! The event parsers on crates.io follow YAML 1.2, which refuses files that Kubernetes takes, and
+//! the fastest of them would be most of `check`'s run time: see `docs/performance.md`.
+
+mod block;
+mod build;
+mod cursor;
+mod flow;
+mod properties;
+mod scalar;
+
+use std::collections::HashMap;
+
+use super::tree::{Extent, Slot, Tree};
+use crate::diagnostic::Span;
+use block::Place;
+
+/// Levels of nesting. Real CRDs reach about 35.
+const MAX_DEPTH: usize = 200;
+/// What aliases may add to one file, counted as bytes of text plus bytes of tree.
+const MAX_ALIASED_BYTES: usize = 16 << 20;
+
+#[derive(Debug)]
+pub(super) struct SyntaxError {
+    pub span: Span,
+    pub message: String,
+    pub help: Option<&'static str>,
+}
+
+type Parsed<T = ()> = Result<T, Box<SyntaxError>>;
+
+fn error<T>(at: usize, message: impl Into<String>, help: Option<&'static str>) -> Parsed<T> {
+    Err(Box::new(SyntaxError { span: at..at + 1, message: message.into(), help }))
+}
+
+const QUOTE_IT: Option<&str> = Some("put the value in quotes");
+
+struct Parser<'a> {
+    text: &'a str,
+    position: usize,
+    line_start: usize,
+    /// Where the last token ended. Whitespace after it may have been skipped already.
+    token_end: usize,
+    /// Whether the text has line breaks other than LF and CR, which a byte search would miss.
+    unicode_breaks: bool,
+    /// Whether the text starts as JSON does. Kubernetes reads such a file with a JSON decoder.
+    json: bool,
+    depth: usize,
+    aliased_bytes: usize,
+    anchors: HashMap<&'a str, Vec<Slot>>,
+    slots: Vec<Slot>,
+    decoded: String,
+    repeated_keys: Vec<Extent>,
+}
+
+/// Parses every document of `source`. An error hands the text back, to show the place.
+pub(super) fn parse(source: String) -> Result<Tree, (String, Box<SyntaxError>)> {
+    match Parser::new(&source).and_then(Parser::stream) {
+        Ok(tree) => Ok(Tree { source, ..tree }),
+        Err(error) => Err((source, error)),
+    }
+}
+
+impl<'a> Parser<'a> {
+    fn new(text: &'a str) -> Parsed<Self> {
+        let start = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+        Ok(Self {
+            text,
+            position: start,
+            line_start: start,
+            token_end: start,
+            unicode_breaks: cursor::check_characters(text)?,
+            json: text[start..].trim_start().starts_with(['{', '[']),
+            depth: 0,
+            aliased_bytes: 0,
+            anchors: HashMap::new(),
+            slots: Vec::with_capacity(text.len() / 32),
+            decoded: String::new(),
+            repeated_keys: Vec::new(),
+        })
+    }
+
+    fn stream(mut self) -> Parsed<Tree> {
+        let mut roots = Vec::new();
+        loop {
+            self.skip_block_space(false);
+            if self.at_end() {
+                break;
+            }
+            if self.column() == 0 && self.peek() == b'%' {
+                self.directive()?;
+                continue;
+            }
+            let marker = self.at_document_marker().then(|| self.peek());
+            if marker.is_some() {
+                self.take(3);
+            }
+            if marker == Some(b'.') {
+                continue;
+            }
+            roots.push(self.slots.len() as u32);
+            self.anchors.clear();
+            self.block_node(-1, if marker.is_some() { Place::AfterKey } else { Place::Alone })?;
+            self.skip_block_space(true);
+            let next_json_value = self.json && self.peek() == b'{';
+            if !(self.at_end() || self.at_document_marker() || next_json_value) {
+                return error(
+                    self.position,
+                    "this text is outside the document above it, so Kubernetes would ignore or refuse it",
+                    Some("indent it like the lines above, or start a new document with `---`"),
+                );
+            }
+        }
+        Ok(Tree {
+            source: String::new(),
+            decoded: self.decoded,
+            slots: self.slots,
+            roots,
+            repeated_keys: self.repeated_keys,
+        })
+    }
+
+    fn directive(&mut self) -> Parsed {
+        let line = &self.text[self.position..self.line_end(self.position)];
+        match line.split_whitespace().take(2).collect::<Vec<_>>()[..] {
+            ["%YAML", "1.1"] | ["%TAG", _] => {
+                self.take(line.len());
+                Ok(())
+            }
+            _ => error(
+                self.position,
+                "Kubernetes reads only YAML 1.1 and refuses this directive",
+                Some("remove the line"),
+            ),
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! Changing what a document means while touching as few of its bytes as possible.
+
+use serde_json::{Map, Value};
+
+use super::document::Document;
+use super::emit::{self, double_quoted, emit, emit_flow, inline_string, is_printable, new_line, single_quoted};
+use super::node::Node;
+use super::tree::Style;
+use crate::diagnostic::{Problem, Span};
+
+/// The file's text, with the document at `root` changed to mean `wanted`. Comments and layout stay.
+///
+/// The result is parsed again, and refused unless it means exactly what was asked.
+pub fn rewrite(root: Node, wanted: &Value) -> Result<String, Problem> {
+    let mut splices = Splices::new(root.document());
+    splices.node(root, wanted, Holder::Root);
+    let text = splices.apply();
+    let others_before = root.document().roots().take_while(|other| other.span().start < root.span().start).count();
+    let meaning = |document: &Document| document.roots().map(Node::to_json).collect::<Vec<_>>();
+    let mut expected = meaning(root.document());
+    expected.splice(
+        others_before..expected.len().min(others_before + 1),
+        Some(wanted.clone()).filter(|wanted| !wanted.is_null()),
+    );
+    match Document::parse(root.document().path(), text) {
+        Ok(result) if meaning(&result) == expected => Ok(result.text().to_owned()),
+        _ => Err(root
+            .problem("cannot change this file without changing more than was asked")
+            .help("a YAML anchor may tie the value to another; edit it by hand")),
+    }
+}
+
+/// Like [`rewrite`], for generated files: where the layout cannot be kept, it is given up.
+pub fn rewrite_or_emit(root: Node, wanted: &Value) -> String {
+    rewrite(root, wanted).unwrap_or_else(|_| emit(wanted))
+}
+
+/// The file's text with each key and string passed through `replace`, and quoted again as its
+/// new content needs. `replace` returns `None` for text that stays.
+pub fn substitute(document: &Document, replace: impl Fn(&str) -> Option<String>) -> String {
+    fn visit(splices: &mut Splices, node: Node, holder: Holder, replace: &impl Fn(&str) -> Option<String>) {
+        if node.slot().is_some_and(|slot| slot.style == Style::Copied && node.source().starts_with('*')) {
+            return;
+        }
+        if let Some(text) = node.as_str().and_then(replace) {
+            splices.replace(node, &text.into(), holder);
+        }
+        for (key, value) in node.entries() {
+            if let Some(text) = replace(key) {
+                splices.push(value.key().span(), inline_string(&text, true));
+            }
+            visit(splices, value, holder.of_child(node, value), replace);
+        }
+        for item in node.items() {
+            visit(splices, item, holder.of_child(node, item), replace);
+        }
+    }
+    let mut splices = Splices::new(document);
+    for root in document.roots() {
+        visit(&mut splices, root, Holder::Root, &replace);
+    }
+    splices.apply()
+}
+
+/// What a node hangs from, which decides how a replacement is laid out.
+#[derive(Clone, Copy, PartialEq)]
+enum Holder {
+    Root,
+    Key { column: usize },
+    Dash { column: usize },
+    Brackets,
+}
+
+impl Holder {
+    fn of_child(self, parent: Node, child: Node) -> Self {
+        if self == Self::Brackets || parent.source().starts_with(['[', '{']) {
+            Self::Brackets
+        } else if parent.is_map() {
+            Self::Key { column: column(child.key()) }
+        } else {
+            Self::Dash { column: column(parent) }
+        }
+    }
+}
+
+pub(super) fn line_start(text: &str, at: usize) -> usize {
+    let bom = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8().min(at) } else { 0 };
+    text[..at].rfind('\n').map_or(bom, |found| found + 1)
+}
+
+pub(super) fn column(node: Node) -> usize {
+    node.span().start - line_start(node.document().text(), node.span().start)
+}
+
+struct Splices<'a> {
+    text: &'a str,
+    json: bool,
+    list: Vec<(Span, String)>,
+}
+
+impl<'a> Splices<'a> {
+    fn new(document: &'a Document) -> Self {
+        Self {
+            text: document.text(),
+            json: document.root().source().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"')),
+            list: Vec::new(),
+        }
+    }
+
+    fn push(&mut self, span: Span, text: String) {
+        self.list.push((span, text));
+    }
+
+    fn apply(mut self) -> String {
+        let crlf = self.text.find('\n').is_some_and(|at| self.text[..at].ends_with('\r'));
+        self.list.sort_by_key(|(span, _)| span.start);
+        let mut out = String::with_capacity(self.text.len());
+        let mut copied = 0;
+        for (span, text) in &self.list {
+            out.push_str(&self.text[copied..span.start.max(copied)]);
+            out.push_str(&if crlf { text.replace('\n', "\r\n") } else { text.clone() });
+            copied = span.end.max(copied);
+        }
+        out + &self.text[copied..]
+    }
+
+    fn line_end(&self, at: usize) -> usize {
+        self.text[at..].find(['\r', '\n']).map_or(self.text.len(), |offset| at + offset)
+    }
+
+    fn node(&mut self, node: Node, wanted: &Value, holder: Holder) {
+        let style = node.slot().map(|slot| slot.style);
+        match wanted {
+            Value::Object(map) if node.is_map() && self.can_keep_map(node, map) => self.map(node, map, holder),
+            Value::Array(items) if node.is_list() && style != Some(Style::Copied) => self.list(node, items, holder),
+            _ if node.exists() && node.to_json() == *wanted => {}
+            _ => self.replace(node, wanted, holder),
+        }
+    }
+
+    fn can_keep_map(&self, node: Node, wanted: &Map<String, Value>) -> bool {
+        let is_kept = |key: &str| wanted.contains_key(key);
+        let starts_its_line = |value: Node| {
+            self.text[line_start(self.text, value.key().span().start)..value.key().span().start].trim().is_empty()
+        };
+        match node.slot().map(|slot| slot.style) {
+            Some(Style::Block) => {
+                node.keys().any(is_kept) && node.entries().all(|(key, value)| is_kept(key) || starts_its_line(value))
+            }
+            Some(Style::Flow) => node.keys().all(is_kept) && node.keys().count() == wanted.len(),
+            _ => false,
+        }
+    }
+
+    fn map(&mut self, node: Node, wanted: &Map<String, Value>, holder: Holder) {
+        let mut last_kept = node;
+        for (key, value) in node.entries() {
+            if let Some(new) = wanted.get(key) {
+                self.node(value, new, holder.of_child(node, value));
+                last_kept = value;
+            } else {
+                let end = self.text[value.span().end..]
+                    .find('\n')
+                    .map_or(self.text.len(), |offset| value.span().end + offset + 1);
+                self.push(line_start(self.text, value.key().span().start)..end, String::new());
+            }
+        }
+        let added: Map<_, _> = wanted
+            .iter()
+            .filter(|(key, _)| !node.get(key).exists())
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        if !added.is_empty() {
+            self.append(last_kept, column(node), |out, indent| emit::write_entries(out, &added, indent));
+        }
+    }
+
+    fn list(&mut self, node: Node, wanted: &[Value], holder: Holder) {
+        let length = node.items().count();
+        let can_grow = node.slot().is_some_and(|slot| slot.style == Style::Block);
+        if wanted.len() < length || (wanted.len() > length && !can_grow) {
+            return self.replace(node, &wanted.into(), holder);
+        }
+        for (item, new) in node.items().zip(wanted) {
+            self.node(item, new, holder.of_child(node, item));
+        }
+        if wanted.len() > length {
+            self.append(node, column(node), |out, indent| emit::write_items(out, &wanted[length..], indent));
+        }
+    }
+
+    /// Adds lines below the last line of `after`.
+    fn append(&mut self, after: Node, indent: usize, write: impl FnOnce(&mut String, usize)) {
+        let mut text = String::new();
+        new_line(&mut text, indent);
+        write(&mut text, indent);
+        let at = self.line_end(after.span().end);
+        if at == self.text.len() {
+            text.push('\n');
+        }
+        self.push(at..at, text);
+    }
+
+    fn replace(&mut self, node: Node, wanted: &Value, holder: Holder) {
+        let span = node.span();
+        if holder == Holder::Root && !self.json {
+            let text = emit(wanted);
+            return if node.exists() {
+                self.push(span, text.trim_end_matches('\n').to_owned())
+            } else {
+                self.push(self.text.len()..self.text.len(), format!("\n{text}"))
+            };
+        }
+        let style = node.slot().map(|slot| slot.style);
+        let was_inline = !matches!(style, Some(Style::Block | Style::Literal | Style::Folded | Style::Copied));
+        let is_one_line =
+            wanted.as_str().map_or(!wanted.is_object() && !wanted.is_array(), |text| !text.contains('\n'));
+        let comment_follows = !self.text[span.end..self.line_end(span.end)].trim().is_empty();
+        let stays_in_brackets = style == Some(Style::Flow)
+            && !node.is_empty()
+            && wanted.as_array().is_some_and(|items| items.iter().all(Value::is_string));
+        match holder {
+            Holder::Key { column } | Holder::Dash { column } if !(was_inline && (is_one_line || stays_in_brackets)) => {
+                let mut text = String::new();
+                match holder {
+                    _ if comment_follows => text = format!(" {}", emit_flow(wanted)),
+                    Holder::Key { .. } => emit::write_after_key(&mut text, wanted, column),
+                    _ => emit::write_after_dash(&mut text, wanted, column),
+                }
+                if span.end == self.text.len() {
+                    text.push('\n');
+                }
+                self.push(self.after_indicator(node, holder)..span.end, text);
+            }
+            _ => {
+                let space = if span.is_empty() { " " } else { "" };
+                self.push(span, format!("{space}{}", self.inline(wanted, style, holder)));
+            }
+        }
+    }
+
+    /// A value on one line, in the quotes that the old value had.
+    fn inline(&self, wanted: &Value, style: Option<Style>, holder: Holder) -> String {
+        match (wanted.as_str(), style) {
+            (Some(text), Some(Style::SingleQuoted)) if text.chars().all(is_printable) => single_quoted(text),
+            (Some(text), Some(Style::DoubleQuoted)) => double_quoted(text),
+            _ if self.json => wanted.to_string(),
+            (Some(text), _) => inline_string(text, holder == Holder::Brackets),
+            (None, _) => emit_flow(wanted),
+        }
+    }
+
+    /// The position just after the `:` or `-` that introduces `node`.
+    fn after_indicator(&self, node: Node, holder: Holder) -> usize {
+        let found = match holder {
+            Holder::Key { .. } => {
+                let key_end = node.key().span().end;
+                self.text[key_end..].find(':').map(|offset| key_end + offset)
+            }
+            _ => self.text[..node.span().start].rfind('-'),
+        };
+        found.map_or(node.span().start, |at| (at + 1).min(node.span().start))
+    }
+}
