@@ -1,6 +1,12 @@
 #![allow(dead_code, unused_imports)]
 mod bundle;
+mod check;
+mod http_client;
+mod image;
+mod retry;
+mod cluster;
 mod config;
+mod submit;
 mod diagnostic;
 mod files;
 mod graph;

@@ -150,3 +150,11 @@ impl Examples {
         self.0.iter().flat_map(|document| document.root().items()).filter(|node| node.is_map()).map(Object)
     }
 }
+
+/// The words of a text that a release script was meant to replace, such as `IMAGE_TAG_OVERRIDE`.
+pub fn placeholders(text: &str) -> impl Iterator<Item = &str> {
+    const MARKS: [&str; 4] = ["_OVERRIDE", "REPLACE_", "PLACEHOLDER", "CHANGEME"];
+    let candidates = if text.contains('_') || text.len() < 200 { text } else { "" };
+    let words = candidates.split(|c: char| !(c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_'));
+    words.filter(|word| word.len() >= 8 && MARKS.iter().any(|mark| word.contains(mark)))
+}

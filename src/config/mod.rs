@@ -41,7 +41,7 @@ pub struct Config {
     /// The channels that a release joins.
     #[serde(default = "stable")]
     pub channels: Vec<String>,
-    /// The channel that new users get. Default: the first of `channels`.
+    /// The channel that new users get. Default: the first of `channels`. An empty name leaves it as the hub has it.
     pub default_channel: Option<String>,
     /// The channels that a prerelease joins instead of `channels`.
     #[serde(default)]

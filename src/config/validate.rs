@@ -75,7 +75,7 @@ fn shared_settings<'a>(config: &Config, node: Node<'a>) -> Checked<'a> {
         .get("channels")
         .items()
         .chain(node.get("prereleaseChannels").items())
-        .chain(Some(node.get("defaultChannel")).filter(|channel| channel.is_set()));
+        .chain(Some(node.get("defaultChannel")).filter(|channel| !channel.is_empty()));
     for channel in channels {
         let is_word =
             !channel.is_empty() && !channel.text().contains(|c: char| c == ',' || c.is_whitespace() || c.is_control());

@@ -30,6 +30,8 @@ pub fn replace_folder(folder: &Path, files: &FileSet, fill: impl FnOnce(&Path) -
     }
     let write = || {
         fs::create_dir_all(parent_of(folder))?;
+        // Two runs at once take turns, where the system can lock a folder.
+        let _turn = fs::File::open(parent_of(folder)).inspect(|parent| _ = parent.lock());
         let staging = tempfile::Builder::new().prefix(".olmship-").tempdir_in(parent_of(folder))?;
         let (new, old) = (staging.path().join("new"), staging.path().join("old"));
         fs::create_dir(&new)?;
@@ -48,9 +50,8 @@ pub fn replace_folder(folder: &Path, files: &FileSet, fill: impl FnOnce(&Path) -
     write().with_context(|| format!("cannot write {}", folder.display()))
 }
 
-/// Writes every file or none: all are staged beside their targets, then `last_step` runs, and
-/// only then are they moved into place.
-pub fn write_together(files: &[(PathBuf, Vec<u8>)], last_step: impl FnOnce() -> Result<()>) -> Result<()> {
+/// Writes every file or none: all are staged beside their targets before any is moved into place.
+pub fn write_together(files: &[(PathBuf, Vec<u8>)]) -> Result<()> {
     let stage = |(path, bytes): &(PathBuf, Vec<u8>)| {
         // Replacing a link would cut it.
         let path = path.canonicalize().unwrap_or_else(|_| path.clone());
@@ -68,7 +69,6 @@ pub fn write_together(files: &[(PathBuf, Vec<u8>)], last_step: impl FnOnce() -> 
         .iter()
         .map(|file| stage(file).with_context(|| format!("cannot write {}", file.0.display())))
         .collect::<Result<_>>()?;
-    last_step()?;
     for (file, path) in staged {
         file.persist(&path).with_context(|| format!("cannot write {}", path.display()))?;
     }

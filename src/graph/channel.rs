@@ -254,7 +254,7 @@ impl<'a> Channel<'a> {
         None
     }
 
-    pub(super) fn same_graph(&self, other: &Self) -> bool {
+    pub fn same_graph(&self, other: &Self) -> bool {
         let same = |(a, b): (&Entry, &Entry)| {
             (a.name, a.replaces, &a.skips, a.skip_range) == (b.name, b.replaces, &b.skips, b.skip_range)
         };

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::bundle::Gvk;
+use crate::bundle::{Bundle, Gvk, Object};
 use crate::version::{OpenShift, Version};
 
 pub static FACTS: LazyLock<Facts> = LazyLock::new(|| {
@@ -21,7 +21,7 @@ pub struct Facts {
     pub categories: Vec<String>,
     pub icon_types: Vec<String>,
     pub removed_apis: BTreeMap<Version, BTreeMap<String, Vec<String>>>,
-    pub add_ons: BTreeMap<String, String>,
+    add_ons: BTreeMap<String, String>,
     pub operatorhub: OperatorHubFacts,
     pub openshift: OpenShiftFacts,
 }
@@ -50,6 +50,14 @@ pub struct OpenShiftFacts {
 impl Facts {
     pub fn allows_kind(&self, kind: &str) -> bool {
         self.kinds.iter().any(|allowed| allowed == kind)
+    }
+
+    /// The bundle's objects whose API plain Kubernetes lacks and the bundle does not require, each with its provider.
+    pub fn add_ons_needed<'a>(&'a self, bundle: &'a Bundle) -> impl Iterator<Item = (Object<'a>, &'a str)> {
+        let required = bundle.csv().into_iter().flat_map(|csv| csv.apis("required")).map(|(gvk, _)| gvk.group);
+        let required = required.chain(bundle.metadata_list("dependencies").map(|dependency| dependency.at("value.group").text()));
+        let needing = bundle.objects().filter_map(|object| Some((object, self.add_ons.get(object.gvk().group)?.as_str())));
+        needing.filter(move |(object, _)| required.clone().all(|group| group != object.gvk().group))
     }
 
     /// The Kubernetes release that removed an API.

@@ -110,7 +110,7 @@ impl Package {
 
     /// Bundles whose `release-config.yaml` asks for a template that does not hold them yet.
     /// An older one was taken out on purpose.
-    pub fn awaited_by<'a>(&'a self, mapping: Mapping<'a>) -> Vec<(&'a Bundle, Node<'a>)> {
+    fn awaited_by<'a>(&'a self, mapping: Mapping<'a>) -> Vec<(&'a Bundle, Node<'a>)> {
         let members = self.template_members(mapping);
         let held: BTreeSet<&Version> = members.values().flatten().map(|entry| &entry.version).collect();
         let is_awaited = |bundle: &Bundle| {
@@ -128,6 +128,11 @@ impl Package {
         items
             .filter(|(bundle, item)| item.get("template_name").text() == mapping.template_name() && is_awaited(bundle))
             .collect()
+    }
+
+    /// The merged versions that the hub's bot has yet to add to a catalog template.
+    pub fn awaiting_catalog(&self) -> BTreeSet<Version> {
+        self.mappings().flat_map(|mapping| self.awaited_by(mapping)).filter_map(|(bundle, _)| bundle.version()).collect()
     }
 
     fn members<'a>(&'a self, objects: &[Node<'a>]) -> Members<'a> {

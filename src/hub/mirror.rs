@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail};
 use crate::diagnostic::Problem;
 use crate::files::{FileSet, MAX_FILE_BYTES, stays_inside};
 use crate::program;
+use crate::retry::Transient;
 use crate::secret::Secret;
 
 /// Marks a cache whose set-up finished.
@@ -47,7 +48,7 @@ impl Mirror {
             File::create(mirror.folder.join(READY))?;
         }
         // A killed git leaves these. No other olmship is in here, so they are stale.
-        for stale in ["shallow.lock", "config.lock", "packed-refs.lock"] {
+        for stale in ["shallow.lock", "config.lock", "packed-refs.lock", "refs/olmship/draft.lock"] {
             _ = fs::remove_file(mirror.folder.join(stale));
         }
         Ok(mirror)
@@ -93,17 +94,23 @@ impl Mirror {
         Ok(String::from_utf8_lossy(&program::run(&mut self.command(arguments), input)?).trim_end().to_owned())
     }
 
-    /// Fetches the newest `depth` commits of a branch without their files' contents, and returns its tip.
-    pub fn fetch_from(&self, url: &str, branch: &str, depth: usize) -> Result<String> {
-        let (remote, local) =
-            if url == self.url { ("origin", "refs/olmship/hub") } else { ("fork", "refs/olmship/fork") };
+    /// Like [`Self::git`], for a command that talks to a server and may succeed when tried again.
+    pub fn remote(&self, arguments: &[&str], input: &[u8]) -> Result<String> {
+        self.git(arguments, input).map_err(|problem| if Self::may_pass(&problem.message) { Transient::new(problem.message).into() } else { problem.into() })
+    }
+
+    /// git has one exit code for all faults, so only its words tell a hiccup from a refusal.
+    pub fn may_pass(complaint: &str) -> bool {
+        const HICCUPS: [&str; 9] = ["error: 5", "error: 429", "HTTP 5", "HTTP 429", "early EOF", "hung up", "Empty reply", "reset by peer", "too slow"];
+        HICCUPS.iter().any(|words| complaint.contains(words)) && !["HTTP 401", "HTTP 403"].iter().any(|words| complaint.contains(words))
+    }
+
+    /// Fetches the newest commit of a branch, of the hub or a fork, without its files' contents.
+    pub fn fetch_from(&self, url: &str, branch: &str) -> Result<String> {
+        let (remote, local) = if url == self.url { ("origin", "refs/olmship/hub") } else { ("fork", "refs/olmship/fork") };
         _ = fs::remove_file(self.folder.join(format!("{local}.lock")));
-        let (address, depth, refspec) =
-            (format!("remote.fork.url={url}"), format!("--depth={depth}"), format!("+refs/heads/{branch}:{local}"));
-        self.git(
-            &["-c", &address, "fetch", "--quiet", "--no-tags", "--filter=blob:none", &depth, remote, &refspec],
-            b"",
-        )?;
+        let (address, refspec) = (format!("remote.fork.url={url}"), format!("+refs/heads/{branch}:{local}"));
+        self.remote(&["-c", &address, "fetch", "--quiet", "--no-tags", "--filter=blob:none", "--depth=1", remote, &refspec], b"")?;
         Ok(self.git(&["rev-parse", local], b"")?)
     }
 
@@ -154,10 +161,7 @@ impl Mirror {
         let mut known: std::collections::HashSet<&str> = present.lines().collect();
         let missing = lines(ids.filter(|id| known.insert(id)));
         if !missing.is_empty() {
-            self.git(
-                &[
-                    "-c",
-                    "fetch.negotiationAlgorithm=noop",
+            self.remote(&["-c", "fetch.negotiationAlgorithm=noop",
                     "fetch",
                     "--quiet",
                     "--no-tags",

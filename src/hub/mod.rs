@@ -19,6 +19,7 @@ pub use placement::Placement;
 use crate::config::{HubConfig, HubKind, Project};
 use crate::diagnostic::Problem;
 use crate::progress;
+use crate::retry::retry;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Repository {
@@ -64,23 +65,23 @@ impl Hub {
     }
 
     /// What the hub holds of a package now.
-    pub fn read(&self, package: &str) -> Result<Snapshot> {
+    pub async fn read(&self, package: &str) -> Result<Snapshot> {
         match &self.repository {
             Repository::Folder(root) => {
                 Ok(Snapshot { package: Package::read(&root.join("operators").join(package), self.kind)?, commit: None })
             }
             Repository::Git { url } => {
                 progress::status("Fetching", format_args!("{package} from {url}"));
-                let fetch = || {
+                let fetch = async || {
                     let mirror = Mirror::open(url, self.git_login())?;
-                    let commit = mirror.fetch_from(url, self.branch(), 1)?;
+                    let commit = mirror.fetch_from(url, self.branch())?;
                     let files = mirror.package_files(&commit, package)?;
                     anyhow::Ok(Snapshot {
                         package: Package::from_files(Path::new(&self.name), package, files, self.kind),
                         commit: Some(commit),
                     })
                 };
-                fetch().with_context(|| format!("cannot read hub `{}`", self.name))
+                retry(fetch).await.with_context(|| format!("cannot read hub `{}`", self.name))
             }
         }
     }

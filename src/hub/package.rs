@@ -174,6 +174,11 @@ impl Package {
         self.documents(CI_FILE).next().map(|(_, document)| document.root())
     }
 
+    /// The logins whose pull requests merge without a maintainer.
+    pub fn reviewers(&self) -> impl Iterator<Item = &str> {
+        self.ci().into_iter().flat_map(|ci| ci.get("reviewers").texts())
+    }
+
     pub fn templates(&self) -> impl Iterator<Item = (&str, &Document)> {
         self.documents(TEMPLATES)
     }

@@ -18,8 +18,8 @@ pub struct Placement {
     pub replaces: Option<String>,
     /// The CSV's `spec.skips`.
     pub skips: Vec<String>,
-    /// The content of `release-config.yaml`, for a file-based catalog.
-    pub release_config: Option<Value>,
+    /// The items of `release-config.yaml`, for a file-based catalog. Null stands for what is left out.
+    catalog_items: Vec<Value>,
     /// A new or changed `ci.yaml`.
     pub ci: Option<Document>,
 }
@@ -49,7 +49,7 @@ impl Placement {
             GraphMode::Semver | GraphMode::SemverSkipPatch => Self::default(),
             GraphMode::Replaces => stated.after_heads(&package, config),
             GraphMode::Catalog => {
-                Self { release_config: Some(stated.release_config(hub, &package, config)), ..Self::default() }
+                Self { catalog_items: stated.catalog_items(hub, &package, config), ..Self::default() }
             }
         };
         Ok(Self { ci, ..placed })
@@ -77,7 +77,17 @@ impl Placement {
         self
     }
 
-    fn release_config(&self, hub: &Hub, package: &Package, config: &Config) -> Value {
+    /// The content of `release-config.yaml`. A catalog takes no edge from the CSV, so its range is restated.
+    pub fn release_config(&self, skip_range: Option<&str>) -> Option<Value> {
+        let mut items = self.catalog_items.clone();
+        for item in items.iter_mut().filter_map(Value::as_object_mut) {
+            item.entry("skipRange").and_modify(|range| *range = json!(skip_range));
+            item.retain(|_, value| !value.is_null());
+        }
+        (!items.is_empty()).then(|| json!({"catalog_templates": items}))
+    }
+
+    fn catalog_items(&self, hub: &Hub, package: &Package, config: &Config) -> Vec<Value> {
         let range = openshift_range(config);
         let is_targeted = |mapping: &Mapping| mapping.catalogs().any(|catalog| range.contains(catalog));
         let any_targeted = package.mappings().any(|mapping| is_targeted(&mapping));
@@ -85,7 +95,7 @@ impl Placement {
             .mappings()
             .filter(|mapping| is_targeted(mapping) || !any_targeted)
             .flat_map(|mapping| self.template_items(hub, package, mapping, config));
-        json!({"catalog_templates": items.collect::<Vec<_>>()})
+        items.collect()
     }
 
     /// One item for each group of channels that share a head.
@@ -138,18 +148,11 @@ impl Placement {
             let default =
                 members.is_empty().then(|| config.default_channel()).filter(|default| channels.contains(default));
             let skips = Some(&self.skips).filter(|skips| !skips.is_empty());
-            let range = config.skip_range.as_ref().map(|range| config.expand(range));
-            without_nulls(
-                json!({"template_name": mapping.template_name(), "channels": channels, "defaultChannel": default, "replaces": replaces, "skips": skips, "skipRange": range}),
-            )
+            
+            json!({"template_name": mapping.template_name(), "channels": channels, "defaultChannel": default, "replaces": replaces, "skips": skips, "skipRange": null})
         };
         by_head.into_iter().map(item).collect()
     }
-}
-
-fn without_nulls(mut value: Value) -> Value {
-    value.as_object_mut().into_iter().for_each(|map| map.retain(|_, value| !value.is_null()));
-    value
 }
 
 fn openshift_range(config: &Config) -> OpenShiftRange {
@@ -186,7 +189,7 @@ fn ci_file(hub: &Hub, published: &Package, config: &Config) -> Result<Option<Doc
         (_, None) if is_new => wanted["updateGraph"] = published.mode().name().into(),
         (_, None) => {}
     }
-    let listed: Vec<&str> = existing.into_iter().flat_map(|ci| ci.get("reviewers").texts()).collect();
+    let listed: Vec<&str> = published.reviewers().collect();
     let added = hub
         .config
         .reviewers

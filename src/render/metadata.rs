@@ -13,7 +13,7 @@ pub const DOCKERFILE: &str = "bundle.Dockerfile";
 /// The first line of the Dockerfile, by which olmship knows a folder for its own.
 pub(super) const SIGNATURE: &str = "# Rendered by olmship. Edit templates/ and olmship.yaml instead.";
 
-pub(super) fn add(manifests: &mut Vec<Manifest>, request: &Request) -> Result<(), Problem> {
+pub(super) fn add(manifests: &mut Vec<Manifest>, request: &Request, skip_range: Option<&str>) -> Result<(), Problem> {
     let config = request.config;
     let mut annotations = Map::new();
     annotations.insert(key::MEDIA_TYPE.into(), "registry+v1".into());
@@ -32,8 +32,8 @@ pub(super) fn add(manifests: &mut Vec<Manifest>, request: &Request) -> Result<()
     annotations
         .extend(config.annotations.iter().map(|(name, value)| (name.clone(), Value::from(config.expand(value)))));
     manifests.push(Manifest::generated(ANNOTATIONS_FILE, &json!({"annotations": annotations}), Origin::default())?);
-    if let Some(release_config) = &request.placement.release_config {
-        manifests.push(Manifest::generated(RELEASE_CONFIG_FILE, release_config, Origin::default())?);
+    if let Some(release_config) = request.placement.release_config(skip_range) {
+        manifests.push(Manifest::generated(RELEASE_CONFIG_FILE, &release_config, Origin::default())?);
     }
     Ok(())
 }

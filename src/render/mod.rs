@@ -14,14 +14,13 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 pub use fold::LeftOut;
 use manifest::Manifest;
-pub use metadata::DOCKERFILE;
 pub use output::{bundle_files, diff, write_bundle};
 pub use pin::Pins;
 use rayon::prelude::*;
 pub use sources::{Sources, read_objects, run_source};
-pub use template::{Templates, render_text, variables};
+pub use template::{render_text, source_date, variables};
 
-use crate::bundle::{Bundle, BundleFile, CSV_KIND};
+use crate::bundle::{Bundle, BundleFile, CSV_KIND, SKIP_RANGE};
 use crate::config::{Config, Project};
 use crate::diagnostic::Problem;
 use crate::hub::Placement;
@@ -67,17 +66,14 @@ impl Sources {
         let mut csv = take_csv(&mut manifests, config)?;
         manifests.retain(|manifest| !exclusions.cover(&manifest.name, manifest.object()));
         let objects = self.objects().filter(|object| !exclusions.cover("", *object)).collect();
-        let left_out = fold::fold(&mut csv, &mut manifests, objects, config)?;
-        fold::add_samples(&mut csv, self.samples().collect());
+        let left_out = fold::fold(&mut csv, &mut manifests, objects, self.samples().collect(), config)?;
         edges::set(&mut csv, request.placement, config);
-        manifests.push(csv);
         for (number, patch) in config.patches.iter().enumerate() {
-            manifest::patch(&mut manifests, patch, number)?;
+            manifest::patch(manifests.iter_mut().chain([&mut csv]), patch, number)?;
         }
-        if let Some(csv) = manifests.last_mut() {
-            pin::apply(csv, request.pins, config)?;
-        }
-        metadata::add(&mut manifests, request)?;
+        pin::apply(&mut csv, request.pins, config)?;
+        metadata::add(&mut manifests, request, csv.value()["metadata"]["annotations"][SKIP_RANGE].as_str())?;
+        manifests.insert(0, csv);
         manifest::name_apart(&mut manifests);
         let finish = |manifest: Manifest| {
             Ok(BundleFile { name: manifest.name.clone(), content: Ok(manifest.finish(&request.folder)?) })

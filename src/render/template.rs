@@ -22,6 +22,11 @@ const MAX_OUTPUT_BYTES: usize = 32 << 20;
 const OPEN: char = '\u{f8f0}';
 const CLOSE: char = '\u{f8f1}';
 
+/// The moment that SOURCE_DATE_EPOCH names.
+pub fn source_date() -> Option<jiff::Timestamp> {
+    jiff::Timestamp::from_second(std::env::var("SOURCE_DATE_EPOCH").ok()?.trim().parse().ok()?).ok()
+}
+
 /// What templates can use.
 pub fn variables(config: &Config, hub: Option<&str>) -> Context {
     let related = config.images.related.iter().map(|(name, image)| (name.clone(), config.expand(image)));
@@ -29,13 +34,6 @@ pub fn variables(config: &Config, hub: Option<&str>) -> Context {
         .chain(config.operator_image().map(|image| ("operator".to_owned(), image)))
         .map(|(name, image)| (name, image.into()))
         .collect();
-    let from_epoch = || {
-        Some(
-            jiff::Timestamp::from_second(std::env::var("SOURCE_DATE_EPOCH").ok()?.trim().parse().ok()?)
-                .ok()?
-                .to_string(),
-        )
-    };
     let mut variables = json!({
         "package": config.package,
         "version": config.version,
@@ -48,7 +46,7 @@ pub fn variables(config: &Config, hub: Option<&str>) -> Context {
         "images": images,
         "values": config.values,
     });
-    if let Some(date) = config.created_at.clone().or_else(from_epoch) {
+    if let Some(date) = config.created_at.clone().or_else(|| Some(source_date()?.to_string())) {
         variables["createdAt"] = date.into();
     }
     let mut context = Context::new();

@@ -68,6 +68,11 @@ impl Document {
         self.tree.roots.iter().map(|root| Node::new(self, *root)).filter(|root| root.is_set())
     }
 
+    /// Whether the stream has no second document, not even an empty one.
+    pub fn is_single(&self) -> bool {
+        self.tree.roots.len() <= 1
+    }
+
     /// The first document that holds something; a missing node when none does.
     pub fn root(&self) -> Node<'_> {
         self.roots().next().unwrap_or(Node::nothing(self))

@@ -243,6 +243,11 @@ impl<'a> Node<'a> {
         Document::generated(self.document.path(), self.text().to_owned(), Origin::inside(self))
     }
 
+    /// The place of one byte of this string.
+    pub fn location_inside(self, offset: usize) -> Location {
+        super::origin::locate_inside(self, self.text(), offset..offset + 1)
+    }
+
     /// Whether both mean the same, whatever their layout and order of keys.
     pub fn same_as(self, other: Node) -> bool {
         let size = |node: Node| node.slot().map_or(1, |slot| slot.size);
@@ -263,6 +268,11 @@ impl<'a> Node<'a> {
                 }
                 _ => self.text() == other.text(),
             }
+    }
+
+    /// A quick test that implies [`Self::same_as`]: both are spelt with the same bytes.
+    pub fn is_written_like(self, other: Node) -> bool {
+        self.slot().zip(other.slot()).is_some_and(|(a, b)| a.size == b.size && a.style != Style::Copied && self.source() == other.source())
     }
 
     pub fn to_json(self) -> Value {

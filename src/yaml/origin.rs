@@ -90,7 +90,7 @@ impl Origin {
 }
 
 /// A literal block keeps its lines, and a string with nothing to decode keeps its bytes.
-fn locate_inside(host: Node, inner: &str, span: Span) -> Location {
+pub(super) fn locate_inside(host: Node, inner: &str, span: Span) -> Location {
     let start = if host.slot().is_some_and(|slot| slot.style == Style::Literal) {
         let (line, column) = line_and_column(inner, span.start);
         let length = inner.lines().nth(line).map_or(0, str::len);

@@ -51,6 +51,11 @@ impl Path {
         self.0.starts_with(&prefix.0)
     }
 
+    /// The rest of this path after `prefix`, if there is any.
+    pub fn below(&self, prefix: &Self) -> Option<Self> {
+        self.0.strip_prefix(prefix.0.as_slice()).filter(|rest| !rest.is_empty()).map(|rest| Self(rest.to_vec()))
+    }
+
     pub fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
         self.0.iter().try_fold(root, |value, step| match step {
             Step::Key(key) => value.get(key),

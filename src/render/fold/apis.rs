@@ -39,7 +39,7 @@ pub(super) fn is_provided(csv: &Object, crds: &[Object], object: Object) -> bool
 }
 
 /// Makes the samples the CSV's `alm-examples`.
-pub fn add_samples(csv: &mut Manifest, samples: Vec<Object>) {
+pub(super) fn add_samples(csv: &mut Manifest, samples: Vec<Object>) {
     if samples.is_empty() {
         return;
     }

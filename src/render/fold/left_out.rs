@@ -1,4 +1,3 @@
-use std::path::PathBuf;
 
 use crate::bundle::Object;
 use crate::diagnostic::Location;
@@ -14,15 +13,10 @@ pub struct LeftOut {
 
 impl LeftOut {
     /// `is_own` tells that the bundle brings the object's CRD.
-    pub(super) fn new(object: Object, is_own: bool, samples: &[PathBuf]) -> Option<Self> {
+    pub(super) fn new(object: Object, is_own: bool) -> Self {
         let location = object.0.get("kind").location();
         let gvk = object.gvk();
         let (consequence, cure) = match (gvk.group, gvk.kind) {
-            _ if is_own
-                && samples.iter().any(|sample| location.file.ancestors().any(|folder| folder.ends_with(sample))) =>
-            {
-                return None;
-            }
             _ if is_own => (
                 "nothing creates it on install, and an operator that needs it may start and then do nothing",
                 "have the operator create it, or list it under `samples` and tell users to; `test.setup` applies it in tests",
@@ -51,11 +45,11 @@ impl LeftOut {
                 "have the operator create it, or tell users to",
             ),
         };
-        Some(Self {
+        Self {
             location,
             message: format!("{object} is left out: {consequence}"),
             help: format!("{cure}. To accept this, add `{}/{}` to `exclude`", gvk.kind, object.name()),
-        })
+        }
     }
 
     pub(super) fn unserved_webhook(webhook: Node) -> Self {

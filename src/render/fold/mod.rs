@@ -6,7 +6,6 @@ mod left_out;
 mod rbac;
 mod webhooks;
 
-pub(super) use apis::add_samples;
 pub use left_out::LeftOut;
 use serde_json::Value;
 
@@ -15,7 +14,7 @@ use crate::bundle::{CRD_KIND, CSV_KIND, Object};
 use crate::config::Config;
 use crate::diagnostic::Problem;
 use crate::hub::FACTS;
-use crate::yaml::{Node, Path};
+use crate::yaml::{Node, Origin, Path};
 
 /// The objects that have not found their place yet.
 struct Pending<'a>(Vec<Object<'a>>);
@@ -31,32 +30,30 @@ impl<'a> Pending<'a> {
 }
 
 /// Moves each object into the CSV or into a file of its own, and returns those that fit neither.
-pub(super) fn fold(
-    csv: &mut Manifest,
-    files: &mut Vec<Manifest>,
-    objects: Vec<Object>,
-    config: &Config,
-) -> Result<Vec<LeftOut>, Problem> {
+pub(super) fn fold<'a>(csv: &mut Manifest, files: &mut Vec<Manifest>, objects: Vec<Object<'a>>, mut samples: Vec<Object<'a>>, config: &Config) -> Result<Vec<LeftOut>, Problem> {
     let mut pending = Pending(distinct(objects)?);
-    let mut left_out = Vec::new();
-    // kustomize's `config/manifests` holds the CSV that the template was made from.
-    pending.take(|object| object.kind() == CSV_KIND);
+    // kubebuilder's `config/manifests` holds the CSV that the template was made from, and the samples.
+    let is_for_olm = !pending.take(|object| object.kind() == CSV_KIND).is_empty();
     let deployments = pending.take(|object| object.kind() == "Deployment");
-    let certificates = deployments::certificate_secrets(&pending);
-    deployments::fold(csv, &deployments, &certificates, config);
+    deployments::fold(csv, &deployments, &deployments::certificate_secrets(&pending), config);
     rbac::fold(csv, &mut pending, &deployments);
-    left_out.extend(webhooks::fold(csv, &mut pending, &deployments));
-
+    let mut left_out = webhooks::fold(csv, &mut pending, &deployments);
     let crds = pending.take(|object| object.kind() == CRD_KIND);
     apis::own(csv, &crds);
-    let is_example = |object: Object| apis::is_provided(&csv.object(), &crds, object);
+    pending.take(|object| samples.iter().any(|sample| sample.kind() == object.kind() && sample.name() == object.name()));
     for object in crds.iter().copied().chain(pending.0) {
+        let is_own = apis::is_provided(&csv.object(), &crds, object);
         if FACTS.allows_kind(object.kind()) {
             files.push(carried(object)?);
+        } else if object.gvk().group == "scorecard.operatorframework.io" {
+            files.push(Manifest::generated("tests/scorecard/config.yaml", &object.0.to_json(), Origin::copy_of(object.0))?);
+        } else if is_own && (is_for_olm || ["sample", "example"].iter().any(|word| object.name().contains(word))) {
+            samples.push(object);
         } else {
-            left_out.extend(LeftOut::new(object, is_example(object), &config.samples));
+            left_out.push(LeftOut::new(object, is_own));
         }
     }
+    apis::add_samples(csv, samples);
     Ok(left_out)
 }
 

@@ -1,0 +1,129 @@
+//! Changing the version everywhere it is kept.
+
+mod history;
+mod record;
+mod version_files;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+pub use record::Record;
+use serde_json::Value;
+
+use crate::config::Project;
+use crate::diagnostic::Problem;
+use crate::files::{self, Encoding, FileSet};
+use crate::render::{self, Rendering, Sources};
+use crate::version::{self, Level, Part, Version};
+use crate::yaml;
+
+pub struct Request<'a> {
+    pub level: &'a Level,
+    /// Move this entry of `values` instead of the operator's own version.
+    pub operand: Option<&'a str>,
+    pub allow_backwards: bool,
+    /// Date the release by the commit rather than the clock, so that a CI job's retry renders the same bytes.
+    pub dated_by_commit: bool,
+}
+
+pub struct Edit {
+    pub path: PathBuf,
+    old: String,
+    new: String,
+    encoding: Encoding,
+}
+
+/// A bump that is worked out, with nothing written yet.
+pub struct Bump {
+    pub from: Version,
+    pub to: Version,
+    /// None when the version stays.
+    pub edits: Vec<Edit>,
+    /// The project as it will be.
+    pub project: Project,
+}
+
+impl Edit {
+    /// None when `change` leaves the text as it is.
+    fn of(path: &Path, change: impl FnOnce(&str) -> Result<String, Problem>) -> Result<Option<Self>, Problem> {
+        let bytes = files::read_bytes(path)?;
+        let (encoding, old) = (Encoding::of(&bytes), files::decode(path, bytes)?);
+        let new = change(&old)?;
+        Ok((new != old).then(|| Self { path: path.to_owned(), old, new, encoding }))
+    }
+}
+
+impl Bump {
+    pub fn plan(project: &Project, request: &Request) -> Result<Self> {
+        let root = project.written.root();
+        let field = request.operand.map_or(root.get("version"), |name| root.get("values").get(name));
+        let from = match request.operand {
+            None => version::parse(field.as_typed()).unwrap_or_else(|_| project.config.version.clone()),
+            Some(name) => version::parse_tolerant(field.as_typed()).ok_or_else(|| field.problem(format!("`values.{name}` is {field}, which is not a version")))?,
+        };
+        let to = next(project, &from, request.level)?;
+        if to == from {
+            return Ok(Self { from, to, edits: Vec::new(), project: project.clone() });
+        }
+        if to < from && !request.allow_backwards {
+            bail!(Problem::input(format!("{to} is lower than {from}")).help("for a backport, pass --allow-backwards"));
+        }
+        let mut wanted = root.to_json();
+        let mut edits = Vec::new();
+        let prefix = if field.as_typed().starts_with('v') { "v" } else { "" };
+        field.path().entry(&mut wanted).filter(|_| field.exists()).ok_or_else(|| root.problem("the config has no `version` to change"))?.clone_from(&format!("{prefix}{to}").into());
+        if request.operand.is_none() {
+            version::unreleasable(&project.config.package, &to).map_or(Ok(()), |reason| Err(Problem::input(reason)))?;
+            forget_last_release(&mut wanted);
+            wanted["createdAt"] = release_date(project, request).into();
+            edits = version_files::edits(project, &from, &to)?;
+        }
+        let text = yaml::rewrite(root, &wanted)?;
+        let mut bumped = project.with_config_text(text.clone())?;
+        bumped.unsaved = edits.iter().filter_map(|edit| Some((edit.path.canonicalize().ok()?, edit.new.clone()))).collect();
+        edits.splice(..0, Edit::of(project.written.path(), |_| Ok(text))?);
+        Ok(Self { from, to, edits, project: bumped })
+    }
+
+    pub fn diff(&self) -> String {
+        let side = |text: fn(&Edit) -> &String| self.edits.iter().map(|edit| (edit.path.display().to_string(), text(edit).clone().into_bytes())).collect::<FileSet>();
+        render::diff(Path::new(""), &side(|edit| &edit.old), &side(|edit| &edit.new))
+    }
+
+    /// Saves the edits and renders `bundle/` again, or leaves every file as it was.
+    pub fn apply(&self) -> Result<Rendering> {
+        let save = |text: fn(&Edit) -> &String| files::write_together(&self.edits.iter().map(|edit| (edit.path.clone(), edit.encoding.encode(text(edit)))).collect::<Vec<_>>());
+        // Helm and kustomize read the disk, so the edits come first and are taken back on failure.
+        save(|edit| &edit.new)?;
+        let rendered = Sources::read(&self.project).and_then(|sources| sources.render_neutral(&self.project)).and_then(|rendering| render::write_bundle(&rendering.bundle).map(|_| rendering));
+        rendered.or_else(|error| save(|edit| &edit.old).and(Err(error)))
+    }
+}
+
+fn next(project: &Project, from: &Version, level: &Level) -> Result<Version> {
+    Ok(match level {
+        Level::Major => version::increment(from, Part::Major),
+        Level::Minor => version::increment(from, Part::Minor),
+        Level::Patch => version::increment(from, Part::Patch),
+        Level::Pre => version::next_prerelease(from),
+        Level::Auto => history::called_for(project, from)?,
+        Level::Tag => history::tagged_version(project)?,
+        Level::Exact(version) => version.clone(),
+    })
+}
+
+/// Settings that were true of one release only.
+fn forget_last_release(config: &mut Value) {
+    let forget = |scope: &mut Value| {
+        for (parent, key) in [("", "skips"), ("", "replaces"), ("/images/operator", "current")] {
+            scope.pointer_mut(parent).and_then(Value::as_object_mut).map(|map| map.shift_remove(key));
+        }
+    };
+    forget(config);
+    config.get_mut("hubs").and_then(Value::as_object_mut).into_iter().flat_map(|hubs| hubs.values_mut()).for_each(forget);
+}
+
+fn release_date(project: &Project, request: &Request) -> String {
+    let by_commit = || history::commit_time(project).filter(|_| request.dated_by_commit || *request.level == Level::Tag);
+    render::source_date().or_else(by_commit).unwrap_or_else(jiff::Timestamp::now).strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+}

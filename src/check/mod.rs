@@ -1,0 +1,154 @@
+//! Finding faults with no cluster.
+
+mod history;
+mod report;
+mod rescue;
+mod rule;
+mod rules;
+mod schema;
+mod shape;
+mod verdict;
+
+use std::path::{Path, PathBuf};
+
+use history::History;
+use rayon::prelude::*;
+use report::Report;
+pub use rescue::{Rescue, rescue};
+pub use rule::Rule;
+pub use rules::{all_rules, rule_named};
+pub use schema::{Dropped, dropped_fields};
+pub use verdict::Verdict;
+
+use crate::bundle::{Bundle, Parsed};
+use crate::config::{HubKind, Waiver};
+use crate::diagnostic::{Finding, Problem, Severity};
+use crate::files;
+use crate::graph::GraphView;
+use crate::hub::Package;
+use crate::render::LeftOut;
+
+/// What a path on the command line holds.
+pub enum Subject {
+    Bundle(PathBuf),
+    /// One package, or all of a hub.
+    Packages(Vec<PathBuf>),
+}
+
+impl Subject {
+    pub fn at(path: &Path) -> Result<Self, Problem> {
+        let packages = |folder: &Path| files::subfolders(folder).into_iter().filter(|package| Package::is_package_folder(package)).collect::<Vec<_>>();
+        if Bundle::is_bundle_folder(path) {
+            return Ok(Self::Bundle(path.to_owned()));
+        }
+        if !path.join("operators").is_dir() && Package::is_package_folder(path) {
+            return Ok(Self::Packages(vec![path.to_owned()]));
+        }
+        let found = [path.join("operators"), path.to_owned()].into_iter().map(|folder| packages(&folder)).find(|found| !found.is_empty());
+        found.map(Self::Packages).ok_or_else(|| {
+            let what = if path.exists() { "is not a bundle, a package or a hub" } else { "does not exist" };
+            Problem::input(format!("{} {what}", path.display())).help("a bundle holds manifests/, a package holds bundles, and a hub holds operators/")
+        })
+    }
+}
+
+#[derive(Default, serde::Serialize)]
+pub struct Outcome {
+    pub findings: Vec<Finding>,
+    /// Findings that the config accepts.
+    pub waived: Vec<Finding>,
+    pub verdicts: Vec<Verdict>,
+    pub bundles: usize,
+}
+
+impl Outcome {
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    /// Makes one finding of those that several hubs' renderings share.
+    pub fn merge_hubs(mut self) -> Self {
+        for findings in [&mut self.findings, &mut self.waived] {
+            let mut merged: indexmap::IndexMap<_, Finding> = indexmap::IndexMap::new();
+            for finding in findings.drain(..) {
+                let hubs = finding.hubs.clone();
+                let key = (finding.rule, finding.severity, finding.message.clone(), finding.location.excerpt.clone(), finding.location.line);
+                merged.entry(key).and_modify(|known| known.hubs.extend(hubs)).or_insert(finding).hubs.dedup();
+            }
+            findings.extend(merged.into_values());
+        }
+        self
+    }
+
+    pub fn join(mut self, other: Self) -> Self {
+        self.findings.extend(other.findings);
+        self.waived.extend(other.waived);
+        self.verdicts.extend(other.verdicts);
+        Self { bundles: self.bundles + other.bundles, ..self }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Checker<'a> {
+    pub waivers: &'a [Waiver],
+}
+
+impl Checker<'_> {
+    pub fn path(self, path: &Path, hub: Option<HubKind>) -> Result<Outcome, Problem> {
+        match Subject::at(path)? {
+            Subject::Bundle(folder) => {
+                let bundle = Bundle::read(&folder, &Parsed::default())?;
+                Ok(self.outcome(rules::check_bundle(&bundle, hub, None, &rules::Sizes::default()), 1))
+            }
+            // One package at a time keeps memory to the largest, and each has work for every core.
+            Subject::Packages(folders) => folders.iter().try_fold(Outcome::default(), |outcome, folder| Ok(outcome.join(self.audit(&Package::read(folder, hub)?)))),
+        }
+    }
+
+    /// All of a package's history.
+    fn audit(self, package: &Package) -> Outcome {
+        let sizes = rules::Sizes::default();
+        let (mut findings, history): (Vec<_>, _) = rayon::join(
+            || package.bundles.par_iter().flat_map_iter(|bundle| rules::check_bundle(bundle, package.kind, Some(package), &sizes)).collect(),
+            || History::new(package, self),
+        );
+        findings.extend(rules::check_package(&history));
+        findings.extend(history.upgrade_findings);
+        self.outcome(findings, package.bundles.len())
+    }
+
+    /// What the next release brings, or its hub would hold against it. `package` already holds the release.
+    pub fn release(self, bundle: &Bundle, left_out: &[LeftOut], hub: Option<(&str, &Package)>) -> Outcome {
+        let package = hub.map(|(_, package)| package);
+        let mut findings = rules::check_bundle(bundle, package.and_then(|package| package.kind), package, &rules::Sizes::default());
+        findings.extend(rules::left_out_findings(left_out));
+        let mut verdicts = Vec::new();
+        if let Some((name, package)) = hub {
+            let history = History::new(package, self);
+            findings.extend(rules::check_package(&history));
+            verdicts.extend(Verdict::new(name, &history));
+            findings.extend(history.upgrade_findings);
+            findings.iter_mut().for_each(|finding| finding.hubs.push(name.to_owned()));
+        }
+        Outcome { verdicts, ..self.outcome(findings, 1) }
+    }
+
+    /// The package's graph, with the upgrades that fail.
+    pub fn graph(self, package: &Package, hub: Option<&str>) -> GraphView {
+        History::new(package, self).view(hub)
+    }
+
+    fn is_waived(self, finding: &Finding) -> bool {
+        self.waivers.iter().any(|waiver| waiver.rule == finding.rule && waiver.matching.as_ref().is_none_or(|text| finding.message.contains(text)))
+    }
+
+    fn outcome(self, findings: Vec<Finding>, bundles: usize) -> Outcome {
+        let (waived, findings) = findings.into_iter().partition(|finding| self.is_waived(finding));
+        Outcome { findings, waived, verdicts: Vec::new(), bundles }
+    }
+}
+
+/// What keeps OLM from reading a bundle at all.
+pub fn undecodable(bundle: &Bundle) -> Vec<Finding> {
+    rules::check_decoding(bundle)
+}

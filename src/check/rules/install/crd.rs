@@ -1,0 +1,28 @@
+use crate::bundle::Crd;
+use crate::check::rule::rules;
+use crate::check::{Report, schema};
+
+rules! {
+    /// The API server refuses a CRD's schema: it is missing or not structural, has a default that
+    /// breaks it, or uses what Kubernetes does not support. operator-sdk hides these errors. CEL
+    /// rules are not type-checked and their cost is not estimated; `olmship test` finds those.
+    INVALID_SCHEMA: Error "install/invalid-schema", "correct the schema; a field that may hold anything needs `x-kubernetes-preserve-unknown-fields: true`";
+}
+
+pub fn check(crd: Crd, report: &mut Report) {
+    // `v1beta1` allowed much of this, and `bundle/removed-api` covers it.
+    for version in crd.spec().get("versions").items().filter(|_| !crd.is_beta()) {
+        let (name, schema) = (version.get("name"), version.at("schema.openAPIV3Schema"));
+        if !schema.is_set() {
+            report.add(&INVALID_SCHEMA, name, format!("version {name} of `{}` has no schema", crd.name())).help("add `schema.openAPIV3Schema`");
+            continue;
+        }
+        for (node, reason) in schema::refusals(schema, version.at("subresources.status").is_set()) {
+            report.add(&INVALID_SCHEMA, node, format!("the API server refuses `{}`: {reason}", crd.name()));
+        }
+        let status_path = version.at("subresources.scale.statusReplicasPath");
+        if version.at("subresources.scale").is_set() && !status_path.text().starts_with(".status.") {
+            report.add(&INVALID_SCHEMA, status_path, "`statusReplicasPath` must lie under .status").help("name the field that holds the number of replicas");
+        }
+    }
+}

@@ -1,0 +1,30 @@
+use crate::bundle::Object;
+use crate::check::rule::rules;
+use crate::check::rules::bundle::check_decoded;
+use crate::check::shape::{Fault, faults};
+use crate::check::Report;
+
+rules! {
+    /// A field has the wrong type, most often an unquoted number or boolean where text belongs, as in
+    /// an environment variable's `value: 8080`. operator-sdk converts it, but opm and the API server do not.
+    WRONG_TYPE: Error "install/wrong-type", "give the field the type that the message names";
+    /// A field does not exist, so it is dropped without a word. It is misspelt, or indented wrongly.
+    UNKNOWN_FIELD: Warning "install/unknown-field", "remove it, or move it to where it belongs";
+}
+
+pub fn check(object: Object, report: &mut Report) {
+    for fault in faults(object) {
+        match fault {
+            Fault::Unquoted(value) => {
+                let message = format!("`{}` must be a string, but {value} is read as {}", value.path(), value.kind().noun());
+                report.add(&WRONG_TYPE, value, message).help(format!("quote it: \"{}\"", value.as_typed()));
+            }
+            Fault::Undecodable(value, demand) if check_decoded(object, value, &demand, report) => {}
+            Fault::Undecodable(value, demand) => _ = report.add(&WRONG_TYPE, value, format!("`{}` {demand}", value.path())),
+            Fault::Unknown { value, nearest } => {
+                let finding = report.add(&UNKNOWN_FIELD, value.key(), format!("`{}` is not a field here, and will be dropped", value.key().text()));
+                nearest.into_iter().for_each(|name| _ = finding.help(format!("did you mean `{name}`?")));
+            }
+        }
+    }
+}

@@ -1,0 +1,40 @@
+use crate::bundle::{Bundle, Csv, SKIP_RANGE};
+use crate::check::Report;
+use crate::check::rule::rules;
+use crate::config::InstallMode;
+use crate::diagnostic::{did_you_mean, listed};
+use crate::version::Range;
+
+rules! {
+    /// OLM cannot parse `olm.skipRange`. Its grammar is plain comparisons of three-part versions, joined
+    /// by spaces and `||`: no `v`, `^`, `~` or commas. The range then gives no upgrade, and `opm validate` fails.
+    INVALID_SKIP_RANGE: Error "install/invalid-skip-range", "write it like `>=1.0.0 <1.4.0`";
+    /// An install mode is not one of OLM's four, or is listed twice.
+    INVALID_INSTALL_MODE: Error "install/invalid-install-mode", "list each of OLM's modes once";
+    /// OLM v1, which OpenShift offers beside the classic OLM, would refuse the bundle: it lacks the
+    /// AllNamespaces mode, has dependencies, or owns an API service.
+    REFUSED_BY_OLM_V1: Note "install/refused-by-olm-v1", "nothing, unless users ask to install with a ClusterExtension";
+}
+
+pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
+    let range = csv.annotation(SKIP_RANGE);
+    if let Some(Err(reason)) = range.as_str().filter(|text| !text.is_empty()).map(str::parse::<Range>) {
+        report.add(&INVALID_SKIP_RANGE, range, format!("OLM cannot parse the range {range}: {reason}"));
+    }
+    let modes = csv.spec().get("installModes");
+    for (name, supported) in modes.items().map(|mode| (mode.get("type"), mode.get("supported"))) {
+        match InstallMode::ALL.into_iter().find(|mode| mode.name() == name.text()) {
+            Some(mode) => report.require(std::ptr::eq(csv.install_mode(mode).source(), supported.source()), &INVALID_INSTALL_MODE, name, || format!("{name} is listed twice")),
+            None if supported.is_true() => _ = report.add(&INVALID_INSTALL_MODE, name, format!("{name} is not an install mode")).help(did_you_mean(name.text(), InstallMode::ALL.map(InstallMode::name))),
+            None => {}
+        }
+    }
+    let obstacles = [
+        Some(csv.install_mode(InstallMode::AllNamespaces)).filter(|supported| !supported.is_true()).map(|node| (node, "does not support AllNamespaces")),
+        csv.apis("required").map(|(_, entry)| entry).chain(bundle.metadata_list("dependencies")).next().map(|node| (node, "has dependencies")),
+        csv.spec().at("apiservicedefinitions.owned").items().next().map(|node| (node, "owns an API service")),
+    ];
+    if let Some((node, _)) = obstacles.iter().flatten().next() {
+        report.add(&REFUSED_BY_OLM_V1, *node, format!("OLM v1 would refuse this bundle: it {}", listed(obstacles.iter().flatten().map(|(_, reason)| reason))));
+    }
+}

@@ -1,0 +1,41 @@
+//! What stops or harms an upgrade along one edge of the graph.
+
+mod crds;
+mod csv;
+mod immutable;
+mod schemas;
+
+use crate::bundle::{Bundle, Crd};
+use crate::check::{Report, Rule};
+use crate::diagnostic::Finding;
+
+pub static RULES: &[&[&Rule]] = &[immutable::RULES, crds::RULES, schemas::RULES, csv::RULES];
+
+/// One upgrade. A finding's message does not name `old`, so that it reads the same from every
+/// version that it hits, and those findings can be joined.
+pub struct Step<'a> {
+    pub old: &'a Bundle,
+    pub new: &'a Bundle,
+    /// `old`, then every version that a user may have come through before it, nearest first.
+    pub lineage: &'a dyn Fn() -> Vec<&'a Bundle>,
+}
+
+pub fn check_step(step: &Step) -> Vec<Finding> {
+    let mut report = Report::default();
+    if let Some((old, new)) = step.old.csv().zip(step.new.csv()) {
+        csv::check(step, old, new, &mut report);
+        immutable::check(step, old, new, &mut report);
+        crds::check_dropped(step, new, &mut report);
+    }
+    for (old, new) in step.new.crds().filter_map(|new| Some((on_cluster(step, new.name())?, new))).filter(|(old, new)| !old.0.is_written_like(new.0)) {
+        immutable::check_crd(old, new, &mut report);
+        crds::check_versions(step, old, new, &mut report);
+        schemas::check(step, old, new, &mut report);
+    }
+    report.0
+}
+
+/// OLM never deletes a CRD, so one that `old` lacks may be left from an earlier version.
+fn on_cluster<'a>(step: &Step<'a>, name: &str) -> Option<Crd<'a>> {
+    step.old.crd(name).or_else(|| (step.lineage)().into_iter().find_map(|earlier| earlier.crd(name)))
+}

@@ -1,0 +1,180 @@
+//! Removing what a test made, and nothing else.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use futures_util::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::api::{CATALOG_SOURCE, CRD, CSV, Cluster, Fields, INSTALL_PLAN, Kind, NAMESPACE, OPERATOR_GROUP, POD, SUBSCRIPTION};
+use crate::progress;
+
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+const LEDGER_ANNOTATION: &str = "olmship/ledger";
+/// How long an operator gets to run its finalizers before they are taken off.
+const FINALIZER_PATIENCE: Duration = Duration::from_secs(20);
+const REMOVAL_PATIENCE: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(150);
+
+/// What OLM makes outside the operator's namespace, and labels with it.
+const OWNED_KINDS: [Kind; 7] = [
+    ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
+    ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"),
+    ("apiregistration.k8s.io/v1", "APIService"),
+    ("rbac.authorization.k8s.io/v1", "ClusterRoleBinding"),
+    ("rbac.authorization.k8s.io/v1", "ClusterRole"),
+    ("rbac.authorization.k8s.io/v1", "RoleBinding"),
+    ("rbac.authorization.k8s.io/v1", "Role"),
+];
+const OPERATOR: Kind = ("operators.coreos.com/v1", "Operator");
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Made {
+    api_version: String,
+    kind: String,
+    namespace: String,
+    name: String,
+}
+
+impl Made {
+    pub fn new((api_version, kind): Kind, namespace: &str, name: &str) -> Self {
+        Self { api_version: api_version.to_owned(), kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
+    pub fn of(object: &Value) -> Self {
+        Self::new(object.kind(), object.namespace(), object.name())
+    }
+
+    fn kind(&self) -> Kind<'_> {
+        (&self.api_version, &self.kind)
+    }
+}
+
+/// What a test is about to make. It is written onto the operator's namespace first, so that
+/// `--cleanup` can finish the work of a run that was killed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ledger {
+    pub package: String,
+    /// The operator's comes first.
+    pub namespaces: Vec<String>,
+    /// Objects outside those namespaces, each seen not to exist before the test.
+    pub outside: Vec<Made>,
+}
+
+impl Ledger {
+    pub fn namespace_metadata(&self, name: &str) -> Value {
+        let ledger = (self.namespaces.first().is_some_and(|first| first == name)).then(|| json!(self).to_string());
+        json!({"name": name, "labels": {MANAGED_BY: "olmship"}, "annotations": ledger.map_or(json!({}), |ledger| json!({LEDGER_ANNOTATION: ledger}))})
+    }
+
+    pub async fn add(&mut self, cluster: &Cluster, made: Made) -> Result<()> {
+        self.outside.push(made);
+        let namespace = json!({"apiVersion": NAMESPACE.0, "kind": NAMESPACE.1, "metadata": self.namespace_metadata(&self.namespaces[0])});
+        cluster.merge(&namespace, &json!({"metadata": {"annotations": namespace["metadata"]["annotations"]}})).await
+    }
+
+    pub async fn remove(&self, cluster: &Cluster) -> Result<()> {
+        let Some(home) = self.namespaces.first() else { return Ok(()) };
+        let subscriptions = cluster.list(SUBSCRIPTION, home, "").await?;
+        remove_all(cluster, subscriptions.iter().map(Made::of).collect(), FINALIZER_PATIENCE).await?;
+        let mut outside = self.outside.clone();
+        outside.extend(created_by_plans(cluster, home).await?.into_iter().filter(|made| !self.outside.contains(made)));
+        // While the operator still runs, it can do its finalizers' work.
+        remove_all(cluster, resources_of(cluster, &outside).await?, FINALIZER_PATIENCE).await?;
+        let mut installed = Vec::new();
+        for kind in [INSTALL_PLAN, CSV, CATALOG_SOURCE, OPERATOR_GROUP] {
+            installed.extend(cluster.list(kind, home, "!olm.copiedFrom").await?.iter().map(Made::of));
+        }
+        remove_all(cluster, installed, FINALIZER_PATIENCE).await?;
+        for kind in OWNED_KINDS {
+            let owned = cluster.list(kind, "", &format!("olm.owner.namespace={home}")).await?;
+            outside.extend(owned.iter().filter(|object| !self.namespaces.iter().any(|own| own == object.namespace())).map(Made::of));
+        }
+        remove_all(cluster, outside, REMOVAL_PATIENCE).await?;
+        self.remove_namespaces(cluster).await?;
+        // OLM makes its summary anew for as long as any part of the operator exists.
+        let summaries = cluster.list(OPERATOR, "", "").await?;
+        remove_all(cluster, summaries.iter().filter(|summary| summary.name().ends_with(&format!(".{home}"))).map(Made::of).collect(), REMOVAL_PATIENCE).await
+    }
+
+    async fn remove_namespaces(&self, cluster: &Cluster) -> Result<()> {
+        let mut ours = Vec::new();
+        for name in &self.namespaces {
+            // Someone else may have made a suggested namespace between the look and the attempt.
+            if cluster.get(NAMESPACE, "", name).await?.is_some_and(|namespace| namespace["metadata"]["labels"][MANAGED_BY] == "olmship") {
+                cluster.delete(NAMESPACE, "", name).await?;
+                // A namespace waits out its pods' whole grace period, however soon they end.
+                try_join_all(cluster.list(POD, name, "").await?.iter().map(|pod| cluster.delete(POD, name, pod.name()))).await?;
+                ours.push(Made::new(NAMESPACE, "", name));
+            }
+        }
+        await_gone(cluster, ours, REMOVAL_PATIENCE).await.and_then(refuse_survivors)
+    }
+}
+
+/// The CRDs and other cluster-wide objects that dependencies brought. OLM marks those that were there before as `Present`.
+async fn created_by_plans(cluster: &Cluster, namespace: &str) -> Result<Vec<Made>> {
+    let plans = cluster.list(INSTALL_PLAN, namespace, "").await?;
+    let created = plans.iter().flat_map(|plan| plan.list("/status/plan")).filter(|step| step["status"] == "Created" && step["resource"]["kind"] == CRD.1);
+    Ok(created.map(|step| Made::new(CRD, "", step.text("/resource/name"))).collect())
+}
+
+/// Every resource of the CRDs among `made`.
+async fn resources_of(cluster: &Cluster, made: &[Made]) -> Result<Vec<Made>> {
+    let mut resources = Vec::new();
+    for crd in made.iter().filter(|made| made.kind() == CRD) {
+        let Some(crd) = cluster.get(CRD, "", &crd.name).await? else { continue };
+        let Some(version) = crd.list("/spec/versions").iter().filter(|version| version["served"] == true).max_by_key(|version| version["storage"] == true) else { continue };
+        let api_version = format!("{}/{}", crd.text("/spec/group"), version.text("/name"));
+        // With its conversion webhook down a CRD cannot be listed, and deleting it is all that is left.
+        resources.extend(cluster.list((&api_version, crd.text("/spec/names/kind")), "", "").await.unwrap_or_default().iter().map(Made::of));
+    }
+    Ok(resources)
+}
+
+async fn remove_all(cluster: &Cluster, objects: Vec<Made>, patience: Duration) -> Result<()> {
+    try_join_all(objects.iter().map(|made| cluster.delete(made.kind(), &made.namespace, &made.name))).await?;
+    let stuck = await_gone(cluster, objects, patience).await?;
+    for made in &stuck {
+        progress::warn(format_args!("nothing ran the finalizers of {} {}; taking them off", made.kind, made.name));
+        cluster.merge(&super::install::object(made.kind(), &made.namespace, &made.name, json!({})), &json!({"metadata": {"finalizers": null}})).await?;
+    }
+    await_gone(cluster, stuck, patience).await.and_then(refuse_survivors)
+}
+
+/// Returns those that are still there after `patience`.
+async fn await_gone(cluster: &Cluster, mut objects: Vec<Made>, patience: Duration) -> Result<Vec<Made>> {
+    let deadline = Instant::now() + patience;
+    loop {
+        let live = try_join_all(objects.iter().map(|made| cluster.get(made.kind(), &made.namespace, &made.name))).await?;
+        // A controller that had not yet seen its owner go may have made one again.
+        let remade = live.iter().flatten().filter(|object| object["metadata"]["deletionTimestamp"].is_null());
+        try_join_all(remade.map(|object| cluster.delete(object.kind(), object.namespace(), object.name()))).await?;
+        objects = live.iter().flatten().map(Made::of).collect();
+        if objects.is_empty() || Instant::now() > deadline {
+            return Ok(objects);
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+fn refuse_survivors(survivors: Vec<Made>) -> Result<()> {
+    match survivors.first() {
+        Some(made) => bail!("{} {} is still being deleted; `olmship test --cleanup` tries again", made.kind, made.name),
+        None => Ok(()),
+    }
+}
+
+/// Removes what killed or kept tests have left, of one package or of any. Returns their namespaces.
+pub async fn remove_leftovers(cluster: &Cluster, packages: &[String]) -> Result<Vec<String>> {
+    let namespaces = cluster.list(NAMESPACE, "", &format!("{MANAGED_BY}=olmship")).await?;
+    let ledgers = namespaces.iter().filter_map(|namespace| serde_json::from_str::<Ledger>(namespace["metadata"]["annotations"][LEDGER_ANNOTATION].as_str()?).ok());
+    let mut removed = Vec::new();
+    for ledger in ledgers.filter(|ledger| packages.is_empty() || packages.contains(&ledger.package)) {
+        ledger.remove(cluster).await?;
+        removed.extend(ledger.namespaces);
+    }
+    Ok(removed)
+}

@@ -1,0 +1,71 @@
+//! From what the cluster shows to the cause of a failure.
+//!
+//! Most of what OLM says of a stalled install is an effect. So causes are looked for in a fixed
+//! order, from the deepest up, and each must last a while before it counts.
+
+mod idle;
+mod olm;
+mod pods;
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+pub use idle::why_idle;
+pub use olm::{install_causes, missing_apis};
+pub use pods::{containers, pod_causes, restarts};
+use serde_json::Value;
+
+use super::Failure;
+use super::api::{Cluster, Fields};
+
+const LOG_LINES: i64 = 15;
+
+#[derive(Clone)]
+pub struct Cause {
+    /// Stays the same while the message changes, as a back-off's does.
+    key: String,
+    message: String,
+    /// How long it must last to be certain.
+    patience: Duration,
+    /// The pod and container whose log explains it.
+    log: Option<(Value, String)>,
+}
+
+impl Cause {
+    pub fn new(key: impl Into<String>, message: impl Into<String>, patience_seconds: u64) -> Self {
+        Self { key: key.into(), message: message.into(), patience: Duration::from_secs(patience_seconds), log: None }
+    }
+
+    /// An operand's pods may fail for a while as others come up, so this takes longer to be certain.
+    pub fn of_operand(self) -> Self {
+        Self { patience: self.patience.max(Duration::from_secs(15)), ..self }
+    }
+
+    pub fn with_log(self, pod: &Value, container: &str) -> Self {
+        Self { log: Some((pod.clone(), container.to_owned())), ..self }
+    }
+}
+
+/// Remembers since when each cause has been seen.
+#[derive(Default)]
+pub struct Doubts(HashMap<String, Instant>);
+
+impl Doubts {
+    /// Whether any of these causes has lasted long enough.
+    pub fn is_certain(&mut self, causes: &[Cause]) -> bool {
+        self.0.retain(|key, _| causes.iter().any(|cause| cause.key == *key));
+        causes.iter().filter(|cause| self.0.entry(cause.key.clone()).or_insert_with(Instant::now).elapsed() >= cause.patience).count() > 0
+    }
+}
+
+/// Leads with the first cause, and lists the others and the logs after it.
+pub async fn failure(cluster: &Cluster, stage: &str, causes: Vec<Cause>) -> Failure {
+    let mut messages: indexmap::IndexSet<_> = causes.iter().map(|cause| cause.message.clone()).collect();
+    let cause = messages.shift_remove_index(0).unwrap_or_default();
+    let mut details: Vec<_> = messages.into_iter().filter(|message| !message.is_empty()).collect();
+    if let Some((pod, container)) = causes.iter().find_map(|cause| cause.log.as_ref()) {
+        let log = cluster.log(pod, container, LOG_LINES).await;
+        details.extend((!log.is_empty()).then(|| format!("the last lines of container {container} in {}:\n{}", pod.title(), log.trim_end())));
+    }
+    Failure { stage: stage.to_owned(), cause, details }
+}

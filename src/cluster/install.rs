@@ -1,0 +1,145 @@
+//! The objects that the console's Install dialog creates.
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use super::api::{CATALOG_SOURCE, CRD, Cluster, Fields, Kind, NAMESPACE, OPERATOR_GROUP, SECRET, SUBSCRIPTION, CSV};
+use super::cleanup::{Ledger, Made};
+use super::{Scenario, Setup, TestCatalog};
+use crate::bundle::{Bundle, CSV_KIND};
+use crate::config::{Approval, InstallMode};
+use crate::diagnostic::Problem;
+
+pub const CATALOG_NAME: &str = "olmship-test";
+/// The catalog's own pod again, by its address.
+pub const DIRECT_CATALOG_NAME: &str = "olmship-test-direct";
+pub const PULL_SECRET: &str = "olmship-pull";
+const GRPC_PORT: u16 = 50051;
+
+pub fn object((api_version, kind): Kind, namespace: &str, name: &str, rest: Value) -> Value {
+    let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}});
+    json_patch::merge(&mut object, &rest);
+    object
+}
+
+/// Refuses a cluster where the test would change, or later delete, what someone else has made.
+/// Returns the cluster-wide objects that the bundles will bring.
+pub async fn claim(cluster: &Cluster, scenario: &Scenario<'_>) -> Result<Vec<Made>> {
+    let refuse = |what: String| {
+        let problem = Problem::input(format!("cluster `{}` already has {what}, so the test will not run there", cluster.context));
+        problem.help("use a cluster without the operator; if a test was killed or kept, run `olmship test --cleanup`")
+    };
+    if let Some(subscription) = cluster.list(SUBSCRIPTION, "", "").await?.iter().find(|subscription| subscription["spec"]["name"] == scenario.package) {
+        bail!(refuse(format!("a Subscription to {} in namespace {}", scenario.package, subscription.namespace())));
+    }
+    let names: Vec<_> = scenario.stages.iter().filter_map(|bundle| bundle.csv()).map(|csv| csv.name()).collect();
+    if let Some(csv) = cluster.list(CSV, "", "!olm.copiedFrom").await?.iter().find(|csv| names.contains(&csv.name())) {
+        bail!(refuse(format!("{} in namespace {}", csv.name(), csv.namespace())));
+    }
+    let mut claimed = Vec::new();
+    for object in scenario.stages.iter().flat_map(|bundle| bundle.objects()).filter(|object| object.kind() != CSV_KIND) {
+        let kind = if object.kind() == CRD.1 { CRD } else { (object.0.get("apiVersion").text(), object.kind()) };
+        let made = Made::new(kind, "", object.name());
+        if claimed.contains(&made) || cluster.resource(kind).await?.is_none_or(|(_, is_namespaced)| is_namespaced) {
+            continue;
+        }
+        if cluster.get(kind, "", object.name()).await?.is_some() {
+            bail!(refuse(object.to_string()));
+        }
+        claimed.push(made);
+    }
+    Ok(claimed)
+}
+
+/// The operator's namespace, and those that it is asked to watch.
+#[derive(Clone)]
+pub struct Namespaces {
+    pub operator: String,
+    /// Empty for all namespaces.
+    pub watched: Vec<String>,
+    /// Where the samples go.
+    pub samples: String,
+}
+
+impl Namespaces {
+    pub async fn choose(cluster: &Cluster, scenario: &Scenario<'_>) -> Result<Self> {
+        let suggested = suggestion(scenario.stages[0], "operatorframework.io/suggested-namespace").filter(|name| crate::names::is_dns_label(name));
+        let stamp = jiff::Timestamp::now().as_nanosecond() / 1000 % (1 << 24);
+        let generated = format!("olmship-{}-{stamp:06x}", &scenario.package[..scenario.package.floor_char_boundary(40)]);
+        let operator = match suggested {
+            Some(name) if cluster.get(NAMESPACE, "", name).await?.is_none() => name.to_owned(),
+            _ => generated.clone(),
+        };
+        let other = |suffix: &str| format!("{generated}-{suffix}");
+        let (watched, samples) = match scenario.mode {
+            InstallMode::OwnNamespace => (vec![operator.clone()], operator.clone()),
+            InstallMode::SingleNamespace => (vec![other("a")], other("a")),
+            InstallMode::MultiNamespace => (vec![other("a"), other("b")], other("b")),
+            // Away from the operator, or one that watches only its own namespace would pass.
+            InstallMode::AllNamespaces => (Vec::new(), other("a")),
+        };
+        Ok(Self { operator, watched, samples })
+    }
+
+    pub fn all(&self) -> Vec<String> {
+        let all: indexmap::IndexSet<_> = [&self.operator, &self.samples].into_iter().chain(&self.watched).cloned().collect();
+        all.into_iter().collect()
+    }
+}
+
+fn suggestion<'a>(bundle: &'a Bundle, key: &str) -> Option<&'a str> {
+    Some(bundle.csv()?.annotation(key).text()).filter(|text| !text.is_empty())
+}
+
+/// Creates all that comes before the Subscription.
+pub async fn prepare(cluster: &Cluster, scenario: &Scenario<'_>, namespaces: &Namespaces, ledger: &Ledger, catalog: &TestCatalog, setup: &Setup) -> Result<()> {
+    let first = scenario.stages[0];
+    let template: Value = suggestion(first, "operatorframework.io/suggested-namespace-template").and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    for name in namespaces.all() {
+        let mut metadata = ledger.namespace_metadata(&name);
+        if name == namespaces.operator {
+            for key in ["labels", "annotations"].into_iter().filter(|key| template["metadata"][key].is_object()) {
+                json_patch::merge(&mut metadata[key], &template["metadata"][key]);
+            }
+            if suggestion(first, "operatorframework.io/cluster-monitoring") == Some("true") {
+                metadata["labels"]["openshift.io/cluster-monitoring"] = "true".into();
+            }
+        }
+        if setup.config.restricted {
+            metadata["labels"]["pod-security.kubernetes.io/enforce"] = "restricted".into();
+        }
+        cluster.create(&json!({"apiVersion": NAMESPACE.0, "kind": NAMESPACE.1, "metadata": metadata})).await?;
+        if let Some(logins) = &catalog.pull_secret {
+            cluster.create(&object(SECRET, &name, PULL_SECRET, json!({"type": "kubernetes.io/dockerconfigjson", "stringData": {".dockerconfigjson": logins.expose()}}))).await?;
+        }
+    }
+    let namespace = &namespaces.operator;
+    let mut own = catalog_source(&catalog.image.to_string(), catalog);
+    if catalog.support.extracts_content {
+        own["spec"]["grpcPodConfig"]["extractContent"] = json!({"catalogDir": "/configs"});
+    }
+    cluster.create(&object(CATALOG_SOURCE, namespace, CATALOG_NAME, own)).await?;
+    for (number, image) in setup.config.catalogs.iter().enumerate() {
+        cluster.create(&object(CATALOG_SOURCE, namespace, &format!("dependencies-{}", number + 1), catalog_source(image, catalog))).await?;
+    }
+    let targets = Some(&namespaces.watched).filter(|watched| !watched.is_empty());
+    cluster.create(&object(OPERATOR_GROUP, namespace, "olmship-test", json!({"spec": {"targetNamespaces": targets}}))).await.map(drop)
+}
+
+fn catalog_source(image: &str, catalog: &TestCatalog) -> Value {
+    let pod = catalog.support.restricts_pod.then(|| json!({"securityContextConfig": "restricted"}));
+    json!({"spec": {"sourceType": "grpc", "image": image, "grpcPodConfig": pod, "secrets": catalog.pull_secret.as_ref().map(|_| [PULL_SECRET])}})
+}
+
+/// OLM reaches a catalog through a Service, which stays empty until the pod's first probe ten seconds
+/// in. The pod's own address answers at once.
+pub fn direct_catalog_source(namespace: &str, pod_address: std::net::IpAddr, catalog: &TestCatalog) -> Value {
+    let address = std::net::SocketAddr::new(pod_address, GRPC_PORT).to_string();
+    object(CATALOG_SOURCE, namespace, DIRECT_CATALOG_NAME, json!({"spec": {"sourceType": "grpc", "address": address, "secrets": catalog.pull_secret.as_ref().map(|_| [PULL_SECRET])}}))
+}
+
+pub fn subscription(scenario: &Scenario, namespace: &str, source: &str, approval: Approval) -> Value {
+    let starting = scenario.stages[0].csv().map(|csv| csv.name());
+    let spec = json!({"name": scenario.package, "channel": scenario.start_channel.unwrap_or(&scenario.channel), "source": source, "sourceNamespace": namespace, "startingCSV": starting, "installPlanApproval": approval});
+    object(SUBSCRIPTION, namespace, scenario.package, json!({"spec": spec}))
+}

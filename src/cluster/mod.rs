@@ -1,0 +1,114 @@
+//! Installing and upgrading through real OLM, as a user's clicks would.
+
+mod api;
+mod cleanup;
+mod diagnosis;
+mod evidence;
+mod expect;
+mod install;
+mod interrupt;
+mod junit;
+mod olm;
+mod prove;
+mod run;
+mod setup;
+mod watch;
+
+use std::time::Duration;
+
+pub use api::Cluster;
+pub use cleanup::remove_leftovers;
+pub use interrupt::Interrupt;
+pub use junit::junit;
+pub use olm::CatalogSupport;
+pub use run::run;
+use serde::Serialize;
+pub use setup::Setup;
+
+use crate::bundle::Bundle;
+use crate::config::InstallMode;
+use crate::files::FileSet;
+use crate::reference::Reference;
+
+/// One install, and the upgrades that follow it.
+pub struct Scenario<'a> {
+    /// Such as `upgrade 1.1.0 -> 1.2.0`.
+    pub title: String,
+    /// The hubs whose rendering this is.
+    pub hubs: Vec<String>,
+    pub package: &'a str,
+    pub channel: String,
+    /// A channel that holds only the first stage, where the real one cannot be installed from.
+    pub start_channel: Option<&'static str>,
+    /// The bundle to install, then each that OLM will upgrade to.
+    pub stages: Vec<&'a Bundle>,
+    pub mode: InstallMode,
+}
+
+/// The catalog that serves a scenario.
+pub struct TestCatalog {
+    pub image: Reference,
+    pub support: CatalogSupport,
+    /// A `.dockerconfigjson` for the cluster to pull with.
+    pub pull_secret: Option<crate::secret::Secret>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TestResult {
+    pub context: String,
+    /// The cluster's Kubernetes version.
+    pub cluster: String,
+    pub title: String,
+    pub hubs: Vec<String>,
+    pub install_mode: InstallMode,
+    pub passed: bool,
+    #[serde(rename = "seconds", serialize_with = "seconds")]
+    pub duration: Duration,
+    /// What was seen to work, in order.
+    pub proved: Vec<String>,
+    pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// The cluster's objects and logs at a failure, Secrets redacted.
+    #[serde(skip)]
+    pub evidence: FileSet,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Failure {
+    /// What was being waited for.
+    pub stage: String,
+    pub cause: String,
+    /// Further observations, and the last lines of a log.
+    pub details: Vec<String>,
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.stage, self.cause)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+pub fn seconds<S: serde::Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(duration.as_millis() as f64 / 1000.0)
+}
+
+impl Scenario<'_> {
+    pub fn name(&self) -> String {
+        full_name(&self.title, &self.hubs, self.mode)
+    }
+}
+
+impl TestResult {
+    pub fn name(&self) -> String {
+        full_name(&self.title, &self.hubs, self.install_mode)
+    }
+}
+
+/// Such as `upgrade 1.1.0 -> 1.2.0 (openshift, OwnNamespace)`.
+fn full_name(title: &str, hubs: &[String], mode: InstallMode) -> String {
+    format!("{title} ({})", [hubs, &[mode.name().to_owned()]].concat().join(", "))
+}

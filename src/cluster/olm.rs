@@ -1,0 +1,71 @@
+//! Which OLM a cluster has, and giving it one.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use super::api::{CRD, Cluster, DEPLOYMENT, Fields, refusal};
+use crate::diagnostic::Problem;
+use crate::progress;
+
+const START_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// What the cluster's CatalogSource can express.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CatalogSupport {
+    /// OLM brings its own opm, so a catalog image needs only its files.
+    pub extracts_content: bool,
+    /// The catalog's pod can run under restricted pod security.
+    pub restricts_pod: bool,
+}
+
+impl Cluster {
+    /// None when the cluster has no OLM.
+    pub async fn catalog_support(&self) -> Result<Option<CatalogSupport>> {
+        let Some(crd) = self.get(CRD, "", "catalogsources.operators.coreos.com").await? else { return Ok(None) };
+        let settings = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["grpcPodConfig"]["properties"];
+        let extract = &settings["extractContent"];
+        // Only running opm can make the cache that some releases demand.
+        let needs_cache = extract.list("/required").iter().any(|field| field == "cacheDir");
+        Ok(Some(CatalogSupport { extracts_content: extract.is_object() && !needs_cache, restricts_pod: settings["securityContextConfig"].is_object() }))
+    }
+
+    pub fn lacks_olm(&self) -> Problem {
+        Problem::outside(format!("cluster `{}` has no OLM", self.context)).help("install it (`operator-sdk olm install`), or name its crds.yaml and olm.yaml under `test.olm`")
+    }
+
+    /// Installs OLM from `manifests` unless the cluster has it. It is left there for the next test.
+    pub async fn ensure_olm(&self, manifests: &[Value]) -> Result<CatalogSupport> {
+        if let Some(support) = self.catalog_support().await? {
+            return Ok(support);
+        }
+        if manifests.is_empty() {
+            bail!(self.lacks_olm());
+        }
+        progress::status("Installing", format_args!("OLM on {}", self.context));
+        let (crds, others): (Vec<_>, Vec<_>) = manifests.iter().partition(|object| object.kind() == CRD);
+        for (objects, kind, condition) in [(crds, CRD, "Established"), (others, DEPLOYMENT, "Available")] {
+            for object in &objects {
+                match self.create(object).await {
+                    Err(error) if refusal(&error).is_none_or(|status| status.code != 409) => return Err(error).with_context(|| format!("cannot create OLM's {}", object.title())),
+                    _ => {}
+                }
+            }
+            for object in objects.iter().filter(|object| object.kind() == kind) {
+                self.await_condition(object, condition).await?;
+            }
+        }
+        self.catalog_support().await?.context("the manifests of `test.olm` lack OLM's CRDs")
+    }
+
+    async fn await_condition(&self, object: &Value, condition: &str) -> Result<()> {
+        let (mut watch, deadline) = (super::watch::Watch::default(), Instant::now() + START_TIMEOUT);
+        watch.add(self, object.kind(), object.namespace()).await?;
+        while watch.snapshot.find(object.kind().1, object.namespace(), object.name()).and_then(|live| live.condition(condition)).is_none_or(|condition| condition["status"] != "True") {
+            anyhow::ensure!(Instant::now() < deadline, "OLM's {} did not become {condition}", object.title());
+            watch.changed().await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,16 @@
+//! Images: building them in process or with a builder, and talking to registries.
+
+mod bundle;
+mod catalog;
+mod layer;
+mod layout;
+mod oci;
+mod operator;
+mod registry;
+
+pub use bundle::bundle_image;
+pub use catalog::{DEFAULT_OPM_IMAGE, catalog_files, catalog_image};
+pub use layout::write_layout;
+pub use oci::{Image, Platform};
+pub use operator::{Recipe, SOURCE_ANNOTATION};
+pub use registry::{Denied, Found, Pushed, Pusher, Registries};

@@ -1,0 +1,84 @@
+//! A base image plus one layer of files, with no daemon and nothing run.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::Recipe;
+use crate::diagnostic::Problem;
+use crate::files;
+use crate::image::layer::{self, Entries, Entry, Hashing};
+use crate::image::oci::{Draft, Platform};
+use crate::image::registry::Registries;
+use crate::reference::Reference;
+use crate::render;
+
+fn platforms(recipe: &Recipe) -> Vec<Platform> {
+    Some(recipe.platforms().collect::<Vec<_>>()).filter(|platforms| !platforms.is_empty()).unwrap_or_else(|| vec![Platform::default()])
+}
+
+pub(super) fn hash(recipe: &Recipe) -> Result<String> {
+    let mut hashing = Hashing::new(io::sink());
+    hashing.write_all(recipe.settings().as_bytes())?;
+    platforms(recipe).iter().try_for_each(|platform| layer::write_tar(&entries(recipe, platform)?, &mut hashing))?;
+    Ok(hashing.finish().1)
+}
+
+pub(super) async fn drafts(recipe: &Recipe<'_>, registries: &Registries) -> Result<Vec<Draft>> {
+    let operator = &recipe.config.images.operator;
+    let base: Option<Reference> = operator.base.as_ref().filter(|_| recipe.needs_registry()).map(|base| recipe.config.expand(base).parse().map_err(Problem::input)).transpose()?;
+    let bases = match &base {
+        Some(base) => registries.drafts(base).await.context("cannot read the base image")?,
+        None => platforms(recipe).iter().map(Draft::scratch).collect(),
+    };
+    let assemble = |platform: Platform| {
+        let fits = |draft: &&Draft| serde_json::from_value::<Platform>(draft.config.clone()).is_ok_and(|offered| offered.satisfies(&platform));
+        let mut draft = bases.iter().find(fits).cloned().ok_or_else(|| Problem::input(format!("the base image has no {platform}")).help("choose another `base`, or take the platform out of `platforms`"))?;
+        let entries = entries(recipe, &platform)?;
+        draft.add_layer(layer::on_disk(|out| layer::write_tar(&entries, out))?);
+        if !operator.entrypoint.is_empty() {
+            *draft.setting("Entrypoint") = json!(operator.entrypoint);
+            *draft.setting("Cmd") = Value::Null;
+        }
+        operator.user.iter().for_each(|user| *draft.setting("User") = json!(user));
+        for (name, value) in &operator.env {
+            let others = draft.setting("Env").as_array().into_iter().flatten().filter(|variable| !variable.as_str().is_some_and(|text| text.starts_with(&format!("{name}="))));
+            *draft.setting("Env") = others.cloned().chain([format!("{name}={}", recipe.config.expand(value)).into()]).collect::<Vec<Value>>().into();
+        }
+        anyhow::Ok(draft)
+    };
+    platforms(recipe).into_iter().map(assemble).collect()
+}
+
+fn entries(recipe: &Recipe, platform: &Platform) -> Result<Entries> {
+    let mut entries = Entries::new();
+    for file in &recipe.config.images.operator.files {
+        let from = [("os", &platform.os), ("arch", &platform.architecture)].iter().fold(recipe.config.expand(&file.from), |from, (name, value)| from.replace(&format!("{{{{ {name} }}}}"), value));
+        let (from, to) = (recipe.project.own_path(from)?, file.to.trim_matches('/'));
+        let inside = |name: &str| format!("{to}/{}", name.trim_end_matches(".tera")).trim_start_matches('/').to_owned();
+        if from.is_dir() {
+            for name in files::list(&from)? {
+                entries.insert(inside(&name), entry(recipe, &from.join(&name))?);
+            }
+        } else {
+            entries.insert(if file.to.ends_with('/') { inside(&files::folder_name(&from)) } else { to.to_owned() }, entry(recipe, &from)?);
+        }
+    }
+    Ok(entries)
+}
+
+fn entry(recipe: &Recipe, path: &Path) -> Result<Entry> {
+    recipe.project.require_own(path)?;
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)).with_context(|| format!("cannot read {}", path.display()))?;
+    // Told by content, since a checkout or a CI artifact often loses the permission bit.
+    let executable = start.starts_with(b"#!") || start == b"\x7fELF";
+    if path.extension().is_none_or(|extension| extension != "tera") {
+        return Ok(Entry::File { path: path.to_owned(), executable });
+    }
+    let text = render::render_text(path, &recipe.project.read_text(path)?, &render::variables(recipe.config, None))?;
+    Ok(Entry::Bytes { bytes: text.into(), executable })
+}

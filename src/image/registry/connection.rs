@@ -1,0 +1,249 @@
+//! One registry: its address, its logins, and single attempts at a request.
+
+use std::cell::{LazyCell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+use http::{Method, StatusCode};
+use reqwest::{Body, Certificate, Client, RequestBuilder, Response, Url};
+use tokio::sync::Notify;
+
+use super::auth::{self, Challenge};
+use super::login::{self, Login};
+use crate::config::RegistryConfig;
+use crate::diagnostic::{Problem, shortened};
+use crate::image::oci::Descriptor;
+use crate::reference::Reference;
+use crate::retry::{Transient, is_transient, retry, retry_after};
+use crate::secret::Secret;
+use crate::{files, http_client, progress};
+
+const MAX_REDIRECTS: usize = 8;
+const MAX_ERROR_BYTES: usize = 1 << 20;
+
+/// A request to one repository.
+#[derive(Clone)]
+pub(super) struct Call {
+    method: Method,
+    /// Relative to the registry's root, or absolute where the registry named another place.
+    pub target: String,
+    repository: String,
+    pushes: bool,
+    /// A second repository to read from, for a mount.
+    pub source: Option<String>,
+    headers: Vec<(&'static str, String)>,
+}
+
+impl Call {
+    pub fn new(method: Method, image: &Reference, path: &str) -> Self {
+        let repository = image.location().1;
+        Self { pushes: !matches!(method, Method::GET | Method::HEAD), method, target: format!("/v2/{repository}/{path}"), repository, source: None, headers: Vec::new() }
+    }
+
+    pub fn blob(method: Method, image: &Reference, blob: &Descriptor) -> Self {
+        Self::new(method, image, &format!("blobs/{}", blob.digest))
+    }
+
+    pub fn header(mut self, name: &'static str, value: &str) -> Self {
+        self.headers.push((name, value.to_owned()));
+        self
+    }
+
+    pub fn pushing(self, pushes: bool) -> Self {
+        Self { pushes, ..self }
+    }
+
+    fn scopes(&self) -> Vec<String> {
+        let own = format!("repository:{}:{}", self.repository, if self.pushes { "pull,push" } else { "pull" });
+        [own].into_iter().chain(self.source.iter().map(|source| format!("repository:{source}:pull"))).collect()
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Connection(Rc<Inner>);
+
+struct Inner {
+    registry: String,
+    client: Client,
+    root: Url,
+    patience: Duration,
+    /// Looked for only when the registry asks, since that may run a credential helper.
+    login: LazyCell<Option<Login>, Box<dyn FnOnce() -> Option<Login>>>,
+    challenge: RefCell<Option<Challenge>>,
+    tokens: RefCell<HashMap<Vec<String>, Secret>>,
+}
+
+impl Connection {
+    pub async fn open(registry: &str, settings: RegistryConfig, uses_login: bool) -> Result<Self> {
+        let host = if registry == "docker.io" { "registry-1.docker.io" } else { registry };
+        let mut root: Url = format!("https://{host}/").parse().map_err(|_| Problem::input(format!("`{registry}` is not a registry's address")))?;
+        let mut builder = http_client::builder(&root);
+        if let Some(file) = &settings.ca {
+            let certificates = Certificate::from_pem_bundle(&files::read_bytes(file)?).ok().filter(|certificates| !certificates.is_empty());
+            builder = builder.tls_certs_merge(certificates.ok_or_else(|| Problem::input(format!("{} holds no certificate in PEM format", file.display())))?);
+        }
+        let (client, patience) = (builder.build()?, Duration::from_secs(settings.timeout.unwrap_or(60)));
+        let plain: Url = format!("http://{host}/").parse()?;
+        let may_be_plain = settings.plain_http || http_client::is_loopback(&root);
+        let ping = async |root: &Url| watched(registry, patience, &Notify::new(), client.get(root.join("v2/")?).send()).await;
+        let answer = retry(async || {
+            if may_be_plain {
+                match ping(&plain).await {
+                    // A TLS server answers plain HTTP with 400, or hangs up.
+                    Ok(answer) if answer.status() != StatusCode::BAD_REQUEST => {
+                        root = plain.clone();
+                        return Ok(answer);
+                    }
+                    Err(error) => return ping(&root).await.map_err(|secure| if secure.is::<Transient>() || !secure.to_string().contains("certificate") { error } else { secure }),
+                    Ok(_) => {}
+                }
+            }
+            ping(&root).await
+        });
+        let answer = answer.await.map_err(|error| Problem::outside(format!("{error:#}")).help(format!("check the image's name; `registries.\"{registry}\"` takes `ca` for a private authority, and `plainHttp`")))?;
+        let name = registry.to_owned();
+        let login: Box<dyn FnOnce() -> Option<Login>> = Box::new(move || uses_login.then(|| login::find(&name, &settings)).flatten());
+        let challenge = RefCell::new(challenge_in(&answer));
+        Ok(Self(Rc::new(Inner { registry: registry.to_owned(), client, root, patience, login: LazyCell::new(login), challenge, tokens: RefCell::default() })))
+    }
+
+    pub async fn send(&self, call: &Call, expected: &[StatusCode]) -> Result<Response> {
+        self.send_body(call, None, &Arc::default(), expected).await
+    }
+
+    /// One attempt. A streamed body must notify `moving` as it goes, or it counts as stalled.
+    pub async fn send_body(&self, call: &Call, mut body: Option<Body>, moving: &Arc<Notify>, expected: &[StatusCode]) -> Result<Response> {
+        let mut url = self.0.root.join(&call.target)?;
+        for _ in 0..MAX_REDIRECTS {
+            let mut request = call.headers.iter().fold(self.0.client.request(call.method.clone(), url.clone()), |request, (name, value)| request.header(*name, value));
+            let is_registry = url.origin() == self.0.root.origin();
+            let authorization = if is_registry { self.authorization(call).await? } else { None };
+            request = authorization.iter().fold(request, |request, value| request.header("authorization", value));
+            let can_repeat = body.is_none();
+            request = match body.take() {
+                Some(body) => request.body(body),
+                None if call.method == Method::GET || call.method == Method::HEAD => request,
+                None => request.header("content-length", 0),
+            };
+            progress::detail(format_args!("{} {}{}", call.method, url.authority(), url.path()));
+            let response = watched(&self.0.registry, self.0.patience, moving, request.send()).await?;
+            let status = response.status();
+            if expected.contains(&status) {
+                return Ok(response);
+            }
+            match location(&response) {
+                Some(next) if status.is_redirection() && can_repeat => url = next,
+                _ if status == StatusCode::UNAUTHORIZED && is_registry && self.learn(call, &response) => bail!(Transient::new(format!("{} wants a new token", self.0.registry))),
+                _ => return Err(self.refusal(call, response).await),
+            }
+        }
+        bail!("{} redirects in a circle", self.0.registry)
+    }
+
+    /// Whether a 401 tells something new: a first challenge, or that a token has run out.
+    fn learn(&self, call: &Call, response: &Response) -> bool {
+        let says_expired = response.headers().get("www-authenticate").and_then(|header| header.to_str().ok()).is_some_and(|header| header.contains("invalid_token"));
+        let is_first = self.0.challenge.borrow().is_none() && challenge_in(response).is_some();
+        if is_first {
+            self.0.challenge.replace(challenge_in(response));
+        }
+        is_first || (says_expired && self.0.tokens.borrow_mut().remove(&call.scopes()).is_some())
+    }
+
+    async fn authorization(&self, call: &Call) -> Result<Option<String>> {
+        let challenge = self.0.challenge.borrow().clone();
+        let (realm, service) = match challenge {
+            None => return Ok(None),
+            Some(Challenge::Basic) => {
+                let Some(Login::Password { user, password }) = &*self.0.login else { return Ok(None) };
+                return Ok(Some(format!("Basic {}", Secret::basic(user, password).expose())));
+            }
+            Some(Challenge::Bearer { realm, service }) => (realm, service),
+        };
+        let known = self.0.tokens.borrow().get(&call.scopes()).cloned();
+        let token = match known {
+            Some(token) => token,
+            None => {
+                ensure!(realm.scheme() == "https" || self.0.root.scheme() == "http", "{} asks for the login over plain HTTP", self.0.registry);
+                let token = self.fetch_token(call, auth::token_request(&self.0.client, &realm, service.as_deref(), &call.scopes(), self.0.login.as_ref())).await?;
+                self.0.tokens.borrow_mut().insert(call.scopes(), token.clone());
+                token
+            }
+        };
+        Ok(Some(format!("Bearer {}", token.expose())))
+    }
+
+    async fn fetch_token(&self, call: &Call, request: RequestBuilder) -> Result<Secret> {
+        let response = watched(&self.0.registry, self.0.patience, &Notify::new(), request.send()).await?;
+        if !response.status().is_success() {
+            return Err(self.refusal(call, response).await);
+        }
+        auth::token_in(&self.read(response, MAX_ERROR_BYTES).await?).with_context(|| format!("{} sent no token", self.0.registry))
+    }
+
+    async fn refusal(&self, call: &Call, response: Response) -> anyhow::Error {
+        let (status, pause, registry) = (response.status(), retry_after(response.headers()), &self.0.registry);
+        let body: serde_json::Value = serde_json::from_slice(&self.read(response, MAX_ERROR_BYTES).await.unwrap_or_default()).unwrap_or_default();
+        let reason = body["errors"][0]["message"].as_str().map(|reason| format!(": {}", shortened(reason, 300))).unwrap_or_default();
+        let message = format!("{registry} answered {status} for {}{reason}", call.repository);
+        // An upload that the registry has forgotten can be started again.
+        if is_transient(status) || body["errors"][0]["code"].as_str().is_some_and(|code| code.starts_with("BLOB_UPLOAD_")) {
+            Transient { message, pause }.into()
+        } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            let (action, login) = (if call.pushes { "push to" } else { "pull from" }, if self.0.login.is_some() { "the login may not" } else { "a login is needed to" });
+            Denied(Problem::outside(format!("{message}; {login} {action} it")).help(format!("run `docker login {registry}`, or set OLMSHIP_REGISTRY, OLMSHIP_REGISTRY_USERNAME and OLMSHIP_REGISTRY_PASSWORD"))).into()
+        } else {
+            Problem::outside(message).into()
+        }
+    }
+
+    pub async fn next_chunk(&self, response: &mut Response) -> Result<Option<Bytes>> {
+        watched(&self.0.registry, self.0.patience, &Notify::new(), response.chunk()).await
+    }
+
+    pub async fn read(&self, mut response: Response, limit: usize) -> Result<Bytes> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.next_chunk(&mut response).await? {
+            bytes.extend_from_slice(&chunk);
+            ensure!(bytes.len() <= limit, "{} sent more than the limit of {} MiB", self.0.registry, limit >> 20);
+        }
+        Ok(bytes.into())
+    }
+}
+
+/// A registry's refusal for want of rights, which is also how most hide what does not exist.
+#[derive(Debug)]
+pub struct Denied(Problem);
+
+impl std::fmt::Display for Denied {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("access denied")
+    }
+}
+
+impl std::error::Error for Denied {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.0)
+    }
+}
+
+fn challenge_in(response: &Response) -> Option<Challenge> {
+    Challenge::parse(response.headers().get("www-authenticate")?.to_str().ok()?)
+}
+
+pub(super) fn location(response: &Response) -> Option<Url> {
+    response.url().join(response.headers().get("location")?.to_str().ok()?).ok()
+}
+
+/// Gives up on `work` once nothing has moved for `patience`. A plain timeout would cut off a large upload.
+async fn watched<T>(host: &str, patience: Duration, moving: &Notify, work: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
+    let stall = async { while tokio::time::timeout(patience, moving.notified()).await.is_ok() {} };
+    tokio::select! {
+        result = work => result.map_err(|error| Transient::of_connection(host, &error)),
+        () = stall => bail!(Transient::new(format!("{host} made no progress for {} s", patience.as_secs()))),
+    }
+}

@@ -1,0 +1,46 @@
+//! Where a registry's login comes from.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use docker_credential::{DockerCredential, get_credential_from_reader};
+
+use crate::config::RegistryConfig;
+use crate::secret::Secret;
+
+#[derive(Clone)]
+pub(super) enum Login {
+    Password { user: String, password: Secret },
+    /// What `docker login` keeps for a registry that hands out refresh tokens.
+    IdentityToken(Secret),
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The variables that the config names, then olmship's own, then Podman's and Docker's files and their helpers.
+pub(super) fn find(registry: &str, settings: &RegistryConfig) -> Option<Login> {
+    let from = |user: &str, password: &str| Some(Login::Password { user: variable(user)?, password: Secret::from_env(password)? });
+    let configured = || from(settings.username_env.as_ref()?, settings.password_env.as_ref()?);
+    // Bound to one host, or a base image's registry would be sent the password too.
+    let general = || variable("OLMSHIP_REGISTRY").filter(|host| host == registry).and_then(|_| from("OLMSHIP_REGISTRY_USERNAME", "OLMSHIP_REGISTRY_PASSWORD"));
+    configured().or_else(general).or_else(|| from_files(registry))
+}
+
+fn from_files(registry: &str) -> Option<Login> {
+    let below = |folder: Option<PathBuf>, name: &str| folder.map(|folder| folder.join(name));
+    let folder = |name: &str| variable(name).map(PathBuf::from);
+    let files = [
+        folder("REGISTRY_AUTH_FILE"),
+        below(folder("XDG_RUNTIME_DIR"), "containers/auth.json"),
+        below(folder("XDG_CONFIG_HOME").or(below(std::env::home_dir(), ".config")), "containers/auth.json"),
+        below(folder("DOCKER_CONFIG").or(below(std::env::home_dir(), ".docker")), "config.json"),
+    ];
+    let names = if registry == "docker.io" { vec!["https://index.docker.io/v1/", registry] } else { vec![registry] };
+    let found = files.iter().flatten().find_map(|file| names.iter().find_map(|name| get_credential_from_reader(File::open(file).ok()?, name).ok()))?;
+    Some(match found {
+        DockerCredential::UsernamePassword(user, password) => Login::Password { user, password: Secret::new(password) },
+        DockerCredential::IdentityToken(token) => Login::IdentityToken(Secret::new(token)),
+    })
+}

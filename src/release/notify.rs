@@ -1,0 +1,35 @@
+//! A release's outcome, to a webhook in Slack's format.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::json;
+
+use super::Report;
+use crate::secret::{Secret, redact};
+use crate::{http_client, progress};
+
+/// The release has happened either way, so a failure here only warns.
+pub(super) async fn send(variable: &str, report: &Report) {
+    if let Err(error) = post(variable, &message(report)).await {
+        progress::warn(format_args!("the webhook was not told: {error:#}"));
+    }
+}
+
+fn message(report: &Report) -> String {
+    let version = report.version.as_ref().map(ToString::to_string).unwrap_or_default();
+    let headline = format!("{} {version}: the release {}", report.package, if report.errors.is_empty() { "succeeded" } else { "failed" });
+    let pulls = report.pull_requests.iter().map(|pull| format!("{}: {} {}", pull.hub, pull.state, pull.url.as_deref().unwrap_or_default()));
+    let lines: Vec<_> = [headline].into_iter().chain(pulls).chain(report.errors.iter().map(|error| format!("{error:#}"))).collect();
+    // These three are all that Slack reads as markup for links and mentions.
+    redact(&lines.join("\n")).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+async fn post(variable: &str, text: &str) -> Result<()> {
+    let address = Secret::from_env(variable).with_context(|| format!("{variable} is not set"))?;
+    let url = address.expose().parse().map_err(|_| anyhow!("{variable} is not a URL"))?;
+    let request = http_client::builder(&url).timeout(Duration::from_secs(15)).build()?.post(url).json(&json!({"text": text}));
+    let status = request.send().await.map_err(reqwest::Error::without_url)?.status();
+    ensure!(status.is_success(), "it answered {status}");
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! What a run did. This is also the JSON of `release`, `push`, `test` and `submit`.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::Options;
+use crate::cluster::{TestResult, seconds};
+use crate::config::Config;
+use crate::reference::Reference;
+use crate::version::Version;
+use crate::{check, progress};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Step {
+    Preflight,
+    Render,
+    Check,
+    Push,
+    Test,
+    /// Confirming that the images are public.
+    Verify,
+    Submit,
+}
+
+impl Step {
+    pub const ALL: [Self; 7] = [Self::Preflight, Self::Render, Self::Check, Self::Push, Self::Test, Self::Verify, Self::Submit];
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    Done,
+    AlreadyDone,
+    Skipped,
+    Failed,
+}
+
+impl Outcome {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::AlreadyDone => "already done",
+            Self::Skipped => "skipped",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct StepReport {
+    pub step: Step,
+    pub outcome: Outcome,
+    pub detail: String,
+    #[serde(rename = "seconds", serialize_with = "seconds")]
+    pub duration: Duration,
+}
+
+#[derive(Serialize)]
+pub struct ImageReport {
+    /// `operator`, `bundle`, `catalog`, or `history` for a bundle that a hub has already published.
+    pub role: &'static str,
+    pub name: Reference,
+    pub digest: Option<String>,
+    pub outcome: Outcome,
+    /// Why it was not built or not pushed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct PullRequest {
+    pub hub: String,
+    /// `opened`, `updated`, `unchanged`, `merged`, `planned`, `skipped` or `failed`.
+    pub state: &'static str,
+    pub url: Option<String>,
+    /// In a dry run, what it would change in the hub.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub package: String,
+    pub version: Option<Version>,
+    pub dry_run: bool,
+    pub steps: Vec<StepReport>,
+    #[serde(flatten)]
+    pub check: Option<check::Outcome>,
+    pub images: Vec<ImageReport>,
+    pub tests: Vec<TestResult>,
+    pub pull_requests: Vec<PullRequest>,
+    #[serde(skip)]
+    pub errors: Vec<anyhow::Error>,
+    #[serde(skip)]
+    running: Option<(Step, Instant)>,
+}
+
+impl Report {
+    pub(super) fn new(config: &Config, options: &Options) -> Self {
+        Self { package: config.package.clone(), version: Some(config.version.clone()), dry_run: options.dry_run.is_some(), ..Self::default() }
+    }
+
+    pub(super) fn begin(&mut self, step: Step) {
+        self.running = Some((step, Instant::now()));
+    }
+
+    /// Begins a step if it is to run. One that the user turned off is recorded as skipped.
+    pub(super) fn begin_if(&mut self, options: &Options, step: Step) -> bool {
+        if options.steps.contains(&step) {
+            self.begin(step);
+        }
+        if options.steps.contains(&step) && options.skipped.contains(&step) {
+            self.end(Outcome::Skipped, "as --skip asks");
+        }
+        options.runs(step)
+    }
+
+    pub(super) fn end(&mut self, outcome: Outcome, detail: impl Into<String>) {
+        if let Some((step, started)) = self.running.take() {
+            let report = StepReport { step, outcome, detail: detail.into(), duration: started.elapsed() };
+            progress::status(&format!("{step:?}"), format_args!("{} in {:.1?}", outcome.words(), report.duration));
+            self.steps.push(report);
+        }
+    }
+
+    pub(super) fn fail(&mut self, error: anyhow::Error) {
+        self.end(Outcome::Failed, crate::secret::redact(error.to_string().lines().next().unwrap_or_default()));
+        self.errors.push(error);
+    }
+}

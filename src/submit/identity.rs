@@ -1,0 +1,32 @@
+use std::process::Command;
+
+use crate::config::Project;
+use crate::diagnostic::Problem;
+use crate::program;
+
+const SIGNING_SETTINGS: &str = r"^(commit\.gpgsign|user\.signingkey|gpg\..*)$";
+
+/// Who commits, and how they sign.
+pub struct Identity {
+    pub name: String,
+    pub email: String,
+    /// git's signing settings as the user's own repository has them, each as `key=value`.
+    pub(super) signing: Vec<String>,
+    pub(super) signs: bool,
+}
+
+impl Identity {
+    pub fn of(project: &Project) -> Result<Self, Problem> {
+        let git = |arguments: &[&str]| {
+            let output = program::output(Command::new("git").args(arguments).current_dir(project.root()), b"")?;
+            Ok::<_, Problem>(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+        };
+        // Without `useConfigOnly`, git makes up an address from the machine's name.
+        let ident = git(&["-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT"])?;
+        let from_git = || ident.split_once('>')?.0.split_once(" <").map(|(name, email)| (name.to_owned(), email.to_owned()));
+        let configured = project.config.submit.author.as_ref().map(|author| (author.name.clone(), author.email.clone()));
+        let (name, email) = configured.or_else(from_git).ok_or_else(|| Problem::input("the hubs want a sign-off with a real name, and git knows none").help("set `submit.author`, or git's user.name and user.email"))?;
+        let signing = git(&["config", "--get-regexp", SIGNING_SETTINGS])?.lines().map(|line| line.replacen(' ', "=", 1)).collect();
+        Ok(Self { name, email, signing, signs: git(&["config", "--type=bool", "commit.gpgsign"])? == "true" })
+    }
+}
