@@ -1,23 +1,32 @@
-#![allow(dead_code, unused_imports)]
+//! olmship releases a Kubernetes operator to OperatorHub.io and OpenShift.
+//!
+//! Its interface is the command line, which the README describes. The library has one entry, [`run`].
+
+mod adopt;
+mod bump;
 mod bundle;
 mod check;
-mod http_client;
-mod image;
-mod retry;
+mod cli;
 mod cluster;
 mod config;
-mod submit;
 mod diagnostic;
 mod files;
 mod graph;
+mod http_client;
 mod hub;
+mod image;
 mod names;
 mod program;
 mod progress;
 mod reference;
+mod release;
 mod render;
+mod retry;
 mod secret;
+mod submit;
 #[cfg(test)]
 mod testing;
 mod version;
 mod yaml;
+
+pub use cli::run;

@@ -21,7 +21,7 @@ pub use schema::{Dropped, dropped_fields};
 pub use verdict::Verdict;
 
 use crate::bundle::{Bundle, Parsed};
-use crate::config::{HubKind, Waiver};
+use crate::config::{HubKind, Project, Waiver};
 use crate::diagnostic::{Finding, Problem, Severity};
 use crate::files;
 use crate::graph::GraphView;
@@ -49,6 +49,14 @@ impl Subject {
             let what = if path.exists() { "is not a bundle, a package or a hub" } else { "does not exist" };
             Problem::input(format!("{} {what}", path.display())).help("a bundle holds manifests/, a package holds bundles, and a hub holds operators/")
         })
+    }
+
+    /// A lone bundle counts as a package of one.
+    pub fn packages(self, hub: Option<HubKind>) -> Result<Vec<Package>, Problem> {
+        match self {
+            Self::Bundle(folder) => Ok(vec![Package::new(folder.clone(), hub, vec![Bundle::read(&folder, &Parsed::default())?], Vec::new())]),
+            Self::Packages(folders) => folders.iter().map(|folder| Package::read(folder, hub)).collect(),
+        }
     }
 }
 
@@ -90,10 +98,19 @@ impl Outcome {
 
 #[derive(Clone, Copy, Default)]
 pub struct Checker<'a> {
-    pub waivers: &'a [Waiver],
+    waivers: &'a [Waiver],
 }
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
+    /// With the project's waivers, each of which must name a rule.
+    pub fn new(project: Option<&'a Project>) -> Result<Self, Problem> {
+        let Some(project) = project else { return Ok(Self::default()) };
+        for rule in project.setting().at("check.waive").items().map(|waiver| waiver.get("rule")) {
+            rule_named(rule.text()).map_err(|problem| problem.at(rule.location()))?;
+        }
+        Ok(Self { waivers: &project.config.check.waive })
+    }
+
     pub fn path(self, path: &Path, hub: Option<HubKind>) -> Result<Outcome, Problem> {
         match Subject::at(path)? {
             Subject::Bundle(folder) => {

@@ -37,15 +37,11 @@ pub struct ManualStep {
 
 /// One plan for each channel that holds the bad version. Without a next release in `package`, the
 /// plan is for a patch release with the content of the newest good version.
-pub fn rescue(package: &Package, hub: Option<&str>, bad: &Version, checker: Checker) -> Result<Vec<Rescue>, Problem> {
+pub fn rescue(package: &Package, hub: Option<&str>, bad: &Version, checker: Checker) -> Vec<Rescue> {
     let history = History::new(package, checker);
     let mut names = std::collections::HashSet::new();
     let holding = history.channels().map(|(_, channel)| channel).filter(|channel| channel.find(bad).is_some() && names.insert(&channel.name));
-    let plans: Vec<_> = holding.filter_map(|channel| plan(&history, channel, hub, bad)).collect();
-    if plans.is_empty() {
-        return Err(Problem::input(format!("no channel of {} holds {bad} beside a good version", package.name)));
-    }
-    Ok(plans)
+    holding.filter_map(|channel| plan(&history, channel, hub, bad)).collect()
 }
 
 fn plan(history: &History, with_release: &Channel, hub: Option<&str>, bad: &Version) -> Option<Rescue> {

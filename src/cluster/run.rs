@@ -141,14 +141,14 @@ impl Run<'_> {
                 self.proved.push(format!("{stage}: the CSV reached Succeeded"));
                 return Ok(());
             }
-            let plans = snapshot.of(INSTALL_PLAN).filter(|plan| plan.list("/spec/clusterServiceVersionNames").iter().any(|planned| planned == name));
+            let plans: Vec<_> = snapshot.of(INSTALL_PLAN).filter(|plan| plan.list("/spec/clusterServiceVersionNames").iter().any(|planned| planned == name)).collect();
             // An earlier patch would race OLM's own first write to the plan.
-            for plan in plans.clone().filter(|plan| plan["status"]["phase"] == "RequiresApproval" && plan["spec"]["approved"] != true) {
+            for plan in plans.iter().filter(|plan| plan["status"]["phase"] == "RequiresApproval" && plan["spec"]["approved"] != true) {
                 self.cluster.merge(plan, &json!({"spec": {"approved": true}})).await?;
             }
             let mut causes = diagnosis::install_causes(snapshot, name);
             let is_unpacking = snapshot.of(SUBSCRIPTION).any(|subscription| subscription.condition("BundleUnpacking").is_some_and(|condition| condition["status"] == "True"));
-            if plans.clone().next().is_none() && !is_unpacking {
+            if plans.is_empty() && !is_unpacking {
                 let offered = snapshot.of(SUBSCRIPTION).map(|subscription| subscription.text("/status/currentCSV")).next().unwrap_or_default();
                 causes.splice(..0, unprovided.clone());
                 causes.push(Cause::new("silence", format!("OLM offers no plan for {name}; the Subscription is at `{offered}`"), SILENCE));

@@ -34,6 +34,11 @@ impl Project {
         Self::from_document(Document::read(file)?, overrides)
     }
 
+    /// For a command that needs no project, but is given `--set`.
+    pub fn of_overrides(overrides: &[Override]) -> Result<Self, Problem> {
+        Self::from_document(Document::parse(CONFIG_FILE, "package: unnamed\nversion: 0.0.0\n".to_owned())?, overrides)
+    }
+
     pub fn from_document(written: Document, overrides: &[Override]) -> Result<Self, Problem> {
         let (config, effective) = load::load(&written, overrides)?;
         let root = written.path().parent().unwrap_or(Path::new("")).to_owned();

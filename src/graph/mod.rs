@@ -2,6 +2,7 @@
 
 mod channel;
 mod mermaid;
+mod route;
 mod semver;
 mod svg;
 mod text;
@@ -9,6 +10,7 @@ mod view;
 
 pub use channel::{Channel, Entry, Hop, Via};
 pub use mermaid::mermaid;
+pub use route::routes;
 pub use semver::{SemverTemplate, TIERS, link_in_order};
 pub use svg::svg;
 pub use text::text;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use futures_util::future::try_join_all;
 use rayon::prelude::*;
 
+use super::report::Role;
 use super::Plan;
 use super::plan::Target;
 use crate::bundle::Bundle;
@@ -15,7 +16,7 @@ use crate::reference::Reference;
 use crate::render::Pins;
 
 pub(super) struct Artifact {
-    pub role: &'static str,
+    pub role: Role,
     pub name: Reference,
     pub image: Image,
 }
@@ -84,7 +85,7 @@ impl Target<'_> {
         let is_offered = |bundle: &Bundle| bundle.csv().is_some_and(|csv| catalog.is_some_and(|catalog| catalog.channels.iter().any(|channel| channel.position(csv.name()).is_some())));
         let build = |bundle: &Bundle| {
             let name = repository.with_tag(self.tag(bundle.version().context("the bundle has no version")?));
-            anyhow::Ok(Artifact { role: if bundle.is_next_release { "bundle" } else { "history" }, name, image: bundle_image(bundle)? })
+            anyhow::Ok(Artifact { role: if bundle.is_next_release { Role::Bundle } else { Role::History }, name, image: bundle_image(bundle)? })
         };
         let bundles: Vec<&Bundle> = self.package.bundles.iter().filter(|bundle| bundle.is_next_release || (is_offered(bundle) && crate::check::undecodable(bundle).is_empty())).collect();
         let mut artifacts: Vec<Artifact> = bundles.par_iter().map(|bundle| build(bundle)).collect::<Result<_>>()?;
@@ -92,7 +93,7 @@ impl Target<'_> {
         let base = self.catalog_base()?;
         if let Some(catalog) = catalog.filter(|_| base.is_none() || registries.is_some()) {
             let files = catalog_files(&self.config.package, &catalog.default_channel, &catalog.channels.iter().collect::<Vec<_>>(), &images);
-            artifacts.push(Artifact { role: "catalog", name: self.catalog_name()?, image: catalog_image(files, base.as_ref().zip(registries)).await? });
+            artifacts.push(Artifact { role: Role::Catalog, name: self.catalog_name()?, image: catalog_image(files, base.as_ref().zip(registries)).await? });
         }
         Ok(artifacts)
     }

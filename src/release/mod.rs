@@ -10,13 +10,17 @@ mod preview;
 mod rehearsal;
 mod report;
 mod scenarios;
+mod standing;
+mod submission;
 mod verify;
 
 use anyhow::{Result, bail};
 pub use plan::{Plan, read_hubs};
 pub use rehearsal::{TestOptions, clean_up, test_path};
-pub use report::{Outcome, PullRequest, Report, Step};
+pub use report::{Outcome, Report, Step};
+use report::PullRequest;
 pub use scenarios::Start;
+pub use standing::standing;
 
 use crate::bump::{self, Bump};
 use crate::config::Project;

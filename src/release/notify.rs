@@ -19,7 +19,7 @@ pub(super) async fn send(variable: &str, report: &Report) {
 fn message(report: &Report) -> String {
     let version = report.version.as_ref().map(ToString::to_string).unwrap_or_default();
     let headline = format!("{} {version}: the release {}", report.package, if report.errors.is_empty() { "succeeded" } else { "failed" });
-    let pulls = report.pull_requests.iter().map(|pull| format!("{}: {} {}", pull.hub, pull.state, pull.url.as_deref().unwrap_or_default()));
+    let pulls = report.pull_requests.iter().map(|pull| format!("{}: {} {}", pull.hub, pull.state.name(), pull.url.as_deref().unwrap_or_default()));
     let lines: Vec<_> = [headline].into_iter().chain(pulls).chain(report.errors.iter().map(|error| format!("{error:#}"))).collect();
     // These three are all that Slack reads as markup for links and mentions.
     redact(&lines.join("\n")).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")

@@ -28,6 +28,7 @@ pub async fn read_hubs(project: &Project, names: &[String]) -> Result<(Vec<(Hub,
 pub struct Plan<'a> {
     pub project: &'a Project,
     pub(super) sources: Sources,
+    pub(super) checker: Checker<'a>,
     /// One for each hub; without hubs, one for the bundle alone.
     pub targets: Vec<Target<'a>>,
 }
@@ -46,7 +47,7 @@ pub struct Target<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(project: &'a Project, hubs: &'a [(Hub, Snapshot)]) -> Result<Self> {
-        let mut plan = Self { project, sources: Sources::read(project)?, targets: Vec::new() };
+        let mut plan = Self { project, checker: Checker::new(Some(project))?, sources: Sources::read(project)?, targets: Vec::new() };
         let places: Vec<_> = if hubs.is_empty() { vec![None] } else { hubs.iter().map(|(hub, snapshot)| Some((hub, snapshot))).collect() };
         plan.targets = places.into_iter().map(|hub| plan.target(hub, None)).collect::<Result<_>>()?;
         Ok(plan)
@@ -64,8 +65,8 @@ impl<'a> Plan<'a> {
     }
 
     pub fn check(&self) -> check::Outcome {
-        let checker = Checker { waivers: &self.project.config.check.waive };
-        let outcomes = self.targets.iter().map(|target| checker.release(&target.bundle, &target.left_out, target.hub_name().map(|name| (name, &target.package))));
+        
+        let outcomes = self.targets.iter().map(|target| self.checker.release(&target.bundle, &target.left_out, target.hub_name().map(|name| (name, &target.package))));
         outcomes.fold(check::Outcome::default(), check::Outcome::join).merge_hubs()
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::artifacts::{Artifact, operator_builds};
-use super::report::ImageReport;
+use super::report::{ImageReport, PullState, Role};
 use super::{DryRun, Options, Outcome, Plan, PullRequest, Report, Step, dist, verify};
 use crate::diagnostic::count;
 use crate::image::Registries;
@@ -38,10 +38,10 @@ pub(super) async fn run(plan: &mut Plan<'_>, registries: &Registries, options: &
             let (state, diff) = match target.require_submittable() {
                 Err(problem) if comparable => {
                     report.errors.push(problem.into());
-                    ("failed", None)
+                    (PullState::Failed, None)
                 }
-                _ if target.published().is_some() => ("merged", None),
-                _ => ("planned", Some(target.diff()?)),
+                _ if target.published().is_some() => (PullState::Merged, None),
+                _ => (PullState::Planned, Some(target.diff()?)),
             };
             report.pull_requests.push(PullRequest { hub, state, url: None, diff });
         }
@@ -60,12 +60,12 @@ async fn images(plan: &mut Plan<'_>, registries: &Registries, allowed: DryRun, r
         let recipe = &build.recipe;
         let obstacle = [(recipe.needs_builder() && !allowed.build, "not built: a dry run runs a builder only with --build"), (recipe.needs_registry() && !allowed.online, "not built: a dry run reads the base image only with --online")];
         if let Some((_, reason)) = obstacle.into_iter().find(|(applies, _)| *applies) {
-            unbuilt("operator", recipe.image.clone(), reason);
+            unbuilt(Role::Operator, recipe.image.clone(), reason);
             can_pin = false;
         } else {
             let image = recipe.build(&build.source, registries).await?;
             built.insert(recipe.image.to_string(), recipe.image.with_digest(image.digest()));
-            artifacts.push(Artifact { role: "operator", name: recipe.image.clone(), image });
+            artifacts.push(Artifact { role: Role::Operator, name: recipe.image.clone(), image });
         }
     }
     if can_pin {
@@ -74,7 +74,7 @@ async fn images(plan: &mut Plan<'_>, registries: &Registries, allowed: DryRun, r
     for target in &plan.targets {
         artifacts.extend(target.artifacts(Some(registries).filter(|_| allowed.online)).await?);
         if target.catalog_base()?.is_some() && !allowed.online {
-            unbuilt("catalog", target.catalog_name()?, "not built: a dry run reads the base image only with --online");
+            unbuilt(Role::Catalog, target.catalog_name()?, "not built: a dry run reads the base image only with --online");
         }
     }
     dist::write_images(plan.project, &artifacts.iter().map(|artifact| (&artifact.name, &artifact.image)).collect::<Vec<_>>(), registries).await?;

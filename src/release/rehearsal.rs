@@ -177,18 +177,13 @@ pub async fn test_path(path: &Path, project: Option<&Project>, options: &TestOpt
 }
 
 async fn walk(path: &Path, project: Option<&Project>, options: &TestOptions, report: &mut Report) -> Result<()> {
-    let package = match check::Subject::at(path)? {
-        check::Subject::Bundle(folder) => Package::new(folder.clone(), None, vec![Bundle::read(&folder, &Parsed::default())?], Vec::new()),
-        check::Subject::Packages(folders) => match folders.as_slice() {
-            [only] => Package::read(only, None)?,
-            _ => bail!(Problem::input(format!("{} holds {} packages; name one of them", path.display(), folders.len()))),
-        },
-    };
+    let packages = check::Subject::at(path)?.packages(None)?;
+    let [package] = packages.as_slice() else { bail!(Problem::input(format!("{} holds {} packages; name one of them", path.display(), packages.len()))) };
     let newest = package.bundles.last().ok_or_else(|| Problem::input(format!("{} holds no bundle", path.display())))?;
     (report.package, report.version) = (newest.package().to_owned(), newest.version());
     // A bundle whose CSV cannot be read sorts first, and may be the very one that was meant.
     refuse_undecodable(package.bundles.iter().filter(|bundle| bundle.version().is_none()).chain([newest]), report)?;
-    let subject = Subject::new(&package, newest, project.and_then(|project| project.config.test.channel.as_deref()))?;
+    let subject = Subject::new(package, newest, project.and_then(|project| project.config.test.channel.as_deref()))?;
     let stages = subject.path(options.from.as_ref().unwrap_or(&Start::Oldest))?.unwrap_or_else(|| vec![newest]);
     refuse_undecodable(stages.iter().copied(), report)?;
     let own = project.and_then(|project| project.config.bundle_repository().ok());
@@ -209,8 +204,14 @@ fn refuse_undecodable<'a>(bundles: impl Iterator<Item = &'a Bundle>, report: &mu
     bail!(Problem::operator("OLM could not decode the bundle, so nothing was pushed"))
 }
 
-/// Removes what killed or kept tests have left of `packages`, or of any when that is empty. Returns a line for each cluster.
-pub async fn clean_up(project: Option<&Project>, contexts: &[String], packages: &[String]) -> Result<Vec<String>> {
-    let clean = async |cluster: &Cluster| anyhow::Ok(format!("{}: removed namespaces: {}", cluster.context, listed(cluster::remove_leftovers(cluster, packages).await?)));
-    try_join_all(connect(project, contexts).await?.iter().map(clean)).await
+/// Removes what killed or kept tests have left: of the packages at `path` or in the project, or else of any.
+/// Returns the namespaces that it removed, by context.
+pub async fn clean_up(path: Option<&Path>, project: Option<&Project>, contexts: &[String]) -> Result<BTreeMap<String, Vec<String>>> {
+    let packages: Vec<String> = match (path, project) {
+        (Some(path), _) => check::Subject::at(path)?.packages(None)?.iter().filter_map(|package| Some(package.bundles.last()?.package().to_owned())).collect(),
+        (None, Some(Project { config, .. })) => config.hubs.values().filter_map(|hub| hub.package.clone()).chain([config.package.clone()]).collect(),
+        (None, None) => Vec::new(),
+    };
+    let clean = async |cluster: &Cluster| anyhow::Ok((cluster.context.clone(), cluster::remove_leftovers(cluster, &packages).await?));
+    Ok(try_join_all(connect(project, contexts).await?.iter().map(clean)).await?.into_iter().collect())
 }

@@ -27,8 +27,18 @@ pub enum Step {
 impl Step {
     pub const ALL: [Self; 7] = [Self::Preflight, Self::Render, Self::Check, Self::Push, Self::Test, Self::Verify, Self::Submit];
 
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+    pub const SKIPPABLE: [Self; 5] = [Self::Check, Self::Push, Self::Test, Self::Verify, Self::Submit];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Preflight => "preflight",
+            Self::Render => "render",
+            Self::Check => "check",
+            Self::Push => "push",
+            Self::Test => "test",
+            Self::Verify => "verify",
+            Self::Submit => "submit",
+        }
     }
 }
 
@@ -61,10 +71,30 @@ pub struct StepReport {
     pub duration: Duration,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Operator,
+    Bundle,
+    /// A bundle that a hub has already published.
+    History,
+    Catalog,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Operator => "operator",
+            Self::Bundle => "bundle",
+            Self::History => "history",
+            Self::Catalog => "catalog",
+        }
+    }
+}
+
 #[derive(Serialize)]
 pub struct ImageReport {
-    /// `operator`, `bundle`, `catalog`, or `history` for a bundle that a hub has already published.
-    pub role: &'static str,
+    pub role: Role,
     pub name: Reference,
     pub digest: Option<String>,
     pub outcome: Outcome,
@@ -73,11 +103,36 @@ pub struct ImageReport {
     pub reason: Option<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PullState {
+    Opened,
+    Updated,
+    Unchanged,
+    Merged,
+    Planned,
+    Skipped,
+    Failed,
+}
+
+impl PullState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Opened => "opened",
+            Self::Updated => "updated",
+            Self::Unchanged => "unchanged",
+            Self::Merged => "merged",
+            Self::Planned => "planned",
+            Self::Skipped => "skipped",
+            Self::Failed => "failed",
+        }
+    }
+}
+
 #[derive(Serialize)]
 pub struct PullRequest {
     pub hub: String,
-    /// `opened`, `updated`, `unchanged`, `merged`, `planned`, `skipped` or `failed`.
-    pub state: &'static str,
+    pub state: PullState,
     pub url: Option<String>,
     /// In a dry run, what it would change in the hub.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 pub use fold::LeftOut;
 use manifest::Manifest;
-pub use output::{bundle_files, diff, write_bundle};
+pub use output::{diff, drift, write_bundle};
 pub use pin::Pins;
 use rayon::prelude::*;
 pub use sources::{Sources, read_objects, run_source};

@@ -14,10 +14,15 @@ use crate::files::{self, FileSet};
 use crate::progress;
 
 /// What `bundle/` should hold.
-pub fn bundle_files(bundle: &Bundle) -> Result<FileSet, Problem> {
+fn bundle_files(bundle: &Bundle) -> Result<FileSet, Problem> {
     let mut files = bundle.file_set()?;
     files.insert(DOCKERFILE.to_owned(), dockerfile(bundle).into());
     Ok(files)
+}
+
+/// How the bundle's folder differs from the bundle, as a diff.
+pub fn drift(bundle: &Bundle) -> Result<String> {
+    Ok(diff(&bundle.folder, &files::read_folder(&bundle.folder)?, &bundle_files(bundle)?))
 }
 
 /// Replaces the bundle's folder, and tells whether that changed anything.

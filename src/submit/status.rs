@@ -33,6 +33,18 @@ pub enum Stage {
     InCatalog,
 }
 
+impl Stage {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::NotSubmitted => "not submitted",
+            Self::Open => "open",
+            Self::Closed => "closed without a merge",
+            Self::Merged => "merged",
+            Self::InCatalog => "in the catalog",
+        }
+    }
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {

@@ -1,0 +1,67 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+
+use super::{Exit, Format, Globals, block_on, print};
+use crate::check::{Checker, Outcome};
+use crate::config::{HubKind, Project};
+use crate::diagnostic::{Problem, Severity, did_you_mean};
+use crate::release::{self, Plan};
+
+/// Find what a hub would refuse, and what would fail to install or upgrade, with no cluster
+#[derive(Args)]
+#[command(after_help = "Examples:\n  olmship check\n  olmship check bundle --hub openshift\n  olmship check operators/my-operator --format sarif")]
+pub struct Check {
+    /// A bundle, a package or a whole hub [default: the next release, against each hub]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Check against this hub only; for a PATH, add this hub's own rules
+    #[arg(long = "hub", value_name = "NAME")]
+    hubs: Vec<String>,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+}
+
+impl Check {
+    pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let (outcome, errors) = if self.paths.is_empty() { self.next_release(globals)? } else { (self.on_disk(globals)?, Vec::new()) };
+        match globals.format {
+            Format::Json => print::json_with_errors(&outcome, &errors)?,
+            Format::Sarif => print::json(&print::sarif(&outcome))?,
+            Format::Github => print::text(&print::actions::annotations(&outcome.findings))?,
+            _ => print::text(&print::findings(&outcome))?,
+        }
+        print::actions::publish(globals.format, &outcome.findings, || print::actions::check_summary(&outcome))?;
+        print::errors(&errors);
+        let threshold = if self.strict { Severity::Warning } else { Severity::Error };
+        Ok(Exit::after(&errors, outcome.findings.iter().any(|finding| finding.severity >= threshold)))
+    }
+
+    /// A hub that cannot be read does not hide what the others find.
+    fn next_release(&self, globals: &Globals) -> Result<(Outcome, Vec<anyhow::Error>)> {
+        let project = globals.project()?;
+        let (hubs, unread) = block_on(release::read_hubs(&project, &self.hubs))??;
+        Ok((Plan::new(&project, &hubs)?.check(), unread))
+    }
+
+    fn on_disk(&self, globals: &Globals) -> Result<Outcome> {
+        let check = |path: &Path| {
+            let project = globals.project_for(path)?;
+            let checker = Checker::new(project.as_ref())?;
+            if self.hubs.is_empty() {
+                return checker.path(path, None);
+            }
+            let outcomes = self.hubs.iter().map(|name| checker.path(path, hub_kind(name, project.as_ref())?)).collect::<Result<Vec<_>, _>>()?;
+            Ok(Outcome { bundles: outcomes[0].bundles, ..outcomes.into_iter().fold(Outcome::default(), Outcome::join).merge_hubs() })
+        };
+        self.paths.iter().try_fold(Outcome::default(), |all, path| Ok(all.join(check(path)?)))
+    }
+}
+
+/// Whose rules `--hub NAME` stands for.
+pub fn hub_kind(name: &str, project: Option<&Project>) -> Result<Option<HubKind>, Problem> {
+    let configured = project.and_then(|project| project.config.hubs.get(name)).map(|hub| hub.kind(name));
+    configured.or_else(|| HubKind::named(name).map(Some)).ok_or_else(|| Problem::input(format!("there is no hub `{name}`")).help(did_you_mean(name, HubKind::NAMES)))
+}

@@ -1,0 +1,60 @@
+use anyhow::Result;
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::{Exit, Format, Globals, print};
+use crate::check::{self, Rule};
+
+const INTRODUCTION: &str = "\
+# Rules
+
+`olmship explain` prints this page from the rules' own documentation, and `olmship explain RULE` prints one entry.
+
+An **error** will be refused or will fail. A **warning** can fail, depending on a user's cluster or data. A **note** is good to know.
+To accept a finding, list its rule with a reason under [`check.waive`](config.md#check).
+";
+
+const FAMILIES: [(&str, &str); 5] = [
+    ("bundle", "What `operator-sdk bundle validate --select-optional suite=operatorframework` finds at v1.38.0."),
+    ("hub", "What one hub's own pipeline adds. For a PATH, these run only with `--hub`."),
+    ("install", "What passes validation and then fails on a cluster."),
+    ("upgrade", "What stops or harms an upgrade along one path of the graph."),
+    ("graph", "Faults of the upgrade graph itself."),
+];
+
+/// Explain a rule of `check`
+#[derive(Args)]
+#[command(after_help = "Example:\n  olmship explain upgrade/selector-changed")]
+pub struct Explain {
+    /// The rule's name [default: every rule]
+    rule: Option<String>,
+}
+
+impl Explain {
+    pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let rule = self.rule.as_deref().map(check::rule_named).transpose()?;
+        match (rule, globals.format) {
+            (Some(rule), Format::Json) => print::json(&as_json(rule)),
+            (None, Format::Json) => print::json(&json!({"rules": check::all_rules().map(as_json).collect::<Vec<_>>()})),
+            (Some(rule), _) => print::text(&format!("{}\n\n{}", print::bold(rule.name), entry(rule))),
+            (None, _) => print::text(&manual()),
+        }?;
+        Ok(Exit::Success)
+    }
+}
+
+fn as_json(rule: &Rule) -> Value {
+    json!({"rule": rule.name, "severity": rule.severity, "description": rule.docs(), "help": rule.fix})
+}
+
+fn entry(rule: &Rule) -> String {
+    format!("{}\n\nSeverity: {}. Fix: {}.\n", rule.docs(), rule.severity.name(), rule.fix)
+}
+
+fn manual() -> String {
+    let section = |(family, summary): (&str, &str)| {
+        let rules = check::all_rules().filter(|rule| rule.name.split('/').next() == Some(family));
+        format!("\n## {family}/\n\n{summary}\n{}", rules.map(|rule| format!("\n### {}\n\n{}", rule.name, entry(rule))).collect::<String>())
+    };
+    INTRODUCTION.to_owned() + &FAMILIES.map(section).concat()
+}

@@ -1,0 +1,77 @@
+//! The options that every command takes.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use crate::config::{CONFIG_FILE, Override, Project};
+use crate::diagnostic::{Problem, listed};
+use crate::progress::Verbosity;
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Globals {
+    /// The config [default: the nearest olmship.yaml, here or above]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Override a setting, such as images.operator.name=quay.io/me/op
+    #[arg(long = "set", global = true, value_name = "KEY=VALUE")]
+    pub overrides: Vec<Override>,
+    /// How to print the result; github and sarif are for `check`, mermaid and svg for `graph`
+    #[arg(long, global = true, value_enum, default_value = "text")]
+    pub format: Format,
+    /// Print no progress
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    quiet: bool,
+    /// Print each request and program, and findings that are only notes
+    #[arg(short, long, global = true)]
+    verbose: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Github,
+    Sarif,
+    Mermaid,
+    Svg,
+}
+
+impl Globals {
+    pub fn verbosity(&self) -> Verbosity {
+        match (self.quiet, self.verbose) {
+            (true, _) => Verbosity::Quiet,
+            (_, true) => Verbosity::Verbose,
+            _ => Verbosity::Normal,
+        }
+    }
+
+    /// Every command prints text and JSON, and some print `further` formats.
+    pub fn require_format(&self, further: &[Format]) -> Result<(), Problem> {
+        let formats = [&[Format::Text, Format::Json], further].concat();
+        if formats.contains(&self.format) {
+            return Ok(());
+        }
+        let name = |format: &Format| format!("{format:?}").to_lowercase();
+        Err(Problem::input(format!("this command cannot print {}", name(&self.format))).help(format!("it prints {}", listed(formats.iter().map(name)))))
+    }
+
+    pub fn project(&self) -> Result<Project, Problem> {
+        let missing = || Problem::input(format!("there is no {CONFIG_FILE} in this folder or above it")).help("`olmship init` writes one; --config names one elsewhere");
+        Project::open(&self.config.clone().or_else(Project::find).ok_or_else(missing)?, &self.overrides)
+    }
+
+    /// The settings for work on `path`: those named on the command line, or of the project that holds it.
+    pub fn project_for(&self, path: &Path) -> Result<Option<Project>, Problem> {
+        let holds_path = |config: &PathBuf| {
+            let root = config.canonicalize().ok().and_then(|config| Some(config.parent()?.to_owned()));
+            root.zip(path.canonicalize().ok()).is_some_and(|(root, path)| path.starts_with(root))
+        };
+        match self.config.clone().or_else(|| Project::find().filter(holds_path)) {
+            Some(config) => Project::open(&config, &self.overrides).map(Some),
+            None if self.overrides.is_empty() => Ok(None),
+            None => Project::of_overrides(&self.overrides).map(Some),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::Args;
+use serde_json::json;
+
+use super::check::hub_kind;
+use super::{Exit, Format, Globals, block_on, print};
+use crate::check::{self, Checker, Rescue, Subject};
+use crate::diagnostic::{Problem, count, listed};
+use crate::graph::{self, GraphView};
+use crate::hub::Package;
+use crate::release::{self, Plan};
+use crate::version::{self, Version};
+
+/// Show who can upgrade to what
+#[derive(Args)]
+#[command(after_help = "Examples:\n  olmship graph\n  olmship graph --from 1.0.0\n  olmship graph operators/my-operator --format svg > graph.svg\n  olmship graph --rescue 1.1.0")]
+pub struct Graph {
+    /// A package or a whole hub [default: each hub, with the next release]
+    path: Option<PathBuf>,
+    /// Show this hub only; for a PATH, read it by this hub's conventions
+    #[arg(long, value_name = "NAME")]
+    hub: Option<String>,
+    /// Print the path of a user who has this version; exit 1 if it ends before the head
+    #[arg(long, value_name = "VERSION", value_parser = version::parse, conflicts_with = "rescue")]
+    from: Option<Version>,
+    /// Print the edges for the next release that lead the most users around this version
+    #[arg(long, value_name = "BAD_VERSION", value_parser = version::parse)]
+    rescue: Option<Version>,
+}
+
+impl Graph {
+    pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let Some(path) = &self.path else {
+            let project = globals.project()?;
+            let (hubs, unread) = block_on(release::read_hubs(&project, self.hub.as_slice()))??;
+            unread.into_iter().next().map_or(Ok(()), Err)?;
+            let plan = Plan::new(&project, &hubs)?;
+            let packages: Vec<_> = plan.targets.iter().map(|target| (&target.package, target.hub_name())).collect();
+            return self.show(&packages, Checker::new(Some(&project))?, globals);
+        };
+        let project = globals.project_for(path)?;
+        let kind = self.hub.as_ref().map(|name| hub_kind(name, project.as_ref())).transpose()?.flatten();
+        let packages = Subject::at(path)?.packages(kind)?;
+        self.show(&packages.iter().map(|package| (package, None)).collect::<Vec<_>>(), Checker::new(project.as_ref())?, globals)
+    }
+
+    fn show(&self, packages: &[(&Package, Option<&str>)], checker: Checker, globals: &Globals) -> Result<Exit> {
+        if self.from.is_some() || self.rescue.is_some() {
+            globals.require_format(&[])?;
+        }
+        if let Some(bad) = &self.rescue {
+            let rescues: Vec<_> = packages.iter().flat_map(|(package, hub)| check::rescue(package, *hub, bad, checker)).collect();
+            if rescues.is_empty() {
+                bail!(Problem::input(format!("no channel holds {bad} beside a good version")));
+            }
+            match globals.format {
+                Format::Json => print::json(&json!({"rescues": rescues}))?,
+                _ => print::text(&rescues.iter().map(describe_rescue).collect::<Vec<_>>().join("\n"))?,
+            }
+            return Ok(Exit::Success);
+        }
+        let graphs: Vec<_> = packages.iter().map(|(package, hub)| checker.graph(package, *hub)).collect();
+        match (&self.from, globals.format) {
+            (Some(from), format) => return show_routes(&graphs, from, format),
+            (_, Format::Json) => print::json(&json!({"graphs": graphs})),
+            (_, Format::Mermaid) => print::text(&graph::mermaid(&graphs)),
+            (_, Format::Svg) => print::text(&graph::svg(&graphs)),
+            _ => print::text(&graphs.iter().map(graph::text).collect::<Vec<_>>().join("\n")),
+        }?;
+        Ok(Exit::Success)
+    }
+}
+
+fn show_routes(graphs: &[GraphView], from: &Version, format: Format) -> Result<Exit> {
+    let routes: Vec<_> = graphs.iter().flat_map(|graph| graph::routes(graph, from)).collect();
+    if routes.is_empty() {
+        bail!(Problem::input(format!("no channel holds {from}")).help("`olmship graph` lists the versions"));
+    }
+    match format {
+        Format::Json => print::json(&json!({"paths": routes}))?,
+        _ => routes.iter().try_for_each(print::line)?,
+    }
+    Ok(Exit::after(&[], routes.iter().any(|route| !route.reaches_head)))
+}
+
+fn describe_rescue(rescue: &Rescue) -> String {
+    let hub = rescue.hub.as_ref().map(|hub| format!(" of {hub}")).unwrap_or_default();
+    let mut lines = vec![format!("To lead channel {}{hub} around {}, give {} these edges in olmship.yaml:", rescue.channel, rescue.bad, rescue.release)];
+    lines.extend(rescue.replaces.iter().map(|version| format!("  replaces: {version}")));
+    if !rescue.skips.is_empty() {
+        lines.push(format!("  skips: [{}]", rescue.skips.iter().map(Version::to_string).collect::<Vec<_>>().join(", ")));
+    }
+    lines.extend(rescue.skip_range.iter().map(|range| format!("  skipRange: \"{range}\"")));
+    lines.push(format!("{} then reach it: {}", count(rescue.rescued.len(), "version"), listed(&rescue.rescued)));
+    lines.extend(rescue.manual.iter().map(|manual| format!("{} needs a manual step ({}): {}", manual.version, listed(&manual.rules), manual.step)));
+    lines.join("\n") + "\n"
+}

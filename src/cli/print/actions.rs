@@ -1,0 +1,60 @@
+//! GitHub Actions: findings as annotations, and the result as a job summary.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::diagnostics::tally;
+use crate::check::Outcome;
+use crate::cli::Format;
+use crate::diagnostic::{Finding, Severity};
+use crate::submit::markdown;
+use crate::{progress, secret};
+
+/// GitHub drops a summary of more than 1 MiB.
+const SUMMARY_FINDINGS: usize = 100;
+
+/// Does nothing outside GitHub Actions.
+pub fn publish(format: Format, findings: &[Finding], summary: impl FnOnce() -> String) -> Result<()> {
+    if std::env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
+        return Ok(());
+    }
+    match format {
+        Format::Github => {}
+        Format::Text => super::text(&annotations(findings))?,
+        _ => super::aside(&annotations(findings)),
+    }
+    let append = |path| std::fs::File::options().append(true).create(true).open(path)?.write_all(secret::redact(&summary()).as_bytes());
+    if let Some(Err(error)) = std::env::var_os("GITHUB_STEP_SUMMARY").map(append) {
+        progress::warn(format_args!("cannot write the job summary: {error}"));
+    }
+    Ok(())
+}
+
+pub fn annotations(findings: &[Finding]) -> String {
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    let annotation = |Finding { rule, severity, location, message, help, .. }: &Finding| {
+        let level = if *severity == Severity::Note { "notice" } else { severity.name() };
+        let file = property(&in_workspace(&location.file));
+        format!("::{level} file={file},line={},col={},title={}::{}\n", location.line, location.column, property(rule), data(&format!("{message}\nFix: {help}")))
+    };
+    findings.iter().map(annotation).collect()
+}
+
+/// GitHub wants paths from the checkout's root, wherever the step runs.
+pub(super) fn in_workspace(file: &Path) -> String {
+    let from_root = || {
+        let root = Path::new(&std::env::var_os("GITHUB_WORKSPACE")?).canonicalize().ok()?;
+        Some(file.canonicalize().ok()?.strip_prefix(root).ok()?.to_owned())
+    };
+    from_root().as_deref().unwrap_or(file).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+pub fn check_summary(outcome: &Outcome) -> String {
+    let grave = [Severity::Error, Severity::Warning].into_iter().flat_map(|severity| outcome.findings.iter().filter(move |finding| finding.severity == severity));
+    let findings = grave.take(SUMMARY_FINDINGS).map(|finding| format!("- {} `{}` at {}: {}\n", finding.severity.name(), finding.rule, markdown(&finding.location.to_string()), markdown(&finding.message)));
+    let verdicts = outcome.verdicts.iter().map(|verdict| format!("- {}\n", markdown(&format!("{}: {verdict}", verdict.hub))));
+    format!("### {}\n\n{}\n", tally(outcome), verdicts.chain(findings).collect::<String>())
+}

@@ -1,0 +1,71 @@
+//! Results to stdout and errors to stderr, with secrets removed.
+
+pub mod actions;
+mod diagnostics;
+mod report;
+mod sarif;
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context, Result};
+pub use diagnostics::{errors, findings, left_out};
+pub use report::report;
+pub use sarif::sarif;
+use serde::Serialize;
+
+use crate::secret;
+
+/// Styles are dropped unless stdout is a terminal that wants them.
+pub fn text(text: &str) -> Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(secret::redact(text).as_bytes()).and_then(|()| stdout.flush()) {
+        // A reader such as `head` has seen all it wants.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to stdout"),
+    }
+}
+
+pub fn line(line: impl Display) -> Result<()> {
+    text(&format!("{line}\n"))
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    line(serde_json::to_string_pretty(value)?)
+}
+
+/// An object, with an `errors` field added.
+pub fn json_with_errors(result: &impl Serialize, errors: &[anyhow::Error]) -> Result<()> {
+    #[derive(Serialize)]
+    struct WithErrors<'a, T> {
+        #[serde(flatten)]
+        result: &'a T,
+        errors: Vec<diagnostics::Explained<'a>>,
+    }
+    json(&WithErrors { result, errors: errors.iter().map(diagnostics::Explained::from).collect() })
+}
+
+fn aside(text: &str) {
+    // Nobody is left to tell when stderr is closed.
+    _ = anstream::stderr().write_all(secret::redact(text).as_bytes());
+}
+
+fn styled(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub fn bold(text: impl Display) -> String {
+    styled(Style::new().bold(), text)
+}
+
+pub fn diff(diff: &str) -> String {
+    let style = |line: &str| match line.as_bytes() {
+        [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => Style::new().bold(),
+        [b'+', ..] => AnsiColor::Green.on_default(),
+        [b'-', ..] => AnsiColor::Red.on_default(),
+        [b'@', ..] => AnsiColor::Cyan.on_default(),
+        _ => Style::new(),
+    };
+    diff.lines().map(|line| styled(style(line), line) + "\n").collect()
+}

@@ -1,0 +1,40 @@
+//! Findings in SARIF 2.1.0, for code scanning.
+
+use serde_json::{Value, json};
+
+use crate::check::{self, Outcome, Rule};
+use crate::diagnostic::{Finding, Location};
+
+pub fn sarif(outcome: &Outcome) -> Value {
+    let waived = outcome.waived.iter().map(|finding| result(finding, &[json!({"kind": "external"})]));
+    let results: Vec<_> = outcome.findings.iter().map(|finding| result(finding, &[])).chain(waived).collect();
+    let driver = json!({"name": "olmship", "version": env!("CARGO_PKG_VERSION"), "rules": check::all_rules().map(descriptor).collect::<Vec<_>>()});
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}],
+    })
+}
+
+fn descriptor(rule: &Rule) -> Value {
+    json!({"id": rule.name, "fullDescription": {"text": rule.docs()}, "help": {"text": rule.fix}, "defaultConfiguration": {"level": rule.severity}})
+}
+
+fn result(finding: &Finding, suppressions: &[Value]) -> Value {
+    let related = finding.related.iter().map(|related| json!({"physicalLocation": physical(&related.location), "message": {"text": related.message}}));
+    json!({
+        "ruleId": finding.rule,
+        "level": finding.severity,
+        "message": {"text": format!("{}\nFix: {}", finding.message, finding.help)},
+        "locations": [{"physicalLocation": physical(&finding.location)}],
+        "relatedLocations": related.collect::<Vec<_>>(),
+        "suppressions": suppressions,
+    })
+}
+
+fn physical(location: &Location) -> Value {
+    let escape = |byte: u8| if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+    let path = super::actions::in_workspace(&location.file);
+    let uri = if path.starts_with('/') { "file://" } else { "" }.to_owned() + &path.bytes().map(escape).collect::<String>();
+    json!({"artifactLocation": {"uri": uri}, "region": {"startLine": location.line, "startColumn": location.column}})
+}

@@ -1,0 +1,104 @@
+//! `release`, and `push` and `submit`, which are parts of it.
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::Args;
+
+use super::test::Clusters;
+use super::{Exit, Globals, block_on, print};
+use crate::release::{self, DryRun, Options, Step};
+use crate::version::Level;
+
+/// Run preflight, render, check, push, test and submit
+#[derive(Args)]
+#[command(after_help = "Examples:\n  olmship release --dry-run\n  olmship release --bump minor --context kind-ci\n  olmship release --skip test")]
+pub struct Release {
+    /// Bump first, unless a hub still lacks the current version; takes what `bump` takes
+    #[arg(long, value_name = "LEVEL")]
+    bump: Option<Level>,
+    /// Leave out a step
+    #[arg(long = "skip", value_name = "STEP", value_delimiter = ',', value_parser = skippable_step())]
+    skipped: Vec<Step>,
+    /// Overwrite someone else's commits on the branch, and open a closed pull request anew
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    clusters: Clusters,
+}
+
+/// Build and push the operator, bundle and catalog images
+#[derive(Args)]
+#[command(after_help = "Examples:\n  olmship push\n  olmship push --dry-run --online")]
+pub struct Push {
+    #[command(flatten)]
+    scope: Scope,
+}
+
+/// Open or update one pull request per hub
+#[derive(Args)]
+#[command(after_help = "Examples:\n  olmship submit\n  olmship submit --hub openshift --dry-run")]
+pub struct Submit {
+    /// Leave out a step
+    #[arg(long = "skip", value_name = "STEP", value_delimiter = ',', value_parser = skippable_step())]
+    skipped: Vec<Step>,
+    /// Overwrite someone else's commits on the branch, and open a closed pull request anew
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+#[derive(Args)]
+struct Scope {
+    /// Do all local work, fill dist/, and write to no server
+    #[arg(long)]
+    dry_run: bool,
+    /// Let the dry run read from registries
+    #[arg(long, requires = "dry_run")]
+    online: bool,
+    /// Let the dry run build from a Dockerfile
+    #[arg(long, requires = "dry_run")]
+    build: bool,
+    /// Cover this hub only
+    #[arg(long = "hub", value_name = "NAME")]
+    hubs: Vec<String>,
+}
+
+fn skippable_step() -> impl TypedValueParser<Value = Step> {
+    PossibleValuesParser::new(Step::SKIPPABLE.map(Step::name)).try_map(|name| Step::SKIPPABLE.into_iter().find(|step| step.name() == name).ok_or("no such step"))
+}
+
+impl Scope {
+    fn options(self, steps: &[Step]) -> Options {
+        let dry_run = self.dry_run.then_some(DryRun { online: self.online, build: self.build });
+        Options { steps: steps.to_vec(), hubs: self.hubs, dry_run, ..Options::default() }
+    }
+}
+
+impl Release {
+    pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let Self { bump, skipped, force, scope, clusters } = self;
+        run(&Options { bump, skipped, force, test: clusters.options(), ..scope.options(&Step::ALL) }, globals)
+    }
+}
+
+impl Push {
+    pub fn run(self, globals: &Globals) -> Result<Exit> {
+        run(&self.scope.options(&[Step::Push]), globals)
+    }
+}
+
+impl Submit {
+    pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let Self { skipped, force, scope } = self;
+        run(&Options { skipped, force, ..scope.options(&[Step::Check, Step::Verify, Step::Submit]) }, globals)
+    }
+}
+
+pub fn run(options: &Options, globals: &Globals) -> Result<Exit> {
+    let report = block_on(release::run(globals.project()?, options))?;
+    print::report(&report, globals.format)?;
+    Ok(Exit::after(&report.errors, false))
+}

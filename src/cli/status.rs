@@ -1,0 +1,45 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::{Exit, Format, Globals, block_on, print};
+use crate::diagnostic::listed;
+use crate::{release, submit};
+
+/// Show where the release stands in each hub, and who must do what next
+#[derive(Args)]
+#[command(after_help = "Examples:\n  olmship status\n  olmship status --wait --timeout 7200")]
+pub struct Status {
+    /// Show this hub only
+    #[arg(long = "hub", value_name = "NAME")]
+    hubs: Vec<String>,
+    /// Wait until each hub has the release; exit 1 as soon as one needs you
+    #[arg(long)]
+    wait: bool,
+    /// How long to wait
+    #[arg(long, value_name = "SECONDS", default_value_t = 3600, requires = "wait")]
+    timeout: u64,
+}
+
+impl Status {
+    pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let project = globals.project()?;
+        let patience = self.wait.then(|| Duration::from_secs(self.timeout));
+        let (statuses, errors) = block_on(release::standing(&project, &self.hubs, patience))??;
+        match globals.format {
+            Format::Json => print::json_with_errors(&json!({"package": project.config.package, "hubs": statuses}), &errors)?,
+            _ => print::text(&statuses.iter().map(describe).collect::<String>())?,
+        }
+        print::errors(&errors);
+        Ok(Exit::after(&errors, self.wait && statuses.iter().any(|status| status.is_stuck)))
+    }
+}
+
+fn describe(status: &submit::Status) -> String {
+    let headline = format!("{}: {} is {} {}", print::bold(&status.hub), status.version, status.stage.words(), status.url.as_deref().unwrap_or_default());
+    let lists = [("labels", &status.labels), ("failed checks", &status.failed_checks), ("pending checks", &status.pending_checks)];
+    let lists = lists.into_iter().filter(|(_, items)| !items.is_empty()).map(|(title, items)| format!("  {title}: {}\n", listed(items)));
+    format!("{}\n{}", headline.trim_end(), lists.chain(status.next.iter().map(|step| format!("  next, {step}\n"))).collect::<String>())
+}

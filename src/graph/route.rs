@@ -1,0 +1,59 @@
+//! One user's way through a channel.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{ChannelView, GraphView};
+use crate::version::{OpenShift, Version};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Route<'a> {
+    package: &'a str,
+    hub: Option<&'a str>,
+    channel: &'a str,
+    openshift: &'a [OpenShift],
+    /// The installed version, then each that OLM upgrades to.
+    versions: Vec<&'a Version>,
+    /// The upgrade that fails after them, with the rules that say why.
+    fails_at: Option<&'a Version>,
+    rules: &'a [&'static str],
+    pub reaches_head: bool,
+    #[serde(skip)]
+    title: String,
+}
+
+/// The route in each channel that holds `from`.
+pub fn routes<'a>(graph: &'a GraphView, from: &'a Version) -> impl Iterator<Item = Route<'a>> {
+    let holds = move |channel: &&ChannelView| channel.versions.get(channel.position(from)).is_some_and(|found| found.version == *from);
+    graph.channels.iter().filter(holds).map(move |channel| {
+        let next = |version: &&Version| channel.taken_from(version).filter(|edge| edge.broken.is_empty()).map(|edge| &edge.to);
+        // The bound ends a cycle.
+        let versions: Vec<_> = std::iter::successors(Some(from), next).take(channel.versions.len()).collect();
+        let last = versions[versions.len() - 1];
+        let failing = channel.taken_from(last).filter(|edge| !edge.broken.is_empty());
+        Route {
+            package: &graph.package,
+            hub: graph.hub.as_deref(),
+            channel: &channel.name,
+            openshift: &channel.openshift,
+            reaches_head: channel.head.as_ref() == Some(last),
+            fails_at: failing.map(|edge| &edge.to),
+            rules: failing.map_or(&[], |edge| &edge.broken),
+            title: format!("{}, {}", graph.title(), channel.title()),
+            versions,
+        }
+    })
+}
+
+impl fmt::Display for Route<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:\n  {}", self.title, self.versions.iter().map(ToString::to_string).collect::<Vec<_>>().join(" -> "))?;
+        match self.fails_at {
+            Some(version) => write!(f, ", then stuck: the upgrade to {version} fails ({})", self.rules.join(", ")),
+            None if self.reaches_head => write!(f, " (head)"),
+            None => write!(f, ", then stranded: nothing upgrades it"),
+        }
+    }
+}
