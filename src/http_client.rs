@@ -12,12 +12,16 @@ pub fn install_crypto() {
 /// A client for `server`. It follows no redirect, so that its caller decides who gets a login.
 pub fn builder(server: &Url) -> ClientBuilder {
     install_crypto();
-    let builder = Client::builder().user_agent(concat!("olmship/", env!("CARGO_PKG_VERSION"))).redirect(redirect::Policy::none()).connect_timeout(Duration::from_secs(20));
+    let builder = Client::builder()
+        .user_agent(concat!("olmship/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(20));
     // A proxy's loopback is not ours.
     if is_loopback(server) { builder.no_proxy() } else { builder }
 }
 
 pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
-    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }

@@ -29,7 +29,10 @@ impl Transient {
     /// For an error of the connection. Only its innermost cause is kept: the outer ones repeat the
     /// URL, which may be signed. A refused certificate does not pass, so it is final.
     pub fn of_connection(host: &str, error: &(dyn std::error::Error + 'static)) -> anyhow::Error {
-        let cause = std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default();
+        let cause = std::iter::successors(Some(error), |error| error.source())
+            .last()
+            .map(ToString::to_string)
+            .unwrap_or_default();
         let message = format!("cannot reach {host}: {cause}");
         if cause.contains("certificate") { anyhow::anyhow!(message) } else { Self::new(message).into() }
     }
@@ -50,7 +53,10 @@ pub fn is_transient(status: http::StatusCode) -> bool {
 /// `Retry-After`, as seconds or as a date.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.trim();
-    text.parse().ok().map(Duration::from_secs).or_else(|| Some(until(jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?)))
+    text.parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(|| Some(until(jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?)))
 }
 
 pub fn until(moment: jiff::Timestamp) -> Duration {
@@ -68,14 +74,19 @@ pub async fn retry<T>(mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> 
         let Some(transient) = error.downcast_ref::<Transient>() else { return Err(error) };
         let pause = transient.pause.unwrap_or_default().max(FIRST_PAUSE * 2_u32.pow(number - 1));
         if pause > LONGEST_PAUSE {
-            return Err(anyhow::anyhow!("{transient}")).with_context(|| format!("the server asks for a pause of {} minutes", pause.as_secs().div_ceil(60)));
+            return Err(anyhow::anyhow!("{transient}"))
+                .with_context(|| format!("the server asks for a pause of {} minutes", pause.as_secs().div_ceil(60)));
         }
         if number == ATTEMPTS {
             // No longer transient, so that an outer loop does not start over.
             anyhow::bail!("{error:#} (tried {ATTEMPTS} times)");
         }
         let notice = format!("{transient}; trying again in {pause:.1?}");
-        if pause > Duration::from_secs(3) { progress::warn(notice) } else { progress::detail(notice) }
+        if pause > Duration::from_secs(3) {
+            progress::warn(notice)
+        } else {
+            progress::detail(notice)
+        }
         tokio::time::sleep(pause).await;
         number += 1;
     }

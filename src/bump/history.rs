@@ -8,7 +8,8 @@ use crate::diagnostic::Problem;
 use crate::version::{self, Part, Version};
 
 pub(super) fn open(project: &Project) -> Result<Repository, Problem> {
-    Repository::discover(project.root()).map_err(|error| Problem::input(format!("cannot read the project's git repository: {}", error.message())))
+    Repository::discover(project.root())
+        .map_err(|error| Problem::input(format!("cannot read the project's git repository: {}", error.message())))
 }
 
 pub(super) fn commit_time(project: &Project) -> Option<jiff::Timestamp> {
@@ -23,7 +24,9 @@ fn version_of(tag: &str, project: &Project) -> Option<Version> {
 
 /// Each release's tag with its commit, lowest version first.
 fn releases(repository: &Repository, project: &Project) -> Result<Vec<(Version, Oid)>> {
-    let release = |reference: git2::Reference| Some((version_of(reference.shorthand().ok()?, project)?, reference.peel_to_commit().ok()?.id()));
+    let release = |reference: git2::Reference| {
+        Some((version_of(reference.shorthand().ok()?, project)?, reference.peel_to_commit().ok()?.id()))
+    };
     let mut releases: Vec<_> = repository.references_glob("refs/tags/*")?.flatten().filter_map(release).collect();
     releases.sort();
     Ok(releases)
@@ -32,9 +35,15 @@ fn releases(repository: &Repository, project: &Project) -> Result<Vec<(Version, 
 /// The version of the tag that CI is building, or else of one on the current commit.
 pub(super) fn tagged_version(project: &Project) -> Result<Version> {
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let in_ci = variable("GITHUB_REF").and_then(|reference| Some(reference.strip_prefix("refs/tags/")?.to_owned())).or_else(|| variable("CIRCLE_TAG")).or_else(|| variable("CI_COMMIT_TAG"));
+    let in_ci = variable("GITHUB_REF")
+        .and_then(|reference| Some(reference.strip_prefix("refs/tags/")?.to_owned()))
+        .or_else(|| variable("CIRCLE_TAG"))
+        .or_else(|| variable("CI_COMMIT_TAG"));
     if let Some(tag) = in_ci {
-        return Ok(version_of(&tag, project).ok_or_else(|| Problem::input(format!("the tag `{tag}` does not name a version")).help("`bump.tagPrefix` says what stands before the version"))?);
+        return Ok(version_of(&tag, project).ok_or_else(|| {
+            Problem::input(format!("the tag `{tag}` does not name a version"))
+                .help("`bump.tagPrefix` says what stands before the version")
+        })?);
     }
     let repository = open(project)?;
     let head = repository.head().ok().and_then(|head| head.target());
@@ -46,26 +55,40 @@ pub(super) fn tagged_version(project: &Project) -> Result<Version> {
 /// release's tag, so asking twice gives one bump.
 pub(super) fn called_for(project: &Project, current: &Version) -> Result<Version> {
     let repository = open(project)?;
-    let head = repository.head().and_then(|head| head.peel_to_commit()).map_err(|_| Problem::input("the git repository has no commit yet"))?.id();
+    let head = repository
+        .head()
+        .and_then(|head| head.peel_to_commit())
+        .map_err(|_| Problem::input("the git repository has no commit yet"))?
+        .id();
     let is_behind = |commit: Oid| commit == head || repository.graph_descendant_of(head, commit).unwrap_or(false);
     let last = releases(&repository, project)?.into_iter().rfind(|(_, commit)| is_behind(*commit));
     if last.is_none() && repository.is_shallow() {
-        bail!(Problem::input("this clone is shallow, and lacks the last release's tag").help("fetch the whole history: `fetch-depth: 0` on GitHub Actions"));
+        bail!(
+            Problem::input("this clone is shallow, and lacks the last release's tag")
+                .help("fetch the whole history: `fetch-depth: 0` on GitHub Actions")
+        );
     }
     let mut walk = repository.revwalk()?;
     walk.push(head)?;
     last.iter().try_for_each(|(_, commit)| walk.hide(*commit))?;
-    let messages = walk.map(|id| Ok(String::from_utf8_lossy(repository.find_commit(id?)?.message_bytes()).into_owned())).collect::<Result<Vec<_>>>()?;
+    let messages = walk
+        .map(|id| Ok(String::from_utf8_lossy(repository.find_commit(id?)?.message_bytes()).into_owned()))
+        .collect::<Result<Vec<_>>>()?;
     let base = last.map_or_else(|| current.clone(), |(version, _)| version);
     // Before 1.0 a breaking change moves the minor number, as it does for Cargo.
-    let part = messages.iter().filter_map(|message| part_called_for(message)).max().map(|part| if base.major == 0 { part.min(Part::Minor) } else { part });
+    let part = messages
+        .iter()
+        .filter_map(|message| part_called_for(message))
+        .max()
+        .map(|part| if base.major == 0 { part.min(Part::Minor) } else { part });
     Ok(part.map_or(base.clone(), |part| version::increment(&base, part)).max(current.clone()))
 }
 
 fn part_called_for(message: &str) -> Option<Part> {
     let (head, _) = message.lines().next()?.split_once(": ")?;
     let kind = head.split(['(', '!']).next().filter(|kind| kind.chars().all(char::is_alphabetic))?.to_lowercase();
-    let is_breaking = head.ends_with('!') || message.lines().any(|line| line.starts_with("BREAKING CHANGE: ") || line.starts_with("BREAKING-CHANGE: "));
+    let is_breaking = head.ends_with('!')
+        || message.lines().any(|line| line.starts_with("BREAKING CHANGE: ") || line.starts_with("BREAKING-CHANGE: "));
     match kind.as_str() {
         _ if is_breaking => Some(Part::Major),
         "feat" => Some(Part::Minor),

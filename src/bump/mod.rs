@@ -59,7 +59,8 @@ impl Bump {
         let field = request.operand.map_or(root.get("version"), |name| root.get("values").get(name));
         let from = match request.operand {
             None => version::parse(field.as_typed()).unwrap_or_else(|_| project.config.version.clone()),
-            Some(name) => version::parse_tolerant(field.as_typed()).ok_or_else(|| field.problem(format!("`values.{name}` is {field}, which is not a version")))?,
+            Some(name) => version::parse_tolerant(field.as_typed())
+                .ok_or_else(|| field.problem(format!("`values.{name}` is {field}, which is not a version")))?,
         };
         let to = next(project, &from, request.level)?;
         if to == from {
@@ -71,7 +72,12 @@ impl Bump {
         let mut wanted = root.to_json();
         let mut edits = Vec::new();
         let prefix = if field.as_typed().starts_with('v') { "v" } else { "" };
-        field.path().entry(&mut wanted).filter(|_| field.exists()).ok_or_else(|| root.problem("the config has no `version` to change"))?.clone_from(&format!("{prefix}{to}").into());
+        field
+            .path()
+            .entry(&mut wanted)
+            .filter(|_| field.exists())
+            .ok_or_else(|| root.problem("the config has no `version` to change"))?
+            .clone_from(&format!("{prefix}{to}").into());
         if request.operand.is_none() {
             version::unreleasable(&project.config.package, &to).map_or(Ok(()), |reason| Err(Problem::input(reason)))?;
             forget_last_release(&mut wanted);
@@ -80,22 +86,38 @@ impl Bump {
         }
         let text = yaml::rewrite(root, &wanted)?;
         let mut bumped = project.with_config_text(text.clone())?;
-        bumped.unsaved = edits.iter().filter_map(|edit| Some((edit.path.canonicalize().ok()?, edit.new.clone()))).collect();
+        bumped.unsaved =
+            edits.iter().filter_map(|edit| Some((edit.path.canonicalize().ok()?, edit.new.clone()))).collect();
         edits.splice(..0, Edit::of(project.written.path(), |_| Ok(text))?);
         Ok(Self { from, to, edits, project: bumped })
     }
 
     pub fn diff(&self) -> String {
-        let side = |text: fn(&Edit) -> &String| self.edits.iter().map(|edit| (edit.path.display().to_string(), text(edit).clone().into_bytes())).collect::<FileSet>();
+        let side = |text: fn(&Edit) -> &String| {
+            self.edits
+                .iter()
+                .map(|edit| (edit.path.display().to_string(), text(edit).clone().into_bytes()))
+                .collect::<FileSet>()
+        };
         render::diff(Path::new(""), &side(|edit| &edit.old), &side(|edit| &edit.new))
     }
 
     /// Saves the edits and renders `bundle/` again, or leaves every file as it was.
     pub fn apply(&self) -> Result<Rendering> {
-        let save = |text: fn(&Edit) -> &String| files::write_together(&self.edits.iter().map(|edit| (edit.path.clone(), edit.encoding.encode(text(edit)))).collect::<Vec<_>>());
+        let save = |text: fn(&Edit) -> &String| {
+            files::write_together(
+                &self
+                    .edits
+                    .iter()
+                    .map(|edit| (edit.path.clone(), edit.encoding.encode(text(edit))))
+                    .collect::<Vec<_>>(),
+            )
+        };
         // Helm and kustomize read the disk, so the edits come first and are taken back on failure.
         save(|edit| &edit.new)?;
-        let rendered = Sources::read(&self.project).and_then(|sources| sources.render_neutral(&self.project)).and_then(|rendering| render::write_bundle(&rendering.bundle).map(|_| rendering));
+        let rendered = Sources::read(&self.project)
+            .and_then(|sources| sources.render_neutral(&self.project))
+            .and_then(|rendering| render::write_bundle(&rendering.bundle).map(|_| rendering));
         rendered.or_else(|error| save(|edit| &edit.old).and(Err(error)))
     }
 }
@@ -120,10 +142,16 @@ fn forget_last_release(config: &mut Value) {
         }
     };
     forget(config);
-    config.get_mut("hubs").and_then(Value::as_object_mut).into_iter().flat_map(|hubs| hubs.values_mut()).for_each(forget);
+    config
+        .get_mut("hubs")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(|hubs| hubs.values_mut())
+        .for_each(forget);
 }
 
 fn release_date(project: &Project, request: &Request) -> String {
-    let by_commit = || history::commit_time(project).filter(|_| request.dated_by_commit || *request.level == Level::Tag);
-    render::source_date().or_else(by_commit).unwrap_or_else(jiff::Timestamp::now).strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+    render::created_at(
+        history::commit_time(project).filter(|_| request.dated_by_commit || *request.level == Level::Tag),
+    )
 }

@@ -36,10 +36,17 @@ pub(super) fn edits(project: &Project, from: &Version, to: &Version) -> Result<V
     }
     let edit = |(path, entries): (&PathBuf, &Vec<(&VersionFile, bool)>)| {
         Edit::of(path, |text| {
-            entries.iter().try_fold(text.to_owned(), |text, (entry, is_pattern)| match change.apply(entry, path, &text)? {
-                Some(changed) => Ok(changed),
-                None if *is_pattern => Ok(text),
-                None => Err(Problem::input(format!("{} does not hold the version where `bump.files` says", path.display())).at(Location::file(path)).help("name the place with `fields`, `variable` or `pattern`")),
+            entries.iter().try_fold(text.to_owned(), |text, (entry, is_pattern)| {
+                match change.apply(entry, path, &text)? {
+                    Some(changed) => Ok(changed),
+                    None if *is_pattern => Ok(text),
+                    None => Err(Problem::input(format!(
+                        "{} does not hold the version where `bump.files` says",
+                        path.display()
+                    ))
+                    .at(Location::file(path))
+                    .help("name the place with `fields`, `variable` or `pattern`")),
+                }
             })
         })
     };
@@ -48,55 +55,103 @@ pub(super) fn edits(project: &Project, from: &Version, to: &Version) -> Result<V
 
 fn matching(project: &Project, pattern: &str) -> Result<Vec<PathBuf>, Problem> {
     let fixed = pattern[..pattern.find(['*', '?']).unwrap_or_default()].rfind('/').map_or(0, |slash| slash + 1);
-    let glob = GlobBuilder::new(&pattern[fixed..]).literal_separator(true).build().map_err(|error| Problem::input(error.to_string()))?.compile_matcher();
-    let found: Vec<_> = files::list(&project.root().join(&pattern[..fixed]))?.into_iter().filter(|name| glob.is_match(name)).map(|name| project.path(&pattern[..fixed]).join(name)).collect();
+    let glob = GlobBuilder::new(&pattern[fixed..])
+        .literal_separator(true)
+        .build()
+        .map_err(|error| Problem::input(error.to_string()))?
+        .compile_matcher();
+    let found: Vec<_> = files::list(&project.root().join(&pattern[..fixed]))?
+        .into_iter()
+        .filter(|name| glob.is_match(name))
+        .map(|name| project.path(&pattern[..fixed]).join(name))
+        .collect();
     if found.is_empty() { Err(Problem::input(format!("no file matches `{pattern}`"))) } else { Ok(found) }
 }
 
 impl Change<'_> {
     /// None when the file has no such place.
     fn apply(&self, entry: &VersionFile, path: &Path, text: &str) -> Result<Option<String>, Problem> {
-        let assignment = |name: &str| format!(r#"(?m)^\x{{feff}}?\s*(?:export\s+|override\s+)?{}\s*[:?]*=\s*["']?v?"#, regex::escape(name));
+        let assignment = |name: &str| {
+            format!(r#"(?m)^\x{{feff}}?\s*(?:export\s+|override\s+)?{}\s*[:?]*=\s*["']?v?"#, regex::escape(name))
+        };
         if let Some(pattern) = &entry.pattern {
-            let (before, after) = pattern.split_once("{{ version }}").ok_or_else(|| Problem::input(format!("the pattern `{pattern}` lacks `{{{{ version }}}}`")))?;
+            let (before, after) = pattern
+                .split_once("{{ version }}")
+                .ok_or_else(|| Problem::input(format!("the pattern `{pattern}` lacks `{{{{ version }}}}`")))?;
             let literal = |text: &str| regex::escape(text).replace('\n', r"\r?\n");
             return self.between(text, &literal(before), &literal(after), 0);
         }
         if let Some(name) = &entry.variable {
             return self.between(text, &assignment(name), "", 0);
         }
-        let fields = |names: &[&str], root: Node| names.iter().filter_map(|name| yaml::Path::parse(name)).filter(|path| root.follow(path).exists()).collect();
+        let fields = |names: &[&str], root: Node| {
+            names.iter().filter_map(|name| yaml::Path::parse(name)).filter(|path| root.follow(path).exists()).collect()
+        };
         let named: Vec<&str> = entry.fields.iter().map(String::as_str).collect();
         match files::folder_name(path).as_str() {
-            _ if !named.is_empty() => self.in_fields(path, text, !entry.path.contains(['*', '?']), |root| fields(&named, root)),
+            _ if !named.is_empty() => {
+                self.in_fields(path, text, !entry.path.contains(['*', '?']), |root| fields(&named, root))
+            }
             "Chart.yaml" => self.in_fields(path, text, true, |root| fields(&["version", "appVersion"], root)),
             "package.json" => self.in_fields(path, text, true, |root| fields(&["version"], root)),
-            "values.yaml" | "values.yml" => self.in_fields(path, text, false, |root| root.descendants().filter(|node| matches!(node.key().text(), "tag" | "image") && !node.is_map()).map(Node::path).collect()),
-            "kustomization.yaml" | "kustomization.yml" => self.in_fields(path, text, true, |root| self.kustomize_tags(root)),
-            "Cargo.toml" => self.between(text, r#"(?m)^\x{feff}?\[(?:workspace\.)?package\].*\n(?:[^\[\n].*\n|\n)*?\s*version\s*=\s*["']"#, "", 1),
+            "values.yaml" | "values.yml" => self.in_fields(path, text, false, |root| {
+                root.descendants()
+                    .filter(|node| matches!(node.key().text(), "tag" | "image") && !node.is_map())
+                    .map(Node::path)
+                    .collect()
+            }),
+            "kustomization.yaml" | "kustomization.yml" => {
+                self.in_fields(path, text, true, |root| self.kustomize_tags(root))
+            }
+            "Cargo.toml" => self.between(
+                text,
+                r#"(?m)^\x{feff}?\[(?:workspace\.)?package\].*\n(?:[^\[\n].*\n|\n)*?\s*version\s*=\s*["']"#,
+                "",
+                1,
+            ),
             "Makefile" | "GNUmakefile" => self.between(text, &assignment("VERSION"), "", 0),
-            _ => Ok(version::replace_in(text, &self.from, &self.to).filter(|_| text.trim().trim_start_matches('v') == self.from)),
+            _ => Ok(version::replace_in(text, &self.from, &self.to)
+                .filter(|_| text.trim().trim_start_matches('v') == self.from)),
         }
     }
 
     /// Replaces whatever version stands between two regular expressions, `limit` times or (for 0) everywhere.
     fn between(&self, text: &str, before: &str, after: &str, limit: usize) -> Result<Option<String>, Problem> {
-        let pattern = Regex::new(&format!("({before}){ANY_VERSION}{ANY_PRERELEASE}({after})")).map_err(|error| Problem::input(error.to_string()))?;
-        Ok(pattern.is_match(text).then(|| pattern.replacen(text, limit, |found: &Captures| format!("{}{}{}", &found[1], self.to, &found[2])).into_owned()))
+        let pattern = Regex::new(&format!("({before}){ANY_VERSION}{ANY_PRERELEASE}({after})"))
+            .map_err(|error| Problem::input(error.to_string()))?;
+        Ok(pattern.is_match(text).then(|| {
+            pattern
+                .replacen(text, limit, |found: &Captures| format!("{}{}{}", &found[1], self.to, &found[2]))
+                .into_owned()
+        }))
     }
 
     /// Changes the fields that hold the old version. If none does and the file `catches_up`, the first is set outright.
-    fn in_fields(&self, path: &Path, text: &str, catches_up: bool, fields: impl Fn(Node) -> Vec<yaml::Path>) -> Result<Option<String>, Problem> {
+    fn in_fields(
+        &self,
+        path: &Path,
+        text: &str,
+        catches_up: bool,
+        fields: impl Fn(Node) -> Vec<yaml::Path>,
+    ) -> Result<Option<String>, Problem> {
         let mut document = Document::parse(path, text.to_owned())?;
         let follows = |node: Node| version::replace_in(node.as_typed(), &self.from, &self.to);
-        let is_in_step = document.roots().any(|root| fields(root).iter().any(|field| follows(root.follow(field)).is_some()));
-        let outright = |node: Node| version::parse_tolerant(node.as_typed()).map(|_| format!("{}{}", if node.text().starts_with('v') { "v" } else { "" }, self.to));
+        let is_in_step =
+            document.roots().any(|root| fields(root).iter().any(|field| follows(root.follow(field)).is_some()));
+        let outright = |node: Node| {
+            version::parse_tolerant(node.as_typed())
+                .map(|_| format!("{}{}", if node.text().starts_with('v') { "v" } else { "" }, self.to))
+        };
         let mut is_found = false;
         for number in 0..document.roots().count() {
             let Some(root) = document.roots().nth(number) else { break };
             let mut wanted = root.to_json();
             for field in fields(root) {
-                let new = if is_in_step { follows(root.follow(&field)) } else { outright(root.follow(&field)).filter(|_| catches_up && !is_found) };
+                let new = if is_in_step {
+                    follows(root.follow(&field))
+                } else {
+                    outright(root.follow(&field)).filter(|_| catches_up && !is_found)
+                };
                 is_found |= new.zip(field.entry(&mut wanted)).map(|(new, value)| *value = new.into()).is_some();
             }
             document = Document::parse(path, yaml::rewrite(root, &wanted)?)?;
@@ -107,9 +162,22 @@ impl Change<'_> {
     /// The tags of the operator's own image; another image may happen to have the same number.
     fn kustomize_tags(&self, root: Node) -> Vec<yaml::Path> {
         let operator = &self.project.config.images.operator;
-        let is_operator = |image: &Node| operator.name.iter().chain(&operator.placeholder).any(|name| [image.get("name").text(), image.get("newName").text()].contains(&name.as_str()));
+        let is_operator = |image: &Node| {
+            operator
+                .name
+                .iter()
+                .chain(&operator.placeholder)
+                .any(|name| [image.get("name").text(), image.get("newName").text()].contains(&name.as_str()))
+        };
         let images = root.get("images").items();
         let only = images.clone().filter(|_| images.clone().count() == 1);
-        images.clone().filter(is_operator).chain(only).map(|image| image.get("newTag")).filter(|tag| tag.exists()).map(Node::path).collect()
+        images
+            .clone()
+            .filter(is_operator)
+            .chain(only)
+            .map(|image| image.get("newTag"))
+            .filter(|tag| tag.exists())
+            .map(Node::path)
+            .collect()
     }
 }

@@ -40,11 +40,6 @@ impl<'a> Crd<'a> {
         self.0.get("apiVersion").text().ends_with("v1beta1")
     }
 
-    pub fn is_namespaced(self) -> bool {
-        self.spec().get("scope").text() != "Cluster"
-    }
-
-    /// Whether the API server drops the fields that the schema does not name.
     pub fn prunes(self) -> bool {
         !self.spec().get("preserveUnknownFields").as_bool().unwrap_or(self.is_beta())
     }

@@ -158,3 +158,8 @@ pub fn placeholders(text: &str) -> impl Iterator<Item = &str> {
     let words = candidates.split(|c: char| !(c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_'));
     words.filter(|word| word.len() >= 8 && MARKS.iter().any(|mark| word.contains(mark)))
 }
+
+/// Whether a value is one that `init` left for the user to fill in.
+pub fn is_todo(text: &str) -> bool {
+    text.starts_with("TODO") || text.starts_with("todo@") || text.contains("example.com/todo")
+}

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 pub use cache::Parsed;
 pub use crd::{Crd, CrdVersion};
-pub use csv::{placeholders, Csv, Deployment, Examples, SKIP_RANGE};
+pub use csv::{Csv, Deployment, SKIP_RANGE, is_todo, placeholders};
 pub use object::{Gvk, Object};
 use rayon::prelude::*;
 

@@ -32,11 +32,27 @@ impl<'a> History<'a> {
     pub fn new(package: &'a Package, checker: Checker<'a>) -> Self {
         let next_release = package.bundles.iter().position(|bundle| bundle.is_next_release);
         let sources = vec![BTreeSet::new(); package.bundles.len()];
-        let mut history = Self { package, catalogs: package.catalogs(), next_release, upgrade_findings: Vec::new(), sources, broken: HashMap::new(), checker };
-        let edges: BTreeSet<Edge> = history.channels().flat_map(|(_, channel)| channel.hops().into_iter().filter_map(|hop| history.edge(channel, hop))).collect();
+        let mut history = Self {
+            package,
+            catalogs: package.catalogs(),
+            next_release,
+            upgrade_findings: Vec::new(),
+            sources,
+            broken: HashMap::new(),
+            checker,
+        };
+        let edges: BTreeSet<Edge> = history
+            .channels()
+            .flat_map(|(_, channel)| channel.hops().into_iter().filter_map(|hop| history.edge(channel, hop)))
+            .collect();
         edges.iter().for_each(|(from, to)| _ = history.sources[*to].insert(*from));
-        let judged: Vec<(Edge, Vec<Finding>)> = edges.into_par_iter().map(|(from, to)| ((from, to), history.judge(from, &package.bundles[to]))).collect();
-        history.broken = judged.iter().map(|(edge, findings)| (*edge, history.stopping(findings))).filter(|(_, rules)| !rules.is_empty()).collect();
+        let judged: Vec<(Edge, Vec<Finding>)> =
+            edges.into_par_iter().map(|(from, to)| ((from, to), history.judge(from, &package.bundles[to]))).collect();
+        history.broken = judged
+            .iter()
+            .map(|(edge, findings)| (*edge, history.stopping(findings)))
+            .filter(|(_, rules)| !rules.is_empty())
+            .collect();
         history.upgrade_findings = history.joined(judged);
         history
     }
@@ -64,12 +80,18 @@ impl<'a> History<'a> {
 
     /// What is wrong with an upgrade from the bundle at `from` straight to `new`.
     pub fn judge(&self, from: usize, new: &Bundle) -> Vec<Finding> {
-        let lineage = || reachable(from, |at| self.sources[at].iter().rev().copied()).into_iter().map(|at| &self.package.bundles[at]).collect();
+        let lineage = || {
+            reachable(from, |at| self.sources[at].iter().rev().copied())
+                .into_iter()
+                .map(|at| &self.package.bundles[at])
+                .collect()
+        };
         check_step(&Step { old: &self.package.bundles[from], new, lineage: &lineage })
     }
 
     pub fn stopping(&self, findings: &[Finding]) -> Vec<&'static str> {
-        let errors = findings.iter().filter(|finding| finding.severity == Severity::Error && !self.checker.is_waived(finding));
+        let errors =
+            findings.iter().filter(|finding| finding.severity == Severity::Error && !self.checker.is_waived(finding));
         errors.map(|finding| finding.rule).collect::<IndexSet<_>>().into_iter().collect()
     }
 
@@ -78,32 +100,65 @@ impl<'a> History<'a> {
         let mut by_target: BTreeMap<usize, IndexMap<_, (Finding, Vec<usize>)>> = BTreeMap::new();
         for ((from, to), findings) in judged.into_iter().filter(|((_, to), _)| self.is_judged(*to)) {
             for finding in findings {
-                let (kept, sources) = by_target.entry(to).or_default().entry((finding.rule, finding.location.clone(), finding.message.clone())).or_insert_with(|| (finding.clone(), Vec::new()));
+                let (kept, sources) = by_target
+                    .entry(to)
+                    .or_default()
+                    .entry((finding.rule, finding.location.clone(), finding.message.clone()))
+                    .or_insert_with(|| (finding.clone(), Vec::new()));
                 // The nearest release makes the most telling other side.
                 kept.related = finding.related;
                 sources.push(from);
             }
         }
         let mut feeders = vec![BTreeSet::new(); self.package.bundles.len()];
-        let taken = self.channels().flat_map(|(_, channel)| (0..channel.entries.len()).filter_map(|from| self.edge(channel, channel.next(from)?)));
+        let taken = self.channels().flat_map(|(_, channel)| {
+            (0..channel.entries.len()).filter_map(|from| self.edge(channel, channel.next(from)?))
+        });
         taken.for_each(|(from, to)| _ = feeders[to].insert(from));
-        let version = |position: &usize| self.package.bundles[*position].version().map(|version| version.to_string()).unwrap_or_default();
+        let version = |position: &usize| {
+            self.package.bundles[*position].version().map(|version| version.to_string()).unwrap_or_default()
+        };
         let describe = |to: usize, (mut finding, sources): (Finding, Vec<usize>)| {
-            finding.message = format!("upgrading from {} to {}: {}", listed(sources.iter().map(version)), version(&to), finding.message);
+            finding.message = format!(
+                "upgrading from {} to {}: {}",
+                listed(sources.iter().map(version)),
+                version(&to),
+                finding.message
+            );
             if finding.severity == Severity::Error {
-                let behind: BTreeSet<usize> = sources.iter().flat_map(|from| reachable(*from, |at| feeders[at].iter().copied())).filter(|at| !sources.contains(at)).collect();
+                let behind: BTreeSet<usize> = sources
+                    .iter()
+                    .flat_map(|from| reachable(*from, |at| feeders[at].iter().copied()))
+                    .filter(|at| !sources.contains(at))
+                    .collect();
                 if !behind.is_empty() {
-                    finding.message += &format!(". It also stops the {} on the way there: {}", count(behind.len(), "older version"), listed(behind.iter().map(version)));
+                    finding.message += &format!(
+                        ". It also stops the {} on the way there: {}",
+                        count(behind.len(), "older version"),
+                        listed(behind.iter().map(version))
+                    );
                 }
             }
             finding
         };
-        by_target.into_iter().flat_map(|(to, faults)| faults.into_values().map(move |fault| (to, fault))).map(|(to, fault)| describe(to, fault)).collect()
+        by_target
+            .into_iter()
+            .flat_map(|(to, faults)| faults.into_values().map(move |fault| (to, fault)))
+            .map(|(to, fault)| describe(to, fault))
+            .collect()
     }
 
     pub fn view(&self, hub: Option<&str>) -> GraphView {
-        let channels = self.channels().filter(|(catalog, channel)| !self.repeats_whole(catalog, channel)).map(|(catalog, channel)| self.channel_view(catalog, channel));
-        GraphView { package: self.package.name.clone(), hub: hub.map(str::to_owned), mode: self.package.mode().name(), channels: channels.collect() }
+        let channels = self
+            .channels()
+            .filter(|(catalog, channel)| !self.repeats_whole(catalog, channel))
+            .map(|(catalog, channel)| self.channel_view(catalog, channel));
+        GraphView {
+            package: self.package.name.clone(),
+            hub: hub.map(str::to_owned),
+            mode: self.package.mode().name(),
+            channels: channels.collect(),
+        }
     }
 
     /// Whether one OpenShift version sees a channel just as the package as a whole has it.
@@ -133,7 +188,13 @@ impl<'a> History<'a> {
                 stuck_at: (Some(end) != channel.head()).then(|| version(end)),
             }
         });
-        let edge = |hop: Hop| EdgeView { from: version(hop.from), to: version(hop.to), via: hop.via, taken: channel.next(hop.from).is_some_and(|next| next.to == hop.to), broken: self.broken_by(channel, hop).to_vec() };
+        let edge = |hop: Hop| EdgeView {
+            from: version(hop.from),
+            to: version(hop.to),
+            via: hop.via,
+            taken: channel.next(hop.from).is_some_and(|next| next.to == hop.to),
+            broken: self.broken_by(channel, hop).to_vec(),
+        };
         ChannelView {
             name: channel.name.clone(),
             default: channel.name == catalog.default_channel,

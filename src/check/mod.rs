@@ -37,24 +37,38 @@ pub enum Subject {
 
 impl Subject {
     pub fn at(path: &Path) -> Result<Self, Problem> {
-        let packages = |folder: &Path| files::subfolders(folder).into_iter().filter(|package| Package::is_package_folder(package)).collect::<Vec<_>>();
+        let packages = |folder: &Path| {
+            files::subfolders(folder)
+                .into_iter()
+                .filter(|package| Package::is_package_folder(package))
+                .collect::<Vec<_>>()
+        };
         if Bundle::is_bundle_folder(path) {
             return Ok(Self::Bundle(path.to_owned()));
         }
         if !path.join("operators").is_dir() && Package::is_package_folder(path) {
             return Ok(Self::Packages(vec![path.to_owned()]));
         }
-        let found = [path.join("operators"), path.to_owned()].into_iter().map(|folder| packages(&folder)).find(|found| !found.is_empty());
+        let found = [path.join("operators"), path.to_owned()]
+            .into_iter()
+            .map(|folder| packages(&folder))
+            .find(|found| !found.is_empty());
         found.map(Self::Packages).ok_or_else(|| {
             let what = if path.exists() { "is not a bundle, a package or a hub" } else { "does not exist" };
-            Problem::input(format!("{} {what}", path.display())).help("a bundle holds manifests/, a package holds bundles, and a hub holds operators/")
+            Problem::input(format!("{} {what}", path.display()))
+                .help("a bundle holds manifests/, a package holds bundles, and a hub holds operators/")
         })
     }
 
     /// A lone bundle counts as a package of one.
     pub fn packages(self, hub: Option<HubKind>) -> Result<Vec<Package>, Problem> {
         match self {
-            Self::Bundle(folder) => Ok(vec![Package::new(folder.clone(), hub, vec![Bundle::read(&folder, &Parsed::default())?], Vec::new())]),
+            Self::Bundle(folder) => Ok(vec![Package::new(
+                folder.clone(),
+                hub,
+                vec![Bundle::read(&folder, &Parsed::default())?],
+                Vec::new(),
+            )]),
             Self::Packages(folders) => folders.iter().map(|folder| Package::read(folder, hub)).collect(),
         }
     }
@@ -80,7 +94,13 @@ impl Outcome {
             let mut merged: indexmap::IndexMap<_, Finding> = indexmap::IndexMap::new();
             for finding in findings.drain(..) {
                 let hubs = finding.hubs.clone();
-                let key = (finding.rule, finding.severity, finding.message.clone(), finding.location.excerpt.clone(), finding.location.line);
+                let key = (
+                    finding.rule,
+                    finding.severity,
+                    finding.message.clone(),
+                    finding.location.excerpt.clone(),
+                    finding.location.line,
+                );
                 merged.entry(key).and_modify(|known| known.hubs.extend(hubs)).or_insert(finding).hubs.dedup();
             }
             findings.extend(merged.into_values());
@@ -118,7 +138,9 @@ impl<'a> Checker<'a> {
                 Ok(self.outcome(rules::check_bundle(&bundle, hub, None, &rules::Sizes::default()), 1))
             }
             // One package at a time keeps memory to the largest, and each has work for every core.
-            Subject::Packages(folders) => folders.iter().try_fold(Outcome::default(), |outcome, folder| Ok(outcome.join(self.audit(&Package::read(folder, hub)?)))),
+            Subject::Packages(folders) => folders.iter().try_fold(Outcome::default(), |outcome, folder| {
+                Ok(outcome.join(self.audit(&Package::read(folder, hub)?)))
+            }),
         }
     }
 
@@ -126,7 +148,13 @@ impl<'a> Checker<'a> {
     fn audit(self, package: &Package) -> Outcome {
         let sizes = rules::Sizes::default();
         let (mut findings, history): (Vec<_>, _) = rayon::join(
-            || package.bundles.par_iter().flat_map_iter(|bundle| rules::check_bundle(bundle, package.kind, Some(package), &sizes)).collect(),
+            || {
+                package
+                    .bundles
+                    .par_iter()
+                    .flat_map_iter(|bundle| rules::check_bundle(bundle, package.kind, Some(package), &sizes))
+                    .collect()
+            },
             || History::new(package, self),
         );
         findings.extend(rules::check_package(&history));
@@ -137,7 +165,8 @@ impl<'a> Checker<'a> {
     /// What the next release brings, or its hub would hold against it. `package` already holds the release.
     pub fn release(self, bundle: &Bundle, left_out: &[LeftOut], hub: Option<(&str, &Package)>) -> Outcome {
         let package = hub.map(|(_, package)| package);
-        let mut findings = rules::check_bundle(bundle, package.and_then(|package| package.kind), package, &rules::Sizes::default());
+        let mut findings =
+            rules::check_bundle(bundle, package.and_then(|package| package.kind), package, &rules::Sizes::default());
         findings.extend(rules::left_out_findings(left_out));
         let mut verdicts = Vec::new();
         if let Some((name, package)) = hub {
@@ -156,7 +185,9 @@ impl<'a> Checker<'a> {
     }
 
     fn is_waived(self, finding: &Finding) -> bool {
-        self.waivers.iter().any(|waiver| waiver.rule == finding.rule && waiver.matching.as_ref().is_none_or(|text| finding.message.contains(text)))
+        self.waivers.iter().any(|waiver| {
+            waiver.rule == finding.rule && waiver.matching.as_ref().is_none_or(|text| finding.message.contains(text))
+        })
     }
 
     fn outcome(self, findings: Vec<Finding>, bundles: usize) -> Outcome {

@@ -12,7 +12,15 @@ impl Report {
     }
 
     pub fn add_at(&mut self, rule: &'static Rule, location: Location, message: impl Into<String>) -> &mut Finding {
-        self.0.push_mut(Finding { rule: rule.name, severity: rule.severity, location, message: message.into(), help: rule.fix.to_owned(), related: None, hubs: Vec::new() })
+        self.0.push_mut(Finding {
+            rule: rule.name,
+            severity: rule.severity,
+            location,
+            message: message.into(),
+            help: rule.fix.to_owned(),
+            related: None,
+            hubs: Vec::new(),
+        })
     }
 
     /// Adds a finding unless `holds`.

@@ -4,7 +4,6 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Checker, History};
-use crate::diagnostic::Problem;
 use crate::graph::{Channel, Entry};
 use crate::hub::{GraphMode, Package};
 use crate::version::{self, Part, Version};
@@ -40,33 +39,60 @@ pub struct ManualStep {
 pub fn rescue(package: &Package, hub: Option<&str>, bad: &Version, checker: Checker) -> Vec<Rescue> {
     let history = History::new(package, checker);
     let mut names = std::collections::HashSet::new();
-    let holding = history.channels().map(|(_, channel)| channel).filter(|channel| channel.find(bad).is_some() && names.insert(&channel.name));
+    let holding = history
+        .channels()
+        .map(|(_, channel)| channel)
+        .filter(|channel| channel.find(bad).is_some() && names.insert(&channel.name));
     holding.filter_map(|channel| plan(&history, channel, hub, bad)).collect()
 }
 
 fn plan(history: &History, with_release: &Channel, hub: Option<&str>, bad: &Version) -> Option<Rescue> {
     let package = history.package;
     let prepared = history.next_release.map(|position| &package.bundles[position]);
-    let published = with_release.entries.iter().filter(|entry| prepared.is_none_or(|release| release.version().as_ref() != Some(&entry.version)));
+    let published = with_release
+        .entries
+        .iter()
+        .filter(|entry| prepared.is_none_or(|release| release.version().as_ref() != Some(&entry.version)));
     let channel = Channel::new(&with_release.name, published.cloned().collect());
     let (bad_at, head) = (channel.find(bad)?, channel.head()?);
     let base = if head == bad_at { channel.replaced(head).or(head.checked_sub(1))? } else { head };
     let target = prepared.or(package.bundle(channel.entries[base].name))?;
-    let release = prepared.and_then(|release| release.version()).unwrap_or_else(|| version::increment(&channel.entries.last().map_or(bad.clone(), |entry| entry.version.clone()), Part::Patch));
+    let release = prepared.and_then(|release| release.version()).unwrap_or_else(|| {
+        version::increment(&channel.entries.last().map_or(bad.clone(), |entry| entry.version.clone()), Part::Patch)
+    });
 
-    let obstacles: Vec<Vec<&str>> = channel.entries.par_iter().map(|entry| package.position(entry.name).map(|from| history.stopping(&history.judge(from, target))).unwrap_or_default()).collect();
-    let is_unsafe = |channel: &Channel, hop: crate::graph::Hop| hop.to == bad_at || obstacles.get(hop.to).map_or(!obstacles[hop.from].is_empty(), |_| !history.broken_by(channel, hop).is_empty());
+    let obstacles: Vec<Vec<&str>> = channel
+        .entries
+        .par_iter()
+        .map(|entry| {
+            package.position(entry.name).map(|from| history.stopping(&history.judge(from, target))).unwrap_or_default()
+        })
+        .collect();
+    let is_unsafe = |channel: &Channel, hop: crate::graph::Hop| {
+        hop.to == bad_at
+            || obstacles
+                .get(hop.to)
+                .map_or(!obstacles[hop.from].is_empty(), |_| !history.broken_by(channel, hop).is_empty())
+    };
     let ends = channel.ends(|hop| is_unsafe(&channel, hop));
     // A range helps only where the jump works, and is needed only where today's path does not.
-    let in_range: Vec<bool> = (0..channel.entries.len()).map(|at| obstacles[at].is_empty() && (ends[at] != base || !obstacles[base].is_empty()) && at != base).collect();
+    let in_range: Vec<bool> = (0..channel.entries.len())
+        .map(|at| obstacles[at].is_empty() && (ends[at] != base || !obstacles[base].is_empty()) && at != base)
+        .collect();
     let skip_range = range_over(&channel.entries, &in_range, &release);
     let states_edges = !matches!(package.mode(), GraphMode::Semver | GraphMode::SemverSkipPatch);
     let (replaced, skips) = if states_edges { (base, vec![channel.entries[bad_at].name]) } else { (head, Vec::new()) };
 
-    let entry = Entry { replaces: Some(channel.entries[replaced].name), skips, skip_range: skip_range.as_deref(), ..Entry::unlinked("", release.clone(), channel.entries[base].node) };
+    let entry = Entry {
+        replaces: Some(channel.entries[replaced].name),
+        skips,
+        skip_range: skip_range.as_deref(),
+        ..Entry::unlinked("", release.clone(), channel.entries[base].node)
+    };
     let after = Channel::new(&channel.name, channel.entries.iter().cloned().chain([entry]).collect());
     let ends = after.ends(|hop| is_unsafe(&after, hop));
-    let (rescued, stuck): (Vec<usize>, Vec<usize>) = (0..channel.entries.len()).partition(|at| ends[*at] == channel.entries.len());
+    let (rescued, stuck): (Vec<usize>, Vec<usize>) =
+        (0..channel.entries.len()).partition(|at| ends[*at] == channel.entries.len());
     let version = |at: usize| channel.entries[at].version.clone();
     Some(Rescue {
         hub: hub.map(str::to_owned),
@@ -77,7 +103,14 @@ fn plan(history: &History, with_release: &Channel, hub: Option<&str>, bad: &Vers
         skips: states_edges.then(|| bad.clone()).into_iter().collect(),
         skip_range: skip_range.clone(),
         rescued: rescued.into_iter().map(version).collect(),
-        manual: stuck.into_iter().map(|at| ManualStep { version: version(at), rules: obstacles[at].clone(), step: manual_step(&obstacles[at]) }).collect(),
+        manual: stuck
+            .into_iter()
+            .map(|at| ManualStep {
+                version: version(at),
+                rules: obstacles[at].clone(),
+                step: manual_step(&obstacles[at]),
+            })
+            .collect(),
     })
 }
 
@@ -87,7 +120,9 @@ fn range_over(entries: &[Entry], chosen: &[bool], release: &Version) -> Option<S
     let mut alternatives = Vec::new();
     for run in chosen.chunk_by(|a, b| a == b) {
         let end = start + run.len();
-        alternatives.extend(run[0].then(|| format!(">={} <{}", entries[start].version, entries.get(end).map_or(release, |entry| &entry.version))));
+        alternatives.extend(run[0].then(|| {
+            format!(">={} <{}", entries[start].version, entries.get(end).map_or(release, |entry| &entry.version))
+        }));
         start = end;
     }
     (!alternatives.is_empty()).then(|| alternatives.join(" || "))
@@ -95,8 +130,14 @@ fn range_over(entries: &[Entry], chosen: &[bool], release: &Version) -> Option<S
 
 fn manual_step(rules: &[&str]) -> &'static str {
     match rules {
-        ["upgrade/selector-changed"] => "delete the Subscription and the CSV, which removes the old Deployment, and subscribe again; or rename the Deployment in the next release, and plan again",
-        ["upgrade/stored-version-dropped"] => "migrate the resources, take the version out of the CRD's status.storedVersions, and subscribe again",
-        _ => "delete the Subscription and the CSV, resolve what the rules name, and subscribe again; CRDs and their resources stay",
+        ["upgrade/selector-changed"] => {
+            "delete the Subscription and the CSV, which removes the old Deployment, and subscribe again; or rename the Deployment in the next release, and plan again"
+        }
+        ["upgrade/stored-version-dropped"] => {
+            "migrate the resources, take the version out of the CRD's status.storedVersions, and subscribe again"
+        }
+        _ => {
+            "delete the Subscription and the CSV, resolve what the rules name, and subscribe again; CRDs and their resources stay"
+        }
     }
 }

@@ -12,7 +12,12 @@ pub struct Rule {
 }
 
 impl Rule {
-    pub const fn new(name: &'static str, severity: Severity, doc_lines: &'static [&'static str], fix: &'static str) -> Self {
+    pub const fn new(
+        name: &'static str,
+        severity: Severity,
+        doc_lines: &'static [&'static str],
+        fix: &'static str,
+    ) -> Self {
         Self { name, severity, doc_lines, fix }
     }
 

@@ -27,14 +27,18 @@ impl Verdict {
     pub(super) fn new(hub: &str, history: &History) -> Option<Self> {
         let version = history.package.bundles[history.next_release?].version()?;
         let (mut reaching, mut stuck, mut direct) = (BTreeSet::new(), BTreeMap::new(), BTreeSet::new());
-        for (channel, release) in history.channels().filter_map(|(_, channel)| Some((channel, history.next_release_in(channel)?))) {
+        for (channel, release) in
+            history.channels().filter_map(|(_, channel)| Some((channel, history.next_release_in(channel)?)))
+        {
             let ends = channel.ends(|hop| hop.from == release || !history.broken_by(channel, hop).is_empty());
             for (position, entry) in channel.entries[..release].iter().enumerate() {
                 direct.extend(channel.next(position).filter(|hop| hop.to == release).map(|_| entry.version.clone()));
                 if ends[position] >= release {
                     reaching.insert(entry.version.clone());
                 } else {
-                    stuck.entry(entry.version.clone()).or_insert_with(|| channel.entries[ends[position]].version.clone());
+                    stuck
+                        .entry(entry.version.clone())
+                        .or_insert_with(|| channel.entries[ends[position]].version.clone());
                 }
             }
         }
@@ -54,7 +58,13 @@ impl fmt::Display for Verdict {
             (_, 0) => write!(f, "all {total} published versions can reach {version}")?,
             (_, stuck) => {
                 let ends: BTreeSet<_> = self.stuck.values().collect();
-                write!(f, "{} of {} can reach {version}; {stuck} get no further than {}", self.reaching.len(), count(total, "published version"), listed(ends))?;
+                write!(
+                    f,
+                    "{} of {} can reach {version}; {stuck} get no further than {}",
+                    self.reaching.len(),
+                    count(total, "published version"),
+                    listed(ends)
+                )?;
             }
         }
         if self.elsewhere > 0 { write!(f, " ({} not in its channels)", self.elsewhere) } else { Ok(()) }

@@ -9,7 +9,9 @@ use crate::version::Level;
 
 /// Change the version everywhere it is kept, and render bundle/ again
 #[derive(Args)]
-#[command(after_help = "Examples:\n  olmship bump minor\n  olmship bump auto --commit --tag\n  olmship bump 1.6.40 --operand memcachedTag")]
+#[command(
+    after_help = "Examples:\n  olmship bump minor\n  olmship bump auto --commit --tag\n  olmship bump 1.6.40 --operand memcachedTag"
+)]
 pub struct Bump {
     /// major, minor, patch, pre, auto (from Conventional Commits), tag (from the commit's git tag), or a version
     level: Level,
@@ -33,10 +35,12 @@ pub struct Bump {
 impl Bump {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
         let operand = self.operand.as_deref();
-        let request = Request { level: &self.level, operand, allow_backwards: self.allow_backwards, dated_by_commit: false };
+        let request =
+            Request { level: &self.level, operand, allow_backwards: self.allow_backwards, dated_by_commit: false };
         let bump = bump::Bump::plan(&globals.project()?, &request)?;
         let changes = !bump.edits.is_empty();
-        let record = (changes && (self.commit || self.tag)).then(|| Record::prepare(&bump, operand, self.tag)).transpose()?;
+        let record =
+            (changes && (self.commit || self.tag)).then(|| Record::prepare(&bump, operand, self.tag)).transpose()?;
         if changes && !self.dry_run {
             print::left_out(&bump.apply()?.left_out);
             bump.edits.iter().for_each(|edit| progress::status("Updated", edit.path.display()));
@@ -45,13 +49,25 @@ impl Bump {
         let (name, tag) = (operand.unwrap_or(&bump.project.config.package), record.and_then(|record| record.tag));
         if globals.format == Format::Json {
             let files: Vec<_> = bump.edits.iter().map(|edit| edit.path.to_string_lossy()).collect();
-            print::json(&json!({"from": bump.from, "to": bump.to, "changed": changes, "dryRun": self.dry_run, "files": files, "tag": tag, "diff": bump.diff()}))?;
+            print::json(
+                &json!({"from": bump.from, "to": bump.to, "changed": changes, "dryRun": self.dry_run, "files": files, "tag": tag, "diff": bump.diff()}),
+            )?;
         } else if !changes {
             print::line(format_args!("{name} stays at {}", bump.to))?;
         } else if self.dry_run {
-            print::line(format_args!("{}{name} would go from {} to {}", print::diff(&bump.diff()), bump.from, bump.to))?;
+            print::line(format_args!(
+                "{}{name} would go from {} to {}",
+                print::diff(&bump.diff()),
+                bump.from,
+                bump.to
+            ))?;
         } else {
-            print::line(format_args!("{name} {} -> {}{}", bump.from, bump.to, tag.map(|tag| format!(", tagged {tag}")).unwrap_or_default()))?;
+            print::line(format_args!(
+                "{name} {} -> {}{}",
+                bump.from,
+                bump.to,
+                tag.map(|tag| format!(", tagged {tag}")).unwrap_or_default()
+            ))?;
         }
         Ok(Exit::Success)
     }

@@ -11,7 +11,9 @@ use crate::release::{self, Plan};
 
 /// Find what a hub would refuse, and what would fail to install or upgrade, with no cluster
 #[derive(Args)]
-#[command(after_help = "Examples:\n  olmship check\n  olmship check bundle --hub openshift\n  olmship check operators/my-operator --format sarif")]
+#[command(
+    after_help = "Examples:\n  olmship check\n  olmship check bundle --hub openshift\n  olmship check operators/my-operator --format sarif"
+)]
 pub struct Check {
     /// A bundle, a package or a whole hub [default: the next release, against each hub]
     #[arg(value_name = "PATH")]
@@ -26,7 +28,8 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        let (outcome, errors) = if self.paths.is_empty() { self.next_release(globals)? } else { (self.on_disk(globals)?, Vec::new()) };
+        let (outcome, errors) =
+            if self.paths.is_empty() { self.next_release(globals)? } else { (self.on_disk(globals)?, Vec::new()) };
         match globals.format {
             Format::Json => print::json_with_errors(&outcome, &errors)?,
             Format::Sarif => print::json(&print::sarif(&outcome))?,
@@ -53,8 +56,15 @@ impl Check {
             if self.hubs.is_empty() {
                 return checker.path(path, None);
             }
-            let outcomes = self.hubs.iter().map(|name| checker.path(path, hub_kind(name, project.as_ref())?)).collect::<Result<Vec<_>, _>>()?;
-            Ok(Outcome { bundles: outcomes[0].bundles, ..outcomes.into_iter().fold(Outcome::default(), Outcome::join).merge_hubs() })
+            let outcomes = self
+                .hubs
+                .iter()
+                .map(|name| checker.path(path, hub_kind(name, project.as_ref())?))
+                .collect::<Result<Vec<_>, _>>()?;
+            Ok(Outcome {
+                bundles: outcomes[0].bundles,
+                ..outcomes.into_iter().fold(Outcome::default(), Outcome::join).merge_hubs()
+            })
         };
         self.paths.iter().try_fold(Outcome::default(), |all, path| Ok(all.join(check(path)?)))
     }
@@ -63,5 +73,7 @@ impl Check {
 /// Whose rules `--hub NAME` stands for.
 pub fn hub_kind(name: &str, project: Option<&Project>) -> Result<Option<HubKind>, Problem> {
     let configured = project.and_then(|project| project.config.hubs.get(name)).map(|hub| hub.kind(name));
-    configured.or_else(|| HubKind::named(name).map(Some)).ok_or_else(|| Problem::input(format!("there is no hub `{name}`")).help(did_you_mean(name, HubKind::NAMES)))
+    configured
+        .or_else(|| HubKind::named(name).map(Some))
+        .ok_or_else(|| Problem::input(format!("there is no hub `{name}`")).help(did_you_mean(name, HubKind::NAMES)))
 }

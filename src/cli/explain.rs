@@ -54,7 +54,10 @@ fn entry(rule: &Rule) -> String {
 fn manual() -> String {
     let section = |(family, summary): (&str, &str)| {
         let rules = check::all_rules().filter(|rule| rule.name.split('/').next() == Some(family));
-        format!("\n## {family}/\n\n{summary}\n{}", rules.map(|rule| format!("\n### {}\n\n{}", rule.name, entry(rule))).collect::<String>())
+        format!(
+            "\n## {family}/\n\n{summary}\n{}",
+            rules.map(|rule| format!("\n### {}\n\n{}", rule.name, entry(rule))).collect::<String>()
+        )
     };
     INTRODUCTION.to_owned() + &FAMILIES.map(section).concat()
 }

@@ -54,11 +54,15 @@ impl Globals {
             return Ok(());
         }
         let name = |format: &Format| format!("{format:?}").to_lowercase();
-        Err(Problem::input(format!("this command cannot print {}", name(&self.format))).help(format!("it prints {}", listed(formats.iter().map(name)))))
+        Err(Problem::input(format!("this command cannot print {}", name(&self.format)))
+            .help(format!("it prints {}", listed(formats.iter().map(name)))))
     }
 
     pub fn project(&self) -> Result<Project, Problem> {
-        let missing = || Problem::input(format!("there is no {CONFIG_FILE} in this folder or above it")).help("`olmship init` writes one; --config names one elsewhere");
+        let missing = || {
+            Problem::input(format!("there is no {CONFIG_FILE} in this folder or above it"))
+                .help("`olmship init` writes one; --config names one elsewhere")
+        };
         Project::open(&self.config.clone().or_else(Project::find).ok_or_else(missing)?, &self.overrides)
     }
 

@@ -15,7 +15,9 @@ use crate::version::{self, Version};
 
 /// Show who can upgrade to what
 #[derive(Args)]
-#[command(after_help = "Examples:\n  olmship graph\n  olmship graph --from 1.0.0\n  olmship graph operators/my-operator --format svg > graph.svg\n  olmship graph --rescue 1.1.0")]
+#[command(
+    after_help = "Examples:\n  olmship graph\n  olmship graph --from 1.0.0\n  olmship graph operators/my-operator --format svg > graph.svg\n  olmship graph --rescue 1.1.0"
+)]
 pub struct Graph {
     /// A package or a whole hub [default: each hub, with the next release]
     path: Option<PathBuf>,
@@ -43,7 +45,11 @@ impl Graph {
         let project = globals.project_for(path)?;
         let kind = self.hub.as_ref().map(|name| hub_kind(name, project.as_ref())).transpose()?.flatten();
         let packages = Subject::at(path)?.packages(kind)?;
-        self.show(&packages.iter().map(|package| (package, None)).collect::<Vec<_>>(), Checker::new(project.as_ref())?, globals)
+        self.show(
+            &packages.iter().map(|package| (package, None)).collect::<Vec<_>>(),
+            Checker::new(project.as_ref())?,
+            globals,
+        )
     }
 
     fn show(&self, packages: &[(&Package, Option<&str>)], checker: Checker, globals: &Globals) -> Result<Exit> {
@@ -51,7 +57,8 @@ impl Graph {
             globals.require_format(&[])?;
         }
         if let Some(bad) = &self.rescue {
-            let rescues: Vec<_> = packages.iter().flat_map(|(package, hub)| check::rescue(package, *hub, bad, checker)).collect();
+            let rescues: Vec<_> =
+                packages.iter().flat_map(|(package, hub)| check::rescue(package, *hub, bad, checker)).collect();
             if rescues.is_empty() {
                 bail!(Problem::input(format!("no channel holds {bad} beside a good version")));
             }
@@ -87,13 +94,21 @@ fn show_routes(graphs: &[GraphView], from: &Version, format: Format) -> Result<E
 
 fn describe_rescue(rescue: &Rescue) -> String {
     let hub = rescue.hub.as_ref().map(|hub| format!(" of {hub}")).unwrap_or_default();
-    let mut lines = vec![format!("To lead channel {}{hub} around {}, give {} these edges in olmship.yaml:", rescue.channel, rescue.bad, rescue.release)];
+    let mut lines = vec![format!(
+        "To lead channel {}{hub} around {}, give {} these edges in olmship.yaml:",
+        rescue.channel, rescue.bad, rescue.release
+    )];
     lines.extend(rescue.replaces.iter().map(|version| format!("  replaces: {version}")));
     if !rescue.skips.is_empty() {
-        lines.push(format!("  skips: [{}]", rescue.skips.iter().map(Version::to_string).collect::<Vec<_>>().join(", ")));
+        lines
+            .push(format!("  skips: [{}]", rescue.skips.iter().map(Version::to_string).collect::<Vec<_>>().join(", ")));
     }
     lines.extend(rescue.skip_range.iter().map(|range| format!("  skipRange: \"{range}\"")));
     lines.push(format!("{} then reach it: {}", count(rescue.rescued.len(), "version"), listed(&rescue.rescued)));
-    lines.extend(rescue.manual.iter().map(|manual| format!("{} needs a manual step ({}): {}", manual.version, listed(&manual.rules), manual.step)));
+    lines.extend(
+        rescue.manual.iter().map(|manual| {
+            format!("{} needs a manual step ({}): {}", manual.version, listed(&manual.rules), manual.step)
+        }),
+    );
     lines.join("\n") + "\n"
 }

@@ -9,7 +9,9 @@ use crate::config::CONFIG_FILE;
 
 /// Write olmship.yaml and templates/, from nothing or from what a project has
 #[derive(Args)]
-#[command(after_help = "Examples:\n  olmship init --from bundle\n  olmship init --from config/default --from config/samples\n  olmship init --ci github")]
+#[command(
+    after_help = "Examples:\n  olmship init --from bundle\n  olmship init --from config/default --from config/samples\n  olmship init --ci github"
+)]
 pub struct Init {
     /// A bundle, a hub's package, a package-manifest folder, manifests, a kustomize folder, a Helm chart, or - for stdin
     #[arg(long, value_name = "PATH")]
@@ -44,7 +46,8 @@ impl Init {
             Pipeline { service, on_merge: self.on == Event::Merge }
         });
         let config_file = globals.config.clone().unwrap_or_else(|| CONFIG_FILE.into());
-        let adoption = adopt::init(&adopt::Request { config_file, sources: &self.from, overrides: &globals.overrides, pipeline })?;
+        let adoption =
+            adopt::init(&adopt::Request { config_file, sources: &self.from, overrides: &globals.overrides, pipeline })?;
         match globals.format {
             Format::Json => print::json(&adoption)?,
             _ => print::text(&describe(&adoption))?,
@@ -55,7 +58,14 @@ impl Init {
 
 fn describe(adoption: &Adoption) -> String {
     let written: Vec<_> = adoption.written.iter().map(|path| path.display().to_string()).collect();
-    let sections = [("Wrote:", &written), ("Good to know:", &adoption.notes), ("Fill in before the first release:", &adoption.todo)];
-    let section = |(title, lines): (&str, &Vec<String>)| format!("{}\n{}\n", print::bold(title), lines.iter().map(|line| format!("  {line}\n")).collect::<String>());
-    sections.into_iter().filter(|(_, lines)| !lines.is_empty()).map(section).collect::<String>() + "Next: olmship render, then olmship check\n"
+    let sections = [
+        ("Wrote:", &written),
+        ("Good to know:", &adoption.notes),
+        ("Fill in before the first release:", &adoption.todo),
+    ];
+    let section = |(title, lines): (&str, &Vec<String>)| {
+        format!("{}\n{}\n", print::bold(title), lines.iter().map(|line| format!("  {line}\n")).collect::<String>())
+    };
+    sections.into_iter().filter(|(_, lines)| !lines.is_empty()).map(section).collect::<String>()
+        + "Next: olmship render, then olmship check\n"
 }

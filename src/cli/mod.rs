@@ -54,7 +54,9 @@ enum Command {
     Explain(explain::Explain),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  olmship completions bash > /etc/bash_completion.d/olmship")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
     /// Print the JSON Schema of olmship.yaml
     #[command(after_help = "Example:\n  olmship schema > olmship.schema.json")]
     Schema,
@@ -69,7 +71,12 @@ enum Exit {
 impl Exit {
     /// Of several failures, the one that a rerun is least likely to cure decides.
     fn after(errors: &[anyhow::Error], has_fault: bool) -> Self {
-        errors.iter().map(Blame::of).chain(has_fault.then_some(Blame::Operator)).min().map_or(Self::Success, Self::Failure)
+        errors
+            .iter()
+            .map(Blame::of)
+            .chain(has_fault.then_some(Blame::Operator))
+            .min()
+            .map_or(Self::Success, Self::Failure)
     }
 }
 

@@ -1,8 +1,8 @@
 //! `release`, and `push` and `submit`, which are parts of it.
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::test::Clusters;
 use super::{Exit, Globals, block_on, print};
@@ -11,7 +11,9 @@ use crate::version::Level;
 
 /// Run preflight, render, check, push, test and submit
 #[derive(Args)]
-#[command(after_help = "Examples:\n  olmship release --dry-run\n  olmship release --bump minor --context kind-ci\n  olmship release --skip test")]
+#[command(
+    after_help = "Examples:\n  olmship release --dry-run\n  olmship release --bump minor --context kind-ci\n  olmship release --skip test"
+)]
 pub struct Release {
     /// Bump first, unless a hub still lacks the current version; takes what `bump` takes
     #[arg(long, value_name = "LEVEL")]
@@ -67,7 +69,8 @@ struct Scope {
 }
 
 fn skippable_step() -> impl TypedValueParser<Value = Step> {
-    PossibleValuesParser::new(Step::SKIPPABLE.map(Step::name)).try_map(|name| Step::SKIPPABLE.into_iter().find(|step| step.name() == name).ok_or("no such step"))
+    PossibleValuesParser::new(Step::SKIPPABLE.map(Step::name))
+        .try_map(|name| Step::SKIPPABLE.into_iter().find(|step| step.name() == name).ok_or("no such step"))
 }
 
 impl Scope {

@@ -25,10 +25,14 @@ impl Render {
         match (globals.format, &drift) {
             (Format::Json, _) => {
                 let left_out: Vec<_> = left_out.iter().map(|object| &object.message).collect();
-                print::json(&json!({"package": config.package, "version": config.version, "folder": folder.to_string(), "changed": changed, "diff": drift, "leftOut": left_out}))
+                print::json(
+                    &json!({"package": config.package, "version": config.version, "folder": folder.to_string(), "changed": changed, "diff": drift, "leftOut": left_out}),
+                )
             }
             _ if !changed => print::line(format_args!("{folder}/ is up to date")),
-            (_, Some(drift)) => print::line(format_args!("{}{folder}/ is out of date; run `olmship render`", print::diff(drift))),
+            (_, Some(drift)) => {
+                print::line(format_args!("{}{folder}/ is out of date; run `olmship render`", print::diff(drift)))
+            }
             (_, None) => print::line(format_args!("Rendered {} {} into {folder}/", config.package, config.version)),
         }?;
         Ok(Exit::after(&[], self.check && changed))

@@ -29,7 +29,9 @@ impl Status {
         let patience = self.wait.then(|| Duration::from_secs(self.timeout));
         let (statuses, errors) = block_on(release::standing(&project, &self.hubs, patience))??;
         match globals.format {
-            Format::Json => print::json_with_errors(&json!({"package": project.config.package, "hubs": statuses}), &errors)?,
+            Format::Json => {
+                print::json_with_errors(&json!({"package": project.config.package, "hubs": statuses}), &errors)?
+            }
             _ => print::text(&statuses.iter().map(describe).collect::<String>())?,
         }
         print::errors(&errors);
@@ -38,8 +40,25 @@ impl Status {
 }
 
 fn describe(status: &submit::Status) -> String {
-    let headline = format!("{}: {} is {} {}", print::bold(&status.hub), status.version, status.stage.words(), status.url.as_deref().unwrap_or_default());
-    let lists = [("labels", &status.labels), ("failed checks", &status.failed_checks), ("pending checks", &status.pending_checks)];
-    let lists = lists.into_iter().filter(|(_, items)| !items.is_empty()).map(|(title, items)| format!("  {title}: {}\n", listed(items)));
-    format!("{}\n{}", headline.trim_end(), lists.chain(status.next.iter().map(|step| format!("  next, {step}\n"))).collect::<String>())
+    let headline = format!(
+        "{}: {} is {} {}",
+        print::bold(&status.hub),
+        status.version,
+        status.stage.words(),
+        status.url.as_deref().unwrap_or_default()
+    );
+    let lists = [
+        ("labels", &status.labels),
+        ("failed checks", &status.failed_checks),
+        ("pending checks", &status.pending_checks),
+    ];
+    let lists = lists
+        .into_iter()
+        .filter(|(_, items)| !items.is_empty())
+        .map(|(title, items)| format!("  {title}: {}\n", listed(items)));
+    format!(
+        "{}\n{}",
+        headline.trim_end(),
+        lists.chain(status.next.iter().map(|step| format!("  next, {step}\n"))).collect::<String>()
+    )
 }

@@ -15,7 +15,9 @@ const EVERY_MODE: &str = "all";
 
 /// Install and upgrade through real OLM, and prove that the operator works
 #[derive(Args)]
-#[command(after_help = "Examples:\n  olmship test --context kind-ci\n  olmship test operators/my-operator --registry localhost:5000/test --context kind-ci\n  olmship test --cleanup --context kind-ci")]
+#[command(
+    after_help = "Examples:\n  olmship test --context kind-ci\n  olmship test operators/my-operator --registry localhost:5000/test --context kind-ci\n  olmship test --cleanup --context kind-ci"
+)]
 pub struct Test {
     /// A bundle to install, or a package to walk from oldest to newest [default: the next release]
     path: Option<PathBuf>,
@@ -56,7 +58,15 @@ impl Clusters {
     pub fn options(self) -> TestOptions {
         let Self { contexts, registry, from, modes, timeout, keep } = self;
         let is_named = |name: &str| modes.iter().any(|mode| mode == name);
-        TestOptions { contexts, from, modes: InstallMode::ALL.into_iter().filter(|mode| is_named(mode.name())).collect(), every_mode: is_named(EVERY_MODE), registry, timeout, keep }
+        TestOptions {
+            contexts,
+            from,
+            modes: InstallMode::ALL.into_iter().filter(|mode| is_named(mode.name())).collect(),
+            every_mode: is_named(EVERY_MODE),
+            registry,
+            timeout,
+            keep,
+        }
     }
 }
 
@@ -67,7 +77,10 @@ impl Test {
         }
         let test = self.clusters.options();
         let Some(path) = self.path else {
-            return super::release::run(&Options { steps: vec![Step::Test], hubs: self.hubs, test, ..Options::default() }, globals);
+            return super::release::run(
+                &Options { steps: vec![Step::Test], hubs: self.hubs, test, ..Options::default() },
+                globals,
+            );
         };
         let report = block_on(release::test_path(&path, globals.project_for(&path)?.as_ref(), &test))?;
         print::report(&report, globals.format)?;
@@ -82,7 +95,9 @@ impl Test {
         let removed = block_on(release::clean_up(self.path.as_deref(), project.as_ref(), &self.clusters.contexts))??;
         match globals.format {
             Format::Json => print::json(&json!({"removed": removed}))?,
-            _ => removed.iter().try_for_each(|(context, namespaces)| print::line(format_args!("{context}: removed namespaces: {}", listed(namespaces))))?,
+            _ => removed.iter().try_for_each(|(context, namespaces)| {
+                print::line(format_args!("{context}: removed namespaces: {}", listed(namespaces)))
+            })?,
         }
         Ok(Exit::Success)
     }

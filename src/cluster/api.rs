@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, LogParams, Patch, PatchParams, PostParams};
+use kube::api::{
+    Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, LogParams, Patch, PatchParams,
+    PostParams,
+};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use serde_json::Value;
@@ -98,7 +101,9 @@ impl std::error::Error for Refused {}
 
 async fn call<T>(mut request: impl AsyncFnMut() -> kube::Result<T>) -> Result<T> {
     let classify = |error| match error {
-        kube::Error::Api(status) if http::StatusCode::from_u16(status.code).is_ok_and(is_transient) => Transient::new(status.message).into(),
+        kube::Error::Api(status) if http::StatusCode::from_u16(status.code).is_ok_and(is_transient) => {
+            Transient::new(status.message).into()
+        }
         kube::Error::Api(status) => Refused(status).into(),
         other => Transient::of_connection("the cluster", &other),
     };
@@ -115,7 +120,11 @@ fn found<T>(result: Result<T>) -> Result<Option<T>> {
 
 pub fn to_json(object: DynamicObject, (api_version, kind): Kind) -> Value {
     let mut value = serde_json::json!({"apiVersion": api_version, "kind": kind});
-    value.as_object_mut().into_iter().zip(serde_json::to_value(object).ok()).for_each(|(map, object)| map.extend(object.as_object().cloned().unwrap_or_default()));
+    value
+        .as_object_mut()
+        .into_iter()
+        .zip(serde_json::to_value(object).ok())
+        .for_each(|(map, object)| map.extend(object.as_object().cloned().unwrap_or_default()));
     value
 }
 
@@ -123,13 +132,21 @@ impl Cluster {
     pub async fn connect(context: &str) -> Result<Self> {
         crate::http_client::install_crypto();
         // The parser's own error may quote a line of the file, and so a key.
-        let kubeconfig = Kubeconfig::read().map_err(|_| Problem::input("cannot read the kubeconfig").help("set KUBECONFIG, or check ~/.kube/config"))?;
+        let kubeconfig = Kubeconfig::read().map_err(|_| {
+            Problem::input("cannot read the kubeconfig").help("set KUBECONFIG, or check ~/.kube/config")
+        })?;
         let known = kubeconfig.contexts.iter().map(|named| named.name.as_str());
         if !known.clone().any(|name| name == context) {
-            return Err(Problem::input(format!("the kubeconfig has no context `{context}`")).help(did_you_mean(context, known)).into());
+            return Err(Problem::input(format!("the kubeconfig has no context `{context}`"))
+                .help(did_you_mean(context, known))
+                .into());
         }
         let connect = async {
-            let mut config = Config::from_custom_kubeconfig(kubeconfig.clone(), &KubeConfigOptions { context: Some(context.to_owned()), ..KubeConfigOptions::default() }).await?;
+            let mut config = Config::from_custom_kubeconfig(
+                kubeconfig.clone(),
+                &KubeConfigOptions { context: Some(context.to_owned()), ..KubeConfigOptions::default() },
+            )
+            .await?;
             config.connect_timeout = Some(Duration::from_secs(10));
             if config.cluster_url.to_string().parse().is_ok_and(|url| crate::http_client::is_loopback(&url)) {
                 config.proxy_url = None;
@@ -146,9 +163,22 @@ impl Cluster {
         let key = (api_version.to_owned(), kind.to_owned());
         if !self.resources.borrow().contains_key(&key) {
             let gvk = Gvk::new(api_version, kind);
-            let listed = call(async || if gvk.group.is_empty() { self.client.list_core_api_resources(api_version).await } else { self.client.list_api_group_resources(api_version).await });
-            for resource in found(listed.await)?.into_iter().flat_map(|list| list.resources).filter(|resource| !resource.name.contains('/')) {
-                let api = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(gvk.group, gvk.version, &resource.kind), &resource.name);
+            let listed = call(async || {
+                if gvk.group.is_empty() {
+                    self.client.list_core_api_resources(api_version).await
+                } else {
+                    self.client.list_api_group_resources(api_version).await
+                }
+            });
+            for resource in found(listed.await)?
+                .into_iter()
+                .flat_map(|list| list.resources)
+                .filter(|resource| !resource.name.contains('/'))
+            {
+                let api = ApiResource::from_gvk_with_plural(
+                    &GroupVersionKind::gvk(gvk.group, gvk.version, &resource.kind),
+                    &resource.name,
+                );
                 self.resources.borrow_mut().insert((api_version.to_owned(), resource.kind), (api, resource.namespaced));
             }
         }
@@ -164,7 +194,9 @@ impl Cluster {
     }
 
     async fn api_for(&self, object: &Value) -> Result<Api<DynamicObject>> {
-        self.api(object.kind(), object.namespace()).await?.with_context(|| format!("the cluster does not serve {}", Gvk::new(object.kind().0, object.kind().1)))
+        self.api(object.kind(), object.namespace())
+            .await?
+            .with_context(|| format!("the cluster does not serve {}", Gvk::new(object.kind().0, object.kind().1)))
     }
 
     pub async fn get(&self, kind: Kind<'_>, namespace: &str, name: &str) -> Result<Option<Value>> {
@@ -185,7 +217,8 @@ impl Cluster {
 
     pub async fn merge(&self, object: &Value, patch: &Value) -> Result<()> {
         let api = self.api_for(object).await?;
-        found(call(async || api.patch(object.name(), &PatchParams::default(), &Patch::Merge(patch)).await).await).map(drop)
+        found(call(async || api.patch(object.name(), &PatchParams::default(), &Patch::Merge(patch)).await).await)
+            .map(drop)
     }
 
     /// Succeeds when the object is gone already. Pods get no time to shut down.
@@ -203,8 +236,18 @@ impl Cluster {
     pub async fn log(&self, pod: &Value, container: &str, lines: i64) -> String {
         let pods: Api<Pod> = Api::namespaced(self.client.clone(), pod.namespace());
         for previous in [false, true] {
-            let parameters = LogParams { container: Some(container.to_owned()), tail_lines: Some(lines), previous, ..LogParams::default() };
-            if let Some(log) = pods.logs(pod.name(), &parameters).await.ok().filter(|log| !log.trim().is_empty() && !log.starts_with("unable to retrieve container logs")) {
+            let parameters = LogParams {
+                container: Some(container.to_owned()),
+                tail_lines: Some(lines),
+                previous,
+                ..LogParams::default()
+            };
+            if let Some(log) = pods
+                .logs(pod.name(), &parameters)
+                .await
+                .ok()
+                .filter(|log| !log.trim().is_empty() && !log.starts_with("unable to retrieve container logs"))
+            {
                 return log;
             }
         }

@@ -7,7 +7,9 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::api::{CATALOG_SOURCE, CRD, CSV, Cluster, Fields, INSTALL_PLAN, Kind, NAMESPACE, OPERATOR_GROUP, POD, SUBSCRIPTION};
+use super::api::{
+    CATALOG_SOURCE, CRD, CSV, Cluster, Fields, INSTALL_PLAN, Kind, NAMESPACE, OPERATOR_GROUP, POD, SUBSCRIPTION,
+};
 use crate::progress;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -40,7 +42,12 @@ pub struct Made {
 
 impl Made {
     pub fn new((api_version, kind): Kind, namespace: &str, name: &str) -> Self {
-        Self { api_version: api_version.to_owned(), kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() }
+        Self {
+            api_version: api_version.to_owned(),
+            kind: kind.to_owned(),
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        }
     }
 
     pub fn of(object: &Value) -> Self {
@@ -90,23 +97,40 @@ impl Ledger {
         remove_all(cluster, installed, FINALIZER_PATIENCE).await?;
         for kind in OWNED_KINDS {
             let owned = cluster.list(kind, "", &format!("olm.owner.namespace={home}")).await?;
-            outside.extend(owned.iter().filter(|object| !self.namespaces.iter().any(|own| own == object.namespace())).map(Made::of));
+            outside.extend(
+                owned
+                    .iter()
+                    .filter(|object| !self.namespaces.iter().any(|own| own == object.namespace()))
+                    .map(Made::of),
+            );
         }
         remove_all(cluster, outside, REMOVAL_PATIENCE).await?;
         self.remove_namespaces(cluster).await?;
         // OLM makes its summary anew for as long as any part of the operator exists.
         let summaries = cluster.list(OPERATOR, "", "").await?;
-        remove_all(cluster, summaries.iter().filter(|summary| summary.name().ends_with(&format!(".{home}"))).map(Made::of).collect(), REMOVAL_PATIENCE).await
+        remove_all(
+            cluster,
+            summaries.iter().filter(|summary| summary.name().ends_with(&format!(".{home}"))).map(Made::of).collect(),
+            REMOVAL_PATIENCE,
+        )
+        .await
     }
 
     async fn remove_namespaces(&self, cluster: &Cluster) -> Result<()> {
         let mut ours = Vec::new();
         for name in &self.namespaces {
             // Someone else may have made a suggested namespace between the look and the attempt.
-            if cluster.get(NAMESPACE, "", name).await?.is_some_and(|namespace| namespace["metadata"]["labels"][MANAGED_BY] == "olmship") {
+            if cluster
+                .get(NAMESPACE, "", name)
+                .await?
+                .is_some_and(|namespace| namespace["metadata"]["labels"][MANAGED_BY] == "olmship")
+            {
                 cluster.delete(NAMESPACE, "", name).await?;
                 // A namespace waits out its pods' whole grace period, however soon they end.
-                try_join_all(cluster.list(POD, name, "").await?.iter().map(|pod| cluster.delete(POD, name, pod.name()))).await?;
+                try_join_all(
+                    cluster.list(POD, name, "").await?.iter().map(|pod| cluster.delete(POD, name, pod.name())),
+                )
+                .await?;
                 ours.push(Made::new(NAMESPACE, "", name));
             }
         }
@@ -117,7 +141,10 @@ impl Ledger {
 /// The CRDs and other cluster-wide objects that dependencies brought. OLM marks those that were there before as `Present`.
 async fn created_by_plans(cluster: &Cluster, namespace: &str) -> Result<Vec<Made>> {
     let plans = cluster.list(INSTALL_PLAN, namespace, "").await?;
-    let created = plans.iter().flat_map(|plan| plan.list("/status/plan")).filter(|step| step["status"] == "Created" && step["resource"]["kind"] == CRD.1);
+    let created = plans
+        .iter()
+        .flat_map(|plan| plan.list("/status/plan"))
+        .filter(|step| step["status"] == "Created" && step["resource"]["kind"] == CRD.1);
     Ok(created.map(|step| Made::new(CRD, "", step.text("/resource/name"))).collect())
 }
 
@@ -126,10 +153,24 @@ async fn resources_of(cluster: &Cluster, made: &[Made]) -> Result<Vec<Made>> {
     let mut resources = Vec::new();
     for crd in made.iter().filter(|made| made.kind() == CRD) {
         let Some(crd) = cluster.get(CRD, "", &crd.name).await? else { continue };
-        let Some(version) = crd.list("/spec/versions").iter().filter(|version| version["served"] == true).max_by_key(|version| version["storage"] == true) else { continue };
+        let Some(version) = crd
+            .list("/spec/versions")
+            .iter()
+            .filter(|version| version["served"] == true)
+            .max_by_key(|version| version["storage"] == true)
+        else {
+            continue;
+        };
         let api_version = format!("{}/{}", crd.text("/spec/group"), version.text("/name"));
         // With its conversion webhook down a CRD cannot be listed, and deleting it is all that is left.
-        resources.extend(cluster.list((&api_version, crd.text("/spec/names/kind")), "", "").await.unwrap_or_default().iter().map(Made::of));
+        resources.extend(
+            cluster
+                .list((&api_version, crd.text("/spec/names/kind")), "", "")
+                .await
+                .unwrap_or_default()
+                .iter()
+                .map(Made::of),
+        );
     }
     Ok(resources)
 }
@@ -139,7 +180,12 @@ async fn remove_all(cluster: &Cluster, objects: Vec<Made>, patience: Duration) -
     let stuck = await_gone(cluster, objects, patience).await?;
     for made in &stuck {
         progress::warn(format_args!("nothing ran the finalizers of {} {}; taking them off", made.kind, made.name));
-        cluster.merge(&super::install::object(made.kind(), &made.namespace, &made.name, json!({})), &json!({"metadata": {"finalizers": null}})).await?;
+        cluster
+            .merge(
+                &super::install::object(made.kind(), &made.namespace, &made.name, json!({})),
+                &json!({"metadata": {"finalizers": null}}),
+            )
+            .await?;
     }
     await_gone(cluster, stuck, patience).await.and_then(refuse_survivors)
 }
@@ -148,7 +194,8 @@ async fn remove_all(cluster: &Cluster, objects: Vec<Made>, patience: Duration) -
 async fn await_gone(cluster: &Cluster, mut objects: Vec<Made>, patience: Duration) -> Result<Vec<Made>> {
     let deadline = Instant::now() + patience;
     loop {
-        let live = try_join_all(objects.iter().map(|made| cluster.get(made.kind(), &made.namespace, &made.name))).await?;
+        let live =
+            try_join_all(objects.iter().map(|made| cluster.get(made.kind(), &made.namespace, &made.name))).await?;
         // A controller that had not yet seen its owner go may have made one again.
         let remade = live.iter().flatten().filter(|object| object["metadata"]["deletionTimestamp"].is_null());
         try_join_all(remade.map(|object| cluster.delete(object.kind(), object.namespace(), object.name()))).await?;
@@ -170,7 +217,9 @@ fn refuse_survivors(survivors: Vec<Made>) -> Result<()> {
 /// Removes what killed or kept tests have left, of one package or of any. Returns their namespaces.
 pub async fn remove_leftovers(cluster: &Cluster, packages: &[String]) -> Result<Vec<String>> {
     let namespaces = cluster.list(NAMESPACE, "", &format!("{MANAGED_BY}=olmship")).await?;
-    let ledgers = namespaces.iter().filter_map(|namespace| serde_json::from_str::<Ledger>(namespace["metadata"]["annotations"][LEDGER_ANNOTATION].as_str()?).ok());
+    let ledgers = namespaces.iter().filter_map(|namespace| {
+        serde_json::from_str::<Ledger>(namespace["metadata"]["annotations"][LEDGER_ANNOTATION].as_str()?).ok()
+    });
     let mut removed = Vec::new();
     for ledger in ledgers.filter(|ledger| packages.is_empty() || packages.contains(&ledger.package)) {
         ledger.remove(cluster).await?;

@@ -16,9 +16,13 @@ pub async fn collect(cluster: &Cluster, snapshot: &Snapshot) -> FileSet {
         let text = format!("---\n{}", yaml::emit(&redacted(object.clone())));
         files.entry(format!("{}.yaml", slug(object.kind().1))).or_default().extend(secret::redact(&text).into_bytes());
     }
-    for (pod, container) in snapshot.of(POD).flat_map(|pod| containers(pod).map(move |container| (pod, container.text("/name")))) {
+    for (pod, container) in
+        snapshot.of(POD).flat_map(|pod| containers(pod).map(move |container| (pod, container.text("/name"))))
+    {
         let log = cluster.log(pod, container, LOG_LINES).await;
-        files.extend((!log.is_empty()).then(|| (format!("logs/{}_{}.log", slug(pod.name()), slug(container)), secret::redact(&log).into_bytes())));
+        files.extend((!log.is_empty()).then(|| {
+            (format!("logs/{}_{}.log", slug(pod.name()), slug(container)), secret::redact(&log).into_bytes())
+        }));
     }
     files
 }
@@ -28,10 +32,17 @@ fn redacted(mut object: Value) -> Value {
     if object["kind"] == "Secret" {
         // kubectl keeps a copy of the data in an annotation.
         for pointer in ["/data", "/stringData", "/metadata/annotations"] {
-            object.pointer_mut(pointer).and_then(Value::as_object_mut).into_iter().flat_map(|map| map.values_mut()).for_each(|value| *value = "[redacted]".into());
+            object
+                .pointer_mut(pointer)
+                .and_then(Value::as_object_mut)
+                .into_iter()
+                .flat_map(|map| map.values_mut())
+                .for_each(|value| *value = "[redacted]".into());
         }
     }
     let steps = object.pointer_mut("/status/plan").and_then(Value::as_array_mut).into_iter().flatten();
-    steps.filter(|step| step["resource"]["kind"] == "Secret" || step["resource"]["kind"] == "BundleSecret").for_each(|step| step["resource"]["manifest"] = "[redacted]".into());
+    steps
+        .filter(|step| step["resource"]["kind"] == "Secret" || step["resource"]["kind"] == "BundleSecret")
+        .for_each(|step| step["resource"]["manifest"] = "[redacted]".into());
     object
 }

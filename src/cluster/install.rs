@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::api::{CATALOG_SOURCE, CRD, Cluster, Fields, Kind, NAMESPACE, OPERATOR_GROUP, SECRET, SUBSCRIPTION, CSV};
+use super::api::{CATALOG_SOURCE, CRD, CSV, Cluster, Fields, Kind, NAMESPACE, OPERATOR_GROUP, SECRET, SUBSCRIPTION};
 use super::cleanup::{Ledger, Made};
 use super::{Scenario, Setup, TestCatalog};
 use crate::bundle::{Bundle, CSV_KIND};
@@ -17,7 +17,8 @@ pub const PULL_SECRET: &str = "olmship-pull";
 const GRPC_PORT: u16 = 50051;
 
 pub fn object((api_version, kind): Kind, namespace: &str, name: &str, rest: Value) -> Value {
-    let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}});
+    let mut object =
+        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}});
     json_patch::merge(&mut object, &rest);
     object
 }
@@ -26,10 +27,16 @@ pub fn object((api_version, kind): Kind, namespace: &str, name: &str, rest: Valu
 /// Returns the cluster-wide objects that the bundles will bring.
 pub async fn claim(cluster: &Cluster, scenario: &Scenario<'_>) -> Result<Vec<Made>> {
     let refuse = |what: String| {
-        let problem = Problem::input(format!("cluster `{}` already has {what}, so the test will not run there", cluster.context));
+        let problem =
+            Problem::input(format!("cluster `{}` already has {what}, so the test will not run there", cluster.context));
         problem.help("use a cluster without the operator; if a test was killed or kept, run `olmship test --cleanup`")
     };
-    if let Some(subscription) = cluster.list(SUBSCRIPTION, "", "").await?.iter().find(|subscription| subscription["spec"]["name"] == scenario.package) {
+    if let Some(subscription) = cluster
+        .list(SUBSCRIPTION, "", "")
+        .await?
+        .iter()
+        .find(|subscription| subscription["spec"]["name"] == scenario.package)
+    {
         bail!(refuse(format!("a Subscription to {} in namespace {}", scenario.package, subscription.namespace())));
     }
     let names: Vec<_> = scenario.stages.iter().filter_map(|bundle| bundle.csv()).map(|csv| csv.name()).collect();
@@ -37,7 +44,8 @@ pub async fn claim(cluster: &Cluster, scenario: &Scenario<'_>) -> Result<Vec<Mad
         bail!(refuse(format!("{} in namespace {}", csv.name(), csv.namespace())));
     }
     let mut claimed = Vec::new();
-    for object in scenario.stages.iter().flat_map(|bundle| bundle.objects()).filter(|object| object.kind() != CSV_KIND) {
+    for object in scenario.stages.iter().flat_map(|bundle| bundle.objects()).filter(|object| object.kind() != CSV_KIND)
+    {
         let kind = if object.kind() == CRD.1 { CRD } else { (object.0.get("apiVersion").text(), object.kind()) };
         let made = Made::new(kind, "", object.name());
         if claimed.contains(&made) || cluster.resource(kind).await?.is_none_or(|(_, is_namespaced)| is_namespaced) {
@@ -63,9 +71,11 @@ pub struct Namespaces {
 
 impl Namespaces {
     pub async fn choose(cluster: &Cluster, scenario: &Scenario<'_>) -> Result<Self> {
-        let suggested = suggestion(scenario.stages[0], "operatorframework.io/suggested-namespace").filter(|name| crate::names::is_dns_label(name));
+        let suggested = suggestion(scenario.stages[0], "operatorframework.io/suggested-namespace")
+            .filter(|name| crate::names::is_dns_label(name));
         let stamp = jiff::Timestamp::now().as_nanosecond() / 1000 % (1 << 24);
-        let generated = format!("olmship-{}-{stamp:06x}", &scenario.package[..scenario.package.floor_char_boundary(40)]);
+        let generated =
+            format!("olmship-{}-{stamp:06x}", &scenario.package[..scenario.package.floor_char_boundary(40)]);
         let operator = match suggested {
             Some(name) if cluster.get(NAMESPACE, "", name).await?.is_none() => name.to_owned(),
             _ => generated.clone(),
@@ -82,7 +92,8 @@ impl Namespaces {
     }
 
     pub fn all(&self) -> Vec<String> {
-        let all: indexmap::IndexSet<_> = [&self.operator, &self.samples].into_iter().chain(&self.watched).cloned().collect();
+        let all: indexmap::IndexSet<_> =
+            [&self.operator, &self.samples].into_iter().chain(&self.watched).cloned().collect();
         all.into_iter().collect()
     }
 }
@@ -92,9 +103,18 @@ fn suggestion<'a>(bundle: &'a Bundle, key: &str) -> Option<&'a str> {
 }
 
 /// Creates all that comes before the Subscription.
-pub async fn prepare(cluster: &Cluster, scenario: &Scenario<'_>, namespaces: &Namespaces, ledger: &Ledger, catalog: &TestCatalog, setup: &Setup) -> Result<()> {
+pub async fn prepare(
+    cluster: &Cluster,
+    scenario: &Scenario<'_>,
+    namespaces: &Namespaces,
+    ledger: &Ledger,
+    catalog: &TestCatalog,
+    setup: &Setup,
+) -> Result<()> {
     let first = scenario.stages[0];
-    let template: Value = suggestion(first, "operatorframework.io/suggested-namespace-template").and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let template: Value = suggestion(first, "operatorframework.io/suggested-namespace-template")
+        .and_then(|text| serde_json::from_str(text).ok())
+        .unwrap_or_default();
     for name in namespaces.all() {
         let mut metadata = ledger.namespace_metadata(&name);
         if name == namespaces.operator {
@@ -120,10 +140,20 @@ pub async fn prepare(cluster: &Cluster, scenario: &Scenario<'_>, namespaces: &Na
     }
     cluster.create(&object(CATALOG_SOURCE, namespace, CATALOG_NAME, own)).await?;
     for (number, image) in setup.config.catalogs.iter().enumerate() {
-        cluster.create(&object(CATALOG_SOURCE, namespace, &format!("dependencies-{}", number + 1), catalog_source(image, catalog))).await?;
+        cluster
+            .create(&object(
+                CATALOG_SOURCE,
+                namespace,
+                &format!("dependencies-{}", number + 1),
+                catalog_source(image, catalog),
+            ))
+            .await?;
     }
     let targets = Some(&namespaces.watched).filter(|watched| !watched.is_empty());
-    cluster.create(&object(OPERATOR_GROUP, namespace, "olmship-test", json!({"spec": {"targetNamespaces": targets}}))).await.map(drop)
+    cluster
+        .create(&object(OPERATOR_GROUP, namespace, "olmship-test", json!({"spec": {"targetNamespaces": targets}})))
+        .await
+        .map(drop)
 }
 
 fn catalog_source(image: &str, catalog: &TestCatalog) -> Value {
@@ -135,7 +165,12 @@ fn catalog_source(image: &str, catalog: &TestCatalog) -> Value {
 /// in. The pod's own address answers at once.
 pub fn direct_catalog_source(namespace: &str, pod_address: std::net::IpAddr, catalog: &TestCatalog) -> Value {
     let address = std::net::SocketAddr::new(pod_address, GRPC_PORT).to_string();
-    object(CATALOG_SOURCE, namespace, DIRECT_CATALOG_NAME, json!({"spec": {"sourceType": "grpc", "address": address, "secrets": catalog.pull_secret.as_ref().map(|_| [PULL_SECRET])}}))
+    object(
+        CATALOG_SOURCE,
+        namespace,
+        DIRECT_CATALOG_NAME,
+        json!({"spec": {"sourceType": "grpc", "address": address, "secrets": catalog.pull_secret.as_ref().map(|_| [PULL_SECRET])}}),
+    )
 }
 
 pub fn subscription(scenario: &Scenario, namespace: &str, source: &str, approval: Approval) -> Value {

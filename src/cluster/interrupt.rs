@@ -16,7 +16,9 @@ impl Interrupt {
         tokio::spawn(async move {
             signal().await;
             if sender.send(true).is_ok() {
-                progress::warn("interrupted; cleaning up (once more to stop at once, then run `olmship test --cleanup`)");
+                progress::warn(
+                    "interrupted; cleaning up (once more to stop at once, then run `olmship test --cleanup`)",
+                );
                 signal().await;
             }
             std::process::exit(EXIT_CODE);

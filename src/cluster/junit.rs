@@ -7,9 +7,22 @@ pub fn junit(results: &[TestResult]) -> String {
         let (context, failures) = (escaped(&suite[0].context), suite.iter().filter(|result| !result.passed).count());
         lines.push(format!(r#"  <testsuite name="{context}" tests="{}" failures="{failures}">"#, suite.len()));
         for result in suite {
-            lines.push(format!(r#"    <testcase classname="{context}" name="{}" time="{:.1}">"#, escaped(&result.name()), result.duration.as_secs_f64()));
-            lines.extend(result.failure.iter().map(|failure| format!(r#"      <failure message="{}">{}</failure>"#, escaped(&failure.to_string()), escaped(&failure.details.join("\n")))));
-            lines.push(format!("      <system-out>{}</system-out>", escaped(&[result.proved.as_slice(), &result.warnings].concat().join("\n"))));
+            lines.push(format!(
+                r#"    <testcase classname="{context}" name="{}" time="{:.1}">"#,
+                escaped(&result.name()),
+                result.duration.as_secs_f64()
+            ));
+            lines.extend(result.failure.iter().map(|failure| {
+                format!(
+                    r#"      <failure message="{}">{}</failure>"#,
+                    escaped(&failure.to_string()),
+                    escaped(&failure.details.join("\n"))
+                )
+            }));
+            lines.push(format!(
+                "      <system-out>{}</system-out>",
+                escaped(&[result.proved.as_slice(), &result.warnings].concat().join("\n"))
+            ));
             lines.push("    </testcase>".to_owned());
         }
         lines.push("  </testsuite>".to_owned());

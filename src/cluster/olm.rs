@@ -24,15 +24,20 @@ impl Cluster {
     /// None when the cluster has no OLM.
     pub async fn catalog_support(&self) -> Result<Option<CatalogSupport>> {
         let Some(crd) = self.get(CRD, "", "catalogsources.operators.coreos.com").await? else { return Ok(None) };
-        let settings = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["grpcPodConfig"]["properties"];
+        let settings = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["grpcPodConfig"]
+            ["properties"];
         let extract = &settings["extractContent"];
         // Only running opm can make the cache that some releases demand.
         let needs_cache = extract.list("/required").iter().any(|field| field == "cacheDir");
-        Ok(Some(CatalogSupport { extracts_content: extract.is_object() && !needs_cache, restricts_pod: settings["securityContextConfig"].is_object() }))
+        Ok(Some(CatalogSupport {
+            extracts_content: extract.is_object() && !needs_cache,
+            restricts_pod: settings["securityContextConfig"].is_object(),
+        }))
     }
 
     pub fn lacks_olm(&self) -> Problem {
-        Problem::outside(format!("cluster `{}` has no OLM", self.context)).help("install it (`operator-sdk olm install`), or name its crds.yaml and olm.yaml under `test.olm`")
+        Problem::outside(format!("cluster `{}` has no OLM", self.context))
+            .help("install it (`operator-sdk olm install`), or name its crds.yaml and olm.yaml under `test.olm`")
     }
 
     /// Installs OLM from `manifests` unless the cluster has it. It is left there for the next test.
@@ -48,7 +53,9 @@ impl Cluster {
         for (objects, kind, condition) in [(crds, CRD, "Established"), (others, DEPLOYMENT, "Available")] {
             for object in &objects {
                 match self.create(object).await {
-                    Err(error) if refusal(&error).is_none_or(|status| status.code != 409) => return Err(error).with_context(|| format!("cannot create OLM's {}", object.title())),
+                    Err(error) if refusal(&error).is_none_or(|status| status.code != 409) => {
+                        return Err(error).with_context(|| format!("cannot create OLM's {}", object.title()));
+                    }
                     _ => {}
                 }
             }
@@ -62,7 +69,12 @@ impl Cluster {
     async fn await_condition(&self, object: &Value, condition: &str) -> Result<()> {
         let (mut watch, deadline) = (super::watch::Watch::default(), Instant::now() + START_TIMEOUT);
         watch.add(self, object.kind(), object.namespace()).await?;
-        while watch.snapshot.find(object.kind().1, object.namespace(), object.name()).and_then(|live| live.condition(condition)).is_none_or(|condition| condition["status"] != "True") {
+        while watch
+            .snapshot
+            .find(object.kind().1, object.namespace(), object.name())
+            .and_then(|live| live.condition(condition))
+            .is_none_or(|condition| condition["status"] != "True")
+        {
             anyhow::ensure!(Instant::now() < deadline, "OLM's {} did not become {condition}", object.title());
             watch.changed().await;
         }

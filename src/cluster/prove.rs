@@ -24,10 +24,18 @@ impl Run<'_> {
     async fn create(&mut self, object: &Value, namespace: &str) -> Result<Value> {
         let mut object = object.clone();
         let is_namespaced = self.cluster.resource(object.kind()).await?.is_none_or(|(_, is_namespaced)| is_namespaced);
-        json_patch::merge(&mut object, &serde_json::json!({"metadata": {"namespace": is_namespaced.then_some(namespace)}}));
+        json_patch::merge(
+            &mut object,
+            &serde_json::json!({"metadata": {"namespace": is_namespaced.then_some(namespace)}}),
+        );
         if !is_namespaced {
             if self.cluster.get(object.kind(), "", object.name()).await?.is_some() {
-                return Err(Problem::input(format!("cluster `{}` already has {}", self.cluster.context, object.title())).into());
+                return Err(Problem::input(format!(
+                    "cluster `{}` already has {}",
+                    self.cluster.context,
+                    object.title()
+                ))
+                .into());
             }
             self.ledger.add(self.cluster, Made::of(&object)).await?;
         }
@@ -44,7 +52,9 @@ impl Run<'_> {
                 continue;
             };
             for namespace in [&home].into_iter().chain((is_namespaced && samples != home).then_some(&samples)) {
-                self.create(object, namespace).await.with_context(|| format!("cannot create {} of `test.setup`", object.title()))?;
+                self.create(object, namespace)
+                    .await
+                    .with_context(|| format!("cannot create {} of `test.setup`", object.title()))?;
             }
         }
         Ok(waiting)
@@ -53,7 +63,8 @@ impl Run<'_> {
     /// Creates the bundle's examples that no earlier version has created.
     pub async fn create_samples(&mut self, bundle: &Bundle) -> Result<()> {
         let namespace = self.namespaces.samples.clone();
-        let examples: Vec<Value> = bundle.require_csv()?.examples().objects().map(|example| example.0.to_json()).collect();
+        let examples: Vec<Value> =
+            bundle.require_csv()?.examples().objects().map(|example| example.0.to_json()).collect();
         for example in &examples {
             if self.samples.iter().any(|sample| sample.title() == example.title()) {
                 continue;
@@ -65,7 +76,12 @@ impl Run<'_> {
             });
             let created = created.await.map_err(|error| match refusal(&error) {
                 None if Problem::within(&error).is_some() => error,
-                _ => Failure { stage: format!("creating the sample {}", example.title()), cause: format!("{error:#}"), details: Vec::new() }.into(),
+                _ => Failure {
+                    stage: format!("creating the sample {}", example.title()),
+                    cause: format!("{error:#}"),
+                    details: Vec::new(),
+                }
+                .into(),
             })?;
             self.watch.add(self.cluster, created.kind(), &namespace).await?;
             self.samples.push(created);
@@ -74,12 +90,23 @@ impl Run<'_> {
     }
 
     fn operator_pods(&self) -> Vec<&Value> {
-        let is_operator = |pod: &&Value| pod["metadata"]["annotations"]["olm.operatorGroup"].is_string() && pod["metadata"]["deletionTimestamp"].is_null();
+        let is_operator = |pod: &&Value| {
+            pod["metadata"]["annotations"]["olm.operatorGroup"].is_string()
+                && pod["metadata"]["deletionTimestamp"].is_null()
+        };
         self.watch.snapshot.of(POD).filter(is_operator).collect()
     }
 
     pub async fn prove(&mut self, bundle: &Bundle) -> Result<()> {
-        let counts = self.operator_pods().into_iter().flat_map(|pod| containers(pod).map(move |container| ((pod.name().to_owned(), container.text("/name").to_owned()), restarts(container)))).collect();
+        let counts = self
+            .operator_pods()
+            .into_iter()
+            .flat_map(|pod| {
+                containers(pod).map(move |container| {
+                    ((pod.name().to_owned(), container.text("/name").to_owned()), restarts(container))
+                })
+            })
+            .collect();
         let settled = Instant::now() + Duration::from_secs(self.setup.config.settle.min(u32::MAX.into()));
         let idle = diagnosis::why_idle(self.cluster, bundle, &self.samples, &self.operator_pods()).await?;
         self.await_expectations(&idle, &counts).await?;
@@ -92,7 +119,10 @@ impl Run<'_> {
             }
             self.watch.changed().await;
         }
-        self.proved.extend((self.setup.config.settle > 0).then(|| format!("the operator did not restart in {} s", self.setup.config.settle)));
+        self.proved.extend(
+            (self.setup.config.settle > 0)
+                .then(|| format!("the operator did not restart in {} s", self.setup.config.settle)),
+        );
         if self.setup.config.expect.is_empty() {
             self.note_reactions(idle).await;
         }
@@ -104,11 +134,30 @@ impl Run<'_> {
         for expectation in &self.setup.config.expect {
             let wanted = expect::describe(expectation);
             loop {
-                let observer = Observer { cluster: self.cluster, setup: self.setup, namespace: &self.namespaces.samples, samples: &self.samples };
+                let observer = Observer {
+                    cluster: self.cluster,
+                    setup: self.setup,
+                    namespace: &self.namespaces.samples,
+                    samples: &self.samples,
+                };
                 let Some(shortfall) = observer.shortfall(expectation).await? else { break };
-                let ignored = self.samples.iter().any(|sample| !expect::has_reaction(&self.watch.snapshot, sample)) || self.scenario.stages.len() > 1;
-                let causes = idle.iter().filter(|_| ignored).cloned().chain(self.restart_since(counts)).chain(diagnosis::pod_causes(&self.watch.snapshot).into_iter().map(Cause::of_operand)).collect();
-                self.wait(&format!("expecting that {wanted}"), deadline, &mut doubts, causes, self.with_operator_log(Cause::new("", shortfall, 0))).await?;
+                let ignored = self.samples.iter().any(|sample| !expect::has_reaction(&self.watch.snapshot, sample))
+                    || self.scenario.stages.len() > 1;
+                let causes = idle
+                    .iter()
+                    .filter(|_| ignored)
+                    .cloned()
+                    .chain(self.restart_since(counts))
+                    .chain(diagnosis::pod_causes(&self.watch.snapshot).into_iter().map(Cause::of_operand))
+                    .collect();
+                self.wait(
+                    &format!("expecting that {wanted}"),
+                    deadline,
+                    &mut doubts,
+                    causes,
+                    self.with_operator_log(Cause::new("", shortfall, 0)),
+                )
+                .await?;
                 tokio::time::sleep(EXPECTATION_INTERVAL).await;
             }
             self.proved.push(wanted);
@@ -118,7 +167,13 @@ impl Run<'_> {
 
     fn with_operator_log(&self, cause: Cause) -> Cause {
         let pods = self.operator_pods();
-        let main = |pod: &Value| pod.list("/spec/containers").iter().map(|container| container.text("/name")).min_by_key(|name| name.contains("proxy")).map(str::to_owned);
+        let main = |pod: &Value| {
+            pod.list("/spec/containers")
+                .iter()
+                .map(|container| container.text("/name"))
+                .min_by_key(|name| name.contains("proxy"))
+                .map(str::to_owned)
+        };
         match pods.first().and_then(|pod| Some((pod, main(pod)?))) {
             Some((pod, container)) => cause.with_log(pod, &container),
             None => cause,
@@ -126,21 +181,42 @@ impl Run<'_> {
     }
 
     fn restart_since(&self, counts: &HashMap<(String, String), u64>) -> Option<Cause> {
-        let all = self.operator_pods().into_iter().flat_map(|pod| containers(pod).map(move |container| (pod, container)));
+        let all =
+            self.operator_pods().into_iter().flat_map(|pod| containers(pod).map(move |container| (pod, container)));
         let has_restarted = |(pod, container): &(&Value, &Value)| {
-            let before = counts.get(&(pod.name().to_owned(), container.text("/name").to_owned())).copied().unwrap_or_default();
-            restarts(container) > before || container["state"]["waiting"]["reason"] == "CrashLoopBackOff" || container["state"]["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0)
+            let before =
+                counts.get(&(pod.name().to_owned(), container.text("/name").to_owned())).copied().unwrap_or_default();
+            restarts(container) > before
+                || container["state"]["waiting"]["reason"] == "CrashLoopBackOff"
+                || container["state"]["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0)
         };
         let (pod, container) = all.into_iter().find(has_restarted)?;
-        Some(Cause::new("restart", format!("container {} of pod {} exited after the install", container.text("/name"), pod.name()), 0).with_log(pod, container.text("/name")))
+        Some(
+            Cause::new(
+                "restart",
+                format!("container {} of pod {} exited after the install", container.text("/name"), pod.name()),
+                0,
+            )
+            .with_log(pod, container.text("/name")),
+        )
     }
 
     async fn note_reactions(&mut self, idle: Vec<Cause>) {
-        let (noticed, ignored): (Vec<_>, Vec<_>) = self.samples.iter().partition(|sample| expect::has_reaction(&self.watch.snapshot, sample));
+        let (noticed, ignored): (Vec<_>, Vec<_>) =
+            self.samples.iter().partition(|sample| expect::has_reaction(&self.watch.snapshot, sample));
         self.proved.extend(noticed.iter().map(|sample| format!("the operator reacted to {}", sample.title())));
         if !ignored.is_empty() {
-            let message = format!("the operator did not react to {} within {} s: no status, finalizer, event or owned object", crate::diagnostic::listed(ignored.iter().map(|sample| sample.title())), self.setup.config.settle);
-            let found = diagnosis::failure(self.cluster, "", [self.with_operator_log(Cause::new("", message, 0))].into_iter().chain(idle).collect()).await;
+            let message = format!(
+                "the operator did not react to {} within {} s: no status, finalizer, event or owned object",
+                crate::diagnostic::listed(ignored.iter().map(|sample| sample.title())),
+                self.setup.config.settle
+            );
+            let found = diagnosis::failure(
+                self.cluster,
+                "",
+                [self.with_operator_log(Cause::new("", message, 0))].into_iter().chain(idle).collect(),
+            )
+            .await;
             self.warnings.push([vec![found.cause], found.details].concat().join("\n"));
         }
     }

@@ -28,10 +28,20 @@ impl Setup {
     pub fn new(project: Option<&Project>, config: TestConfig, keep: bool) -> Result<Self> {
         let read = |paths: &[PathBuf]| {
             let in_project = |path: &PathBuf| project.map_or_else(|| path.clone(), |project| project.path(path));
-            let documents = paths.iter().map(|path| read_objects(&in_project(path), crate::files::read_text)).collect::<Result<Vec<_>, _>>()?.concat();
+            let documents = paths
+                .iter()
+                .map(|path| read_objects(&in_project(path), crate::files::read_text))
+                .collect::<Result<Vec<_>, _>>()?
+                .concat();
             documents.iter().flat_map(Document::objects).map(with_secrets).collect::<Result<Vec<_>, _>>()
         };
-        Ok(Self { objects: read(&config.setup)?, olm: read(&config.olm)?, folder: project.map_or(".".into(), |project| project.root().to_owned()), config, keep })
+        Ok(Self {
+            objects: read(&config.setup)?,
+            olm: read(&config.olm)?,
+            folder: project.map_or(".".into(), |project| project.root().to_owned()),
+            config,
+            keep,
+        })
     }
 }
 
@@ -40,9 +50,16 @@ fn with_secrets(object: Node) -> Result<Value, Problem> {
     let mut value = object.to_json();
     for field in ["stringData", "data"].into_iter().filter(|_| object.get("kind").text() == "Secret") {
         for (key, written) in object.get(field).entries() {
-            let Some(name) = written.text().strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else { continue };
-            let secret = std::env::var(name).ok().filter(|text| !text.is_empty()).map(Secret::new).ok_or_else(|| written.problem(format!("the environment variable {name} is not set")))?;
-            value[field][key] = if field == "data" { Secret::new(STANDARD.encode(secret.expose())) } else { secret }.expose().into();
+            let Some(name) = written.text().strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else {
+                continue;
+            };
+            let secret = std::env::var(name)
+                .ok()
+                .filter(|text| !text.is_empty())
+                .map(Secret::new)
+                .ok_or_else(|| written.problem(format!("the environment variable {name} is not set")))?;
+            value[field][key] =
+                if field == "data" { Secret::new(STANDARD.encode(secret.expose())) } else { secret }.expose().into();
         }
     }
     Ok(value)

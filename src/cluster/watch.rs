@@ -54,7 +54,13 @@ impl Watch {
             Ok(Event::Delete(object)) => Some((to_json(object, (&api_version, &kind)), false)),
             _ => None,
         };
-        self.changes.push(watcher(api, watcher::Config::default()).default_backoff().map(change).filter_map(std::future::ready).boxed());
+        self.changes.push(
+            watcher(api, watcher::Config::default())
+                .default_backoff()
+                .map(change)
+                .filter_map(std::future::ready)
+                .boxed(),
+        );
         Ok(())
     }
 

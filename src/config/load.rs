@@ -19,6 +19,16 @@ pub struct Override {
     pub value: Value,
 }
 
+impl Override {
+    pub fn apply(&self, config: &mut Value) -> Result<(), Problem> {
+        let unreachable = || {
+            Problem::input(format!("--set {}: that key lies inside a plain value or past the end of a list", self.path))
+        };
+        *self.path.entry(config).ok_or_else(unreachable)? = self.value.clone();
+        Ok(())
+    }
+}
+
 impl FromStr for Override {
     type Err = String;
 
@@ -66,11 +76,7 @@ pub(super) fn load(written: &Document, overrides: &[Override]) -> Result<(Config
         return Err(root.get("format").problem("this olmship reads only format 1").help("install a newer olmship"));
     }
     let mut wanted = as_typed(root);
-    for Override { path, value } in overrides {
-        let unreachable =
-            || Problem::input(format!("--set {path}: that key lies inside a plain value or past the end of a list"));
-        *path.entry(&mut wanted).ok_or_else(unreachable)? = value.clone();
-    }
+    overrides.iter().try_for_each(|set| set.apply(&mut wanted))?;
     let text = yaml::rewrite_or_emit(root, &wanted).trim_start_matches('\u{feff}').to_owned();
     let document = Document::generated(written.path(), text, Origin::lines_of(written.path(), written.text()))?;
     let blame_override = |node: Node, problem: Problem| match overrides.iter().find(|set| {

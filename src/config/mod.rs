@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 pub use bump::{BumpConfig, VersionFile};
 pub use hubs::{HubConfig, HubKind, OPENSHIFT_VERSIONS, TemplateKind, UpdateGraph};
-pub use images::{Builder, ImageFile, Images, OperatorImage, RegistryConfig};
+pub use images::{Builder, Images, RegistryConfig};
 use indexmap::IndexMap;
 pub use load::{Override, as_typed};
 pub use project::{CONFIG_FILE, Project};
@@ -29,7 +29,8 @@ use crate::version::Version;
 #[schemars(title = "olmship.yaml")]
 pub struct Config {
     /// The format of this file. Absent means 1, the only one so far.
-    pub format: Option<u32>,
+    #[expect(dead_code, reason = "it is checked before the rest is read")]
+    format: Option<u32>,
     /// The package's name in the hubs.
     pub package: String,
     /// The version to release. `olmship bump` changes it.

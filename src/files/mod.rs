@@ -33,3 +33,11 @@ pub fn folder_name(folder: &std::path::Path) -> String {
         folder.file_name().map(ToOwned::to_owned).or_else(|| Some(folder.canonicalize().ok()?.file_name()?.to_owned()));
     name.unwrap_or_default().to_string_lossy().into_owned()
 }
+
+/// The way from the folder `from` to `path`, both absolute, with `/` between the parts.
+pub fn relative(path: &std::path::Path, from: &std::path::Path) -> String {
+    let shared = path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
+    let down = path.components().skip(shared).map(|part| part.as_os_str().to_string_lossy());
+    let parts: Vec<_> = from.components().skip(shared).map(|_| "..".into()).chain(down).collect();
+    if parts.is_empty() { ".".to_owned() } else { parts.join("/") }
+}

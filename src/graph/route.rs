@@ -26,9 +26,12 @@ pub struct Route<'a> {
 
 /// The route in each channel that holds `from`.
 pub fn routes<'a>(graph: &'a GraphView, from: &'a Version) -> impl Iterator<Item = Route<'a>> {
-    let holds = move |channel: &&ChannelView| channel.versions.get(channel.position(from)).is_some_and(|found| found.version == *from);
+    let holds = move |channel: &&ChannelView| {
+        channel.versions.get(channel.position(from)).is_some_and(|found| found.version == *from)
+    };
     graph.channels.iter().filter(holds).map(move |channel| {
-        let next = |version: &&Version| channel.taken_from(version).filter(|edge| edge.broken.is_empty()).map(|edge| &edge.to);
+        let next =
+            |version: &&Version| channel.taken_from(version).filter(|edge| edge.broken.is_empty()).map(|edge| &edge.to);
         // The bound ends a cycle.
         let versions: Vec<_> = std::iter::successors(Some(from), next).take(channel.versions.len()).collect();
         let last = versions[versions.len() - 1];
@@ -49,7 +52,12 @@ pub fn routes<'a>(graph: &'a GraphView, from: &'a Version) -> impl Iterator<Item
 
 impl fmt::Display for Route<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:\n  {}", self.title, self.versions.iter().map(ToString::to_string).collect::<Vec<_>>().join(" -> "))?;
+        write!(
+            f,
+            "{}:\n  {}",
+            self.title,
+            self.versions.iter().map(ToString::to_string).collect::<Vec<_>>().join(" -> ")
+        )?;
         match self.fails_at {
             Some(version) => write!(f, ", then stuck: the upgrade to {version} fails ({})", self.rules.join(", ")),
             None if self.reaches_head => write!(f, " (head)"),

@@ -132,7 +132,10 @@ impl Package {
 
     /// The merged versions that the hub's bot has yet to add to a catalog template.
     pub fn awaiting_catalog(&self) -> BTreeSet<Version> {
-        self.mappings().flat_map(|mapping| self.awaited_by(mapping)).filter_map(|(bundle, _)| bundle.version()).collect()
+        self.mappings()
+            .flat_map(|mapping| self.awaited_by(mapping))
+            .filter_map(|(bundle, _)| bundle.version())
+            .collect()
     }
 
     fn members<'a>(&'a self, objects: &[Node<'a>]) -> Members<'a> {

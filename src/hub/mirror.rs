@@ -96,21 +96,38 @@ impl Mirror {
 
     /// Like [`Self::git`], for a command that talks to a server and may succeed when tried again.
     pub fn remote(&self, arguments: &[&str], input: &[u8]) -> Result<String> {
-        self.git(arguments, input).map_err(|problem| if Self::may_pass(&problem.message) { Transient::new(problem.message).into() } else { problem.into() })
+        self.git(arguments, input).map_err(|problem| {
+            if Self::may_pass(&problem.message) { Transient::new(problem.message).into() } else { problem.into() }
+        })
     }
 
     /// git has one exit code for all faults, so only its words tell a hiccup from a refusal.
     pub fn may_pass(complaint: &str) -> bool {
-        const HICCUPS: [&str; 9] = ["error: 5", "error: 429", "HTTP 5", "HTTP 429", "early EOF", "hung up", "Empty reply", "reset by peer", "too slow"];
-        HICCUPS.iter().any(|words| complaint.contains(words)) && !["HTTP 401", "HTTP 403"].iter().any(|words| complaint.contains(words))
+        const HICCUPS: [&str; 9] = [
+            "error: 5",
+            "error: 429",
+            "HTTP 5",
+            "HTTP 429",
+            "early EOF",
+            "hung up",
+            "Empty reply",
+            "reset by peer",
+            "too slow",
+        ];
+        HICCUPS.iter().any(|words| complaint.contains(words))
+            && !["HTTP 401", "HTTP 403"].iter().any(|words| complaint.contains(words))
     }
 
     /// Fetches the newest commit of a branch, of the hub or a fork, without its files' contents.
     pub fn fetch_from(&self, url: &str, branch: &str) -> Result<String> {
-        let (remote, local) = if url == self.url { ("origin", "refs/olmship/hub") } else { ("fork", "refs/olmship/fork") };
+        let (remote, local) =
+            if url == self.url { ("origin", "refs/olmship/hub") } else { ("fork", "refs/olmship/fork") };
         _ = fs::remove_file(self.folder.join(format!("{local}.lock")));
         let (address, refspec) = (format!("remote.fork.url={url}"), format!("+refs/heads/{branch}:{local}"));
-        self.remote(&["-c", &address, "fetch", "--quiet", "--no-tags", "--filter=blob:none", "--depth=1", remote, &refspec], b"")?;
+        self.remote(
+            &["-c", &address, "fetch", "--quiet", "--no-tags", "--filter=blob:none", "--depth=1", remote, &refspec],
+            b"",
+        )?;
         Ok(self.git(&["rev-parse", local], b"")?)
     }
 
@@ -161,7 +178,10 @@ impl Mirror {
         let mut known: std::collections::HashSet<&str> = present.lines().collect();
         let missing = lines(ids.filter(|id| known.insert(id)));
         if !missing.is_empty() {
-            self.remote(&["-c", "fetch.negotiationAlgorithm=noop",
+            self.remote(
+                &[
+                    "-c",
+                    "fetch.negotiationAlgorithm=noop",
                     "fetch",
                     "--quiet",
                     "--no-tags",

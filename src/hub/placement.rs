@@ -148,7 +148,7 @@ impl Placement {
             let default =
                 members.is_empty().then(|| config.default_channel()).filter(|default| channels.contains(default));
             let skips = Some(&self.skips).filter(|skips| !skips.is_empty());
-            
+
             json!({"template_name": mapping.template_name(), "channels": channels, "defaultChannel": default, "replaces": replaces, "skips": skips, "skipRange": null})
         };
         by_head.into_iter().map(item).collect()

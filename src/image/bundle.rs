@@ -10,6 +10,10 @@ pub fn bundle_image(bundle: &Bundle) -> Result<Image> {
     files.retain(|name, _| ["manifests/", "metadata/", "tests/"].iter().any(|folder| name.starts_with(folder)));
     let mut draft = Draft::scratch(&Platform::default());
     draft.add_layer(layer::of_files(files)?);
-    bundle.annotations().into_iter().flat_map(|annotations| annotations.entries()).for_each(|(name, value)| draft.label(name, value.as_typed()));
+    bundle
+        .annotations()
+        .into_iter()
+        .flat_map(|annotations| annotations.entries())
+        .for_each(|(name, value)| draft.label(name, value.as_typed()));
     Ok(draft.seal(&Annotations::new()))
 }

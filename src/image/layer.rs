@@ -16,9 +16,15 @@ use super::oci::{Blob, Content, Descriptor, LAYER, finish_digest};
 use crate::files::FileSet;
 
 pub enum Entry {
-    Bytes { bytes: Vec<u8>, executable: bool },
+    Bytes {
+        bytes: Vec<u8>,
+        executable: bool,
+    },
     /// Streamed, since it may be a large binary.
-    File { path: PathBuf, executable: bool },
+    File {
+        path: PathBuf,
+        executable: bool,
+    },
 }
 
 /// By path in the image, without the leading slash.
@@ -71,7 +77,8 @@ pub fn on_disk(write_tar: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(
 }
 
 fn compress<W: Write>(out: W, write_tar: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(W, Descriptor, String)> {
-    let mut plain = BufWriter::with_capacity(1 << 16, Hashing::new(GzEncoder::new(Hashing::new(out), Compression::default())));
+    let mut plain =
+        BufWriter::with_capacity(1 << 16, Hashing::new(GzEncoder::new(Hashing::new(out), Compression::default())));
     write_tar(&mut plain)?;
     let (encoder, diff_id, _) = plain.into_inner().map_err(io::IntoInnerError::into_error)?.finish();
     let (out, digest, size) = encoder.finish()?.finish();
@@ -94,13 +101,16 @@ pub fn write_tar(entries: &Entries, out: &mut dyn Write) -> Result<()> {
         archive.append_data(&mut header, name, data)
     };
     let mode = |executable: &bool| if *executable { 0o755 } else { 0o644 };
-    let folders: BTreeSet<&str> = entries.keys().flat_map(|name| name.match_indices('/').map(|(at, _)| &name[..=at])).collect();
+    let folders: BTreeSet<&str> =
+        entries.keys().flat_map(|name| name.match_indices('/').map(|(at, _)| &name[..=at])).collect();
     for folder in folders.into_iter().filter(|folder| !SYSTEM_FOLDERS.contains(folder)) {
         append(folder, EntryType::Directory, 0o755, 0, &mut io::empty())?;
     }
     for (name, entry) in entries {
         match entry {
-            Entry::Bytes { bytes, executable } => append(name, EntryType::Regular, mode(executable), bytes.len() as u64, &mut bytes.as_slice())?,
+            Entry::Bytes { bytes, executable } => {
+                append(name, EntryType::Regular, mode(executable), bytes.len() as u64, &mut bytes.as_slice())?
+            }
             Entry::File { path, executable } => {
                 let mut file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
                 append(name, EntryType::Regular, mode(executable), file.metadata()?.len(), &mut file)?;

@@ -15,9 +15,17 @@ use crate::reference::Reference;
 
 /// Replaces `folder` with a layout of these images. `registries` supplies the layers of base images.
 pub async fn write_layout(folder: &Path, images: &[(&Reference, &Image)], registries: &Registries) -> Result<()> {
-    let named = |(name, image): &(&Reference, &Image)| Descriptor { annotations: [("org.opencontainers.image.ref.name".to_owned(), name.to_string())].into(), platform: None, ..image.descriptor.clone() };
-    let index = json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": images.iter().map(named).collect::<Vec<_>>()});
-    let mut small = FileSet::from([("oci-layout".to_owned(), br#"{"imageLayoutVersion":"1.0.0"}"#.to_vec()), ("index.json".to_owned(), format!("{index:#}\n").into())]);
+    let named = |(name, image): &(&Reference, &Image)| Descriptor {
+        annotations: [("org.opencontainers.image.ref.name".to_owned(), name.to_string())].into(),
+        platform: None,
+        ..image.descriptor.clone()
+    };
+    let index =
+        json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": images.iter().map(named).collect::<Vec<_>>()});
+    let mut small = FileSet::from([
+        ("oci-layout".to_owned(), br#"{"imageLayoutVersion":"1.0.0"}"#.to_vec()),
+        ("index.json".to_owned(), format!("{index:#}\n").into()),
+    ]);
     let downloads = tempfile::tempdir()?;
     let mut large = std::collections::BTreeMap::new();
     for image in images.iter().flat_map(|(_, image)| image.children.iter().chain([*image])) {
@@ -36,7 +44,9 @@ pub async fn write_layout(folder: &Path, images: &[(&Reference, &Image)], regist
         }
     }
     files::replace_folder(folder, &small, |staged| {
-        large.iter().try_for_each(|(name, path)| fs::hard_link(path, staged.join(name)).or_else(|_| fs::copy(path, staged.join(name)).map(drop)))?;
+        large.iter().try_for_each(|(name, path)| {
+            fs::hard_link(path, staged.join(name)).or_else(|_| fs::copy(path, staged.join(name)).map(drop))
+        })?;
         Ok(())
     })
 }
@@ -46,7 +56,14 @@ pub(super) fn read_layout(folder: TempDir) -> Result<Draft> {
     let folder = Arc::new(folder);
     let read = |name: &str| fs::read(folder.path().join(name));
     let index: Manifest = serde_json::from_slice(&read("index.json")?)?;
-    let manifest: Manifest = serde_json::from_slice(&read(&index.manifests.first().context("the builder wrote no image")?.layout_path())?)?;
-    let blob = |descriptor: Descriptor| Blob { content: Content::File { path: folder.path().join(descriptor.layout_path()), _folder: Arc::clone(&folder) }, descriptor };
-    Draft::from_parts(&read(&manifest.config.context("the builder's image has no config")?.layout_path())?, manifest.layers.into_iter().map(blob).collect())
+    let manifest: Manifest =
+        serde_json::from_slice(&read(&index.manifests.first().context("the builder wrote no image")?.layout_path())?)?;
+    let blob = |descriptor: Descriptor| Blob {
+        content: Content::File { path: folder.path().join(descriptor.layout_path()), _folder: Arc::clone(&folder) },
+        descriptor,
+    };
+    Draft::from_parts(
+        &read(&manifest.config.context("the builder's image has no config")?.layout_path())?,
+        manifest.layers.into_iter().map(blob).collect(),
+    )
 }

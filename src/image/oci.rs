@@ -44,11 +44,17 @@ impl Platform {
     /// From `os/architecture[/variant]`.
     pub fn named(text: &str) -> Self {
         let mut parts = text.split('/').map(str::to_owned);
-        Self { os: parts.next().unwrap_or_default(), architecture: parts.next().unwrap_or_default(), variant: parts.next() }
+        Self {
+            os: parts.next().unwrap_or_default(),
+            architecture: parts.next().unwrap_or_default(),
+            variant: parts.next(),
+        }
     }
 
     pub fn satisfies(&self, wanted: &Self) -> bool {
-        self.os == wanted.os && self.architecture == wanted.architecture && (wanted.variant.is_none() || self.variant.is_none() || self.variant == wanted.variant)
+        self.os == wanted.os
+            && self.architecture == wanted.architecture
+            && (wanted.variant.is_none() || self.variant.is_none() || self.variant == wanted.variant)
     }
 }
 
@@ -80,7 +86,9 @@ pub struct Descriptor {
 
 /// A digest becomes part of paths and URLs, so one from outside is checked first.
 fn checked_digest<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    Some(String::deserialize(deserializer)?).filter(|text| crate::reference::is_digest(text)).ok_or_else(|| serde::de::Error::custom("not a digest"))
+    Some(String::deserialize(deserializer)?)
+        .filter(|text| crate::reference::is_digest(text))
+        .ok_or_else(|| serde::de::Error::custom("not a digest"))
 }
 
 impl Descriptor {
@@ -108,7 +116,10 @@ pub struct Manifest {
 pub enum Content {
     Bytes(Bytes),
     /// A file in a temporary folder, which lives as long as any blob in it.
-    File { path: PathBuf, _folder: Arc<TempDir> },
+    File {
+        path: PathBuf,
+        _folder: Arc<TempDir>,
+    },
     /// Still in the repository of a base image.
     Remote(Reference),
 }
@@ -121,7 +132,10 @@ pub struct Blob {
 
 impl Blob {
     pub fn of_bytes(media_type: &str, bytes: Bytes) -> Self {
-        Self { descriptor: Descriptor::new(media_type, digest(&bytes), bytes.len() as u64), content: Content::Bytes(bytes) }
+        Self {
+            descriptor: Descriptor::new(media_type, digest(&bytes), bytes.len() as u64),
+            content: Content::Bytes(bytes),
+        }
     }
 }
 
@@ -141,7 +155,10 @@ impl Draft {
     }
 
     pub fn from_parts(config: &[u8], mut layers: Vec<Blob>) -> Result<Self> {
-        let config: Value = serde_json::from_slice(config).ok().filter(|config: &Value| config["rootfs"]["diff_ids"].is_array()).context("the image's config is not one of a container image")?;
+        let config: Value = serde_json::from_slice(config)
+            .ok()
+            .filter(|config: &Value| config["rootfs"]["diff_ids"].is_array())
+            .context("the image's config is not one of a container image")?;
         for layer in layers.iter_mut().filter(|layer| layer.descriptor.media_type == DOCKER_LAYER) {
             LAYER.clone_into(&mut layer.descriptor.media_type);
         }
@@ -151,7 +168,11 @@ impl Draft {
     /// Adds a layer, given with the digest of its uncompressed form.
     pub fn add_layer(&mut self, (layer, diff_id): (Blob, String)) {
         self.config["rootfs"]["diff_ids"].as_array_mut().into_iter().for_each(|ids| ids.push(diff_id.as_str().into()));
-        self.config.get_mut("history").and_then(Value::as_array_mut).into_iter().for_each(|history| history.push(json!({"created_by": "olmship"})));
+        self.config
+            .get_mut("history")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .for_each(|history| history.push(json!({"created_by": "olmship"})));
         self.layers.push(layer);
     }
 
@@ -195,7 +216,12 @@ impl Image {
             manifest["annotations"] = json!(annotations);
         }
         let manifest = Bytes::from(manifest.to_string());
-        Self { descriptor: Descriptor::new(media_type, digest(&manifest), manifest.len() as u64), manifest, blobs: Vec::new(), children: Vec::new() }
+        Self {
+            descriptor: Descriptor::new(media_type, digest(&manifest), manifest.len() as u64),
+            manifest,
+            blobs: Vec::new(),
+            children: Vec::new(),
+        }
     }
 
     /// One image for one platform, and an index for several.
@@ -204,7 +230,11 @@ impl Image {
         if children.len() == 1 {
             return children.remove(0);
         }
-        let index = Self::of(INDEX, json!({"manifests": children.iter().map(|child| &child.descriptor).collect::<Vec<_>>()}), annotations);
+        let index = Self::of(
+            INDEX,
+            json!({"manifests": children.iter().map(|child| &child.descriptor).collect::<Vec<_>>()}),
+            annotations,
+        );
         Self { children, ..index }
     }
 

@@ -1,20 +1,17 @@
 //! The steps that write to the world.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::artifacts::{Artifact, OperatorBuild, operator_builds};
-use super::plan::Target;
 use super::preflight::Access;
 use super::report::{ImageReport, PullState, Role};
-use super::{Options, Outcome, Plan, PullRequest, Report, Step, dist, verify};
-use crate::check::Checker;
-use crate::diagnostic::{Problem, Severity, count};
+use super::{Options, Outcome, Plan, PullRequest, Report, Step, dist};
+use crate::diagnostic::{Problem, count};
 use crate::image::{Pushed, Pusher, Registries, SOURCE_ANNOTATION};
 use crate::progress;
 use crate::reference::Reference;
 use crate::render::Pins;
-use crate::submit::{Submission, Submitted};
 
 const PARALLEL_IMAGES: usize = 4;
 
@@ -24,7 +21,13 @@ struct LateTag {
     digest: String,
 }
 
-pub(super) async fn run(plan: &mut Plan<'_>, access: &Access<'_>, registries: &Registries, options: &Options, report: &mut Report) -> Result<()> {
+pub(super) async fn run(
+    plan: &mut Plan<'_>,
+    access: &Access<'_>,
+    registries: &Registries,
+    options: &Options,
+    report: &mut Report,
+) -> Result<()> {
     let pushes = report.begin_if(options, Step::Push);
     let (mut artifacts, mut built, mut late_tags) = (Vec::new(), Pins::new(), Vec::new());
     for build in operator_builds(plan)?.iter().filter(|build| pushes || build.first_name != build.recipe.image) {
@@ -38,7 +41,9 @@ pub(super) async fn run(plan: &mut Plan<'_>, access: &Access<'_>, registries: &R
     if pushes {
         push_bundles(plan, &access.pusher, artifacts, &mut late_tags, report).await?;
     }
-    if report.begin_if(options, Step::Test) && let Some(bench) = &access.bench {
+    if report.begin_if(options, Step::Test)
+        && let Some(bench) = &access.bench
+    {
         bench.test_release(plan, &access.pusher, &options.test, report).await?;
         for LateTag { name, digest } in late_tags.drain(..) {
             if access.pusher.tag(&name, &digest).await? == Pushed::Now {
@@ -54,28 +59,57 @@ pub(super) async fn run(plan: &mut Plan<'_>, access: &Access<'_>, registries: &R
 }
 
 /// Builds and pushes unless the registry has the image of this source. Returns its digest, and whether the version's tag is settled.
-async fn operator_image(build: &OperatorBuild<'_>, pusher: &Pusher<'_>, may_push: bool, artifacts: &mut Vec<Artifact>, report: &mut Report) -> Result<(String, bool)> {
+async fn operator_image(
+    build: &OperatorBuild<'_>,
+    pusher: &Pusher<'_>,
+    may_push: bool,
+    artifacts: &mut Vec<Artifact>,
+    report: &mut Report,
+) -> Result<(String, bool)> {
     let (name, registries) = (&build.recipe.image, pusher.registries);
     let find = async |name| if may_push { pusher.find(name).await } else { registries.find(name).await };
-    let is_current = |found: &crate::image::Found| found.manifest.annotations.get(SOURCE_ANNOTATION) == Some(&build.source);
+    let is_current =
+        |found: &crate::image::Found| found.manifest.annotations.get(SOURCE_ANNOTATION) == Some(&build.source);
     let tagged = find(name).await?.filter(|found| build.is_published || is_current(found));
     if tagged.as_ref().is_some_and(|found| !is_current(found)) {
-        progress::warn(format_args!("a hub has published this version, so {name} stays as it is, although its source has changed"));
+        progress::warn(format_args!(
+            "a hub has published this version, so {name} stays as it is, although its source has changed"
+        ));
     }
     let is_tagged = tagged.is_some() || build.first_name == *name;
-    let existing = if tagged.is_some() || build.first_name == *name { tagged } else { find(&build.first_name).await?.filter(is_current) };
+    let existing = if tagged.is_some() || build.first_name == *name {
+        tagged
+    } else {
+        find(&build.first_name).await?.filter(is_current)
+    };
     let (digest, outcome) = match existing {
         Some(found) => (found.descriptor.digest, Outcome::AlreadyDone),
-        None if !may_push => bail!(Problem::input(format!("{name} is not pushed for this source, so it cannot be pinned")).help("run `olmship push` first")),
+        None if !may_push => bail!(
+            Problem::input(format!("{name} is not pushed for this source, so it cannot be pinned"))
+                .help("run `olmship push` first")
+        ),
         None => {
             let image = build.recipe.build(&build.source, registries).await?;
             progress::status("Pushing", &build.first_name);
             pusher.push(&build.first_name, &image).await?;
-            (artifacts.push_mut(Artifact { role: Role::Operator, name: name.clone(), image }).image.digest().to_owned(), Outcome::Done)
+            (
+                artifacts
+                    .push_mut(Artifact { role: Role::Operator, name: name.clone(), image })
+                    .image
+                    .digest()
+                    .to_owned(),
+                Outcome::Done,
+            )
         }
     };
     let name = if is_tagged { name } else { &build.first_name };
-    report.images.extend(may_push.then(|| ImageReport { role: Role::Operator, name: name.clone(), digest: Some(digest.clone()), outcome, reason: None }));
+    report.images.extend(may_push.then(|| ImageReport {
+        role: Role::Operator,
+        name: name.clone(),
+        digest: Some(digest.clone()),
+        outcome,
+        reason: None,
+    }));
     Ok((digest, is_tagged))
 }
 
@@ -87,30 +121,60 @@ fn drop_refused_targets(plan: &mut Plan, options: &Options, report: &mut Report)
         if target.published().is_none() && !options.runs(Step::Submit) {
             return true;
         }
-        report.pull_requests.extend(target.hub_name().filter(|_| options.runs(Step::Submit)).map(|hub| PullRequest { hub: hub.to_owned(), state: PullState::Failed, url: None, diff: None }));
+        report.pull_requests.extend(target.hub_name().filter(|_| options.runs(Step::Submit)).map(|hub| PullRequest {
+            hub: hub.to_owned(),
+            state: PullState::Failed,
+            url: None,
+            diff: None,
+        }));
         report.errors.push(problem.into());
         false
     });
 }
 
-async fn push_bundles(plan: &Plan<'_>, pusher: &Pusher<'_>, mut written: Vec<Artifact>, late_tags: &mut Vec<LateTag>, report: &mut Report) -> Result<()> {
+async fn push_bundles(
+    plan: &Plan<'_>,
+    pusher: &Pusher<'_>,
+    mut written: Vec<Artifact>,
+    late_tags: &mut Vec<LateTag>,
+    report: &mut Report,
+) -> Result<()> {
     for target in &plan.targets {
         let artifacts = target.artifacts(Some(pusher.registries)).await?;
         // A catalog names its bundles, so it goes after them.
         for batch in artifacts.chunk_by(|a, b| (a.role == Role::Catalog) == (b.role == Role::Catalog)) {
             let push = async |Artifact { role, name, image }: &Artifact| {
-                let outcome = if pusher.push(name, image).await? == Pushed::Now { Outcome::Done } else { Outcome::AlreadyDone };
-                anyhow::Ok(ImageReport { role: *role, name: name.clone(), digest: Some(image.digest().to_owned()), outcome, reason: None })
+                let outcome =
+                    if pusher.push(name, image).await? == Pushed::Now { Outcome::Done } else { Outcome::AlreadyDone };
+                anyhow::Ok(ImageReport {
+                    role: *role,
+                    name: name.clone(),
+                    digest: Some(image.digest().to_owned()),
+                    outcome,
+                    reason: None,
+                })
             };
-            report.images.extend(stream::iter(batch).map(push).buffered(PARALLEL_IMAGES).try_collect::<Vec<_>>().await?);
+            report
+                .images
+                .extend(stream::iter(batch).map(push).buffered(PARALLEL_IMAGES).try_collect::<Vec<_>>().await?);
         }
         let catalog = artifacts.iter().filter(|artifact| artifact.role == Role::Catalog);
-        late_tags.extend(catalog.map(|catalog| LateTag { name: catalog.name.with_tag(target.moving_tag()), digest: catalog.image.digest().to_owned() }));
+        late_tags.extend(catalog.map(|catalog| LateTag {
+            name: catalog.name.with_tag(target.moving_tag()),
+            digest: catalog.image.digest().to_owned(),
+        }));
         written.extend(artifacts);
     }
-    dist::write_images(plan.project, &written.iter().map(|artifact| (&artifact.name, &artifact.image)).collect::<Vec<_>>(), pusher.registries).await?;
+    dist::write_images(
+        plan.project,
+        &written.iter().map(|artifact| (&artifact.name, &artifact.image)).collect::<Vec<_>>(),
+        pusher.registries,
+    )
+    .await?;
     let new = report.images.iter().filter(|image| image.outcome == Outcome::Done).count();
-    report.end(if new == 0 { Outcome::AlreadyDone } else { Outcome::Done }, format!("{} pushed, {} there before", count(new, "image"), report.images.len() - new));
+    report.end(
+        if new == 0 { Outcome::AlreadyDone } else { Outcome::Done },
+        format!("{} pushed, {} there before", count(new, "image"), report.images.len() - new),
+    );
     Ok(())
 }
-

@@ -27,7 +27,10 @@ pub(super) fn folder(project: &Project, name: &str) -> PathBuf {
 /// `marker` is a file that olmship always writes into this folder.
 fn claim(folder: &Path, marker: &str) -> Result<()> {
     if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) && !folder.join(marker).is_file() {
-        bail!(Problem::input(format!("{} was not written by olmship, so it is left alone", folder.display())).help("move it away, and run again"));
+        bail!(
+            Problem::input(format!("{} was not written by olmship, so it is left alone", folder.display()))
+                .help("move it away, and run again")
+        );
     }
     match folder.parent().filter(|dist| dist.symlink_metadata().is_err()) {
         Some(dist) => files::write_together(&[(dist.join(".gitignore"), b"*\n".to_vec())]),
@@ -40,10 +43,18 @@ pub(super) fn write_pull_requests(plan: &Plan, report: &Report) -> Result<()> {
 }
 
 /// Writes a hub's files and text as they stand now, and returns the text.
-pub(super) fn write_pull_request(project: &Project, target: &Target, report: &Report, verified: Option<&Pins>) -> Result<Option<PullRequestText>> {
+pub(super) fn write_pull_request(
+    project: &Project,
+    target: &Target,
+    report: &Report,
+    verified: Option<&Pins>,
+) -> Result<Option<PullRequestText>> {
     let Some(hub) = target.hub_name() else { return Ok(None) };
     let tests = report.tests.iter().filter(|test| test.hubs.iter().any(|tested| tested == hub)).collect();
-    let text = PullRequestText::new(project, &Facts { hub, config: &target.config, bundle: &target.bundle, check: report.check.as_ref(), tests, verified })?;
+    let text = PullRequestText::new(
+        project,
+        &Facts { hub, config: &target.config, bundle: &target.bundle, check: report.check.as_ref(), tests, verified },
+    )?;
     let mut files = target.files()?;
     files.insert(PULL_REQUEST_FILE.to_owned(), format!("# {}\n\n{}", text.title, text.body).into());
     claim(&folder(project, hub), PULL_REQUEST_FILE)?;
@@ -51,7 +62,11 @@ pub(super) fn write_pull_request(project: &Project, target: &Target, report: &Re
     Ok(Some(text))
 }
 
-pub(super) async fn write_images(project: &Project, images: &[(&Reference, &Image)], registries: &Registries) -> Result<()> {
+pub(super) async fn write_images(
+    project: &Project,
+    images: &[(&Reference, &Image)],
+    registries: &Registries,
+) -> Result<()> {
     claim(&folder(project, "images"), "oci-layout")?;
     write_layout(&folder(project, "images"), images, registries).await
 }
@@ -61,7 +76,11 @@ pub(super) fn write_tests(project: Option<&Project>, results: &[TestResult]) -> 
     let folder = project.map_or_else(|| Path::new(DIST).join("test"), |project| folder(project, "test"));
     let mut files = FileSet::from([(JUNIT_FILE.to_owned(), junit(results).into())]);
     for result in results {
-        let place = format!("on-{}/{}", slug(&result.context), slug(&result.name()).split('-').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-"));
+        let place = format!(
+            "on-{}/{}",
+            slug(&result.context),
+            slug(&result.name()).split('-').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+        );
         files.extend(result.evidence.iter().map(|(name, bytes)| (format!("{place}/{name}"), bytes.clone())));
     }
     claim(&folder, JUNIT_FILE)?;

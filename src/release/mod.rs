@@ -17,8 +17,8 @@ mod verify;
 use anyhow::{Result, bail};
 pub use plan::{Plan, read_hubs};
 pub use rehearsal::{TestOptions, clean_up, test_path};
-pub use report::{Outcome, Report, Step};
 use report::PullRequest;
+pub use report::{Outcome, Report, Step};
 pub use scenarios::Start;
 pub use standing::standing;
 
@@ -116,13 +116,16 @@ async fn steps(project: Project, options: &Options, report: &mut Report) -> Resu
 /// A version that some hub still lacks is a release that has not finished, so a retry keeps it.
 fn plan_bump(project: &Project, level: &Level, hubs: &[(Hub, Snapshot)]) -> Result<Option<Bump>> {
     let version = &project.config.version;
-    let is_behind = |(_, snapshot): &&(Hub, Snapshot)| snapshot.package.bundles.iter().all(|bundle| bundle.version().as_ref() < Some(version));
+    let is_behind = |(_, snapshot): &&(Hub, Snapshot)| {
+        snapshot.package.bundles.iter().all(|bundle| bundle.version().as_ref() < Some(version))
+    };
     let behind: Vec<_> = hubs.iter().filter(is_behind).map(|(hub, _)| &hub.name).collect();
     if !behind.is_empty() && !matches!(level, Level::Exact(_) | Level::Tag) {
         progress::status("Keeping", format_args!("{version}, which is not in {} yet", listed(behind)));
         return Ok(None);
     }
-    let bump = Bump::plan(project, &bump::Request { level, operand: None, allow_backwards: false, dated_by_commit: true })?;
+    let bump =
+        Bump::plan(project, &bump::Request { level, operand: None, allow_backwards: false, dated_by_commit: true })?;
     if bump.edits.is_empty() {
         return Ok(None);
     }

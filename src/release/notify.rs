@@ -18,9 +18,17 @@ pub(super) async fn send(variable: &str, report: &Report) {
 
 fn message(report: &Report) -> String {
     let version = report.version.as_ref().map(ToString::to_string).unwrap_or_default();
-    let headline = format!("{} {version}: the release {}", report.package, if report.errors.is_empty() { "succeeded" } else { "failed" });
-    let pulls = report.pull_requests.iter().map(|pull| format!("{}: {} {}", pull.hub, pull.state.name(), pull.url.as_deref().unwrap_or_default()));
-    let lines: Vec<_> = [headline].into_iter().chain(pulls).chain(report.errors.iter().map(|error| format!("{error:#}"))).collect();
+    let headline = format!(
+        "{} {version}: the release {}",
+        report.package,
+        if report.errors.is_empty() { "succeeded" } else { "failed" }
+    );
+    let pulls = report
+        .pull_requests
+        .iter()
+        .map(|pull| format!("{}: {} {}", pull.hub, pull.state.name(), pull.url.as_deref().unwrap_or_default()));
+    let lines: Vec<_> =
+        [headline].into_iter().chain(pulls).chain(report.errors.iter().map(|error| format!("{error:#}"))).collect();
     // These three are all that Slack reads as markup for links and mentions.
     redact(&lines.join("\n")).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
@@ -28,7 +36,8 @@ fn message(report: &Report) -> String {
 async fn post(variable: &str, text: &str) -> Result<()> {
     let address = Secret::from_env(variable).with_context(|| format!("{variable} is not set"))?;
     let url = address.expose().parse().map_err(|_| anyhow!("{variable} is not a URL"))?;
-    let request = http_client::builder(&url).timeout(Duration::from_secs(15)).build()?.post(url).json(&json!({"text": text}));
+    let request =
+        http_client::builder(&url).timeout(Duration::from_secs(15)).build()?.post(url).json(&json!({"text": text}));
     let status = request.send().await.map_err(reqwest::Error::without_url)?.status();
     ensure!(status.is_success(), "it answered {status}");
     Ok(())

@@ -15,7 +15,11 @@ use crate::render::{self, BUNDLE_FOLDER, LeftOut, Pins, Sources};
 /// Each hub with what it holds of the package, and the errors of those that could not be read.
 pub async fn read_hubs(project: &Project, names: &[String]) -> Result<(Vec<(Hub, Snapshot)>, Vec<anyhow::Error>)> {
     let (mut read, mut failures) = (Vec::new(), Vec::new());
-    let hubs = project.hubs(names)?.into_iter().map(|(name, config)| Hub::new(project, name, config)).collect::<Result<Vec<_>, _>>()?;
+    let hubs = project
+        .hubs(names)?
+        .into_iter()
+        .map(|(name, config)| Hub::new(project, name, config))
+        .collect::<Result<Vec<_>, _>>()?;
     for hub in hubs {
         match hub.read(hub.config.package.as_ref().unwrap_or(&project.config.package)).await {
             Ok(snapshot) => read.push((hub, snapshot)),
@@ -47,8 +51,17 @@ pub struct Target<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(project: &'a Project, hubs: &'a [(Hub, Snapshot)]) -> Result<Self> {
-        let mut plan = Self { project, checker: Checker::new(Some(project))?, sources: Sources::read(project)?, targets: Vec::new() };
-        let places: Vec<_> = if hubs.is_empty() { vec![None] } else { hubs.iter().map(|(hub, snapshot)| Some((hub, snapshot))).collect() };
+        let mut plan = Self {
+            project,
+            checker: Checker::new(Some(project))?,
+            sources: Sources::read(project)?,
+            targets: Vec::new(),
+        };
+        let places: Vec<_> = if hubs.is_empty() {
+            vec![None]
+        } else {
+            hubs.iter().map(|(hub, snapshot)| Some((hub, snapshot))).collect()
+        };
         plan.targets = places.into_iter().map(|hub| plan.target(hub, None)).collect::<Result<_>>()?;
         Ok(plan)
     }
@@ -56,17 +69,37 @@ impl<'a> Plan<'a> {
     pub(super) fn target<'h>(&self, hub: Option<(&'h Hub, &'h Snapshot)>, pins: Option<Pins>) -> Result<Target<'h>> {
         let project = self.project;
         let config = hub.map_or_else(|| project.config.clone(), |(hub, _)| project.config.for_hub(&hub.config));
-        let placement = hub.map_or_else(|| Ok(Placement::neutral(&config)), |(hub, snapshot)| Placement::in_hub(hub, &snapshot.package, &config))?;
-        let folder = hub.map_or_else(|| project.path(BUNDLE_FOLDER), |(hub, _)| super::dist::folder(project, &hub.name).join(bundle_path(&config)));
-        let request = render::Request { config: &config, hub: hub.map(|(hub, _)| hub.name.as_str()), placement: &placement, pins: pins.as_ref(), folder };
+        let placement = hub.map_or_else(
+            || Ok(Placement::neutral(&config)),
+            |(hub, snapshot)| Placement::in_hub(hub, &snapshot.package, &config),
+        )?;
+        let folder = hub.map_or_else(
+            || project.path(BUNDLE_FOLDER),
+            |(hub, _)| super::dist::folder(project, &hub.name).join(bundle_path(&config)),
+        );
+        let request = render::Request {
+            config: &config,
+            hub: hub.map(|(hub, _)| hub.name.as_str()),
+            placement: &placement,
+            pins: pins.as_ref(),
+            folder,
+        };
         let render::Rendering { bundle, left_out } = self.sources.render(&request)?;
-        let before = hub.map_or_else(|| Package::new(PathBuf::from(&config.package), None, Vec::new(), Vec::new()), |(_, snapshot)| snapshot.package.with_ci(placement.ci.clone()));
+        let before = hub.map_or_else(
+            || Package::new(PathBuf::from(&config.package), None, Vec::new(), Vec::new()),
+            |(_, snapshot)| snapshot.package.with_ci(placement.ci.clone()),
+        );
         Ok(Target { hub, package: before.with_release(bundle.clone()), config, placement, bundle, left_out, pins })
     }
 
     pub fn check(&self) -> check::Outcome {
-        
-        let outcomes = self.targets.iter().map(|target| self.checker.release(&target.bundle, &target.left_out, target.hub_name().map(|name| (name, &target.package))));
+        let outcomes = self.targets.iter().map(|target| {
+            self.checker.release(
+                &target.bundle,
+                &target.left_out,
+                target.hub_name().map(|name| (name, &target.package)),
+            )
+        });
         outcomes.fold(check::Outcome::default(), check::Outcome::join).merge_hubs()
     }
 }
@@ -84,19 +117,33 @@ impl Target<'_> {
     pub(super) fn describe(&self) -> String {
         let Some(name) = self.hub_name() else { return "the bundle, for no hub".to_owned() };
         let replaced = self.placement.replaces.as_deref().filter(|_| self.package.mode() == GraphMode::Replaces);
-        format!("{name} ({})", replaced.map_or_else(|| self.package.mode().name().to_owned(), |csv| format!("replaces {csv}")))
+        format!(
+            "{name} ({})",
+            replaced.map_or_else(|| self.package.mode().name().to_owned(), |csv| format!("replaces {csv}"))
+        )
     }
 
     /// The pull request's files, by their paths in the hub.
     pub(super) fn files(&self) -> Result<FileSet, Problem> {
         let folder = bundle_path(&self.config);
-        let ci = self.placement.ci.iter().map(|ci| (format!("operators/{}/{CI_FILE}", self.config.package), ci.text().into()));
-        Ok(self.bundle.file_set()?.into_iter().map(|(name, bytes)| (format!("{folder}/{name}"), bytes)).chain(ci).collect())
+        let ci = self
+            .placement
+            .ci
+            .iter()
+            .map(|ci| (format!("operators/{}/{CI_FILE}", self.config.package), ci.text().into()));
+        Ok(self
+            .bundle
+            .file_set()?
+            .into_iter()
+            .map(|(name, bytes)| (format!("{folder}/{name}"), bytes))
+            .chain(ci)
+            .collect())
     }
 
     pub(super) fn diff(&self) -> Result<String, Problem> {
         let old_ci = self.hub.and_then(|(_, snapshot)| snapshot.package.ci()).filter(|_| self.placement.ci.is_some());
-        let before = old_ci.map(|ci| (format!("operators/{}/{CI_FILE}", self.config.package), ci.document().text().into()));
+        let before =
+            old_ci.map(|ci| (format!("operators/{}/{CI_FILE}", self.config.package), ci.document().text().into()));
         Ok(render::diff(Path::new(""), &before.into_iter().collect(), &self.files()?))
     }
 
@@ -111,14 +158,38 @@ impl Target<'_> {
         let version = &self.config.version;
         if let Some(published) = self.published() {
             // `release-config.yaml` was made for catalogs that have moved on since.
-            let names = self.bundle.documents("").chain(published.documents("")).map(|(name, _)| name).filter(|name| *name != RELEASE_CONFIG_FILE);
-            let differs = |name: &&str| !self.bundle.documents(name).next().zip(published.documents(name).next()).is_some_and(|((_, ours), (_, theirs))| ours.root().same_as(theirs.root()));
+            let names = self
+                .bundle
+                .documents("")
+                .chain(published.documents(""))
+                .map(|(name, _)| name)
+                .filter(|name| *name != RELEASE_CONFIG_FILE);
+            let differs = |name: &&str| {
+                !self
+                    .bundle
+                    .documents(name)
+                    .next()
+                    .zip(published.documents(name).next())
+                    .is_some_and(|((_, ours), (_, theirs))| ours.root().same_as(theirs.root()))
+            };
             let differing: indexmap::IndexSet<_> = names.filter(differs).collect();
-            let problem = Problem::operator(format!("hub `{}` has already published {version}, with other content in {}", hub.name, listed(&differing)));
-            return if differing.is_empty() { Ok(()) } else { Err(problem.help("a published bundle cannot be changed: bump the version")) };
+            let problem = Problem::operator(format!(
+                "hub `{}` has already published {version}, with other content in {}",
+                hub.name,
+                listed(&differing)
+            ));
+            return if differing.is_empty() {
+                Ok(())
+            } else {
+                Err(problem.help("a published bundle cannot be changed: bump the version"))
+            };
         }
         match snapshot.package.awaiting_catalog().into_iter().rfind(|awaited| awaited < version) {
-            Some(awaited) => Err(Problem::operator(format!("hub `{}` has merged {awaited}, but has not put it into its catalogs yet", hub.name)).help("this release has to replace that one: wait for the hub's catalog pull request, and run again")),
+            Some(awaited) => Err(Problem::operator(format!(
+                "hub `{}` has merged {awaited}, but has not put it into its catalogs yet",
+                hub.name
+            ))
+            .help("this release has to replace that one: wait for the hub's catalog pull request, and run again")),
             None => Ok(()),
         }
     }

@@ -29,29 +29,48 @@ impl Missing {
     }
 }
 
-pub(super) async fn run<'a>(project: &Project, hubs: &'a [(Hub, Snapshot)], registries: &'a Registries, options: &Options, report: &mut Report) -> Result<Access<'a>> {
+pub(super) async fn run<'a>(
+    project: &Project,
+    hubs: &'a [(Hub, Snapshot)],
+    registries: &'a Registries,
+    options: &Options,
+    report: &mut Report,
+) -> Result<Access<'a>> {
     report.begin(Step::Preflight);
     let mut missing = Missing::default();
     let mut access = Access { pusher: Pusher::new(registries), bench: None, submitters: Vec::new(), identity: None };
-    let configs: Vec<_> = if hubs.is_empty() { vec![project.config.clone()] } else { hubs.iter().map(|(hub, _)| project.config.for_hub(&hub.config)).collect() };
+    let configs: Vec<_> = if hubs.is_empty() {
+        vec![project.config.clone()]
+    } else {
+        hubs.iter().map(|(hub, _)| project.config.for_hub(&hub.config)).collect()
+    };
     let mut repositories = IndexSet::new();
     for config in configs.iter().filter(|_| options.runs(Step::Push) || options.runs(Step::Test)) {
-        if let Some(recipe) = missing.note(Recipe::new(project, config)).flatten().filter(|_| options.runs(Step::Push)) {
+        if let Some(recipe) = missing.note(Recipe::new(project, config)).flatten().filter(|_| options.runs(Step::Push))
+        {
             missing.note(recipe.check_tools());
             repositories.insert(recipe.image.with_tag("latest"));
         }
-        repositories.extend([config.bundle_repository(), config.catalog_repository()].into_iter().filter_map(|repository| missing.note(repository)));
+        repositories.extend(
+            [config.bundle_repository(), config.catalog_repository()]
+                .into_iter()
+                .filter_map(|repository| missing.note(repository)),
+        );
     }
     let mut refusing = Vec::new();
     for repository in &repositories {
-        if !refusing.contains(&repository.registry()) && missing.note(access.pusher.check_access(repository).await).is_none() {
+        if !refusing.contains(&repository.registry())
+            && missing.note(access.pusher.check_access(repository).await).is_none()
+        {
             refusing.push(repository.registry());
         }
     }
     if options.runs(Step::Test) {
         access.bench = missing.note(Bench::prepare(Some(project), &options.test).await);
     }
-    for (hub, address) in hubs.iter().filter(|_| options.runs(Step::Submit)).filter_map(|(hub, _)| Some((hub, Address::of(hub)?))) {
+    for (hub, address) in
+        hubs.iter().filter(|_| options.runs(Step::Submit)).filter_map(|(hub, _)| Some((hub, Address::of(hub)?)))
+    {
         match Submitter::connect(hub, address).await {
             Err(error) if Problem::within(&error).is_some() => missing.0.push(error),
             connected => access.submitters.push((&hub.name, connected.map_err(|error| format!("{error:#}")))),
@@ -59,21 +78,37 @@ pub(super) async fn run<'a>(project: &Project, hubs: &'a [(Hub, Snapshot)], regi
         access.identity = access.identity.or_else(|| missing.note(Identity::of(project)));
     }
     refuse(missing.0)?;
-    let needs = [(repositories.len(), "image repository"), (access.bench.iter().map(|bench| bench.clusters.len()).sum(), "cluster"), (access.submitters.iter().filter(|(_, forge)| forge.is_ok()).count(), "forge login")];
-    let reached = needs.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun).replace("ys", "ies"));
+    let needs = [
+        (repositories.len(), "image repository"),
+        (access.bench.iter().map(|bench| bench.clusters.len()).sum(), "cluster"),
+        (access.submitters.iter().filter(|(_, forge)| forge.is_ok()).count(), "forge login"),
+    ];
+    let reached =
+        needs.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun).replace("ys", "ies"));
     report.end(Outcome::Done, format!("reached: {}", crate::diagnostic::listed(reached)));
     Ok(access)
 }
 
 fn refuse(mut errors: Vec<anyhow::Error>) -> Result<()> {
-    let line = |error: &anyhow::Error| format!("- {error:#}{}", Problem::within(error).and_then(|problem| problem.help.as_ref()).map(|help| format!("\n  {help}")).unwrap_or_default());
+    let line = |error: &anyhow::Error| {
+        format!(
+            "- {error:#}{}",
+            Problem::within(error)
+                .and_then(|problem| problem.help.as_ref())
+                .map(|help| format!("\n  {help}"))
+                .unwrap_or_default()
+        )
+    };
     let lines: IndexSet<String> = errors.iter().map(line).collect();
     match lines.len() {
         0 => Ok(()),
         1 => Err(errors.remove(0)),
         number => {
             let blame = errors.iter().map(Blame::of).min().unwrap_or(Blame::Input);
-            bail!(Problem::new(blame, format!("{number} things are missing, and nothing was written\n{}", Vec::from_iter(lines).join("\n"))))
+            bail!(Problem::new(
+                blame,
+                format!("{number} things are missing, and nothing was written\n{}", Vec::from_iter(lines).join("\n"))
+            ))
         }
     }
 }

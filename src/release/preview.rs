@@ -10,7 +10,12 @@ use crate::image::Registries;
 use crate::reference::Reference;
 use crate::render::Pins;
 
-pub(super) async fn run(plan: &mut Plan<'_>, registries: &Registries, options: &Options, report: &mut Report) -> Result<()> {
+pub(super) async fn run(
+    plan: &mut Plan<'_>,
+    registries: &Registries,
+    options: &Options,
+    report: &mut Report,
+) -> Result<()> {
     let allowed = options.dry_run.unwrap_or_default();
     if report.begin_if(options, Step::Push) {
         let detail = images(plan, registries, allowed, report).await?;
@@ -23,9 +28,17 @@ pub(super) async fn run(plan: &mut Plan<'_>, registries: &Registries, options: &
         if allowed.online {
             let own: Vec<Reference> = operator_builds(plan)?.into_iter().map(|build| build.recipe.image).collect();
             for target in &plan.targets {
-                verify::public_images(target, registries, |image| own.iter().any(|own| own.same_repository(image))).await?;
+                verify::public_images(target, registries, |image| own.iter().any(|own| own.same_repository(image)))
+                    .await?;
             }
-            report.end(Outcome::Done, if own.is_empty() { "each image is public" } else { "each image is public, but for the operator's, which is not pushed yet" });
+            report.end(
+                Outcome::Done,
+                if own.is_empty() {
+                    "each image is public"
+                } else {
+                    "each image is public, but for the operator's, which is not pushed yet"
+                },
+            );
         } else {
             report.end(Outcome::Skipped, "a dry run asks registries only with --online");
         }
@@ -54,11 +67,25 @@ pub(super) async fn run(plan: &mut Plan<'_>, registries: &Registries, options: &
 /// Builds what can be built, into `dist/images`.
 async fn images(plan: &mut Plan<'_>, registries: &Registries, allowed: DryRun, report: &mut Report) -> Result<String> {
     let (mut artifacts, mut built) = (Vec::new(), Pins::new());
-    let mut unbuilt = |role, name: Reference, reason: &str| report.images.push(ImageReport { role, name, digest: None, outcome: Outcome::Skipped, reason: Some(reason.to_owned()) });
+    let mut unbuilt = |role, name: Reference, reason: &str| {
+        report.images.push(ImageReport {
+            role,
+            name,
+            digest: None,
+            outcome: Outcome::Skipped,
+            reason: Some(reason.to_owned()),
+        })
+    };
     let mut can_pin = allowed.online;
     for build in operator_builds(plan)? {
         let recipe = &build.recipe;
-        let obstacle = [(recipe.needs_builder() && !allowed.build, "not built: a dry run runs a builder only with --build"), (recipe.needs_registry() && !allowed.online, "not built: a dry run reads the base image only with --online")];
+        let obstacle = [
+            (recipe.needs_builder() && !allowed.build, "not built: a dry run runs a builder only with --build"),
+            (
+                recipe.needs_registry() && !allowed.online,
+                "not built: a dry run reads the base image only with --online",
+            ),
+        ];
         if let Some((_, reason)) = obstacle.into_iter().find(|(applies, _)| *applies) {
             unbuilt(Role::Operator, recipe.image.clone(), reason);
             can_pin = false;
@@ -74,13 +101,32 @@ async fn images(plan: &mut Plan<'_>, registries: &Registries, allowed: DryRun, r
     for target in &plan.targets {
         artifacts.extend(target.artifacts(Some(registries).filter(|_| allowed.online)).await?);
         if target.catalog_base()?.is_some() && !allowed.online {
-            unbuilt(Role::Catalog, target.catalog_name()?, "not built: a dry run reads the base image only with --online");
+            unbuilt(
+                Role::Catalog,
+                target.catalog_name()?,
+                "not built: a dry run reads the base image only with --online",
+            );
         }
     }
-    dist::write_images(plan.project, &artifacts.iter().map(|artifact| (&artifact.name, &artifact.image)).collect::<Vec<_>>(), registries).await?;
-    let unpinned = if !can_pin && plan.targets.iter().any(|target| target.is_pinned()) { "; digests are not pinned without --online and the operator's image" } else { "" };
+    dist::write_images(
+        plan.project,
+        &artifacts.iter().map(|artifact| (&artifact.name, &artifact.image)).collect::<Vec<_>>(),
+        registries,
+    )
+    .await?;
+    let unpinned = if !can_pin && plan.targets.iter().any(|target| target.is_pinned()) {
+        "; digests are not pinned without --online and the operator's image"
+    } else {
+        ""
+    };
     let detail = format!("a dry run; dist/images holds {}{unpinned}", count(artifacts.len(), "image"));
-    let planned = |Artifact { role, name, image }| ImageReport { role, name, digest: Some(image.descriptor.digest), outcome: Outcome::Skipped, reason: None };
+    let planned = |Artifact { role, name, image }| ImageReport {
+        role,
+        name,
+        digest: Some(image.descriptor.digest),
+        outcome: Outcome::Skipped,
+        reason: None,
+    };
     report.images.extend(artifacts.into_iter().map(planned));
     Ok(detail)
 }

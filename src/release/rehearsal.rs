@@ -9,12 +9,11 @@ use futures_util::future::{join_all, try_join_all};
 use super::artifacts::short;
 use super::scenarios::{Start, Subject};
 use super::{Outcome, Plan, Report, Step, dist};
-use crate::bundle::{Bundle, Parsed};
+use crate::bundle::Bundle;
 use crate::check;
 use crate::cluster::{self, Cluster, Interrupt, Scenario, Setup, TestCatalog, TestResult};
 use crate::config::{InstallMode, Project};
-use crate::diagnostic::{Problem, count, listed};
-use crate::hub::Package;
+use crate::diagnostic::{Problem, count};
 use crate::image::{DEFAULT_OPM_IMAGE, Image, Pusher, Registries, bundle_image, catalog_files, catalog_image};
 use crate::progress;
 use crate::reference::Reference;
@@ -48,19 +47,30 @@ struct Trial<'a> {
 }
 
 async fn connect(project: Option<&Project>, contexts: &[String]) -> Result<Vec<Cluster>> {
-    let contexts = if contexts.is_empty() { project.map_or(contexts, |project| &project.config.test.contexts) } else { contexts };
+    let contexts =
+        if contexts.is_empty() { project.map_or(contexts, |project| &project.config.test.contexts) } else { contexts };
     if contexts.is_empty() {
-        bail!(Problem::input("no cluster is named, and olmship never picks one by itself").help("pass --context NAME or set `test.contexts`; `release --skip test` releases untested"));
+        bail!(
+            Problem::input("no cluster is named, and olmship never picks one by itself")
+                .help("pass --context NAME or set `test.contexts`; `release --skip test` releases untested")
+        );
     }
-    try_join_all(contexts.iter().collect::<indexmap::IndexSet<_>>().into_iter().map(|context| Cluster::connect(context))).await
+    try_join_all(
+        contexts.iter().collect::<indexmap::IndexSet<_>>().into_iter().map(|context| Cluster::connect(context)),
+    )
+    .await
 }
 
 impl Bench {
     pub async fn prepare(project: Option<&Project>, options: &TestOptions) -> Result<Self> {
         let mut config = project.map(|project| project.config.test.clone()).unwrap_or_default();
         config.timeout = options.timeout.unwrap_or(config.timeout);
-        config.install_modes = Some(options.modes.clone()).filter(|modes| !modes.is_empty()).unwrap_or(config.install_modes);
-        let bench = Self { setup: Setup::new(project, config, options.keep)?, clusters: connect(project, &options.contexts).await? };
+        config.install_modes =
+            Some(options.modes.clone()).filter(|modes| !modes.is_empty()).unwrap_or(config.install_modes);
+        let bench = Self {
+            setup: Setup::new(project, config, options.keep)?,
+            clusters: connect(project, &options.contexts).await?,
+        };
         for cluster in bench.clusters.iter().filter(|_| bench.setup.olm.is_empty()) {
             cluster.catalog_support().await?.ok_or_else(|| cluster.lacks_olm())?;
         }
@@ -69,27 +79,60 @@ impl Bench {
 
     /// Each hub's rendering is upgraded to from what that hub has published. A fresh install does not
     /// depend on the edges, so it runs once for renderings that differ in nothing else.
-    pub async fn test_release(&self, plan: &Plan<'_>, pusher: &Pusher<'_>, options: &TestOptions, report: &mut Report) -> Result<()> {
+    pub async fn test_release(
+        &self,
+        plan: &Plan<'_>,
+        pusher: &Pusher<'_>,
+        options: &TestOptions,
+        report: &mut Report,
+    ) -> Result<()> {
         let config = &self.setup.config;
-        let subjects = plan.targets.iter().map(|target| Subject::new(&target.package, &target.bundle, config.channel.as_deref())).collect::<Result<Vec<_>, _>>()?;
+        let subjects = plan
+            .targets
+            .iter()
+            .map(|target| Subject::new(&target.package, &target.bundle, config.channel.as_deref()))
+            .collect::<Result<Vec<_>, _>>()?;
         let mut trials: Vec<Trial> = Vec::new();
         for (target, subject) in plan.targets.iter().zip(&subjects) {
             let upgrade = subject.path(options.from.as_ref().unwrap_or(&Start::Previous))?;
-            let is_covered = upgrade.is_some() && trials.iter().any(|trial| trial.scenario.stages.len() == 1 && installs_alike(trial.subject.bundle, subject.bundle));
+            let is_covered = upgrade.is_some()
+                && trials.iter().any(|trial| {
+                    trial.scenario.stages.len() == 1 && installs_alike(trial.subject.bundle, subject.bundle)
+                });
             for stages in (!is_covered).then(|| vec![subject.bundle]).into_iter().chain(upgrade) {
-                for scenario in subject.scenarios(stages, target.hub_name().map(str::to_owned).into_iter().collect(), config, options.every_mode)? {
-                    let [bundles, catalogs] = [target.config.bundle_repository(), target.config.catalog_repository()].map(|own| options.registry.clone().map_or(own, Ok));
-                    trials.push(Trial { subject, scenario, bundles: bundles?, catalogs: catalogs?, opm: target.catalog_base()? });
+                for scenario in subject.scenarios(
+                    stages,
+                    target.hub_name().map(str::to_owned).into_iter().collect(),
+                    config,
+                    options.every_mode,
+                )? {
+                    let [bundles, catalogs] = [target.config.bundle_repository(), target.config.catalog_repository()]
+                        .map(|own| options.registry.clone().map_or(own, Ok));
+                    trials.push(Trial {
+                        subject,
+                        scenario,
+                        bundles: bundles?,
+                        catalogs: catalogs?,
+                        opm: target.catalog_base()?,
+                    });
                 }
             }
         }
         self.run(Some(plan.project), &trials, pusher, report).await
     }
 
-    async fn run(&self, project: Option<&Project>, trials: &[Trial<'_>], pusher: &Pusher<'_>, report: &mut Report) -> Result<()> {
+    async fn run(
+        &self,
+        project: Option<&Project>,
+        trials: &[Trial<'_>],
+        pusher: &Pusher<'_>,
+        report: &mut Report,
+    ) -> Result<()> {
         let interrupt = Interrupt::listen();
         let mut errors = Vec::new();
-        for (results, outcome) in join_all(self.clusters.iter().map(|cluster| self.run_on(cluster, trials, pusher, &interrupt))).await {
+        for (results, outcome) in
+            join_all(self.clusters.iter().map(|cluster| self.run_on(cluster, trials, pusher, &interrupt))).await
+        {
             report.tests.extend(results);
             errors.extend(outcome.err());
         }
@@ -98,7 +141,11 @@ impl Bench {
         if failed > 0 {
             let unrun = trials.len() * self.clusters.len() - report.tests.len();
             let rest = if unrun > 0 { format!(", and {unrun} did not run") } else { String::new() };
-            errors.push(Problem::operator(format!("{} failed{rest}", count(failed, "scenario"))).help(format!("the cluster's objects and logs are in {}", folder.display())).into());
+            errors.push(
+                Problem::operator(format!("{} failed{rest}", count(failed, "scenario")))
+                    .help(format!("the cluster's objects and logs are in {}", folder.display()))
+                    .into(),
+            );
         }
         let last = errors.pop();
         report.errors.extend(errors);
@@ -106,15 +153,38 @@ impl Bench {
     }
 
     /// Scenarios share CRDs, so on one cluster they take turns. The first failure ends them.
-    async fn run_on(&self, cluster: &Cluster, trials: &[Trial<'_>], pusher: &Pusher<'_>, interrupt: &Interrupt) -> (Vec<TestResult>, Result<()>) {
+    async fn run_on(
+        &self,
+        cluster: &Cluster,
+        trials: &[Trial<'_>],
+        pusher: &Pusher<'_>,
+        interrupt: &Interrupt,
+    ) -> (Vec<TestResult>, Result<()>) {
         let mut results = Vec::new();
         let outcome = async {
             let support = cluster.ensure_olm(&self.setup.olm).await?;
             for (number, trial) in trials.iter().enumerate() {
                 anyhow::ensure!(!interrupt.has_happened(), "the test was interrupted");
                 progress::status("Testing", format_args!("{} on {}", trial.scenario.name(), cluster.context));
-                let catalog = TestCatalog { image: trial.push(pusher, !support.extracts_content).await?, support, pull_secret: self.setup.config.pull_secret.then(|| trial.pull_secret(pusher.registries)) };
-                if !results.push_mut(cluster::run(cluster, &trial.scenario, &catalog, &self.setup, interrupt, number + 1 == trials.len()).await?).passed {
+                let catalog = TestCatalog {
+                    image: trial.push(pusher, !support.extracts_content).await?,
+                    support,
+                    pull_secret: self.setup.config.pull_secret.then(|| trial.pull_secret(pusher.registries)),
+                };
+                if !results
+                    .push_mut(
+                        cluster::run(
+                            cluster,
+                            &trial.scenario,
+                            &catalog,
+                            &self.setup,
+                            interrupt,
+                            number + 1 == trials.len(),
+                        )
+                        .await?,
+                    )
+                    .passed
+                {
                     break;
                 }
             }
@@ -132,7 +202,8 @@ fn installs_alike(a: &Bundle, b: &Bundle) -> bool {
         json_patch::merge(&mut value, &serde_json::json!({"spec": {"replaces": null, "skips": null}}));
         value
     };
-    a.objects().count() == b.objects().count() && a.objects().zip(b.objects()).all(|(a, b)| a.0.is_written_like(b.0) || without_edges(a) == without_edges(b))
+    a.objects().count() == b.objects().count()
+        && a.objects().zip(b.objects()).all(|(a, b)| a.0.is_written_like(b.0) || without_edges(a) == without_edges(b))
 }
 
 impl Trial<'_> {
@@ -147,19 +218,36 @@ impl Trial<'_> {
         };
         let (subject, scenario) = (self.subject, &self.scenario);
         // The channel keeps its real edges, but OLM pulls only the bundles on the way.
-        let unused = subject.channel.entries.iter().filter_map(|entry| Some((entry.name, (subject.package.bundle(entry.name)?, self.bundles.with_tag("not-pushed")))));
-        let mut images: BTreeMap<_, _> = unused.filter(|(_, (bundle, _))| check::undecodable(bundle).is_empty()).collect();
+        let unused = subject.channel.entries.iter().filter_map(|entry| {
+            Some((entry.name, (subject.package.bundle(entry.name)?, self.bundles.with_tag("not-pushed"))))
+        });
+        let mut images: BTreeMap<_, _> =
+            unused.filter(|(_, (bundle, _))| check::undecodable(bundle).is_empty()).collect();
         for bundle in &scenario.stages {
             images.insert(bundle.require_csv()?.name(), (*bundle, push(&self.bundles, bundle_image(bundle)?).await?));
         }
         let start = subject.start_channel(scenario);
-        let files = catalog_files(scenario.package, &scenario.channel, &[&subject.channel].into_iter().chain(&start).collect::<Vec<_>>(), &images);
-        let base = needs_opm.then(|| self.opm.clone().map_or_else(|| DEFAULT_OPM_IMAGE.parse(), Ok)).transpose().map_err(Problem::input)?;
+        let files = catalog_files(
+            scenario.package,
+            &scenario.channel,
+            &[&subject.channel].into_iter().chain(&start).collect::<Vec<_>>(),
+            &images,
+        );
+        let base = needs_opm
+            .then(|| self.opm.clone().map_or_else(|| DEFAULT_OPM_IMAGE.parse(), Ok))
+            .transpose()
+            .map_err(Problem::input)?;
         push(&self.catalogs, catalog_image(files, base.as_ref().map(|base| (base, pusher.registries))).await?).await
     }
 
     fn pull_secret(&self, registries: &Registries) -> crate::secret::Secret {
-        let in_csvs = self.scenario.stages.iter().filter_map(|bundle| bundle.csv()).flat_map(|csv| csv.images()).filter_map(|image| image.text().parse().ok());
+        let in_csvs = self
+            .scenario
+            .stages
+            .iter()
+            .filter_map(|bundle| bundle.csv())
+            .flat_map(|csv| csv.images())
+            .filter_map(|image| image.text().parse().ok());
         let images: Vec<Reference> = in_csvs.chain([self.bundles.clone(), self.catalogs.clone()]).collect();
         registries.docker_config(images.iter().map(Reference::registry).collect())
     }
@@ -178,7 +266,9 @@ pub async fn test_path(path: &Path, project: Option<&Project>, options: &TestOpt
 
 async fn walk(path: &Path, project: Option<&Project>, options: &TestOptions, report: &mut Report) -> Result<()> {
     let packages = check::Subject::at(path)?.packages(None)?;
-    let [package] = packages.as_slice() else { bail!(Problem::input(format!("{} holds {} packages; name one of them", path.display(), packages.len()))) };
+    let [package] = packages.as_slice() else {
+        bail!(Problem::input(format!("{} holds {} packages; name one of them", path.display(), packages.len())))
+    };
     let newest = package.bundles.last().ok_or_else(|| Problem::input(format!("{} holds no bundle", path.display())))?;
     (report.package, report.version) = (newest.package().to_owned(), newest.version());
     // A bundle whose CSV cannot be read sorts first, and may be the very one that was meant.
@@ -187,11 +277,24 @@ async fn walk(path: &Path, project: Option<&Project>, options: &TestOptions, rep
     let stages = subject.path(options.from.as_ref().unwrap_or(&Start::Oldest))?.unwrap_or_else(|| vec![newest]);
     refuse_undecodable(stages.iter().copied(), report)?;
     let own = project.and_then(|project| project.config.bundle_repository().ok());
-    let repository = options.registry.clone().or(own).ok_or_else(|| Problem::input("the test needs a place for its images").help("pass --registry with a repository that the cluster can pull from"))?;
+    let repository = options.registry.clone().or(own).ok_or_else(|| {
+        Problem::input("the test needs a place for its images")
+            .help("pass --registry with a repository that the cluster can pull from")
+    })?;
     let opm = project.and_then(|project| project.config.images.catalog.base.as_ref()?.parse().ok());
     let bench = Bench::prepare(project, options).await?;
-    let trial = |scenario| Trial { subject: &subject, scenario, bundles: repository.clone(), catalogs: repository.clone(), opm: opm.clone() };
-    let trials: Vec<_> = subject.scenarios(stages, Vec::new(), &bench.setup.config, options.every_mode)?.into_iter().map(trial).collect();
+    let trial = |scenario| Trial {
+        subject: &subject,
+        scenario,
+        bundles: repository.clone(),
+        catalogs: repository.clone(),
+        opm: opm.clone(),
+    };
+    let trials: Vec<_> = subject
+        .scenarios(stages, Vec::new(), &bench.setup.config, options.every_mode)?
+        .into_iter()
+        .map(trial)
+        .collect();
     bench.run(project, &trials, &Pusher::new(&Registries::new(project)), report).await
 }
 
@@ -206,12 +309,24 @@ fn refuse_undecodable<'a>(bundles: impl Iterator<Item = &'a Bundle>, report: &mu
 
 /// Removes what killed or kept tests have left: of the packages at `path` or in the project, or else of any.
 /// Returns the namespaces that it removed, by context.
-pub async fn clean_up(path: Option<&Path>, project: Option<&Project>, contexts: &[String]) -> Result<BTreeMap<String, Vec<String>>> {
+pub async fn clean_up(
+    path: Option<&Path>,
+    project: Option<&Project>,
+    contexts: &[String],
+) -> Result<BTreeMap<String, Vec<String>>> {
     let packages: Vec<String> = match (path, project) {
-        (Some(path), _) => check::Subject::at(path)?.packages(None)?.iter().filter_map(|package| Some(package.bundles.last()?.package().to_owned())).collect(),
-        (None, Some(Project { config, .. })) => config.hubs.values().filter_map(|hub| hub.package.clone()).chain([config.package.clone()]).collect(),
+        (Some(path), _) => check::Subject::at(path)?
+            .packages(None)?
+            .iter()
+            .filter_map(|package| Some(package.bundles.last()?.package().to_owned()))
+            .collect(),
+        (None, Some(Project { config, .. })) => {
+            config.hubs.values().filter_map(|hub| hub.package.clone()).chain([config.package.clone()]).collect()
+        }
         (None, None) => Vec::new(),
     };
-    let clean = async |cluster: &Cluster| anyhow::Ok((cluster.context.clone(), cluster::remove_leftovers(cluster, &packages).await?));
+    let clean = async |cluster: &Cluster| {
+        anyhow::Ok((cluster.context.clone(), cluster::remove_leftovers(cluster, &packages).await?))
+    };
     Ok(try_join_all(connect(project, contexts).await?.iter().map(clean)).await?.into_iter().collect())
 }

@@ -25,7 +25,8 @@ pub enum Step {
 }
 
 impl Step {
-    pub const ALL: [Self; 7] = [Self::Preflight, Self::Render, Self::Check, Self::Push, Self::Test, Self::Verify, Self::Submit];
+    pub const ALL: [Self; 7] =
+        [Self::Preflight, Self::Render, Self::Check, Self::Push, Self::Test, Self::Verify, Self::Submit];
 
     pub const SKIPPABLE: [Self; 5] = [Self::Check, Self::Push, Self::Test, Self::Verify, Self::Submit];
 
@@ -159,7 +160,12 @@ pub struct Report {
 
 impl Report {
     pub(super) fn new(config: &Config, options: &Options) -> Self {
-        Self { package: config.package.clone(), version: Some(config.version.clone()), dry_run: options.dry_run.is_some(), ..Self::default() }
+        Self {
+            package: config.package.clone(),
+            version: Some(config.version.clone()),
+            dry_run: options.dry_run.is_some(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn begin(&mut self, step: Step) {

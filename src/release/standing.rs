@@ -15,7 +15,11 @@ const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// The status in each hub that answered, and the errors of the others.
-pub async fn standing(project: &Project, names: &[String], patience: Option<Duration>) -> Result<(Vec<Status>, Vec<anyhow::Error>)> {
+pub async fn standing(
+    project: &Project,
+    names: &[String],
+    patience: Option<Duration>,
+) -> Result<(Vec<Status>, Vec<anyhow::Error>)> {
     let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
     loop {
         let (hubs, mut errors) = read_hubs(project, names).await?;
@@ -30,7 +34,9 @@ pub async fn standing(project: &Project, names: &[String], patience: Option<Dura
         let can_wait = !awaited.is_empty() && errors.is_empty() && !statuses.iter().any(|status| status.is_stuck);
         let Some(patience) = patience.filter(|_| can_wait) else { return Ok((statuses, errors)) };
         let Some(left) = patience.checked_sub(started.elapsed()) else {
-            errors.push(Problem::outside(format!("the release has not reached {} after {patience:?}", listed(awaited))).into());
+            errors.push(
+                Problem::outside(format!("the release has not reached {} after {patience:?}", listed(awaited))).into(),
+            );
             return Ok((statuses, errors));
         };
         progress::status("Waiting", format_args!("for {}", listed(awaited)));

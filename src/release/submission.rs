@@ -1,23 +1,27 @@
 //! The last steps: confirming the images, and one pull request per hub.
 
 use anyhow::{Context, Result, anyhow, bail};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt};
 
-use super::artifacts::{Artifact, OperatorBuild, operator_builds};
 use super::plan::Target;
 use super::preflight::Access;
-use super::report::{ImageReport, PullState, Role};
+use super::report::PullState;
 use super::{Options, Outcome, Plan, PullRequest, Report, Step, dist, verify};
-use crate::check::Checker;
 use crate::diagnostic::{Problem, Severity, count};
-use crate::image::{Pushed, Pusher, Registries, SOURCE_ANNOTATION};
-use crate::progress;
-use crate::reference::Reference;
+use crate::image::Registries;
 use crate::render::Pins;
 use crate::submit::{Submission, Submitted};
 
-pub(super) async fn run(plan: &Plan<'_>, access: &Access<'_>, registries: &Registries, options: &Options, report: &mut Report) -> Result<()> {
-    let has_forge = |target: &Target| target.published().is_none() && access.submitters.iter().any(|(hub, _)| Some(*hub) == target.hub_name());
+pub(super) async fn run(
+    plan: &Plan<'_>,
+    access: &Access<'_>,
+    registries: &Registries,
+    options: &Options,
+    report: &mut Report,
+) -> Result<()> {
+    let has_forge = |target: &Target| {
+        target.published().is_none() && access.submitters.iter().any(|(hub, _)| Some(*hub) == target.hub_name())
+    };
     let mut verified = vec![None; plan.targets.len()];
     if report.begin_if(options, Step::Verify) {
         for (target, digests) in plan.targets.iter().zip(&mut verified).filter(|(target, _)| has_forge(target)) {
@@ -33,10 +37,11 @@ pub(super) async fn run(plan: &Plan<'_>, access: &Access<'_>, registries: &Regis
     }
     for (target, verified) in plan.targets.iter().zip(verified) {
         let Some(hub) = target.hub_name() else { continue };
-        let (state, url) = submit(plan, target, verified.as_ref(), access, options, report).await.unwrap_or_else(|error| {
-            report.errors.push(error.context(format!("cannot submit to hub `{hub}`")));
-            (PullState::Failed, None)
-        });
+        let (state, url) =
+            submit(plan, target, verified.as_ref(), access, options, report).await.unwrap_or_else(|error| {
+                report.errors.push(error.context(format!("cannot submit to hub `{hub}`")));
+                (PullState::Failed, None)
+            });
         report.pull_requests.push(PullRequest { hub: hub.to_owned(), state, url, diff: None });
     }
     let any = |states: &[PullState]| report.pull_requests.iter().any(|pull| states.contains(&pull.state));
@@ -51,25 +56,42 @@ pub(super) async fn run(plan: &Plan<'_>, access: &Access<'_>, registries: &Regis
     Ok(())
 }
 
-async fn submit(plan: &Plan<'_>, tested: &Target<'_>, verified: Option<&Pins>, access: &Access<'_>, options: &Options, report: &Report) -> Result<(PullState, Option<String>)> {
+async fn submit(
+    plan: &Plan<'_>,
+    tested: &Target<'_>,
+    verified: Option<&Pins>,
+    access: &Access<'_>,
+    options: &Options,
+    report: &Report,
+) -> Result<(PullState, Option<String>)> {
     let (hub, before) = tested.hub.context("there is no hub")?;
     let text = dist::write_pull_request(plan.project, tested, report, verified)?.context("there is no hub")?;
-    let Some((_, submitter)) = access.submitters.iter().find(|(name, _)| *name == hub.name).filter(|_| tested.published().is_none()) else {
+    let Some((_, submitter)) =
+        access.submitters.iter().find(|(name, _)| *name == hub.name).filter(|_| tested.published().is_none())
+    else {
         return Ok((if tested.published().is_some() { PullState::Merged } else { PullState::Skipped }, None));
     };
     let submitter = submitter.as_ref().map_err(|reason| anyhow!("{reason}"))?;
     // The test took a while. What was tested may be submitted only if it still fits the hub.
     let now = hub.read(&tested.config.package).await?;
-    let moved = (now.commit != before.commit).then(|| plan.target(Some((hub, &now)), tested.pins.clone())).transpose()?;
+    let moved =
+        (now.commit != before.commit).then(|| plan.target(Some((hub, &now)), tested.pins.clone())).transpose()?;
     if let Some(target) = &moved {
         target.require_submittable()?;
         if target.published().is_some() {
             return Ok((PullState::Merged, None));
         }
         let checked = plan.checker.release(&target.bundle, &[], Some((&hub.name, &target.package)));
-        let versions = |target: &Target| target.package.bundles.iter().map(crate::bundle::Bundle::version).collect::<Vec<_>>();
-        if target.bundle.file_set()? != tested.bundle.file_set()? || versions(target) != versions(tested) || (options.runs(Step::Check) && checked.count(Severity::Error) > 0) {
-            bail!(Problem::operator("the package changed in the hub while this release was being prepared").help("run again, so that the release is rendered and tested against what is there now"));
+        let versions =
+            |target: &Target| target.package.bundles.iter().map(crate::bundle::Bundle::version).collect::<Vec<_>>();
+        if target.bundle.file_set()? != tested.bundle.file_set()?
+            || versions(target) != versions(tested)
+            || (options.runs(Step::Check) && checked.count(Severity::Error) > 0)
+        {
+            bail!(
+                Problem::operator("the package changed in the hub while this release was being prepared")
+                    .help("run again, so that the release is rendered and tested against what is there now")
+            );
         }
     }
     let submission = Submission {

@@ -107,7 +107,11 @@ pub(super) fn name_apart(manifests: &mut [Manifest]) {
     }
 }
 
-pub(super) fn patch<'a>(manifests: impl Iterator<Item = &'a mut Manifest>, patch: &Patch, number: usize) -> Result<(), Problem> {
+pub(super) fn patch<'a>(
+    manifests: impl Iterator<Item = &'a mut Manifest>,
+    patch: &Patch,
+    number: usize,
+) -> Result<(), Problem> {
     let failure = |reason: String| Problem::input(format!("patch {} (for {}) {reason}", number + 1, patch.kind));
     let is_target =
         |object: Object| object.kind() == patch.kind && patch.name.as_ref().is_none_or(|name| name == object.name());

@@ -17,8 +17,8 @@ use manifest::Manifest;
 pub use output::{diff, drift, write_bundle};
 pub use pin::Pins;
 use rayon::prelude::*;
-pub use sources::{Sources, read_objects, run_source};
-pub use template::{render_text, source_date, variables};
+pub use sources::{Sources, objects_only, read_objects, run_source};
+pub use template::{created_at, render_text, variables};
 
 use crate::bundle::{Bundle, BundleFile, CSV_KIND, SKIP_RANGE};
 use crate::config::{Config, Project};

@@ -155,7 +155,7 @@ pub fn read_objects(
     paths.par_iter().map(|path| objects_only(Document::parse(path, read(path)?)?)).collect()
 }
 
-fn objects_only(document: Document) -> Result<Document, Problem> {
+pub fn objects_only(document: Document) -> Result<Document, Problem> {
     match document
         .objects()
         .into_iter()

@@ -23,8 +23,13 @@ const OPEN: char = '\u{f8f0}';
 const CLOSE: char = '\u{f8f1}';
 
 /// The moment that SOURCE_DATE_EPOCH names.
-pub fn source_date() -> Option<jiff::Timestamp> {
+fn source_date() -> Option<jiff::Timestamp> {
     jiff::Timestamp::from_second(std::env::var("SOURCE_DATE_EPOCH").ok()?.trim().parse().ok()?).ok()
+}
+
+/// A new release's `createdAt`: SOURCE_DATE_EPOCH, or else `moment`, or else now.
+pub fn created_at(moment: Option<jiff::Timestamp>) -> String {
+    source_date().or(moment).unwrap_or_else(jiff::Timestamp::now).strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
 /// What templates can use.

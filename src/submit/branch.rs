@@ -34,7 +34,8 @@ pub struct Tip {
 impl Branch<'_> {
     /// `base`'s tree with `files` added. fast-import reads only the folders on their way.
     pub fn tree(&self, base: &str, files: &FileSet) -> Result<String> {
-        let mut stream = format!("commit refs/olmship/draft\ncommitter olmship <> 0 +0000\ndata 0\nfrom {base}\n").into_bytes();
+        let mut stream =
+            format!("commit refs/olmship/draft\ncommitter olmship <> 0 +0000\ndata 0\nfrom {base}\n").into_bytes();
         for (path, bytes) in files {
             write!(stream, "M 100644 inline {path}\ndata {}\n", bytes.len())?;
             stream.extend(bytes);
@@ -48,9 +49,11 @@ impl Branch<'_> {
     }
 
     pub fn commit(&self, base: &str, tree: &str, title: &str, identity: &Identity) -> Result<String> {
-        let message = format!("{title}\n\n{TREE_TRAILER}: {tree}\nSigned-off-by: {} <{}>\n", identity.name, identity.email);
+        let message =
+            format!("{title}\n\n{TREE_TRAILER}: {tree}\nSigned-off-by: {} <{}>\n", identity.name, identity.email);
         let settings = identity.signing.iter().flat_map(|setting| ["-c", setting]);
-        let arguments: Vec<_> = settings.chain(["commit-tree", tree, "-p", base]).chain(identity.signs.then_some("--gpg-sign")).collect();
+        let arguments: Vec<_> =
+            settings.chain(["commit-tree", tree, "-p", base]).chain(identity.signs.then_some("--gpg-sign")).collect();
         let mut command = self.mirror.command(&arguments);
         for role in ["AUTHOR", "COMMITTER"] {
             command.env(format!("GIT_{role}_NAME"), &identity.name).env(format!("GIT_{role}_EMAIL"), &identity.email);
@@ -64,7 +67,16 @@ impl Branch<'_> {
             return Ok(None);
         }
         let commit = retry(async || self.mirror.fetch_from(&self.url, &self.name)).await?;
-        let described = self.mirror.git(&["log", "-1", &format!("--format=%T %(trailers:key={TREE_TRAILER},valueonly)"), "--no-show-signature", &commit], b"")?;
+        let described = self.mirror.git(
+            &[
+                "log",
+                "-1",
+                &format!("--format=%T %(trailers:key={TREE_TRAILER},valueonly)"),
+                "--no-show-signature",
+                &commit,
+            ],
+            b"",
+        )?;
         let is_olmships = described.split_once(' ').is_some_and(|(tree, stated)| tree == stated.trim());
         Ok(Some(Tip { package_tree: self.package_tree(&commit), commit, is_olmships }))
     }
@@ -74,7 +86,17 @@ impl Branch<'_> {
         let lease = format!("--force-with-lease=refs/heads/{}:{}", self.name, expected.unwrap_or_default());
         // Negotiating finds the hub's commit in a fork that holds it on no branch's tip. Without lazy
         // fetching, a fork that lacks it fails at once, rather than after a download of the whole hub.
-        let mut command = self.mirror.command(&["-c", "push.negotiate=true", "push", "--quiet", "--no-thin", "--no-verify", &lease, &self.url, &format!("{commit}:refs/heads/{}", self.name)]);
+        let mut command = self.mirror.command(&[
+            "-c",
+            "push.negotiate=true",
+            "push",
+            "--quiet",
+            "--no-thin",
+            "--no-verify",
+            &lease,
+            &self.url,
+            &format!("{commit}:refs/heads/{}", self.name),
+        ]);
         let output = program::output(command.env("GIT_NO_LAZY_FETCH", "1"), b"")?;
         let complaint = program::complaint(&output);
         let says = |words: &[&str]| words.iter().any(|word| complaint.contains(word));
@@ -85,7 +107,9 @@ impl Branch<'_> {
             bail!(problem.help("the fork is behind the hub, whose workflow files have changed since, and GitHub counts those as yours: give the token the `workflow` scope, or press Sync fork on the fork's page"))
         } else if says(&["lazy fetching disabled", "shallow update not allowed", "unable to read", "promisor"]) {
             bail!(problem.help("the fork lacks the hub's newest commit and could not be synced: reset its default branch to the hub's, or delete the fork"))
-        } else if says(&["stale info", "cannot lock ref", "failed to update ref", "already exists"]) || Mirror::may_pass(&complaint) {
+        } else if says(&["stale info", "cannot lock ref", "failed to update ref", "already exists"])
+            || Mirror::may_pass(&complaint)
+        {
             bail!(Transient::new(problem.message))
         } else {
             bail!(problem)

@@ -44,7 +44,12 @@ impl Address {
             Some(_) => hub.config.api.as_ref()?.parse::<Url>().ok()?.join("/").ok()?,
             None => format!("https://{}/", git_prefix.split_once('@')?.1.split(':').next()?).parse().ok()?,
         };
-        Some(Self { web, repository: repository.to_owned(), git_prefix: git_prefix.to_owned(), api: hub.config.api.clone() })
+        Some(Self {
+            web,
+            repository: repository.to_owned(),
+            git_prefix: git_prefix.to_owned(),
+            api: hub.config.api.clone(),
+        })
     }
 
     pub fn git_url(&self, repository: &str) -> String {
@@ -66,7 +71,11 @@ pub struct Answer {
 
 impl Answer {
     pub fn message(&self) -> String {
-        let details = self.body["errors"].as_array().into_iter().flatten().filter_map(|error| error["message"].as_str().or(error.as_str()));
+        let details = self.body["errors"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|error| error["message"].as_str().or(error.as_str()));
         shortened(&self.body["message"].as_str().into_iter().chain(details).collect::<Vec<_>>().join(": "), 400)
     }
 
@@ -86,10 +95,16 @@ impl Answer {
 
     /// How long to wait, if this is a rate limit. GitHub answers those with 403 as well as 429.
     fn rate_limit(&self) -> Option<Duration> {
-        let reset = || Some(until(jiff::Timestamp::from_second(self.header("x-ratelimit-reset")?.parse().ok()?).ok()?) + Duration::from_secs(1));
+        let reset = || {
+            Some(
+                until(jiff::Timestamp::from_second(self.header("x-ratelimit-reset")?.parse().ok()?).ok()?)
+                    + Duration::from_secs(1),
+            )
+        };
         let primary = || reset().filter(|_| self.header("x-ratelimit-remaining") == Some("0"));
         let secondary = || self.message().contains("secondary rate limit").then_some(SECONDARY_LIMIT_PAUSE);
-        matches!(self.status.as_u16(), 403 | 429).then(|| retry_after(&self.headers).or_else(primary).or_else(secondary))?
+        matches!(self.status.as_u16(), 403 | 429)
+            .then(|| retry_after(&self.headers).or_else(primary).or_else(secondary))?
     }
 }
 
@@ -98,7 +113,9 @@ impl Forge {
         let below = |path: &str| format!("{}{path}", address.web);
         match (&address.api, address.web.host_str().unwrap_or_default()) {
             (Some(api), _) => Self::at(api, token),
-            (None, host) if host == "github.com" || host.ends_with(".ghe.com") => Self::at(&format!("https://api.{host}"), token),
+            (None, host) if host == "github.com" || host.ends_with(".ghe.com") => {
+                Self::at(&format!("https://api.{host}"), token)
+            }
             _ => {
                 let gitea = Self::at(&below("api/v1"), token)?;
                 let answer = retry(async || gitea.send(Method::GET, "/version", None).await).await?;
@@ -113,9 +130,14 @@ impl Forge {
         if token.is_some() && url.scheme() != "https" && !http_client::is_loopback(&url) {
             bail!(Problem::input(format!("a token is not sent to {api} over plain HTTP")));
         }
-        let builder = Octocrab::builder().base_uri(api.trim_end_matches('/'))?.add_header(http::header::ACCEPT, "application/vnd.github+json".to_owned());
+        let builder = Octocrab::builder()
+            .base_uri(api.trim_end_matches('/'))?
+            .add_header(http::header::ACCEPT, "application/vnd.github+json".to_owned());
         let builder = token.into_iter().fold(builder, |builder, token| builder.personal_token(token.expose()));
-        Ok(Self { client: builder.build_with_reqwest(http_client::builder(&url).timeout(TIMEOUT).build()?)?, host: url.authority().to_owned() })
+        Ok(Self {
+            client: builder.build_with_reqwest(http_client::builder(&url).timeout(TIMEOUT).build()?)?,
+            host: url.authority().to_owned(),
+        })
     }
 
     /// One attempt. A fault that may pass is an error; any other answer is the caller's to judge.
@@ -123,15 +145,26 @@ impl Forge {
         let request = format!("{method} {}{}", self.host, path.split('?').next().unwrap_or(path));
         progress::detail(&request);
         let exchange = async {
-            let response = self.client.execute(self.client.build_request(http::Request::builder().method(method).uri(path), body)?).await?;
+            let response = self
+                .client
+                .execute(self.client.build_request(http::Request::builder().method(method).uri(path), body)?)
+                .await?;
             let (status, headers) = (response.status(), response.headers().clone());
             let text = self.client.body_to_string(response).await?;
-            octocrab::Result::Ok(Answer { status, headers, body: serde_json::from_str(&text).unwrap_or_default(), request })
+            octocrab::Result::<Answer>::Ok(Answer {
+                status,
+                headers,
+                body: serde_json::from_str(&text).unwrap_or_default(),
+                request,
+            })
         };
         let answer = exchange.await.map_err(|error| Transient::of_connection(&self.host, &error))?;
         let pause = answer.rate_limit();
         if pause.is_some() || is_transient(answer.status) {
-            bail!(Transient { message: format!("{} answered {} {}", answer.request, answer.status, answer.message()), pause: pause.or(retry_after(&answer.headers)) });
+            bail!(Transient {
+                message: format!("{} answered {} {}", answer.request, answer.status, answer.message()),
+                pause: pause.or(retry_after(&answer.headers))
+            });
         }
         Ok(answer)
     }
@@ -142,7 +175,10 @@ impl Forge {
 
     /// None for 404.
     pub async fn get(&self, path: &str) -> Result<Option<Value>> {
-        Some(self.read(path).await?).filter(|answer| answer.status != StatusCode::NOT_FOUND).map(Answer::success).transpose()
+        Some(self.read(path).await?)
+            .filter(|answer| answer.status != StatusCode::NOT_FOUND)
+            .map(Answer::success)
+            .transpose()
     }
 
     pub async fn require(&self, path: &str) -> Result<Value> {
@@ -154,7 +190,9 @@ impl Forge {
         let mut items = Vec::new();
         for page in 1.. {
             // GitHub reads `per_page`, and Gitea `limit`.
-            let answer = self.read(&format!("{path}{}per_page=100&limit=50&page={page}", if path.contains('?') { '&' } else { '?' })).await?;
+            let answer = self
+                .read(&format!("{path}{}per_page=100&limit=50&page={page}", if path.contains('?') { '&' } else { '?' }))
+                .await?;
             let has_more = answer.header("link").is_some_and(|links| links.contains("rel=\"next\""));
             let found = if answer.status == StatusCode::NOT_FOUND { Value::Null } else { answer.success()? };
             let found = found.pointer(within).and_then(Value::as_array).cloned().unwrap_or_default();

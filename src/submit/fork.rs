@@ -45,7 +45,10 @@ impl Fork<'_> {
         let is_hub = |name: &Value| name.as_str().is_some_and(|name| name.eq_ignore_ascii_case(self.upstream));
         if let Some(existing) = self.forge.get(&format!("/repos/{}/{name}", self.owner)).await? {
             // A hub's own maintainer pushes to the hub itself.
-            if [&existing["parent"]["full_name"], &existing["source"]["full_name"], &existing["full_name"]].into_iter().any(is_hub) {
+            if [&existing["parent"]["full_name"], &existing["source"]["full_name"], &existing["full_name"]]
+                .into_iter()
+                .any(is_hub)
+            {
                 return Ok(existing);
             }
             if self.name.is_some() {
@@ -54,12 +57,17 @@ impl Fork<'_> {
         }
         progress::status("Forking", format_args!("{} to {}", self.upstream, self.owner));
         let mut body = json!({"default_branch_only": true});
-        json_patch::merge(&mut body, &json!({"organization": self.is_organisation.then_some(self.owner), "name": self.name}));
+        json_patch::merge(
+            &mut body,
+            &json!({"organization": self.is_organisation.then_some(self.owner), "name": self.name}),
+        );
         let answer = self.forge.post(&format!("/repos/{}/forks", self.upstream), &body).await?;
         // Where a fork exists under any name, GitHub returns it and Gitea refuses.
         if answer.status == StatusCode::CONFLICT {
             let forks = self.forge.list(&format!("/repos/{}/forks", self.upstream), "").await?;
-            if let Some(fork) = forks.into_iter().find(|fork| fork["owner"]["login"].as_str().is_some_and(|login| login.eq_ignore_ascii_case(self.owner))) {
+            if let Some(fork) = forks.into_iter().find(|fork| {
+                fork["owner"]["login"].as_str().is_some_and(|login| login.eq_ignore_ascii_case(self.owner))
+            }) {
                 return Ok(fork);
             }
         }
@@ -69,15 +77,28 @@ impl Fork<'_> {
     /// Has the server copy the hub's newest commit into the fork, so that the push carries only the release.
     /// A failure here is no reason to stop: the push tells whether the commit is there.
     pub async fn sync(&self, fork: &str, branch: &str, commit: &str) -> Result<()> {
-        let is_synced = async || anyhow::Ok(self.forge.get(&format!("/repos/{fork}/branches/{branch}")).await?.is_some_and(|found| found["commit"]["sha"] == commit || found["commit"]["id"] == commit));
+        let is_synced = async || {
+            anyhow::Ok(
+                self.forge
+                    .get(&format!("/repos/{fork}/branches/{branch}"))
+                    .await?
+                    .is_some_and(|found| found["commit"]["sha"] == commit || found["commit"]["id"] == commit),
+            )
+        };
         let merge = async || {
             if is_synced().await? {
                 return Ok(());
             }
-            self.forge.post(&format!("/repos/{fork}/merge-upstream"), &json!({"branch": branch})).await?.success().map(drop)
+            self.forge
+                .post(&format!("/repos/{fork}/merge-upstream"), &json!({"branch": branch}))
+                .await?
+                .success()
+                .map(drop)
         };
         if let Err(error) = retry(merge).await {
-            progress::warn(format_args!("cannot sync {fork}, so the branch starts from the hub's own commit: {error:#}"));
+            progress::warn(format_args!(
+                "cannot sync {fork}, so the branch starts from the hub's own commit: {error:#}"
+            ));
         }
         Ok(())
     }

@@ -23,10 +23,18 @@ impl Identity {
         };
         // Without `useConfigOnly`, git makes up an address from the machine's name.
         let ident = git(&["-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT"])?;
-        let from_git = || ident.split_once('>')?.0.split_once(" <").map(|(name, email)| (name.to_owned(), email.to_owned()));
-        let configured = project.config.submit.author.as_ref().map(|author| (author.name.clone(), author.email.clone()));
-        let (name, email) = configured.or_else(from_git).ok_or_else(|| Problem::input("the hubs want a sign-off with a real name, and git knows none").help("set `submit.author`, or git's user.name and user.email"))?;
-        let signing = git(&["config", "--get-regexp", SIGNING_SETTINGS])?.lines().map(|line| line.replacen(' ', "=", 1)).collect();
+        let from_git =
+            || ident.split_once('>')?.0.split_once(" <").map(|(name, email)| (name.to_owned(), email.to_owned()));
+        let configured =
+            project.config.submit.author.as_ref().map(|author| (author.name.clone(), author.email.clone()));
+        let (name, email) = configured.or_else(from_git).ok_or_else(|| {
+            Problem::input("the hubs want a sign-off with a real name, and git knows none")
+                .help("set `submit.author`, or git's user.name and user.email")
+        })?;
+        let signing = git(&["config", "--get-regexp", SIGNING_SETTINGS])?
+            .lines()
+            .map(|line| line.replacen(' ', "=", 1))
+            .collect();
         Ok(Self { name, email, signing, signs: git(&["config", "--type=bool", "commit.gpgsign"])? == "true" })
     }
 }

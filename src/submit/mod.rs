@@ -13,7 +13,7 @@ mod token;
 pub use forge::Address;
 pub use identity::Identity;
 pub use open::{Submission, Submitted, Submitter};
-pub use status::{Stage, Status, status};
+pub use status::{Status, status};
 pub use text::{Facts, PullRequestText, markdown};
 
 use crate::version::Version;

@@ -55,20 +55,28 @@ pub struct Submitter<'a> {
 impl<'a> Submitter<'a> {
     /// Reads only, so it serves as the preflight too.
     pub async fn connect(hub: &'a Hub, address: Address) -> Result<Self> {
-        let token::Login { token, app_account } = token::find(hub, &address).await?.ok_or_else(|| token::missing(hub))?;
+        let token::Login { token, app_account } =
+            token::find(hub, &address).await?.ok_or_else(|| token::missing(hub))?;
         let forge = Forge::connect(&address, Some(&token)).await?;
         let mut login = None;
         if app_account.is_none() {
             let answer = forge.read("/user").await?;
             // Only a classic token tells its scopes.
-            if answer.status.is_success() && answer.header("x-oauth-scopes").is_some_and(|scopes| !scopes.split(',').any(|scope| matches!(scope.trim(), "repo" | "public_repo"))) {
+            if answer.status.is_success()
+                && answer.header("x-oauth-scopes").is_some_and(|scopes| {
+                    !scopes.split(',').any(|scope| matches!(scope.trim(), "repo" | "public_repo"))
+                })
+            {
                 bail!(Problem::outside(format!("the token for hub `{}` lacks the scope public_repo", hub.name)));
             }
             login = answer.success()?["login"].as_str().map(str::to_owned);
         }
         let configured = hub.config.fork.as_deref().and_then(|fork| fork.split('/').next()).map(str::to_owned);
         let fork_owner = configured.or(login.clone()).context("the forge did not say whose token this is")?;
-        let upstream = forge.require(&format!("/repos/{}", address.repository)).await?["full_name"].as_str().unwrap_or(&address.repository).to_owned();
+        let upstream = forge.require(&format!("/repos/{}", address.repository)).await?["full_name"]
+            .as_str()
+            .unwrap_or(&address.repository)
+            .to_owned();
         Ok(Self { hub, address, forge, token, login, fork_owner, upstream })
     }
 
@@ -78,20 +86,37 @@ impl<'a> Submitter<'a> {
         self.refuse_while_earlier_is_open(submission).await?;
         if let Some(pull) = self.pull(&name).await?.filter(|pull| !pull.is_open()) {
             if pull.is_merged() {
-                bail!(Problem::operator(format!("{} was merged, but the hub does not hold {version}", pull.url())).help("if that was just now, run again; if it was reverted, release a new version"));
+                bail!(
+                    Problem::operator(format!("{} was merged, but the hub does not hold {version}", pull.url()))
+                        .help("if that was just now, run again; if it was reverted, release a new version")
+                );
             }
             if !submission.force {
-                bail!(Problem::operator(format!("{} was closed without being merged", pull.url())).help("read why; then reopen it, or pass --force to open a new one"));
+                bail!(
+                    Problem::operator(format!("{} was closed without being merged", pull.url()))
+                        .help("read why; then reopen it, or pass --force to open a new one")
+                );
             }
         }
         self.warn_of_review(package);
         let is_organisation = self.login.as_ref().is_none_or(|login| !login.eq_ignore_ascii_case(&self.fork_owner));
         let fork_name = self.hub.config.fork.as_deref().and_then(|fork| Some(fork.split_once('/')?.1));
-        let fork = Fork { forge: &self.forge, upstream: &self.upstream, owner: &self.fork_owner, name: fork_name, is_organisation };
+        let fork = Fork {
+            forge: &self.forge,
+            upstream: &self.upstream,
+            owner: &self.fork_owner,
+            name: fork_name,
+            is_organisation,
+        };
         let repository = fork.ensure(self.hub.branch()).await?;
         let Repository::Git { url } = &self.hub.repository else { bail!("a folder takes no pull request") };
         let mirror = Mirror::open(url, Some(self.token.clone()))?;
-        let branch = Branch { mirror: &mirror, url: self.address.git_url(&repository), name, folder: format!("operators/{}", package.name) };
+        let branch = Branch {
+            mirror: &mirror,
+            url: self.address.git_url(&repository),
+            name,
+            folder: format!("operators/{}", package.name),
+        };
         let tree = branch.tree(base, submission.files)?;
         let mut has_pushed = false;
         retry(async || {
@@ -100,12 +125,18 @@ impl<'a> Submitter<'a> {
                 return Ok(());
             }
             if tip.as_ref().is_some_and(|tip| !tip.is_olmships) && !submission.force {
-                bail!(Problem::operator(format!("someone else has committed to {} in {repository}", branch.name)).help("bring their change into the project, then pass --force to overwrite the branch"));
+                bail!(
+                    Problem::operator(format!("someone else has committed to {} in {repository}", branch.name))
+                        .help("bring their change into the project, then pass --force to overwrite the branch")
+                );
             }
             fork.sync(&repository, self.hub.branch(), base).await?;
             progress::status("Pushing", format_args!("{} to {repository}", branch.name));
             has_pushed = true;
-            branch.push(&branch.commit(base, &tree, &submission.text.title, submission.identity)?, tip.as_ref().map(|tip| tip.commit.as_str()))
+            branch.push(
+                &branch.commit(base, &tree, &submission.text.title, submission.identity)?,
+                tip.as_ref().map(|tip| tip.commit.as_str()),
+            )
         })
         .await?;
         self.ensure_pull(submission, &branch.name, has_pushed).await
@@ -141,24 +172,45 @@ impl<'a> Submitter<'a> {
 
     /// This release's edges were worked out without the earlier version, and would be wrong once that merges.
     async fn refuse_while_earlier_is_open(&self, submission: &Submission<'_>) -> Result<()> {
-        let is_ours = |pull: &Pull| [self.login.as_deref(), Some(&self.fork_owner)].into_iter().flatten().chain(submission.package.reviewers()).any(|login| login.eq_ignore_ascii_case(pull.author()));
+        let is_ours = |pull: &Pull| {
+            [self.login.as_deref(), Some(&self.fork_owner)]
+                .into_iter()
+                .flatten()
+                .chain(submission.package.reviewers())
+                .any(|login| login.eq_ignore_ascii_case(pull.author()))
+        };
         for pull in pulls::open_pulls(&self.forge, &self.upstream).await? {
-            let Some(earlier) = pull.version_of(&submission.package.name).filter(|other| other < submission.version && submission.package.bundle_of(other).is_none()) else { continue };
+            let Some(earlier) = pull
+                .version_of(&submission.package.name)
+                .filter(|other| other < submission.version && submission.package.bundle_of(other).is_none())
+            else {
+                continue;
+            };
             let message = format!("the pull request for {earlier} is still open: {}", pull.url());
             // A stranger's pull request must not be able to hold up a release.
             if !is_ours(&pull) && submission.force {
                 progress::warn(message);
                 continue;
             }
-            bail!(Problem::operator(message).help("this release has to replace that one: wait for the merge, or close it, and run again"));
+            bail!(
+                Problem::operator(message)
+                    .help("this release has to replace that one: wait for the merge, or close it, and run again")
+            );
         }
         Ok(())
     }
 
     fn warn_of_review(&self, package: &Package) {
-        if let Some(login) = self.login.as_ref().filter(|login| !package.reviewers().any(|reviewer| reviewer.eq_ignore_ascii_case(login))) {
+        if let Some(login) = self
+            .login
+            .as_ref()
+            .filter(|login| !package.reviewers().any(|reviewer| reviewer.eq_ignore_ascii_case(login)))
+        {
             let who = if package.reviewers().next().is_some() { "one of them" } else { "a maintainer" };
-            progress::warn(format_args!("{login} is not among the reviewers in {}'s ci.yaml, so the pull request will wait for {who}", self.hub.name));
+            progress::warn(format_args!(
+                "{login} is not among the reviewers in {}'s ci.yaml, so the pull request will wait for {who}",
+                self.hub.name
+            ));
         }
     }
 }

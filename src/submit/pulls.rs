@@ -35,23 +35,33 @@ impl Pull {
     }
 
     pub fn labels(&self) -> Vec<String> {
-        self.0["labels"].as_array().into_iter().flatten().filter_map(|label| label["name"].as_str().map(str::to_owned)).collect()
+        self.0["labels"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|label| label["name"].as_str().map(str::to_owned))
+            .collect()
     }
 
     /// GitHub's label is `owner:branch`. Gitea's is the branch, and outlives it where `ref` does not.
     fn branch(&self) -> &str {
-        Some(self.text("/head/label")).filter(|label| !label.is_empty()).and_then(|label| label.rsplit(':').next()).unwrap_or(self.text("/head/ref"))
+        Some(self.text("/head/label"))
+            .filter(|label| !label.is_empty())
+            .and_then(|label| label.rsplit(':').next())
+            .unwrap_or(self.text("/head/ref"))
     }
 
     fn is_from(&self, owner: Option<&str>, branch: &str) -> bool {
         let owners = [self.text("/head/repo/owner/login"), self.text("/head/user/login")];
-        self.branch() == branch && owner.is_none_or(|owner| owners.iter().any(|login| login.eq_ignore_ascii_case(owner)))
+        self.branch() == branch
+            && owner.is_none_or(|owner| owners.iter().any(|login| login.eq_ignore_ascii_case(owner)))
     }
 
     /// The version of `package` that it submits, by olmship's branch or the hubs' title `operator [N] name (1.2.0)`.
     pub fn version_of(&self, package: &str) -> Option<Version> {
         let by_branch = || self.branch().strip_prefix("olmship/")?.strip_prefix(package)?.strip_prefix('-');
-        let by_title = || self.text("/title").strip_prefix("operator")?.split_once(&format!(" {package} ("))?.1.strip_suffix(')');
+        let by_title =
+            || self.text("/title").strip_prefix("operator")?.split_once(&format!(" {package} ("))?.1.strip_suffix(')');
         by_branch().and_then(|text| Version::parse(text).ok()).or_else(|| version::parse(by_title()?).ok())
     }
 }

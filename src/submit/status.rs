@@ -20,7 +20,10 @@ const BLOCKING_LABELS: [(&str, &str); 6] = [
     ("do-not-merge/work-in-progress", "you: mark the pull request as ready"),
     ("automerge-disabled", "a maintainer: merge it by hand"),
     ("validation-failed", "you: read the pipeline's comment, and submit again"),
-    ("operator-hosted-pipeline/failed", "you: read the pipeline's comment; submit again, or comment `/pipeline restart operator-hosted-pipeline`"),
+    (
+        "operator-hosted-pipeline/failed",
+        "you: read the pipeline's comment; submit again, or comment `/pipeline restart operator-hosted-pipeline`",
+    ),
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -65,7 +68,18 @@ pub struct Status {
 
 pub async fn status(hub: &Hub, package: &Package, version: &Version) -> Result<Status> {
     let (labels, failed_checks, pending_checks, next) = Default::default();
-    let mut status = Status { hub: hub.name.clone(), version: version.clone(), stage: Stage::NotSubmitted, url: None, labels, failed_checks, pending_checks, next, is_stuck: false, is_done: false };
+    let mut status = Status {
+        hub: hub.name.clone(),
+        version: version.clone(),
+        stage: Stage::NotSubmitted,
+        url: None,
+        labels,
+        failed_checks,
+        pending_checks,
+        next,
+        is_stuck: false,
+        is_done: false,
+    };
     match (package.bundle_of(version).and_then(|bundle| bundle.csv()), Address::of(hub)) {
         (Some(csv), _) => status.merged(package, csv.name()),
         (None, Some(address)) => status.ask_forge(hub, &address, package).await?,
@@ -82,9 +96,15 @@ impl Status {
         self.is_done = !offered.is_empty() || package.mode() != GraphMode::Catalog;
         let is_coming = package.bundle(csv_name).is_some_and(|bundle| bundle.release_config().is_some());
         self.next.push(match package.mode() {
-            GraphMode::Catalog if self.is_done => format!("nobody: it is in the catalogs for {}", openshift_span(&offered)),
-            GraphMode::Catalog if is_coming => "the hub's bot: open and merge the pull request that updates the catalogs".to_owned(),
-            GraphMode::Catalog => "you: send a catalog pull request, since the bundle has no release-config.yaml".to_owned(),
+            GraphMode::Catalog if self.is_done => {
+                format!("nobody: it is in the catalogs for {}", openshift_span(&offered))
+            }
+            GraphMode::Catalog if is_coming => {
+                "the hub's bot: open and merge the pull request that updates the catalogs".to_owned()
+            }
+            GraphMode::Catalog => {
+                "you: send a catalog pull request, since the bundle has no release-config.yaml".to_owned()
+            }
             _ => "the hub's pipeline: publish it, which the repository does not show".to_owned(),
         });
     }
@@ -97,10 +117,19 @@ impl Status {
             // A workflow's own token has no account, and can still read.
             owner = forge.read("/user").await?.body["login"].as_str().map(str::to_owned);
         }
-        let own = pulls::from_branch(&forge, &address.repository, owner.as_deref(), &branch_name(&package.name, &self.version)).await?;
+        let own = pulls::from_branch(
+            &forge,
+            &address.repository,
+            owner.as_deref(),
+            &branch_name(&package.name, &self.version),
+        )
+        .await?;
         let pull = match own {
             Some(pull) => Some(pull),
-            None => pulls::open_pulls(&forge, &address.repository).await?.into_iter().find(|pull| pull.version_of(&package.name).as_ref() == Some(&self.version)),
+            None => pulls::open_pulls(&forge, &address.repository)
+                .await?
+                .into_iter()
+                .find(|pull| pull.version_of(&package.name).as_ref() == Some(&self.version)),
         };
         let Some(pull) = pull else {
             self.next.push("you: run `olmship release`".to_owned());
@@ -121,12 +150,20 @@ impl Status {
 
     /// GitHub has check runs beside the older commit statuses; Gitea has only those.
     async fn read_checks(&mut self, forge: &Forge, commit: &str) -> Result<()> {
-        let checks = [forge.list(&format!("{commit}/check-runs"), "/check_runs").await?, forge.list(&format!("{commit}/status"), "/statuses").await?].concat();
-        let first = |check: &Value, keys: &[&str]| keys.iter().find_map(|key| check[key].as_str()).unwrap_or_default().to_owned();
+        let checks = [
+            forge.list(&format!("{commit}/check-runs"), "/check_runs").await?,
+            forge.list(&format!("{commit}/status"), "/statuses").await?,
+        ]
+        .concat();
+        let first = |check: &Value, keys: &[&str]| {
+            keys.iter().find_map(|key| check[key].as_str()).unwrap_or_default().to_owned()
+        };
         for check in &checks {
             match first(check, &["conclusion", "state", "status"]).as_str() {
                 "success" | "neutral" | "skipped" | "warning" => {}
-                "failure" | "error" | "timed_out" | "cancelled" | "action_required" => self.failed_checks.push(first(check, &["name", "context"])),
+                "failure" | "error" | "timed_out" | "cancelled" | "action_required" => {
+                    self.failed_checks.push(first(check, &["name", "context"]))
+                }
                 _ => self.pending_checks.push(first(check, &["name", "context"])),
             }
         }
@@ -136,15 +173,28 @@ impl Status {
     fn open(&mut self, hub: &Hub, package: &Package, pull: &Pull) {
         self.stage = Stage::Open;
         let has = |label: &str| self.labels.iter().any(|known| known == label);
-        let mut next: Vec<String> = BLOCKING_LABELS.iter().filter(|(label, _)| has(label)).map(|(_, step)| (*step).to_owned()).collect();
+        let mut next: Vec<String> =
+            BLOCKING_LABELS.iter().filter(|(label, _)| has(label)).map(|(_, step)| (*step).to_owned()).collect();
         next.extend((pull.0["draft"] == true).then(|| "you: mark the draft as ready for review".to_owned()));
-        next.extend((!self.failed_checks.is_empty()).then(|| format!("you: mend what failed {}", listed(&self.failed_checks))));
+        next.extend(
+            (!self.failed_checks.is_empty()).then(|| format!("you: mend what failed {}", listed(&self.failed_checks))),
+        );
         let reviewers: Vec<_> = package.reviewers().collect();
-        if !reviewers.iter().any(|login| login.eq_ignore_ascii_case(pull.author())) && !has("authorized-changes") && !has("approved") {
+        if !reviewers.iter().any(|login| login.eq_ignore_ascii_case(pull.author()))
+            && !has("authorized-changes")
+            && !has("approved")
+        {
             let how = if hub.kind == Some(HubKind::OpenShift) { "comment `/approve`" } else { "approve it" };
-            next.push(if reviewers.is_empty() { "a maintainer: review it, since ci.yaml lists no reviewers".to_owned() } else { format!("one of {}: {how}", reviewers.join(", ")) });
+            next.push(if reviewers.is_empty() {
+                "a maintainer: review it, since ci.yaml lists no reviewers".to_owned()
+            } else {
+                format!("one of {}: {how}", reviewers.join(", "))
+            });
         }
-        next.extend((!self.pending_checks.is_empty()).then(|| format!("the hub's pipeline: finish {}", listed(&self.pending_checks))));
+        next.extend(
+            (!self.pending_checks.is_empty())
+                .then(|| format!("the hub's pipeline: finish {}", listed(&self.pending_checks))),
+        );
         self.next = if next.is_empty() { vec!["the hub's bot: merge it".to_owned()] } else { next };
     }
 }

@@ -55,15 +55,30 @@ impl PullRequestText {
     pub fn new(project: &Project, facts: &Facts) -> Result<Self, Problem> {
         let (config, csv) = (facts.config, facts.bundle.require_csv()?);
         let images: indexmap::IndexSet<_> = csv.images().map(|image| image.text()).collect();
-        let image = |image: &&str| match facts.verified.and_then(|pins| pins.get(*image)?.digest.as_ref()).filter(|_| !image.contains('@')) {
+        let image = |image: &&str| match facts
+            .verified
+            .and_then(|pins| pins.get(*image)?.digest.as_ref())
+            .filter(|_| !image.contains('@'))
+        {
             Some(digest) => format!("{} ({})", code(image), code(digest)),
             None => code(image),
         };
-        let items = facts.bundle.release_config().into_iter().flat_map(|config| config.get("catalog_templates").items());
+        let items =
+            facts.bundle.release_config().into_iter().flat_map(|config| config.get("catalog_templates").items());
         let in_catalogs: indexmap::IndexSet<_> = items.flat_map(|item| item.get("channels").texts()).collect();
-        let channels: Vec<_> = if in_catalogs.is_empty() { facts.bundle.channels().map(code).collect() } else { in_catalogs.iter().map(code).collect() };
-        let is_used = |rule: &str| facts.check.is_some_and(|check| check.waived.iter().any(|finding| finding.rule == rule));
-        let waived = config.check.waive.iter().filter(|waiver| is_used(&waiver.rule)).map(|waiver| format!("{}: {}", code(&waiver.rule), markdown(&waiver.reason)));
+        let channels: Vec<_> = if in_catalogs.is_empty() {
+            facts.bundle.channels().map(code).collect()
+        } else {
+            in_catalogs.iter().map(code).collect()
+        };
+        let is_used =
+            |rule: &str| facts.check.is_some_and(|check| check.waived.iter().any(|finding| finding.rule == rule));
+        let waived = config
+            .check
+            .waive
+            .iter()
+            .filter(|waiver| is_used(&waiver.rule))
+            .map(|waiver| format!("{}: {}", code(&waiver.rule), markdown(&waiver.reason)));
         let values = json!({
             "channels": format!("{} {}", if channels.len() == 1 { "channel" } else { "channels" }, listed(channels)),
             "upgrades": upgrades(facts),
@@ -83,20 +98,53 @@ impl PullRequestText {
 }
 
 fn upgrades(facts: &Facts) -> Vec<String> {
-    let Some(verdict) = facts.check.and_then(|check| check.verdicts.iter().find(|verdict| verdict.hub == facts.hub)) else { return vec!["Not checked.".to_owned()] };
+    let Some(verdict) = facts.check.and_then(|check| check.verdicts.iter().find(|verdict| verdict.hub == facts.hub))
+    else {
+        return vec!["Not checked.".to_owned()];
+    };
     let direct = (!verdict.direct.is_empty()).then(|| format!("In one step from {}.", listed(&verdict.direct)));
     direct.into_iter().chain([format!("By the graph and the bundles' contents, {verdict}.")]).collect()
 }
 
 fn steps(facts: &Facts) -> Vec<Step> {
     let step = |done, text: &str| Step { done, text: text.to_owned() };
-    let findings = |check: &Outcome, severity| check.findings.iter().filter(|finding| finding.severity == severity && finding.hubs.iter().any(|hub| hub == facts.hub)).count();
+    let findings = |check: &Outcome, severity| {
+        check
+            .findings
+            .iter()
+            .filter(|finding| finding.severity == severity && finding.hubs.iter().any(|hub| hub == facts.hub))
+            .count()
+    };
     let checked = facts.check.map_or(step(false, "Static checks: not run"), |check| {
         let (errors, warnings) = (findings(check, Severity::Error), findings(check, Severity::Warning));
-        step(errors == 0, &format!("Static checks of the bundle, this hub's rules and the upgrade graph: {}, {}", count(errors, "error"), count(warnings, "warning")))
+        step(
+            errors == 0,
+            &format!(
+                "Static checks of the bundle, this hub's rules and the upgrade graph: {}, {}",
+                count(errors, "error"),
+                count(warnings, "warning")
+            ),
+        )
     });
-    let tested = facts.tests.iter().map(|test| step(test.passed, &markdown(&format!("Through OLM on Kubernetes {}, in {} mode: {}", test.cluster, test.install_mode.name(), test.proved.join("; ")))));
+    let tested = facts.tests.iter().map(|test| {
+        step(
+            test.passed,
+            &markdown(&format!(
+                "Through OLM on Kubernetes {}, in {} mode: {}",
+                test.cluster,
+                test.install_mode.name(),
+                test.proved.join("; ")
+            )),
+        )
+    });
     let untested = facts.tests.is_empty().then(|| step(false, "Install and upgrade through OLM: not run"));
-    let public = step(facts.verified.is_some(), if facts.verified.is_some() { "Each image can be pulled without a login, for each platform that the CSV claims" } else { "Pulling each image without a login: not tried" });
+    let public = step(
+        facts.verified.is_some(),
+        if facts.verified.is_some() {
+            "Each image can be pulled without a login, for each platform that the CSV claims"
+        } else {
+            "Pulling each image without a login: not tried"
+        },
+    );
     [checked].into_iter().chain(tested).chain(untested).chain([public]).collect()
 }

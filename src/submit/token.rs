@@ -30,7 +30,10 @@ pub async fn find(hub: &Hub, address: &Address) -> Result<Option<Login>> {
         return app_login(hub, address, &id, &key).await.map(Some).context("cannot log in as the GitHub App");
     }
     let from_gh = || {
-        let output = program::output(Command::new("gh").args(["auth", "token", "--hostname", address.web.authority()]), b"").ok().filter(|output| output.status.success())?;
+        let output =
+            program::output(Command::new("gh").args(["auth", "token", "--hostname", address.web.authority()]), b"")
+                .ok()
+                .filter(|output| output.status.success())?;
         Some(Secret::new(String::from_utf8(output.stdout).ok()?.trim()))
     };
     Ok(personal(VARIABLES.into_iter().find_map(Secret::from_env).or_else(from_gh)))
@@ -38,15 +41,20 @@ pub async fn find(hub: &Hub, address: &Address) -> Result<Option<Login>> {
 
 pub fn missing(hub: &Hub) -> Problem {
     let variable = hub.config.token_env.as_deref().unwrap_or("GITHUB_TOKEN");
-    Problem::input(format!("there is no token for hub `{}`", hub.name)).help(format!("set {variable} to a classic token with the scopes public_repo and workflow, or run `gh auth login`"))
+    Problem::input(format!("there is no token for hub `{}`", hub.name)).help(format!(
+        "set {variable} to a classic token with the scopes public_repo and workflow, or run `gh auth login`"
+    ))
 }
 
 async fn app_login(hub: &Hub, address: &Address, id: &str, key: &Secret) -> Result<Login> {
-    let fork = hub.config.fork.as_deref().ok_or_else(|| Problem::input(format!("an App needs hubs.{}.fork: the account that it is installed in", hub.name)))?;
+    let fork = hub.config.fork.as_deref().ok_or_else(|| {
+        Problem::input(format!("an App needs hubs.{}.fork: the account that it is installed in", hub.name))
+    })?;
     let account = fork.split('/').next().unwrap_or(fork);
     let id: u64 = id.trim().parse().map_err(|_| Problem::input("OLMSHIP_APP_ID is not a number"))?;
     // CI settings often hold a key on one line.
-    let key = EncodingKey::from_rsa_pem(key.expose().replace("\\n", "\n").as_bytes()).map_err(|_| Problem::input("OLMSHIP_APP_PRIVATE_KEY is not an RSA key in PEM format"))?;
+    let key = EncodingKey::from_rsa_pem(key.expose().replace("\\n", "\n").as_bytes())
+        .map_err(|_| Problem::input("OLMSHIP_APP_PRIVATE_KEY is not an RSA key in PEM format"))?;
     let app = Forge::connect(address, Some(&Secret::new(octocrab::auth::create_jwt(id.into(), &key)?))).await?;
     let installation = match app.get(&format!("/orgs/{account}/installation")).await? {
         Some(installation) => Some(installation),
@@ -54,6 +62,12 @@ async fn app_login(hub: &Hub, address: &Address, id: &str, key: &Secret) -> Resu
     };
     let installation = installation.with_context(|| format!("it is not installed in {account}"))?;
     // A token too many is harmless, so this POST may be repeated.
-    let issued = crate::retry::retry(async || app.post(&format!("/app/installations/{}/access_tokens", installation["id"]), &json!({})).await?.success()).await?;
-    Ok(Login { token: Secret::new(issued["token"].as_str().context("the answer holds no token")?), app_account: Some(account.to_owned()) })
+    let issued = crate::retry::retry(async || {
+        app.post(&format!("/app/installations/{}/access_tokens", installation["id"]), &json!({})).await?.success()
+    })
+    .await?;
+    Ok(Login {
+        token: Secret::new(issued["token"].as_str().context("the answer holds no token")?),
+        app_account: Some(account.to_owned()),
+    })
 }

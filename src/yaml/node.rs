@@ -272,7 +272,9 @@ impl<'a> Node<'a> {
 
     /// A quick test that implies [`Self::same_as`]: both are spelt with the same bytes.
     pub fn is_written_like(self, other: Node) -> bool {
-        self.slot().zip(other.slot()).is_some_and(|(a, b)| a.size == b.size && a.style != Style::Copied && self.source() == other.source())
+        self.slot()
+            .zip(other.slot())
+            .is_some_and(|(a, b)| a.size == b.size && a.style != Style::Copied && self.source() == other.source())
     }
 
     pub fn to_json(self) -> Value {

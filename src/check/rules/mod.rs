@@ -18,16 +18,28 @@ use crate::hub::Package;
 
 /// Every rule, by family.
 pub fn all_rules() -> impl Iterator<Item = &'static Rule> {
-    [bundle::RULES, hub::RULES, install::RULES, upgrade::RULES, graph::RULES].into_iter().flatten().copied().flatten().copied()
+    [bundle::RULES, hub::RULES, install::RULES, upgrade::RULES, graph::RULES]
+        .into_iter()
+        .flatten()
+        .copied()
+        .flatten()
+        .copied()
 }
 
 pub fn rule_named(name: &str) -> Result<&'static Rule, Problem> {
-    let unknown = || Problem::input(format!("there is no rule `{name}`")).help(did_you_mean(name, all_rules().map(|rule| rule.name)));
+    let unknown = || {
+        Problem::input(format!("there is no rule `{name}`")).help(did_you_mean(name, all_rules().map(|rule| rule.name)))
+    };
     all_rules().find(|rule| rule.name == name).ok_or_else(unknown)
 }
 
 /// The rules that look at one bundle.
-pub(super) fn check_bundle(subject: &Bundle, hub: Option<HubKind>, package: Option<&Package>, sizes: &Sizes) -> Vec<Finding> {
+pub(super) fn check_bundle(
+    subject: &Bundle,
+    hub: Option<HubKind>,
+    package: Option<&Package>,
+    sizes: &Sizes,
+) -> Vec<Finding> {
     let [mut report, mut size_report] = [Report::default(), Report::default()];
     rayon::join(
         || {
@@ -38,7 +50,13 @@ pub(super) fn check_bundle(subject: &Bundle, hub: Option<HubKind>, package: Opti
         || bundle::check_size(subject, sizes, &mut size_report),
     );
     let mut findings = [report.0, size_report.0, install::check_objects(subject)].concat();
-    findings.sort_by(|a, b| (&a.location.file, a.location.line, a.location.column).cmp(&(&b.location.file, b.location.line, b.location.column)));
+    findings.sort_by(|a, b| {
+        (&a.location.file, a.location.line, a.location.column).cmp(&(
+            &b.location.file,
+            b.location.line,
+            b.location.column,
+        ))
+    });
     findings
 }
 

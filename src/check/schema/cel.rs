@@ -36,7 +36,12 @@ pub fn evaluate_rules<'a>(schema: Node<'a>, resource: Node<'a>) -> Vec<CelOutcom
     // The CEL parser panics on some malformed rules.
     let evaluate = || VALIDATOR.with(|validator| validator.validate(&reached, &stored, None));
     let Ok(result) = catch_unwind(AssertUnwindSafe(evaluate)) else {
-        return vec![CelOutcome { value: resource, rule: String::new(), message: "a rule could not be parsed".to_owned(), failed: false }];
+        return vec![CelOutcome {
+            value: resource,
+            rule: String::new(),
+            message: "a rule could not be parsed".to_owned(),
+            failed: false,
+        }];
     };
     let outcome = |error: kube_cel::ValidationError| CelOutcome {
         value: Path::parse(&error.field_path).map_or(resource, |path| resource.follow(&path)),
@@ -56,18 +61,23 @@ fn reached_schema(schema: Node, values: &[&Value], has_rules: &mut bool) -> Valu
             "properties" => {
                 let field = |(name, _): (&str, Node)| {
                     let present: Vec<_> = values.iter().filter_map(|value| value.get(name)).collect();
-                    (!present.is_empty()).then(|| (name.to_owned(), reached_schema(field_schema(schema, name), &present, has_rules)))
+                    (!present.is_empty())
+                        .then(|| (name.to_owned(), reached_schema(field_schema(schema, name), &present, has_rules)))
                 };
                 Value::Object(setting.entries().filter_map(field).collect())
             }
             "items" | "additionalProperties" if setting.is_map() => {
-                let inner = values.iter().flat_map(|value| value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values)));
+                let inner = values.iter().flat_map(|value| {
+                    value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values))
+                });
                 let inner: Vec<_> = inner.collect();
                 if inner.is_empty() { json!({}) } else { reached_schema(setting, &inner, has_rules) }
             }
             CEL_RULES => {
                 // A rule about `oldSelf` applies only to updates.
-                let on_create = setting.items().filter(|rule| !rule.get("rule").text().contains("oldSelf") || rule.get("optionalOldSelf").is_true());
+                let on_create = setting.items().filter(|rule| {
+                    !rule.get("rule").text().contains("oldSelf") || rule.get("optionalOldSelf").is_true()
+                });
                 *has_rules |= on_create.clone().next().is_some();
                 on_create.map(Node::to_json).collect()
             }

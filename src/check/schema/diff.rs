@@ -56,7 +56,9 @@ impl<'a> Differ<'a> {
         if let Some((constraint, what)) = narrower_type(old, new) {
             return self.note(ChangeKind::Tightened, old.get("type"), constraint, what);
         }
-        for (keyword, setting) in new.entries().filter(|(keyword, _)| !matches!(*keyword, "description" | "type" | "properties" | "items")) {
+        for (keyword, setting) in
+            new.entries().filter(|(keyword, _)| !matches!(*keyword, "description" | "type" | "properties" | "items"))
+        {
             self.keyword(old, keyword, setting);
         }
         if old.get("nullable").is_true() && !new.get("nullable").is_true() && self.found.len() == before {
@@ -76,13 +78,24 @@ impl<'a> Differ<'a> {
         match keyword {
             "required" => {
                 // A default in the old schema put the field into every stored resource.
-                let is_new = |name: &Node| was.texts().all(|old| old != name.text()) && !field_schema(old, name.text()).get("default").is_set();
-                for name in now.items().filter(is_new).filter(|name| !(self.field.is_empty() && ENVELOPE.contains(&name.text()))).collect::<Vec<_>>() {
-                    self.inside([".", name.text()], |differ| differ.note(ChangeKind::Tightened, was, name, "is now required".to_owned()));
+                let is_new = |name: &Node| {
+                    was.texts().all(|old| old != name.text()) && !field_schema(old, name.text()).get("default").is_set()
+                };
+                for name in now
+                    .items()
+                    .filter(is_new)
+                    .filter(|name| !(self.field.is_empty() && ENVELOPE.contains(&name.text())))
+                    .collect::<Vec<_>>()
+                {
+                    self.inside([".", name.text()], |differ| {
+                        differ.note(ChangeKind::Tightened, was, name, "is now required".to_owned())
+                    });
                 }
             }
             CEL_RULES => {
-                for rule in now.items().map(|entry| entry.get("rule")).filter(|rule| was.items().all(|old| !old.get("rule").text().split_whitespace().eq(rule.text().split_whitespace()))) {
+                for rule in now.items().map(|entry| entry.get("rule")).filter(|rule| {
+                    was.items().all(|old| !old.get("rule").text().split_whitespace().eq(rule.text().split_whitespace()))
+                }) {
                     self.note(ChangeKind::RuleAdded, was, rule, format!("must now satisfy {rule}"));
                 }
             }
@@ -95,39 +108,64 @@ impl<'a> Differ<'a> {
     }
 
     fn fields(&mut self, old: Node<'a>, new: Node<'a>) {
-        let [kept_unknown, keeps] = [(old, self.prunes[0]), (new, self.prunes[1])].map(|(schema, prunes)| !prunes || keeps_unknown(schema));
+        let [kept_unknown, keeps] =
+            [(old, self.prunes[0]), (new, self.prunes[1])].map(|(schema, prunes)| !prunes || keeps_unknown(schema));
         let is_root = self.field.is_empty();
-        let described = |schema: Node<'a>| schema.get("properties").entries().filter(move |(name, _)| !(is_root && ENVELOPE.contains(name)));
+        let described = |schema: Node<'a>| {
+            schema.get("properties").entries().filter(move |(name, _)| !(is_root && ENVELOPE.contains(name)))
+        };
         let mut in_order = described(new).peekable();
         for (name, was) in described(old) {
-            let now = in_order.next_if(|(other, _)| *other == name).map_or_else(|| field_schema(new, name), |(_, now)| now);
+            let now =
+                in_order.next_if(|(other, _)| *other == name).map_or_else(|| field_schema(new, name), |(_, now)| now);
             if now.exists() {
                 self.inside([".", name], |differ| differ.schema(was, now));
             } else if !keeps {
-                self.inside([".", name], |differ| differ.note(ChangeKind::FieldRemoved, was, new.get("properties"), "is gone".to_owned()));
+                self.inside([".", name], |differ| {
+                    differ.note(ChangeKind::FieldRemoved, was, new.get("properties"), "is gone".to_owned())
+                });
             }
         }
         let (others_were, others) = (old.get("additionalProperties"), new.get("additionalProperties"));
-        let added = described(new).filter(|(name, _)| (kept_unknown || others_were.is_map()) && !old.get("properties").get(name).exists());
+        let added = described(new)
+            .filter(|(name, _)| (kept_unknown || others_were.is_map()) && !old.get("properties").get(name).exists());
         for (name, now) in added {
-            self.inside([".", name], |differ| differ.schema(if others_were.is_map() { others_were } else { old.get("properties").get(name) }, now));
+            self.inside([".", name], |differ| {
+                differ.schema(if others_were.is_map() { others_were } else { old.get("properties").get(name) }, now)
+            });
         }
         if others.is_map() && (others_were.is_map() || kept_unknown) {
             self.inside([".*", ""], |differ| differ.schema(others_were, others));
-        } else if (keeps_unknown(old) || others_were.is_map()) && !keeps && !others.is_map() && new.get("type").text() == "object" {
-            self.note(ChangeKind::FieldRemoved, old, new, "no longer keeps fields that its schema does not name".to_owned());
+        } else if (keeps_unknown(old) || others_were.is_map())
+            && !keeps
+            && !others.is_map()
+            && new.get("type").text() == "object"
+        {
+            self.note(
+                ChangeKind::FieldRemoved,
+                old,
+                new,
+                "no longer keeps fields that its schema does not name".to_owned(),
+            );
         }
     }
 }
 
 fn narrower_type<'a>(old: Node<'a>, new: Node<'a>) -> Option<(Node<'a>, String)> {
-    let name = |schema: Node<'a>| if schema.get(INT_OR_STRING).is_true() { "integer or string" } else { schema.get("type").text() };
+    let name = |schema: Node<'a>| {
+        if schema.get(INT_OR_STRING).is_true() { "integer or string" } else { schema.get("type").text() }
+    };
     match (name(old), name(new)) {
         (was, now) if was == now => None,
         (_, "") | ("integer", "number") | ("integer" | "string", "integer or string") => None,
         ("", "object") if old.get("properties").is_set() || new.key().text() == "openAPIV3Schema" => None,
-        ("", now) => Some((new.get("type").or(new.get(INT_OR_STRING)), format!("could be anything, and must now be of type {now}"))),
-        (was, now) => Some((new.get("type").or(new.get(INT_OR_STRING)), format!("changes its type from {was} to {now}"))),
+        ("", now) => Some((
+            new.get("type").or(new.get(INT_OR_STRING)),
+            format!("could be anything, and must now be of type {now}"),
+        )),
+        (was, now) => {
+            Some((new.get("type").or(new.get(INT_OR_STRING)), format!("changes its type from {was} to {now}")))
+        }
     }
 }
 
@@ -142,7 +180,9 @@ fn tightening(old: Node, keyword: &str, was: Node, now: Node) -> Option<String> 
         "enum" => !now.is_empty(),
         "minimum" => was.as_f64().is_none_or(|was| Some(was) < now.as_f64()),
         "minLength" | "minItems" | "minProperties" => was.as_f64().unwrap_or_default() < now.as_f64()?,
-        "maximum" | "maxLength" | "maxItems" | "maxProperties" => was.as_f64().is_none_or(|was| Some(was) > now.as_f64()),
+        "maximum" | "maxLength" | "maxItems" | "maxProperties" => {
+            was.as_f64().is_none_or(|was| Some(was) > now.as_f64())
+        }
         "exclusiveMinimum" | "exclusiveMaximum" => now.is_true(),
         "multipleOf" => was.as_f64().is_none_or(|was| now.as_f64().is_some_and(|now| was % now != 0.0)),
         "pattern" => !now.is_empty() && old.get("enum").is_empty(),

@@ -7,11 +7,11 @@ mod stored;
 mod structural;
 mod validate;
 
-pub use cel::{CelOutcome, evaluate_rules};
+pub use cel::evaluate_rules;
 pub use diff::{Change, ChangeKind, changes};
 pub use stored::{Dropped, dropped_fields, stored_form};
 pub use structural::refusals;
-pub use validate::{Defaults, Violation, violations};
+pub use validate::{Defaults, violations};
 
 use crate::yaml::Node;
 

@@ -58,7 +58,9 @@ fn from_go(pattern: &str) -> String {
                 Some(bracket @ ('<' | '>')) => out.push(bracket),
                 other => out.extend(['\\'].into_iter().chain(other)),
             },
-            '[' if in_class && characters.peek() == Some(&':') => out.extend(['['].into_iter().chain(characters.by_ref().take_while(|c| *c != ']')).chain([']'])),
+            '[' if in_class && characters.peek() == Some(&':') => {
+                out.extend(['['].into_iter().chain(characters.by_ref().take_while(|c| *c != ']')).chain([']']))
+            }
             '[' | '&' | '~' if in_class => out.extend(['\\', character]),
             '[' => {
                 in_class = true;

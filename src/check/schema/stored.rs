@@ -36,9 +36,24 @@ pub(super) fn find_dropped<'a>(schema: Node<'a>, value: Node<'a>, is_resource: b
 /// A similar name beside the field, or the same name one level further in.
 fn meant(schema: Node, key: &str) -> Option<String> {
     let properties = schema.get("properties");
-    let spelt_out = |(name, inner): (&str, Node)| inner.get("properties").keys().find(|inner| key.eq_ignore_ascii_case(&format!("{name}{inner}"))).map(|inner| format!("{name}.{inner}"));
-    let nested = || properties.entries().find(|(_, inner)| inner.get("properties").get(key).exists()).map(|(name, _)| format!("{name}.{key}"));
-    properties.entries().find_map(spelt_out).or_else(|| nearest(key, properties.keys()).map(str::to_owned)).or_else(nested)
+    let spelt_out = |(name, inner): (&str, Node)| {
+        inner
+            .get("properties")
+            .keys()
+            .find(|inner| key.eq_ignore_ascii_case(&format!("{name}{inner}")))
+            .map(|inner| format!("{name}.{inner}"))
+    };
+    let nested = || {
+        properties
+            .entries()
+            .find(|(_, inner)| inner.get("properties").get(key).exists())
+            .map(|(name, _)| format!("{name}.{key}"))
+    };
+    properties
+        .entries()
+        .find_map(spelt_out)
+        .or_else(|| nearest(key, properties.keys()).map(str::to_owned))
+        .or_else(nested)
 }
 
 /// A resource as it is read back: with defaults, and without nulls or, when the CRD `prunes`, unknown fields.
@@ -57,11 +72,15 @@ fn store(schema: Node, value: Node, prunes: bool, is_resource: bool) -> Value {
                 let described = field_schema(schema, key);
                 if is_resource && ENVELOPE.contains(&key) {
                     stored.insert(key.to_owned(), field.to_json());
-                } else if (described.exists() || !prunes || keeps_unknown(schema)) && (field.is_set() || described.get("nullable").is_true()) {
+                } else if (described.exists() || !prunes || keeps_unknown(schema))
+                    && (field.is_set() || described.get("nullable").is_true())
+                {
                     stored.insert(key.to_owned(), store(described, field, prunes, false));
                 }
             }
-            for (key, described) in schema.get("properties").entries().filter(|(_, described)| described.get("default").is_set()) {
+            for (key, described) in
+                schema.get("properties").entries().filter(|(_, described)| described.get("default").is_set())
+            {
                 stored.entry(key).or_insert_with(|| store(described, described.get("default"), prunes, false));
             }
             stored.into()

@@ -72,18 +72,51 @@ impl<'a> Validator<'a> {
     fn broken(&self, schema: Node<'a>, keyword: &str, constraint: Node<'a>, value: Node<'a>) -> Option<String> {
         let passes = |part: &Node<'a>| violations(*part, value, self.defaults).is_empty();
         let (holds, demand) = match keyword {
-            "type" => (has_type(value, constraint.text()) || schema.get(INT_OR_STRING).is_true(), format!("be of type {}", constraint.text())),
-            INT_OR_STRING => (!constraint.is_true() || has_type(value, "integer") || has_type(value, "string"), "be an integer or a string".to_owned()),
-            "enum" => (constraint.is_empty() || constraint.items().any(|allowed| allowed.same_as(value)), format!("be one of {}", listed(constraint.items()))),
+            "type" => (
+                has_type(value, constraint.text()) || schema.get(INT_OR_STRING).is_true(),
+                format!("be of type {}", constraint.text()),
+            ),
+            INT_OR_STRING => (
+                !constraint.is_true() || has_type(value, "integer") || has_type(value, "string"),
+                "be an integer or a string".to_owned(),
+            ),
+            "enum" => (
+                constraint.is_empty() || constraint.items().any(|allowed| allowed.same_as(value)),
+                format!("be one of {}", listed(constraint.items())),
+            ),
             "pattern" => (pattern::matches(constraint.text(), value.as_str()?)?, format!("match {constraint}")),
             "format" => (has_format(value, constraint.text()), format!("have the format {constraint}")),
-            "multipleOf" => (((value.as_f64()? / constraint.as_f64()?).round() * constraint.as_f64()? - value.as_f64()?).abs() < 1e-9, format!("be a multiple of {constraint}")),
-            LIST_TYPE if self.defaults == Defaults::Applied => (!repeats_item(schema, value), "not hold the same item twice".to_owned()),
-            "additionalProperties" if constraint.as_bool() == Some(false) => (value.keys().all(|key| schema.get("properties").get(key).exists()), "have no further fields".to_owned()),
+            "multipleOf" => (
+                ((value.as_f64()? / constraint.as_f64()?).round() * constraint.as_f64()? - value.as_f64()?).abs()
+                    < 1e-9,
+                format!("be a multiple of {constraint}"),
+            ),
+            LIST_TYPE if self.defaults == Defaults::Applied => {
+                (!repeats_item(schema, value), "not hold the same item twice".to_owned())
+            }
+            "additionalProperties" if constraint.as_bool() == Some(false) => (
+                value.keys().all(|key| schema.get("properties").get(key).exists()),
+                "have no further fields".to_owned(),
+            ),
             // Their parts may need a default that only the schema above them knows.
-            "anyOf" | "oneOf" | "not" if schema.get("properties").entries().any(|(key, field)| self.fills(field) && !value.get(key).is_set()) => return None,
-            "anyOf" => (constraint.is_empty() || schema.get(INT_OR_STRING).is_true() || constraint.items().any(|part| passes(&part)), "fit a schema of `anyOf`".to_owned()),
-            "oneOf" => (constraint.is_empty() || constraint.items().filter(passes).count() == 1, "fit exactly one schema of `oneOf`".to_owned()),
+            "anyOf" | "oneOf" | "not"
+                if schema
+                    .get("properties")
+                    .entries()
+                    .any(|(key, field)| self.fills(field) && !value.get(key).is_set()) =>
+            {
+                return None;
+            }
+            "anyOf" => (
+                constraint.is_empty()
+                    || schema.get(INT_OR_STRING).is_true()
+                    || constraint.items().any(|part| passes(&part)),
+                "fit a schema of `anyOf`".to_owned(),
+            ),
+            "oneOf" => (
+                constraint.is_empty() || constraint.items().filter(passes).count() == 1,
+                "fit exactly one schema of `oneOf`".to_owned(),
+            ),
             "not" => (!passes(&constraint), "not fit the schema of `not`".to_owned()),
             _ => return broken_bound(schema, keyword, constraint.as_f64()?, value),
         };
@@ -141,7 +174,14 @@ fn has_format(value: Node, format: &str) -> bool {
 fn repeats_item(schema: Node, list: Node) -> bool {
     let key_of = |item: Node| match schema.get(LIST_TYPE).text() {
         "set" => Some(item.to_json().to_string()),
-        "map" => Some(schema.get(LIST_KEYS).texts().map(|key| item.get(key).or(field_schema(schema.get("items"), key).get("default")).to_json()).collect::<serde_json::Value>().to_string()),
+        "map" => Some(
+            schema
+                .get(LIST_KEYS)
+                .texts()
+                .map(|key| item.get(key).or(field_schema(schema.get("items"), key).get("default")).to_json())
+                .collect::<serde_json::Value>()
+                .to_string(),
+        ),
         _ => None,
     };
     let mut seen = std::collections::HashSet::new();

@@ -64,7 +64,10 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, '_, '_> {
             return visitor.visit_newtype_struct(self);
         }
         if self.node.is_set() && !is_quantity(self.node.text()) {
-            self.walk.faults.0.push(Fault::Undecodable(self.node, "must be a quantity such as 100m or 128Mi".to_owned()));
+            self.walk
+                .faults
+                .0
+                .push(Fault::Undecodable(self.node, "must be a quantity such as 100m or 128Mi".to_owned()));
         }
         visitor.visit_newtype_struct("0".into_deserializer())
     }
@@ -79,7 +82,12 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, '_, '_> {
         visitor.visit_map(Children::new(self.node.entries().map(|(_, value)| value).collect(), self.walk))
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, _: &'static str, fields: &'static [&'static str], visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         self.walk.faults.expect(self.node, Kind::Map);
         let (known, unknown): (Vec<_>, Vec<_>) = self.node.entries().partition(|(key, _)| fields.contains(key));
         unknown.into_iter().for_each(|(key, value)| self.walk.faults.unknown(key, value, fields.iter().copied()));

@@ -14,7 +14,10 @@ pub enum Fault<'a> {
     Unquoted(Node<'a>),
     /// Nothing can decode it.
     Undecodable(Node<'a>, String),
-    Unknown { value: Node<'a>, nearest: Option<&'static str> },
+    Unknown {
+        value: Node<'a>,
+        nearest: Option<&'static str>,
+    },
 }
 
 #[derive(Default)]
@@ -27,7 +30,9 @@ impl<'a> Faults<'a> {
             (found, _) if found == kind => return true,
             (Kind::Null, _) => {}
             (Kind::Bool | Kind::Number, Kind::String) => self.0.push(Fault::Unquoted(node)),
-            (found, _) => self.0.push(Fault::Undecodable(node, format!("must be {}, not {}", kind.noun(), found.noun()))),
+            (found, _) => {
+                self.0.push(Fault::Undecodable(node, format!("must be {}, not {}", kind.noun(), found.noun())))
+            }
         }
         false
     }
@@ -67,8 +72,12 @@ impl Shape {
             Self::Any => {}
             Self::Of(kind) => _ = faults.expect(node, *kind),
             Self::Integer => _ = faults.integer(node, i64::MAX),
-            Self::List(item) if faults.expect(node, Kind::List) => node.items().for_each(|node| item.check(node, faults)),
-            Self::Map(value) if faults.expect(node, Kind::Map) => node.entries().for_each(|(_, node)| value.check(node, faults)),
+            Self::List(item) if faults.expect(node, Kind::List) => {
+                node.items().for_each(|node| item.check(node, faults))
+            }
+            Self::Map(value) if faults.expect(node, Kind::Map) => {
+                node.entries().for_each(|(_, node)| value.check(node, faults))
+            }
             Self::Struct(fields) if faults.expect(node, Kind::Map) => {
                 for (key, value) in node.entries() {
                     match fields.iter().find(|(name, _)| *name == key) {

@@ -24,8 +24,28 @@ const SELECTOR: Shape = Shape::typed::<LabelSelector>();
 
 pub(super) fn of(object: Object) -> Shape {
     match (object.0.get("apiVersion").text(), object.kind()) {
-        (_, CSV_KIND) => const { Struct(&[("apiVersion", TEXT), ("kind", TEXT), ("metadata", METADATA), ("spec", CSV_SPEC), ("status", Map(&Any))]) },
-        (_, CRD_KIND) => const { Struct(&[("apiVersion", TEXT), ("kind", TEXT), ("metadata", METADATA), ("spec", CRD_SPEC), ("status", Map(&Any))]) },
+        (_, CSV_KIND) => {
+            const {
+                Struct(&[
+                    ("apiVersion", TEXT),
+                    ("kind", TEXT),
+                    ("metadata", METADATA),
+                    ("spec", CSV_SPEC),
+                    ("status", Map(&Any)),
+                ])
+            }
+        }
+        (_, CRD_KIND) => {
+            const {
+                Struct(&[
+                    ("apiVersion", TEXT),
+                    ("kind", TEXT),
+                    ("metadata", METADATA),
+                    ("spec", CRD_SPEC),
+                    ("status", Map(&Any)),
+                ])
+            }
+        }
         ("v1", "ConfigMap") => Shape::typed::<ConfigMap>(),
         ("v1", "Secret") => Shape::typed::<Secret>(),
         ("v1", "Service") => Shape::typed::<Service>(),
@@ -70,12 +90,16 @@ const CSV_SPEC: Shape = Struct(&[
 const LINK: Shape = Struct(&[("name", TEXT), ("url", TEXT)]);
 
 const INSTALL_SPEC: Shape = Struct(&[
-    ("deployments", List(&Struct(&[("name", TEXT), ("label", Map(&TEXT)), ("spec", Shape::typed::<DeploymentSpec>())]))),
+    (
+        "deployments",
+        List(&Struct(&[("name", TEXT), ("label", Map(&TEXT)), ("spec", Shape::typed::<DeploymentSpec>())])),
+    ),
     ("permissions", PERMISSIONS),
     ("clusterPermissions", PERMISSIONS),
 ]);
 
-const PERMISSIONS: Shape = List(&Struct(&[("serviceAccountName", TEXT), ("rules", List(&Shape::typed::<PolicyRule>()))]));
+const PERMISSIONS: Shape =
+    List(&Struct(&[("serviceAccountName", TEXT), ("rules", List(&Shape::typed::<PolicyRule>()))]));
 
 const API: Shape = Struct(&[
     ("name", TEXT),
@@ -92,7 +116,13 @@ const API: Shape = Struct(&[
     ("actionDescriptors", DESCRIPTORS),
 ]);
 
-const DESCRIPTORS: Shape = List(&Struct(&[("path", TEXT), ("displayName", TEXT), ("description", TEXT), ("x-descriptors", TEXTS), ("value", Any)]));
+const DESCRIPTORS: Shape = List(&Struct(&[
+    ("path", TEXT),
+    ("displayName", TEXT),
+    ("description", TEXT),
+    ("x-descriptors", TEXTS),
+    ("value", Any),
+]));
 
 const WEBHOOK: Shape = Struct(&[
     ("generateName", TEXT),
@@ -114,14 +144,26 @@ const WEBHOOK: Shape = Struct(&[
 
 fn version<'a>(node: Node<'a>, faults: &mut Faults<'a>) {
     if node.exists() && node.as_str().is_none_or(|text| Version::parse(text).is_err()) {
-        faults.0.push(Fault::Undecodable(node, "must be a version of three numbers with no `v`, such as 1.2.0".to_owned()));
+        faults
+            .0
+            .push(Fault::Undecodable(node, "must be a version of three numbers with no `v`, such as 1.2.0".to_owned()));
     }
 }
 
 /// Both `v1` and `v1beta1`.
 const CRD_SPEC: Shape = Struct(&[
     ("group", TEXT),
-    ("names", Struct(&[("plural", TEXT), ("singular", TEXT), ("shortNames", TEXTS), ("kind", TEXT), ("listKind", TEXT), ("categories", TEXTS)])),
+    (
+        "names",
+        Struct(&[
+            ("plural", TEXT),
+            ("singular", TEXT),
+            ("shortNames", TEXTS),
+            ("kind", TEXT),
+            ("listKind", TEXT),
+            ("categories", TEXTS),
+        ]),
+    ),
     ("scope", TEXT),
     ("version", TEXT),
     ("versions", List(&CRD_VERSION)),
@@ -145,8 +187,19 @@ const CRD_VERSION: Shape = Struct(&[
 ]);
 
 const VALIDATION: Shape = Struct(&[("openAPIV3Schema", SCHEMA)]);
-const SUBRESOURCES: Shape = Struct(&[("status", Map(&Any)), ("scale", Struct(&[("specReplicasPath", TEXT), ("statusReplicasPath", TEXT), ("labelSelectorPath", TEXT)]))]);
-const COLUMNS: Shape = List(&Struct(&[("name", TEXT), ("type", TEXT), ("format", TEXT), ("description", TEXT), ("priority", Integer), ("jsonPath", TEXT), ("JSONPath", TEXT)]));
+const SUBRESOURCES: Shape = Struct(&[
+    ("status", Map(&Any)),
+    ("scale", Struct(&[("specReplicasPath", TEXT), ("statusReplicasPath", TEXT), ("labelSelectorPath", TEXT)])),
+]);
+const COLUMNS: Shape = List(&Struct(&[
+    ("name", TEXT),
+    ("type", TEXT),
+    ("format", TEXT),
+    ("description", TEXT),
+    ("priority", Integer),
+    ("jsonPath", TEXT),
+    ("JSONPath", TEXT),
+]));
 
 const SCHEMA: Shape = Custom(schema);
 
@@ -159,10 +212,20 @@ static KEYWORDS: Shape = Struct(&[
     ("type", TEXT),
     ("description", TEXT),
     ("properties", Map(&SCHEMA)),
-    ("items", Custom(|node, faults| if node.is_list() { List(&SCHEMA).check(node, faults) } else { schema(node, faults) })),
+    (
+        "items",
+        Custom(|node, faults| if node.is_list() { List(&SCHEMA).check(node, faults) } else { schema(node, faults) }),
+    ),
     ("required", TEXTS),
     ("format", TEXT),
-    ("additionalProperties", Custom(|node, faults| if node.kind() != Kind::Bool { schema(node, faults) })),
+    (
+        "additionalProperties",
+        Custom(|node, faults| {
+            if node.kind() != Kind::Bool {
+                schema(node, faults)
+            }
+        }),
+    ),
     ("x-kubernetes-list-type", TEXT),
     ("x-kubernetes-map-type", TEXT),
     ("x-kubernetes-int-or-string", FLAG),
@@ -189,7 +252,17 @@ static KEYWORDS: Shape = Struct(&[
     ("x-kubernetes-list-map-keys", TEXTS),
     ("x-kubernetes-preserve-unknown-fields", FLAG),
     ("x-kubernetes-embedded-resource", FLAG),
-    ("x-kubernetes-validations", List(&Struct(&[("rule", TEXT), ("message", TEXT), ("messageExpression", TEXT), ("reason", TEXT), ("fieldPath", TEXT), ("optionalOldSelf", FLAG)]))),
+    (
+        "x-kubernetes-validations",
+        List(&Struct(&[
+            ("rule", TEXT),
+            ("message", TEXT),
+            ("messageExpression", TEXT),
+            ("reason", TEXT),
+            ("fieldPath", TEXT),
+            ("optionalOldSelf", FLAG),
+        ])),
+    ),
     ("title", TEXT),
     ("example", Any),
     ("externalDocs", Map(&Any)),

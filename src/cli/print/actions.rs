@@ -25,7 +25,9 @@ pub fn publish(format: Format, findings: &[Finding], summary: impl FnOnce() -> S
         Format::Text => super::text(&annotations(findings))?,
         _ => super::aside(&annotations(findings)),
     }
-    let append = |path| std::fs::File::options().append(true).create(true).open(path)?.write_all(secret::redact(&summary()).as_bytes());
+    let append = |path| {
+        std::fs::File::options().append(true).create(true).open(path)?.write_all(secret::redact(&summary()).as_bytes())
+    };
     if let Some(Err(error)) = std::env::var_os("GITHUB_STEP_SUMMARY").map(append) {
         progress::warn(format_args!("cannot write the job summary: {error}"));
     }
@@ -38,7 +40,13 @@ pub fn annotations(findings: &[Finding]) -> String {
     let annotation = |Finding { rule, severity, location, message, help, .. }: &Finding| {
         let level = if *severity == Severity::Note { "notice" } else { severity.name() };
         let file = property(&in_workspace(&location.file));
-        format!("::{level} file={file},line={},col={},title={}::{}\n", location.line, location.column, property(rule), data(&format!("{message}\nFix: {help}")))
+        format!(
+            "::{level} file={file},line={},col={},title={}::{}\n",
+            location.line,
+            location.column,
+            property(rule),
+            data(&format!("{message}\nFix: {help}"))
+        )
     };
     findings.iter().map(annotation).collect()
 }
@@ -53,8 +61,19 @@ pub(super) fn in_workspace(file: &Path) -> String {
 }
 
 pub fn check_summary(outcome: &Outcome) -> String {
-    let grave = [Severity::Error, Severity::Warning].into_iter().flat_map(|severity| outcome.findings.iter().filter(move |finding| finding.severity == severity));
-    let findings = grave.take(SUMMARY_FINDINGS).map(|finding| format!("- {} `{}` at {}: {}\n", finding.severity.name(), finding.rule, markdown(&finding.location.to_string()), markdown(&finding.message)));
-    let verdicts = outcome.verdicts.iter().map(|verdict| format!("- {}\n", markdown(&format!("{}: {verdict}", verdict.hub))));
+    let grave = [Severity::Error, Severity::Warning]
+        .into_iter()
+        .flat_map(|severity| outcome.findings.iter().filter(move |finding| finding.severity == severity));
+    let findings = grave.take(SUMMARY_FINDINGS).map(|finding| {
+        format!(
+            "- {} `{}` at {}: {}\n",
+            finding.severity.name(),
+            finding.rule,
+            markdown(&finding.location.to_string()),
+            markdown(&finding.message)
+        )
+    });
+    let verdicts =
+        outcome.verdicts.iter().map(|verdict| format!("- {}\n", markdown(&format!("{}: {verdict}", verdict.hub))));
     format!("### {}\n\n{}\n", tally(outcome), verdicts.chain(findings).collect::<String>())
 }

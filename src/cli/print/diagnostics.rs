@@ -57,8 +57,11 @@ pub(super) fn each_finding(findings: &[Finding]) -> String {
         Verbosity::Normal => Severity::Warning,
         Verbosity::Verbose => Severity::Note,
     };
-    let brief = |finding: &Finding| format!("note[{}]: {}: {}\n", finding.rule, finding.location, finding.message.replace(char::is_control, " "));
-    let mut sorted: Vec<_> = findings.iter().filter(|finding| finding.severity >= least || least == Severity::Warning).collect();
+    let brief = |finding: &Finding| {
+        format!("note[{}]: {}: {}\n", finding.rule, finding.location, finding.message.replace(char::is_control, " "))
+    };
+    let mut sorted: Vec<_> =
+        findings.iter().filter(|finding| finding.severity >= least || least == Severity::Warning).collect();
     // The gravest come last, where the terminal still shows them.
     sorted.sort_by_key(|finding| finding.severity);
     let notes = sorted.iter().take_while(|finding| finding.severity < least).count();
@@ -67,7 +70,9 @@ pub(super) fn each_finding(findings: &[Finding]) -> String {
 }
 
 pub(super) fn tally(outcome: &Outcome) -> String {
-    let counts = [Severity::Error, Severity::Warning, Severity::Note].into_iter().filter(|severity| *severity == Severity::Error || outcome.count(*severity) > 0);
+    let counts = [Severity::Error, Severity::Warning, Severity::Note]
+        .into_iter()
+        .filter(|severity| *severity == Severity::Error || outcome.count(*severity) > 0);
     let waived = (!outcome.waived.is_empty()).then(|| format!("{} waived", outcome.waived.len()));
     let counts: Vec<_> = counts.map(|severity| count(outcome.count(severity), severity.name())).chain(waived).collect();
     format!("Checked {}: {}", count(outcome.bundles, "bundle"), counts.join(", "))
@@ -79,14 +84,20 @@ fn in_full(finding: &Finding) -> String {
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let related = finding.related.iter().map(|related| place(&related.location, AnnotationKind::Context, Some(&related.message)));
+    let related =
+        finding.related.iter().map(|related| place(&related.location, AnnotationKind::Context, Some(&related.message)));
     let hubs = (!finding.hubs.is_empty()).then(|| Level::NOTE.message(format!("in {}", listed(&finding.hubs))));
-    let group = level.primary_title(&finding.message).id(finding.rule).element(place(&finding.location, AnnotationKind::Primary, None));
+    let group = level.primary_title(&finding.message).id(finding.rule).element(place(
+        &finding.location,
+        AnnotationKind::Primary,
+        None,
+    ));
     Renderer::styled().render(&[group.elements(related).elements(hubs).element(Level::HELP.message(&finding.help))])
 }
 
 fn message_at(level: Level, message: &str, location: Option<&Location>, help: Option<&str>) -> String {
-    let group = level.primary_title(message).elements(location.map(|location| place(location, AnnotationKind::Primary, None)));
+    let group =
+        level.primary_title(message).elements(location.map(|location| place(location, AnnotationKind::Primary, None)));
     Renderer::styled().render(&[group.elements(help.map(|help| Level::HELP.message(help)))]) + "\n"
 }
 
@@ -96,5 +107,9 @@ fn place<'a>(location: &'a Location, kind: AnnotationKind, label: Option<&'a str
         let origin = Origin::path(path);
         return if location.line > 1 { origin.line(location.line) } else { origin }.into();
     }
-    Snippet::source(&location.excerpt).line_start(location.line).path(path).annotation(kind.span(location.highlight.clone()).label(label)).into()
+    Snippet::source(&location.excerpt)
+        .line_start(location.line)
+        .path(path)
+        .annotation(kind.span(location.highlight.clone()).label(label))
+        .into()
 }

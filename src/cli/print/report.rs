@@ -18,9 +18,15 @@ pub fn report(report: &Report, format: Format) -> Result<()> {
         super::json_with_errors(report, &report.errors)?;
     } else {
         let diffs = report.pull_requests.iter().filter(|_| progress::verbosity() > Verbosity::Quiet);
-        let diffs = diffs.filter_map(|pull| Some(format!("{}\n{}\n", bold(format_args!("Pull request to {}", pull.hub)), diff(pull.diff.as_ref()?))));
+        let diffs = diffs.filter_map(|pull| {
+            Some(format!("{}\n{}\n", bold(format_args!("Pull request to {}", pull.hub)), diff(pull.diff.as_ref()?)))
+        });
         let tables = tables(report).into_iter().map(|(title, rows)| format!("{}\n{}\n", bold(title), aligned(&rows)));
-        let text: String = diffs.chain([diagnostics::each_finding(findings)]).chain(report.tests.iter().map(observations)).chain(tables).collect();
+        let text: String = diffs
+            .chain([diagnostics::each_finding(findings)])
+            .chain(report.tests.iter().map(observations))
+            .chain(tables)
+            .collect();
         super::text(text.strip_suffix('\n').unwrap_or(&text))?;
     }
     actions::publish(format, findings, || job_summary(report))?;
@@ -29,18 +35,45 @@ pub fn report(report: &Report, format: Format) -> Result<()> {
 }
 
 fn tables(report: &Report) -> Vec<(String, Vec<Row>)> {
-    let verdicts = report.check.iter().flat_map(|outcome| &outcome.verdicts).map(|verdict| vec![verdict.hub.clone(), verdict.to_string()]);
+    let verdicts = report
+        .check
+        .iter()
+        .flat_map(|outcome| &outcome.verdicts)
+        .map(|verdict| vec![verdict.hub.clone(), verdict.to_string()]);
     let images = report.images.iter().map(|image| {
         let state = match image.outcome {
             Outcome::Done => "pushed",
             Outcome::AlreadyDone => "already there",
             Outcome::Skipped | Outcome::Failed => "to push",
         };
-        vec![image.role.name().to_owned(), state.to_owned(), image.name.to_string(), image.digest.clone().or_else(|| image.reason.clone()).unwrap_or_default()]
+        vec![
+            image.role.name().to_owned(),
+            state.to_owned(),
+            image.name.to_string(),
+            image.digest.clone().or_else(|| image.reason.clone()).unwrap_or_default(),
+        ]
     });
-    let tests = report.tests.iter().map(|test| vec![test.context.clone(), test.cluster.clone(), test.name(), if test.passed { "passed" } else { "FAILED" }.to_owned(), format!("{:.1?}", test.duration)]);
-    let steps = report.steps.iter().map(|step| vec![step.step.name().to_owned(), step.outcome.words().to_owned(), format!("{:.1?}", step.duration), step.detail.clone()]);
-    let pulls = report.pull_requests.iter().map(|pull| vec![pull.hub.clone(), pull.state.name().to_owned(), pull.url.clone().unwrap_or_default()]);
+    let tests = report.tests.iter().map(|test| {
+        vec![
+            test.context.clone(),
+            test.cluster.clone(),
+            test.name(),
+            if test.passed { "passed" } else { "FAILED" }.to_owned(),
+            format!("{:.1?}", test.duration),
+        ]
+    });
+    let steps = report.steps.iter().map(|step| {
+        vec![
+            step.step.name().to_owned(),
+            step.outcome.words().to_owned(),
+            format!("{:.1?}", step.duration),
+            step.detail.clone(),
+        ]
+    });
+    let pulls = report
+        .pull_requests
+        .iter()
+        .map(|pull| vec![pull.hub.clone(), pull.state.name().to_owned(), pull.url.clone().unwrap_or_default()]);
     let version = report.version.as_ref().map(ToString::to_string).unwrap_or_default();
     let tables: [(String, Vec<Row>); 5] = [
         ("Upgrades".to_owned(), verdicts.collect()),
@@ -54,27 +87,68 @@ fn tables(report: &Report) -> Vec<(String, Vec<Row>)> {
 
 /// What one test proved, or why it failed.
 fn observations(test: &TestResult) -> String {
-    let mark = |color: AnsiColor, word: &str, text: &dyn std::fmt::Display| format!("  {} {text}\n", styled(color.on_default().bold(), format_args!("{word:<7}")));
+    let mark = |color: AnsiColor, word: &str, text: &dyn std::fmt::Display| {
+        format!("  {} {text}\n", styled(color.on_default().bold(), format_args!("{word:<7}")))
+    };
     let proved = test.proved.iter().map(|fact| mark(AnsiColor::Green, "ok", fact));
     let failure = test.failure.iter().map(|failure| mark(AnsiColor::Red, "FAILED", failure));
     // The bar keeps a line of a log from being read as a command to the CI runner.
-    let details = test.failure.iter().flat_map(|failure| &failure.details).flat_map(|detail| detail.lines()).map(|line| format!("          | {line}\n"));
+    let details = test
+        .failure
+        .iter()
+        .flat_map(|failure| &failure.details)
+        .flat_map(|detail| detail.lines())
+        .map(|line| format!("          | {line}\n"));
     let warnings = test.warnings.iter().map(|warning| mark(AnsiColor::Yellow, "warning", warning));
-    format!("{}\n{}\n", bold(format_args!("{} on {}", test.name(), test.context)), proved.chain(failure).chain(details).chain(warnings).collect::<String>())
+    format!(
+        "{}\n{}\n",
+        bold(format_args!("{} on {}", test.name(), test.context)),
+        proved.chain(failure).chain(details).chain(warnings).collect::<String>()
+    )
 }
 
 fn aligned(rows: &[Row]) -> String {
-    let widths: Vec<_> = (0..rows[0].len()).map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()).collect();
-    let line = |row: &Row| row.iter().zip(&widths).map(|(cell, width)| format!("  {cell:width$}")).collect::<String>().trim_end().to_owned() + "\n";
+    let widths: Vec<_> = (0..rows[0].len())
+        .map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default())
+        .collect();
+    let line = |row: &Row| {
+        row.iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("  {cell:width$}"))
+            .collect::<String>()
+            .trim_end()
+            .to_owned()
+            + "\n"
+    };
     rows.iter().map(line).collect()
 }
 
 fn job_summary(report: &Report) -> String {
-    let cell = |text: &String| if text.starts_with("https://") && !text.contains([' ', '<', '>', '|']) { format!("<{text}>") } else { markdown(text) };
-    let table = |(title, rows): (String, Vec<Row>)| {
-        let body: String = rows.iter().map(|row| format!("| {} |\n", row.iter().map(cell).collect::<Vec<_>>().join(" | "))).collect();
-        format!("### {}\n\n|{}\n|{}\n{body}\n", markdown(&title), " |".repeat(rows[0].len()), "-|".repeat(rows[0].len()))
+    let cell = |text: &String| {
+        if text.starts_with("https://") && !text.contains([' ', '<', '>', '|']) {
+            format!("<{text}>")
+        } else {
+            markdown(text)
+        }
     };
-    let failures = report.tests.iter().filter_map(|test| Some(test.failure.as_ref()?.to_string())).chain(report.errors.iter().map(|error| format!("{error:#}")));
-    tables(report).into_iter().map(table).chain(failures.map(|failure| format!("**Failed:** {}\n\n", markdown(&failure)))).collect()
+    let table = |(title, rows): (String, Vec<Row>)| {
+        let body: String =
+            rows.iter().map(|row| format!("| {} |\n", row.iter().map(cell).collect::<Vec<_>>().join(" | "))).collect();
+        format!(
+            "### {}\n\n|{}\n|{}\n{body}\n",
+            markdown(&title),
+            " |".repeat(rows[0].len()),
+            "-|".repeat(rows[0].len())
+        )
+    };
+    let failures = report
+        .tests
+        .iter()
+        .filter_map(|test| Some(test.failure.as_ref()?.to_string()))
+        .chain(report.errors.iter().map(|error| format!("{error:#}")));
+    tables(report)
+        .into_iter()
+        .map(table)
+        .chain(failures.map(|failure| format!("**Failed:** {}\n\n", markdown(&failure))))
+        .collect()
 }

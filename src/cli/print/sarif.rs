@@ -21,7 +21,10 @@ fn descriptor(rule: &Rule) -> Value {
 }
 
 fn result(finding: &Finding, suppressions: &[Value]) -> Value {
-    let related = finding.related.iter().map(|related| json!({"physicalLocation": physical(&related.location), "message": {"text": related.message}}));
+    let related = finding
+        .related
+        .iter()
+        .map(|related| json!({"physicalLocation": physical(&related.location), "message": {"text": related.message}}));
     json!({
         "ruleId": finding.rule,
         "level": finding.severity,
@@ -33,8 +36,15 @@ fn result(finding: &Finding, suppressions: &[Value]) -> Value {
 }
 
 fn physical(location: &Location) -> Value {
-    let escape = |byte: u8| if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+    let escape = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
+    };
     let path = super::actions::in_workspace(&location.file);
-    let uri = if path.starts_with('/') { "file://" } else { "" }.to_owned() + &path.bytes().map(escape).collect::<String>();
+    let uri =
+        if path.starts_with('/') { "file://" } else { "" }.to_owned() + &path.bytes().map(escape).collect::<String>();
     json!({"artifactLocation": {"uri": uri}, "region": {"startLine": location.line, "startColumn": location.column}})
 }

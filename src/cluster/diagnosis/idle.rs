@@ -21,8 +21,18 @@ pub async fn why_idle(cluster: &Cluster, bundle: &Bundle, samples: &[Value], pod
         causes.extend(lacks_access(cluster, sample, pods).await?);
         causes.extend(pods.iter().find_map(|pod| watches_elsewhere(pod, sample)));
         for name in secret_names(&sample["spec"], false) {
-            let is_missing = cluster.get(SECRET, sample.namespace(), name).await?.is_none() && !sample.namespace().is_empty();
-            causes.extend(is_missing.then(|| Cause::new(name, format!("{} names the Secret `{name}`, which does not exist (`test.setup` can create it)", sample.title()), NEVER)));
+            let is_missing =
+                cluster.get(SECRET, sample.namespace(), name).await?.is_none() && !sample.namespace().is_empty();
+            causes.extend(is_missing.then(|| {
+                Cause::new(
+                    name,
+                    format!(
+                        "{} names the Secret `{name}`, which does not exist (`test.setup` can create it)",
+                        sample.title()
+                    ),
+                    NEVER,
+                )
+            }));
         }
     }
     causes.extend(dropped(bundle));
@@ -48,7 +58,13 @@ async fn lacks_access(cluster: &Cluster, sample: &Value, pods: &[&Value]) -> Res
         if denied.is_empty() {
             return Ok(None);
         }
-        let message = format!("the operator's account {account} lacks the permission to {} {}.{}, so it never learns of {}", listed(denied), resource.plural, resource.group, sample.title());
+        let message = format!(
+            "the operator's account {account} lacks the permission to {} {}.{}, so it never learns of {}",
+            listed(denied),
+            resource.plural,
+            resource.group,
+            sample.title()
+        );
         first.get_or_insert(Cause::new(resource.plural.clone(), message, GRACE));
     }
     Ok(first)
@@ -56,10 +72,24 @@ async fn lacks_access(cluster: &Cluster, sample: &Value, pods: &[&Value]) -> Res
 
 fn watches_elsewhere(pod: &Value, sample: &Value) -> Option<Cause> {
     let variables = pod.list("/spec/containers").iter().flat_map(|container| container.list("/env"));
-    let variable = variables.into_iter().find(|variable| matches!(variable.text("/name"), "WATCH_NAMESPACE" | "WATCH_NAMESPACES"))?;
-    let watched = if variable.text("/valueFrom/fieldRef/fieldPath") == "metadata.namespace" { pod.namespace() } else { variable.text("/value") };
-    let misses = !watched.is_empty() && !watched.contains("$(") && !sample.namespace().is_empty() && watched.split(',').all(|name| name.trim() != sample.namespace());
-    let message = format!("the operator watches namespace `{watched}` ({}), but {} is in `{}`; take the variable from metadata.annotations['olm.targetNamespaces']", variable.text("/name"), sample.title(), sample.namespace());
+    let variable = variables
+        .into_iter()
+        .find(|variable| matches!(variable.text("/name"), "WATCH_NAMESPACE" | "WATCH_NAMESPACES"))?;
+    let watched = if variable.text("/valueFrom/fieldRef/fieldPath") == "metadata.namespace" {
+        pod.namespace()
+    } else {
+        variable.text("/value")
+    };
+    let misses = !watched.is_empty()
+        && !watched.contains("$(")
+        && !sample.namespace().is_empty()
+        && watched.split(',').all(|name| name.trim() != sample.namespace());
+    let message = format!(
+        "the operator watches namespace `{watched}` ({}), but {} is in `{}`; take the variable from metadata.annotations['olm.targetNamespaces']",
+        variable.text("/name"),
+        sample.title(),
+        sample.namespace()
+    );
     misses.then(|| Cause::new("watched namespace", message, GRACE))
 }
 
@@ -69,7 +99,12 @@ fn secret_names(value: &Value, is_reference: bool) -> Vec<&str> {
         Value::String(name) if is_reference && crate::names::is_dns_subdomain(name) => vec![name],
         Value::Array(items) => items.iter().flat_map(|item| secret_names(item, is_reference)).collect(),
         Value::Object(map) => {
-            let refers = |key: &str| ["secret", "secretname", "secretref", "secretkeyref"].iter().any(|ending| key.to_lowercase().ends_with(ending)) || (is_reference && key == "name");
+            let refers = |key: &str| {
+                ["secret", "secretname", "secretref", "secretkeyref"]
+                    .iter()
+                    .any(|ending| key.to_lowercase().ends_with(ending))
+                    || (is_reference && key == "name")
+            };
             map.iter().flat_map(|(key, inner)| secret_names(inner, refers(key))).collect()
         }
         _ => Vec::new(),
@@ -78,11 +113,22 @@ fn secret_names(value: &Value, is_reference: bool) -> Vec<&str> {
 
 fn dropped(bundle: &Bundle) -> Vec<Cause> {
     let Some(examples) = bundle.csv().map(|csv| csv.examples()) else { return Vec::new() };
-    let schema = |gvk: Gvk| bundle.crds().find(|crd| crd.defines(gvk) && crd.prunes())?.version(gvk.version).map(|version| version.schema);
-    let fields = examples.objects().filter_map(|example| Some((example, schema(example.gvk())?))).flat_map(|(example, schema)| dropped_fields(schema, example.0).into_iter().map(move |dropped| (example, dropped)));
+    let schema = |gvk: Gvk| {
+        bundle.crds().find(|crd| crd.defines(gvk) && crd.prunes())?.version(gvk.version).map(|version| version.schema)
+    };
+    let fields = examples.objects().filter_map(|example| Some((example, schema(example.gvk())?))).flat_map(
+        |(example, schema)| dropped_fields(schema, example.0).into_iter().map(move |dropped| (example, dropped)),
+    );
     let cause = |(example, dropped): (crate::bundle::Object, crate::check::Dropped)| {
         let meant = dropped.meant.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
-        Cause::new("dropped", format!("the API server dropped `{}` from {example}, since the CRD lacks it{meant}", dropped.field.key().text()), NEVER)
+        Cause::new(
+            "dropped",
+            format!(
+                "the API server dropped `{}` from {example}, since the CRD lacks it{meant}",
+                dropped.field.key().text()
+            ),
+            NEVER,
+        )
     };
     fields.map(cause).collect()
 }

@@ -54,7 +54,11 @@ impl Doubts {
     /// Whether any of these causes has lasted long enough.
     pub fn is_certain(&mut self, causes: &[Cause]) -> bool {
         self.0.retain(|key, _| causes.iter().any(|cause| cause.key == *key));
-        causes.iter().filter(|cause| self.0.entry(cause.key.clone()).or_insert_with(Instant::now).elapsed() >= cause.patience).count() > 0
+        causes
+            .iter()
+            .filter(|cause| self.0.entry(cause.key.clone()).or_insert_with(Instant::now).elapsed() >= cause.patience)
+            .count()
+            > 0
     }
 }
 
@@ -65,7 +69,10 @@ pub async fn failure(cluster: &Cluster, stage: &str, causes: Vec<Cause>) -> Fail
     let mut details: Vec<_> = messages.into_iter().filter(|message| !message.is_empty()).collect();
     if let Some((pod, container)) = causes.iter().find_map(|cause| cause.log.as_ref()) {
         let log = cluster.log(pod, container, LOG_LINES).await;
-        details.extend((!log.is_empty()).then(|| format!("the last lines of container {container} in {}:\n{}", pod.title(), log.trim_end())));
+        details.extend(
+            (!log.is_empty())
+                .then(|| format!("the last lines of container {container} in {}:\n{}", pod.title(), log.trim_end())),
+        );
     }
     Failure { stage: stage.to_owned(), cause, details }
 }

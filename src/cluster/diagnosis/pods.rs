@@ -20,7 +20,9 @@ fn role(pod: &Value) -> &'static str {
     let labels = &pod["metadata"]["labels"];
     if labels["olm.catalogSource"].is_string() {
         "the catalog's pod"
-    } else if labels["operatorframework.io/bundle-unpack-ref"].is_string() || pod.list("/spec/initContainers").iter().any(|container| container["name"] == "pull") {
+    } else if labels["operatorframework.io/bundle-unpack-ref"].is_string()
+        || pod.list("/spec/initContainers").iter().any(|container| container["name"] == "pull")
+    {
         "the pod that unpacks the bundle"
     } else {
         "pod"
@@ -28,49 +30,105 @@ fn role(pod: &Value) -> &'static str {
 }
 
 pub fn pod_causes(snapshot: &Snapshot) -> Vec<Cause> {
-    let refused = snapshot.of(REPLICA_SET).filter_map(|set| Some((set, set.condition("ReplicaFailure").filter(|condition| condition["status"] == "True")?)));
-    let mut causes: Vec<_> = refused.map(|(set, condition)| Cause::new(set.title(), format!("{} cannot create its pod: {}", set.title(), condition.text("/message")), 5)).collect();
+    let refused = snapshot.of(REPLICA_SET).filter_map(|set| {
+        Some((set, set.condition("ReplicaFailure").filter(|condition| condition["status"] == "True")?))
+    });
+    let mut causes: Vec<_> = refused
+        .map(|(set, condition)| {
+            Cause::new(set.title(), format!("{} cannot create its pod: {}", set.title(), condition.text("/message")), 5)
+        })
+        .collect();
     for pod in snapshot.of(POD).filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()) {
         let about = |reasons: &'static [&str]| {
-            let events = snapshot.of(EVENT).filter(move |event| event["involvedObject"]["uid"] == pod["metadata"]["uid"] && reasons.contains(&event.text("/reason")));
+            let events = snapshot.of(EVENT).filter(move |event| {
+                event["involvedObject"]["uid"] == pod["metadata"]["uid"] && reasons.contains(&event.text("/reason"))
+            });
             events.map(|event| event.text("/message")).max_by_key(|message| message.len())
         };
         let name = format!("{} {}", role(pod), pod.name());
-        causes.extend(containers(pod).filter_map(|container| container_cause(pod, &name, container, about(&["Failed"]))));
-        if let Some(condition) = pod.condition("PodScheduled").filter(|condition| condition["reason"] == "Unschedulable") {
+        causes
+            .extend(containers(pod).filter_map(|container| container_cause(pod, &name, container, about(&["Failed"]))));
+        if let Some(condition) =
+            pod.condition("PodScheduled").filter(|condition| condition["reason"] == "Unschedulable")
+        {
             // An autoscaler may still bring a node.
             causes.push(Cause::new(&name, format!("{name} fits on no node: {}", condition.text("/message")), 90));
         }
-        if let Some(message) = about(&["FailedMount"]).filter(|_| containers(pod).all(|container| container["state"]["waiting"].is_object())) {
+        if let Some(message) = about(&["FailedMount"])
+            .filter(|_| containers(pod).all(|container| container["state"]["waiting"].is_object()))
+        {
             causes.push(Cause::new(&name, format!("{name} cannot mount a volume: {message}"), 15));
         }
-        if let Some((message, container)) = about(&["Unhealthy"]).filter(|_| role(pod) == "pod").zip(containers(pod).find(|container| container["ready"] == false && container["state"]["running"].is_object())) {
-            causes.push(Cause::new(format!("{name} probe"), format!("{name} does not become ready: {message}"), 120).with_log(pod, container.text("/name")));
+        if let Some((message, container)) = about(&["Unhealthy"]).filter(|_| role(pod) == "pod").zip(
+            containers(pod).find(|container| container["ready"] == false && container["state"]["running"].is_object()),
+        ) {
+            causes.push(
+                Cause::new(format!("{name} probe"), format!("{name} does not become ready: {message}"), 120)
+                    .with_log(pod, container.text("/name")),
+            );
         }
     }
     // A Job whose pod is refused tells only through events.
-    let jobs = snapshot.of(EVENT).filter(|event| event["reason"] == "FailedCreate" && event["involvedObject"]["kind"] == "Job");
-    let unstarted = jobs.filter(|event| snapshot.of(POD).all(|pod| pod["metadata"]["labels"]["job-name"] != event["involvedObject"]["name"]));
-    causes.extend(unstarted.map(|event| Cause::new(event.text("/involvedObject/name"), format!("a Job cannot create its pod: {}", event.text("/message")), 12)));
+    let jobs = snapshot
+        .of(EVENT)
+        .filter(|event| event["reason"] == "FailedCreate" && event["involvedObject"]["kind"] == "Job");
+    let unstarted = jobs.filter(|event| {
+        snapshot.of(POD).all(|pod| pod["metadata"]["labels"]["job-name"] != event["involvedObject"]["name"])
+    });
+    causes.extend(unstarted.map(|event| {
+        Cause::new(
+            event.text("/involvedObject/name"),
+            format!("a Job cannot create its pod: {}", event.text("/message")),
+            12,
+        )
+    }));
     causes
 }
 
 fn container_cause(pod: &Value, pod_name: &str, container: &Value, event: Option<&str>) -> Option<Cause> {
     let (name, waiting) = (container.text("/name"), &container["state"]["waiting"]);
     let key = format!("{pod_name} {name}");
-    let exit = [&container["state"]["terminated"], &container["lastState"]["terminated"]].into_iter().find(|exit| exit.is_object());
+    let exit = [&container["state"]["terminated"], &container["lastState"]["terminated"]]
+        .into_iter()
+        .find(|exit| exit.is_object());
     match waiting.text("/reason") {
         "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
             let reason = event.unwrap_or(waiting.text("/message"));
             // A registry that did not answer may do so on the next try.
-            let is_final = ["not found", "unauthorized", "denied", "unknown", "Invalid", "no basic auth", "no match for platform"].iter().any(|word| reason.contains(word));
-            Some(Cause::new(key, format!("{pod_name} cannot pull {}: {reason}", container.text("/image")), if is_final { 2 } else { 15 }))
+            let is_final =
+                ["not found", "unauthorized", "denied", "unknown", "Invalid", "no basic auth", "no match for platform"]
+                    .iter()
+                    .any(|word| reason.contains(word));
+            Some(Cause::new(
+                key,
+                format!("{pod_name} cannot pull {}: {reason}", container.text("/image")),
+                if is_final { 2 } else { 15 },
+            ))
         }
-        "CreateContainerConfigError" | "CreateContainerError" | "RunContainerError" => Some(Cause::new(key, format!("container {name} of {pod_name} cannot start: {}", waiting.text("/message")), 8)),
+        "CreateContainerConfigError" | "CreateContainerError" | "RunContainerError" => Some(Cause::new(
+            key,
+            format!("container {name} of {pod_name} cannot start: {}", waiting.text("/message")),
+            8,
+        )),
         _ => {
-            let exit = exit.filter(|exit| restarts(container) > 0 && container["state"]["running"].is_null() && (exit["exitCode"] != 0 || waiting.is_object()))?;
+            let exit = exit.filter(|exit| {
+                restarts(container) > 0
+                    && container["state"]["running"].is_null()
+                    && (exit["exitCode"] != 0 || waiting.is_object())
+            })?;
             let reason = [exit.text("/reason"), exit.text("/message")].join(" ");
-            Some(Cause::new(key, format!("container {name} of {pod_name} keeps exiting, with code {} ({})", exit["exitCode"], reason.trim()), 2).with_log(pod, name))
+            Some(
+                Cause::new(
+                    key,
+                    format!(
+                        "container {name} of {pod_name} keeps exiting, with code {} ({})",
+                        exit["exitCode"],
+                        reason.trim()
+                    ),
+                    2,
+                )
+                .with_log(pod, name),
+            )
         }
     }
 }

@@ -17,7 +17,9 @@ use crate::reference::Reference;
 use crate::render;
 
 fn platforms(recipe: &Recipe) -> Vec<Platform> {
-    Some(recipe.platforms().collect::<Vec<_>>()).filter(|platforms| !platforms.is_empty()).unwrap_or_else(|| vec![Platform::default()])
+    Some(recipe.platforms().collect::<Vec<_>>())
+        .filter(|platforms| !platforms.is_empty())
+        .unwrap_or_else(|| vec![Platform::default()])
 }
 
 pub(super) fn hash(recipe: &Recipe) -> Result<String> {
@@ -29,14 +31,24 @@ pub(super) fn hash(recipe: &Recipe) -> Result<String> {
 
 pub(super) async fn drafts(recipe: &Recipe<'_>, registries: &Registries) -> Result<Vec<Draft>> {
     let operator = &recipe.config.images.operator;
-    let base: Option<Reference> = operator.base.as_ref().filter(|_| recipe.needs_registry()).map(|base| recipe.config.expand(base).parse().map_err(Problem::input)).transpose()?;
+    let base: Option<Reference> = operator
+        .base
+        .as_ref()
+        .filter(|_| recipe.needs_registry())
+        .map(|base| recipe.config.expand(base).parse().map_err(Problem::input))
+        .transpose()?;
     let bases = match &base {
         Some(base) => registries.drafts(base).await.context("cannot read the base image")?,
         None => platforms(recipe).iter().map(Draft::scratch).collect(),
     };
     let assemble = |platform: Platform| {
-        let fits = |draft: &&Draft| serde_json::from_value::<Platform>(draft.config.clone()).is_ok_and(|offered| offered.satisfies(&platform));
-        let mut draft = bases.iter().find(fits).cloned().ok_or_else(|| Problem::input(format!("the base image has no {platform}")).help("choose another `base`, or take the platform out of `platforms`"))?;
+        let fits = |draft: &&Draft| {
+            serde_json::from_value::<Platform>(draft.config.clone()).is_ok_and(|offered| offered.satisfies(&platform))
+        };
+        let mut draft = bases.iter().find(fits).cloned().ok_or_else(|| {
+            Problem::input(format!("the base image has no {platform}"))
+                .help("choose another `base`, or take the platform out of `platforms`")
+        })?;
         let entries = entries(recipe, &platform)?;
         draft.add_layer(layer::on_disk(|out| layer::write_tar(&entries, out))?);
         if !operator.entrypoint.is_empty() {
@@ -45,8 +57,17 @@ pub(super) async fn drafts(recipe: &Recipe<'_>, registries: &Registries) -> Resu
         }
         operator.user.iter().for_each(|user| *draft.setting("User") = json!(user));
         for (name, value) in &operator.env {
-            let others = draft.setting("Env").as_array().into_iter().flatten().filter(|variable| !variable.as_str().is_some_and(|text| text.starts_with(&format!("{name}="))));
-            *draft.setting("Env") = others.cloned().chain([format!("{name}={}", recipe.config.expand(value)).into()]).collect::<Vec<Value>>().into();
+            let others = draft
+                .setting("Env")
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|variable| !variable.as_str().is_some_and(|text| text.starts_with(&format!("{name}="))));
+            *draft.setting("Env") = others
+                .cloned()
+                .chain([format!("{name}={}", recipe.config.expand(value)).into()])
+                .collect::<Vec<Value>>()
+                .into();
         }
         anyhow::Ok(draft)
     };
@@ -56,7 +77,11 @@ pub(super) async fn drafts(recipe: &Recipe<'_>, registries: &Registries) -> Resu
 fn entries(recipe: &Recipe, platform: &Platform) -> Result<Entries> {
     let mut entries = Entries::new();
     for file in &recipe.config.images.operator.files {
-        let from = [("os", &platform.os), ("arch", &platform.architecture)].iter().fold(recipe.config.expand(&file.from), |from, (name, value)| from.replace(&format!("{{{{ {name} }}}}"), value));
+        let from = [("os", &platform.os), ("arch", &platform.architecture)]
+            .iter()
+            .fold(recipe.config.expand(&file.from), |from, (name, value)| {
+                from.replace(&format!("{{{{ {name} }}}}"), value)
+            });
         let (from, to) = (recipe.project.own_path(from)?, file.to.trim_matches('/'));
         let inside = |name: &str| format!("{to}/{}", name.trim_end_matches(".tera")).trim_start_matches('/').to_owned();
         if from.is_dir() {
@@ -64,7 +89,10 @@ fn entries(recipe: &Recipe, platform: &Platform) -> Result<Entries> {
                 entries.insert(inside(&name), entry(recipe, &from.join(&name))?);
             }
         } else {
-            entries.insert(if file.to.ends_with('/') { inside(&files::folder_name(&from)) } else { to.to_owned() }, entry(recipe, &from)?);
+            entries.insert(
+                if file.to.ends_with('/') { inside(&files::folder_name(&from)) } else { to.to_owned() },
+                entry(recipe, &from)?,
+            );
         }
     }
     Ok(entries)
@@ -73,7 +101,9 @@ fn entries(recipe: &Recipe, platform: &Platform) -> Result<Entries> {
 fn entry(recipe: &Recipe, path: &Path) -> Result<Entry> {
     recipe.project.require_own(path)?;
     let mut start = Vec::new();
-    File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)).with_context(|| format!("cannot read {}", path.display()))?;
+    File::open(path)
+        .and_then(|file| file.take(4).read_to_end(&mut start))
+        .with_context(|| format!("cannot read {}", path.display()))?;
     // Told by content, since a checkout or a CI artifact often loses the permission bit.
     let executable = start.starts_with(b"#!") || start == b"\x7fELF";
     if path.extension().is_none_or(|extension| extension != "tera") {

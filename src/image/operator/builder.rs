@@ -28,7 +28,8 @@ pub(super) fn choose(wanted: Option<Builder>) -> Result<Builder, Problem> {
     let candidates = wanted.map_or(vec![Builder::Buildah, Builder::Podman, Builder::Docker], |builder| vec![builder]);
     candidates.iter().copied().find(|builder| program::is_installed(program_of(*builder))).ok_or_else(|| {
         let names: Vec<_> = candidates.into_iter().map(program_of).collect();
-        Problem::outside(format!("building a Dockerfile needs {}, which is not installed", names.join(" or "))).help("install one, or use images.operator.base and `files`, which need none")
+        Problem::outside(format!("building a Dockerfile needs {}, which is not installed", names.join(" or ")))
+            .help("install one, or use images.operator.base and `files`, which need none")
     })
 }
 
@@ -44,20 +45,39 @@ fn build_one(recipe: &Recipe, builder: Builder, platform: Option<&Platform>) -> 
     let (dockerfile, context) = context::paths(recipe)?;
     let output = tempfile::tempdir()?;
     let id_file = output.path().join("id");
-    progress::status("Building", format_args!("{}{} with {name}", recipe.image, platform.map(|platform| format!(" for {platform}")).unwrap_or_default()));
+    progress::status(
+        "Building",
+        format_args!(
+            "{}{} with {name}",
+            recipe.image,
+            platform.map(|platform| format!(" for {platform}")).unwrap_or_default()
+        ),
+    );
     let mut command = Command::new(name);
     command.args(["build", "--iidfile"]).arg(&id_file).arg("--file").arg(dockerfile);
-    command.args(platform.map(|platform| format!("--platform={platform}"))).args(operator.target.as_ref().map(|target| format!("--target={target}")));
-    command.args(operator.build_args.iter().map(|(name, value)| format!("--build-arg={name}={}", recipe.config.expand(value))));
+    command
+        .args(platform.map(|platform| format!("--platform={platform}")))
+        .args(operator.target.as_ref().map(|target| format!("--target={target}")));
+    command.args(
+        operator.build_args.iter().map(|(name, value)| format!("--build-arg={name}={}", recipe.config.expand(value))),
+    );
     // A buildx builder in a container keeps its result to itself unless asked.
     command.args((builder == Builder::Docker).then_some("--load"));
     program::run(command.arg(Path::new(".").join(context)), b"")?;
     let id = fs::read_to_string(&id_file).with_context(|| format!("{name} did not say which image it built"))?;
     if builder == Builder::Docker {
-        program::run(Command::new(name).args(["save", "--output"]).arg(output.path().join("image.tar")).arg(id.trim()), b"")?;
+        program::run(
+            Command::new(name).args(["save", "--output"]).arg(output.path().join("image.tar")).arg(id.trim()),
+            b"",
+        )?;
         return read_docker_archive(output.path());
     }
-    program::run(Command::new(name).args(["push", "--quiet", "--format=oci", id.trim()]).arg(format!("oci:{}", output.path().display())), b"")?;
+    program::run(
+        Command::new(name)
+            .args(["push", "--quiet", "--format=oci", id.trim()])
+            .arg(format!("oci:{}", output.path().display())),
+        b"",
+    )?;
     layout::read_layout(output)
 }
 
@@ -70,12 +90,20 @@ fn read_docker_archive(folder: &Path) -> Result<Draft> {
     }
 
     tar::Archive::new(File::open(folder.join("image.tar"))?).unpack(folder)?;
-    let [saved]: [Saved; 1] = serde_json::from_slice(&fs::read(folder.join("manifest.json"))?).context("`docker save` wrote no single image")?;
+    let [saved]: [Saved; 1] = serde_json::from_slice(&fs::read(folder.join("manifest.json"))?)
+        .context("`docker save` wrote no single image")?;
     let compressed = |name: &String| {
         let mut file = BufReader::new(File::open(folder.join(name))?);
         // With containerd's store the layers come compressed already.
-        let mut plain: Box<dyn io::Read> = if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
+        let mut plain: Box<dyn io::Read> = if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+            Box::new(flate2::bufread::MultiGzDecoder::new(file))
+        } else {
+            Box::new(file)
+        };
         anyhow::Ok(layer::on_disk(|out| Ok(io::copy(&mut plain, out).map(drop)?))?.0)
     };
-    Draft::from_parts(&fs::read(folder.join(saved.config))?, saved.layers.iter().map(compressed).collect::<Result<_>>()?)
+    Draft::from_parts(
+        &fs::read(folder.join(saved.config))?,
+        saved.layers.iter().map(compressed).collect::<Result<_>>()?,
+    )
 }

@@ -27,13 +27,16 @@ pub(super) fn hash(recipe: &Recipe) -> Result<String> {
     let ignored = Ignored::read(&context);
     let is_root = context.canonicalize()? == recipe.project.root().canonicalize()?;
     let hub_output: Vec<_> = recipe.config.hubs.keys().map(|hub| format!("dist/{hub}/")).collect();
-    let is_own_output = |name: &str| is_root && OWN_OUTPUT.into_iter().chain(hub_output.iter().map(String::as_str)).any(|own| name.starts_with(own));
+    let is_own_output = |name: &str| {
+        is_root && OWN_OUTPUT.into_iter().chain(hub_output.iter().map(String::as_str)).any(|own| name.starts_with(own))
+    };
     let mut hashing = Hashing::new(io::sink());
     write!(hashing, "{}\0{}\0", recipe.settings(), files::read_text(&dockerfile)?)?;
     for name in files::list(&context)?.into_iter().filter(|name| !is_own_output(name) && !ignored.covers(name)) {
         let path = context.join(&name);
         let mut add = || match fs::symlink_metadata(&path)? {
-            file if file.is_file() => write!(hashing, "{name}\0{}\0", file.len()).and_then(|()| io::copy(&mut File::open(&path)?, &mut hashing).map(drop)),
+            file if file.is_file() => write!(hashing, "{name}\0{}\0", file.len())
+                .and_then(|()| io::copy(&mut File::open(&path)?, &mut hashing).map(drop)),
             _ => write!(hashing, "{name}\0{}\0", fs::read_link(&path).unwrap_or_default().display()),
         };
         add().with_context(|| format!("cannot read {}", path.display()))?;
@@ -46,16 +49,32 @@ struct Ignored(Vec<(GlobMatcher, bool)>);
 
 impl Ignored {
     fn read(context: &Path) -> Self {
-        let text = [".containerignore", ".dockerignore"].into_iter().find_map(|name| files::read_text(&context.join(name)).ok()).unwrap_or_default();
+        let text = [".containerignore", ".dockerignore"]
+            .into_iter()
+            .find_map(|name| files::read_text(&context.join(name)).ok())
+            .unwrap_or_default();
         let pattern = |line: &str| {
             let glob = line.trim_start_matches('!').trim_start_matches("./").trim_matches('/');
-            Some((GlobBuilder::new(glob).literal_separator(true).build().ok()?.compile_matcher(), !line.starts_with('!')))
+            Some((
+                GlobBuilder::new(glob).literal_separator(true).build().ok()?.compile_matcher(),
+                !line.starts_with('!'),
+            ))
         };
-        Self(text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).filter_map(pattern).collect())
+        Self(
+            text.lines()
+                .map(str::trim)
+                .filter(|line| !line.is_empty() && !line.starts_with('#'))
+                .filter_map(pattern)
+                .collect(),
+        )
     }
 
     /// The last pattern that matches the file, or a folder above it, decides.
     fn covers(&self, name: &str) -> bool {
-        self.0.iter().rev().find(|(glob, _)| Path::new(name).ancestors().any(|path| glob.is_match(path))).is_some_and(|(_, leaves_out)| *leaves_out)
+        self.0
+            .iter()
+            .rev()
+            .find(|(glob, _)| Path::new(name).ancestors().any(|path| glob.is_match(path)))
+            .is_some_and(|(_, leaves_out)| *leaves_out)
     }
 }

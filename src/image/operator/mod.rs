@@ -28,7 +28,11 @@ impl<'a> Recipe<'a> {
     pub fn new(project: &'a Project, config: &'a Config) -> Result<Option<Self>, Problem> {
         let operator = &config.images.operator;
         let is_built = (operator.dockerfile.is_some() || operator.base.is_some()) && config.current_image().is_none();
-        let image = config.operator_image().filter(|_| is_built).map(|image| image.parse().map_err(Problem::input)).transpose()?;
+        let image = config
+            .operator_image()
+            .filter(|_| is_built)
+            .map(|image| image.parse().map_err(Problem::input))
+            .transpose()?;
         Ok(image.map(|image| Self { project, config, image }))
     }
 
@@ -59,9 +63,15 @@ impl<'a> Recipe<'a> {
     }
 
     pub async fn build(&self, source_hash: &str, registries: &Registries) -> Result<Image> {
-        let mut drafts = if self.needs_builder() { builder::build(self)? } else { assemble::drafts(self, registries).await? };
+        let mut drafts =
+            if self.needs_builder() { builder::build(self)? } else { assemble::drafts(self, registries).await? };
         for draft in &mut drafts {
-            self.config.images.operator.labels.iter().for_each(|(name, value)| draft.label(name, &self.config.expand(value)));
+            self.config
+                .images
+                .operator
+                .labels
+                .iter()
+                .for_each(|(name, value)| draft.label(name, &self.config.expand(value)));
         }
         Ok(Image::of_platforms(drafts, &Annotations::from([(SOURCE_ANNOTATION.to_owned(), source_hash.to_owned())])))
     }
@@ -73,7 +83,17 @@ impl<'a> Recipe<'a> {
     /// The settings that shape the image, as input for the source's hash.
     fn settings(&self) -> String {
         let operator = &self.config.images.operator;
-        let expanded: Vec<_> = [&operator.build_args, &operator.labels, &operator.env].map(|map| map.iter().map(|(name, value)| (name, self.config.expand(value))).collect::<Vec<_>>()).into();
-        serde_json::json!([expanded, operator.platforms, operator.target, operator.base, operator.entrypoint, operator.user]).to_string()
+        let expanded: Vec<_> = [&operator.build_args, &operator.labels, &operator.env]
+            .map(|map| map.iter().map(|(name, value)| (name, self.config.expand(value))).collect::<Vec<_>>())
+            .into();
+        serde_json::json!([
+            expanded,
+            operator.platforms,
+            operator.target,
+            operator.base,
+            operator.entrypoint,
+            operator.user
+        ])
+        .to_string()
     }
 }

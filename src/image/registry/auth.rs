@@ -17,7 +17,9 @@ impl Challenge {
         let (scheme, parameters) = header.trim().split_once(' ').unwrap_or((header, ""));
         let parameter = |name: &str| {
             let rest = &parameters[parameters.to_ascii_lowercase().find(&format!("{name}="))? + name.len() + 1..];
-            rest.strip_prefix('"').map_or_else(|| rest.split(',').next(), |quoted| quoted.split('"').next()).map(str::to_owned)
+            rest.strip_prefix('"')
+                .map_or_else(|| rest.split(',').next(), |quoted| quoted.split('"').next())
+                .map(str::to_owned)
         };
         match scheme.to_ascii_lowercase().as_str() {
             "basic" => Some(Self::Basic),
@@ -28,17 +30,30 @@ impl Challenge {
 }
 
 /// The request that trades a login, or none, for a token.
-pub(super) fn token_request(client: &Client, realm: &Url, service: Option<&str>, scopes: &[String], login: Option<&Login>) -> RequestBuilder {
+pub(super) fn token_request(
+    client: &Client,
+    realm: &Url,
+    service: Option<&str>,
+    scopes: &[String],
+    login: Option<&Login>,
+) -> RequestBuilder {
     let mut fields: Vec<(&str, &str)> = service.map(|service| ("service", service)).into_iter().collect();
     let joined = scopes.join(" ");
     if let Some(Login::IdentityToken(token)) = login {
-        fields.extend([("grant_type", "refresh_token"), ("client_id", "olmship"), ("scope", &joined), ("refresh_token", token.expose())]);
+        fields.extend([
+            ("grant_type", "refresh_token"),
+            ("client_id", "olmship"),
+            ("scope", &joined),
+            ("refresh_token", token.expose()),
+        ]);
         return client.post(realm.clone()).form(&fields);
     }
     fields.extend(scopes.iter().map(|scope| ("scope", scope.as_str())));
     let request = client.get(realm.clone()).query(&fields);
     match login {
-        Some(Login::Password { user, password }) => request.header("authorization", format!("Basic {}", Secret::basic(user, password).expose())),
+        Some(Login::Password { user, password }) => {
+            request.header("authorization", format!("Basic {}", Secret::basic(user, password).expose()))
+        }
         _ => request,
     }
 }
@@ -59,8 +74,16 @@ mod tests {
 
     #[test]
     fn reads_both_kinds_of_challenge() {
-        let bearer = Challenge::parse(r#"Bearer realm="https://auth.example.com/token?a=1,2",service=registry,scope="repository:a:pull,push""#);
-        assert_eq!(bearer, Some(Challenge::Bearer { realm: "https://auth.example.com/token?a=1,2".parse().unwrap(), service: Some("registry".into()) }));
+        let bearer = Challenge::parse(
+            r#"Bearer realm="https://auth.example.com/token?a=1,2",service=registry,scope="repository:a:pull,push""#,
+        );
+        assert_eq!(
+            bearer,
+            Some(Challenge::Bearer {
+                realm: "https://auth.example.com/token?a=1,2".parse().unwrap(),
+                service: Some("registry".into())
+            })
+        );
         assert_eq!(Challenge::parse(r#"basic realm="x""#), Some(Challenge::Basic));
         assert_eq!(Challenge::parse("Negotiate"), None);
     }

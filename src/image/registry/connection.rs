@@ -41,7 +41,14 @@ pub(super) struct Call {
 impl Call {
     pub fn new(method: Method, image: &Reference, path: &str) -> Self {
         let repository = image.location().1;
-        Self { pushes: !matches!(method, Method::GET | Method::HEAD), method, target: format!("/v2/{repository}/{path}"), repository, source: None, headers: Vec::new() }
+        Self {
+            pushes: !matches!(method, Method::GET | Method::HEAD),
+            method,
+            target: format!("/v2/{repository}/{path}"),
+            repository,
+            source: None,
+            headers: Vec::new(),
+        }
     }
 
     pub fn blob(method: Method, image: &Reference, blob: &Descriptor) -> Self {
@@ -80,16 +87,24 @@ struct Inner {
 impl Connection {
     pub async fn open(registry: &str, settings: RegistryConfig, uses_login: bool) -> Result<Self> {
         let host = if registry == "docker.io" { "registry-1.docker.io" } else { registry };
-        let mut root: Url = format!("https://{host}/").parse().map_err(|_| Problem::input(format!("`{registry}` is not a registry's address")))?;
+        let mut root: Url = format!("https://{host}/")
+            .parse()
+            .map_err(|_| Problem::input(format!("`{registry}` is not a registry's address")))?;
         let mut builder = http_client::builder(&root);
         if let Some(file) = &settings.ca {
-            let certificates = Certificate::from_pem_bundle(&files::read_bytes(file)?).ok().filter(|certificates| !certificates.is_empty());
-            builder = builder.tls_certs_merge(certificates.ok_or_else(|| Problem::input(format!("{} holds no certificate in PEM format", file.display())))?);
+            let certificates = Certificate::from_pem_bundle(&files::read_bytes(file)?)
+                .ok()
+                .filter(|certificates| !certificates.is_empty());
+            builder = builder.tls_certs_merge(
+                certificates
+                    .ok_or_else(|| Problem::input(format!("{} holds no certificate in PEM format", file.display())))?,
+            );
         }
         let (client, patience) = (builder.build()?, Duration::from_secs(settings.timeout.unwrap_or(60)));
         let plain: Url = format!("http://{host}/").parse()?;
         let may_be_plain = settings.plain_http || http_client::is_loopback(&root);
-        let ping = async |root: &Url| watched(registry, patience, &Notify::new(), client.get(root.join("v2/")?).send()).await;
+        let ping =
+            async |root: &Url| watched(registry, patience, &Notify::new(), client.get(root.join("v2/")?).send()).await;
         let answer = retry(async || {
             if may_be_plain {
                 match ping(&plain).await {
@@ -98,7 +113,15 @@ impl Connection {
                         root = plain.clone();
                         return Ok(answer);
                     }
-                    Err(error) => return ping(&root).await.map_err(|secure| if secure.is::<Transient>() || !secure.to_string().contains("certificate") { error } else { secure }),
+                    Err(error) => {
+                        return ping(&root).await.map_err(|secure| {
+                            if secure.is::<Transient>() || !secure.to_string().contains("certificate") {
+                                error
+                            } else {
+                                secure
+                            }
+                        });
+                    }
                     Ok(_) => {}
                 }
             }
@@ -106,9 +129,18 @@ impl Connection {
         });
         let answer = answer.await.map_err(|error| Problem::outside(format!("{error:#}")).help(format!("check the image's name; `registries.\"{registry}\"` takes `ca` for a private authority, and `plainHttp`")))?;
         let name = registry.to_owned();
-        let login: Box<dyn FnOnce() -> Option<Login>> = Box::new(move || uses_login.then(|| login::find(&name, &settings)).flatten());
+        let login: Box<dyn FnOnce() -> Option<Login>> =
+            Box::new(move || uses_login.then(|| login::find(&name, &settings)).flatten());
         let challenge = RefCell::new(challenge_in(&answer));
-        Ok(Self(Rc::new(Inner { registry: registry.to_owned(), client, root, patience, login: LazyCell::new(login), challenge, tokens: RefCell::default() })))
+        Ok(Self(Rc::new(Inner {
+            registry: registry.to_owned(),
+            client,
+            root,
+            patience,
+            login: LazyCell::new(login),
+            challenge,
+            tokens: RefCell::default(),
+        })))
     }
 
     pub async fn send(&self, call: &Call, expected: &[StatusCode]) -> Result<Response> {
@@ -116,10 +148,21 @@ impl Connection {
     }
 
     /// One attempt. A streamed body must notify `moving` as it goes, or it counts as stalled.
-    pub async fn send_body(&self, call: &Call, mut body: Option<Body>, moving: &Arc<Notify>, expected: &[StatusCode]) -> Result<Response> {
+    pub async fn send_body(
+        &self,
+        call: &Call,
+        mut body: Option<Body>,
+        moving: &Arc<Notify>,
+        expected: &[StatusCode],
+    ) -> Result<Response> {
         let mut url = self.0.root.join(&call.target)?;
         for _ in 0..MAX_REDIRECTS {
-            let mut request = call.headers.iter().fold(self.0.client.request(call.method.clone(), url.clone()), |request, (name, value)| request.header(*name, value));
+            let mut request = call
+                .headers
+                .iter()
+                .fold(self.0.client.request(call.method.clone(), url.clone()), |request, (name, value)| {
+                    request.header(*name, value)
+                });
             let is_registry = url.origin() == self.0.root.origin();
             let authorization = if is_registry { self.authorization(call).await? } else { None };
             request = authorization.iter().fold(request, |request, value| request.header("authorization", value));
@@ -137,7 +180,9 @@ impl Connection {
             }
             match location(&response) {
                 Some(next) if status.is_redirection() && can_repeat => url = next,
-                _ if status == StatusCode::UNAUTHORIZED && is_registry && self.learn(call, &response) => bail!(Transient::new(format!("{} wants a new token", self.0.registry))),
+                _ if status == StatusCode::UNAUTHORIZED && is_registry && self.learn(call, &response) => {
+                    bail!(Transient::new(format!("{} wants a new token", self.0.registry)))
+                }
                 _ => return Err(self.refusal(call, response).await),
             }
         }
@@ -146,7 +191,11 @@ impl Connection {
 
     /// Whether a 401 tells something new: a first challenge, or that a token has run out.
     fn learn(&self, call: &Call, response: &Response) -> bool {
-        let says_expired = response.headers().get("www-authenticate").and_then(|header| header.to_str().ok()).is_some_and(|header| header.contains("invalid_token"));
+        let says_expired = response
+            .headers()
+            .get("www-authenticate")
+            .and_then(|header| header.to_str().ok())
+            .is_some_and(|header| header.contains("invalid_token"));
         let is_first = self.0.challenge.borrow().is_none() && challenge_in(response).is_some();
         if is_first {
             self.0.challenge.replace(challenge_in(response));
@@ -168,8 +217,23 @@ impl Connection {
         let token = match known {
             Some(token) => token,
             None => {
-                ensure!(realm.scheme() == "https" || self.0.root.scheme() == "http", "{} asks for the login over plain HTTP", self.0.registry);
-                let token = self.fetch_token(call, auth::token_request(&self.0.client, &realm, service.as_deref(), &call.scopes(), self.0.login.as_ref())).await?;
+                ensure!(
+                    realm.scheme() == "https" || self.0.root.scheme() == "http",
+                    "{} asks for the login over plain HTTP",
+                    self.0.registry
+                );
+                let token = self
+                    .fetch_token(
+                        call,
+                        auth::token_request(
+                            &self.0.client,
+                            &realm,
+                            service.as_deref(),
+                            &call.scopes(),
+                            self.0.login.as_ref(),
+                        ),
+                    )
+                    .await?;
                 self.0.tokens.borrow_mut().insert(call.scopes(), token.clone());
                 token
             }
@@ -182,19 +246,29 @@ impl Connection {
         if !response.status().is_success() {
             return Err(self.refusal(call, response).await);
         }
-        auth::token_in(&self.read(response, MAX_ERROR_BYTES).await?).with_context(|| format!("{} sent no token", self.0.registry))
+        auth::token_in(&self.read(response, MAX_ERROR_BYTES).await?)
+            .with_context(|| format!("{} sent no token", self.0.registry))
     }
 
     async fn refusal(&self, call: &Call, response: Response) -> anyhow::Error {
         let (status, pause, registry) = (response.status(), retry_after(response.headers()), &self.0.registry);
-        let body: serde_json::Value = serde_json::from_slice(&self.read(response, MAX_ERROR_BYTES).await.unwrap_or_default()).unwrap_or_default();
-        let reason = body["errors"][0]["message"].as_str().map(|reason| format!(": {}", shortened(reason, 300))).unwrap_or_default();
+        let body: serde_json::Value =
+            serde_json::from_slice(&self.read(response, MAX_ERROR_BYTES).await.unwrap_or_default()).unwrap_or_default();
+        let reason = body["errors"][0]["message"]
+            .as_str()
+            .map(|reason| format!(": {}", shortened(reason, 300)))
+            .unwrap_or_default();
         let message = format!("{registry} answered {status} for {}{reason}", call.repository);
         // An upload that the registry has forgotten can be started again.
-        if is_transient(status) || body["errors"][0]["code"].as_str().is_some_and(|code| code.starts_with("BLOB_UPLOAD_")) {
+        if is_transient(status)
+            || body["errors"][0]["code"].as_str().is_some_and(|code| code.starts_with("BLOB_UPLOAD_"))
+        {
             Transient { message, pause }.into()
         } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            let (action, login) = (if call.pushes { "push to" } else { "pull from" }, if self.0.login.is_some() { "the login may not" } else { "a login is needed to" });
+            let (action, login) = (
+                if call.pushes { "push to" } else { "pull from" },
+                if self.0.login.is_some() { "the login may not" } else { "a login is needed to" },
+            );
             Denied(Problem::outside(format!("{message}; {login} {action} it")).help(format!("run `docker login {registry}`, or set OLMSHIP_REGISTRY, OLMSHIP_REGISTRY_USERNAME and OLMSHIP_REGISTRY_PASSWORD"))).into()
         } else {
             Problem::outside(message).into()
@@ -240,7 +314,12 @@ pub(super) fn location(response: &Response) -> Option<Url> {
 }
 
 /// Gives up on `work` once nothing has moved for `patience`. A plain timeout would cut off a large upload.
-async fn watched<T>(host: &str, patience: Duration, moving: &Notify, work: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
+async fn watched<T>(
+    host: &str,
+    patience: Duration,
+    moving: &Notify,
+    work: impl Future<Output = reqwest::Result<T>>,
+) -> Result<T> {
     let stall = async { while tokio::time::timeout(patience, moving.notified()).await.is_ok() {} };
     tokio::select! {
         result = work => result.map_err(|error| Transient::of_connection(host, &error)),

@@ -10,7 +10,10 @@ use crate::secret::Secret;
 
 #[derive(Clone)]
 pub(super) enum Login {
-    Password { user: String, password: Secret },
+    Password {
+        user: String,
+        password: Secret,
+    },
     /// What `docker login` keeps for a registry that hands out refresh tokens.
     IdentityToken(Secret),
 }
@@ -21,10 +24,16 @@ fn variable(name: &str) -> Option<String> {
 
 /// The variables that the config names, then olmship's own, then Podman's and Docker's files and their helpers.
 pub(super) fn find(registry: &str, settings: &RegistryConfig) -> Option<Login> {
-    let from = |user: &str, password: &str| Some(Login::Password { user: variable(user)?, password: Secret::from_env(password)? });
+    let from = |user: &str, password: &str| {
+        Some(Login::Password { user: variable(user)?, password: Secret::from_env(password)? })
+    };
     let configured = || from(settings.username_env.as_ref()?, settings.password_env.as_ref()?);
     // Bound to one host, or a base image's registry would be sent the password too.
-    let general = || variable("OLMSHIP_REGISTRY").filter(|host| host == registry).and_then(|_| from("OLMSHIP_REGISTRY_USERNAME", "OLMSHIP_REGISTRY_PASSWORD"));
+    let general = || {
+        variable("OLMSHIP_REGISTRY")
+            .filter(|host| host == registry)
+            .and_then(|_| from("OLMSHIP_REGISTRY_USERNAME", "OLMSHIP_REGISTRY_PASSWORD"))
+    };
     configured().or_else(general).or_else(|| from_files(registry))
 }
 
@@ -38,7 +47,10 @@ fn from_files(registry: &str) -> Option<Login> {
         below(folder("DOCKER_CONFIG").or(below(std::env::home_dir(), ".docker")), "config.json"),
     ];
     let names = if registry == "docker.io" { vec!["https://index.docker.io/v1/", registry] } else { vec![registry] };
-    let found = files.iter().flatten().find_map(|file| names.iter().find_map(|name| get_credential_from_reader(File::open(file).ok()?, name).ok()))?;
+    let found = files
+        .iter()
+        .flatten()
+        .find_map(|file| names.iter().find_map(|name| get_credential_from_reader(File::open(file).ok()?, name).ok()))?;
     Some(match found {
         DockerCredential::UsernamePassword(user, password) => Login::Password { user, password: Secret::new(password) },
         DockerCredential::IdentityToken(token) => Login::IdentityToken(Secret::new(token)),

@@ -64,17 +64,24 @@ impl Registries {
 
     /// A `.dockerconfigjson` with olmship's own logins for these registries.
     pub fn docker_config(&self, registries: std::collections::BTreeSet<&str>) -> Secret {
-        let entry = |registry: &str| match login::find(registry, &self.settings.get(registry).cloned().unwrap_or_default())? {
-            login::Login::Password { user, password } => Some((registry.to_owned(), serde_json::json!({"auth": Secret::basic(&user, &password).expose()}))),
-            login::Login::IdentityToken(_) => None,
-        };
-        Secret::new(serde_json::json!({"auths": registries.into_iter().filter_map(entry).collect::<serde_json::Value>()}).to_string())
+        let entry =
+            |registry: &str| match login::find(registry, &self.settings.get(registry).cloned().unwrap_or_default())? {
+                login::Login::Password { user, password } => {
+                    Some((registry.to_owned(), serde_json::json!({"auth": Secret::basic(&user, &password).expose()})))
+                }
+                login::Login::IdentityToken(_) => None,
+            };
+        Secret::new(
+            serde_json::json!({"auths": registries.into_iter().filter_map(entry).collect::<serde_json::Value>()})
+                .to_string(),
+        )
     }
 
     async fn connection(&self, image: &Reference) -> Result<Connection> {
         let registry = image.registry();
         let cell = Rc::clone(self.connections.borrow_mut().entry(registry.to_owned()).or_default());
-        let open = || Connection::open(registry, self.settings.get(registry).cloned().unwrap_or_default(), self.uses_logins);
+        let open =
+            || Connection::open(registry, self.settings.get(registry).cloned().unwrap_or_default(), self.uses_logins);
         cell.get_or_try_init(open).await.cloned()
     }
 
@@ -86,17 +93,35 @@ impl Registries {
     async fn find_as(&self, image: &Reference, pusher: bool) -> Result<Option<Found>> {
         let connection = self.connection(image).await?;
         let accept = [oci::INDEX, oci::MANIFEST, oci::DOCKER_INDEX, oci::DOCKER_MANIFEST].join(", ");
-        let call = Call::new(Method::GET, image, &format!("manifests/{}", image.selector())).header("accept", &accept).pushing(pusher);
+        let call = Call::new(Method::GET, image, &format!("manifests/{}", image.selector()))
+            .header("accept", &accept)
+            .pushing(pusher);
         retry(async || {
             let response = connection.send(&call, &[StatusCode::OK, StatusCode::NOT_FOUND]).await?;
             if response.status() == StatusCode::NOT_FOUND {
                 return Ok(None);
             }
-            let media_type = response.headers().get("content-type").and_then(|value| value.to_str().ok()).unwrap_or(oci::MANIFEST).to_owned();
+            let media_type = response
+                .headers()
+                .get("content-type")
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or(oci::MANIFEST)
+                .to_owned();
             let bytes = connection.read(response, MAX_DOCUMENT_BYTES).await?;
             let descriptor = Descriptor::new(&media_type, oci::digest(&bytes), bytes.len() as u64);
-            ensure!(image.digest.as_ref().is_none_or(|digest| *digest == descriptor.digest || !digest.starts_with("sha256:")), "the registry sent other content than {image}");
-            Ok(Some(Found { descriptor, manifest: serde_json::from_slice(&bytes).with_context(|| format!("{image} has no manifest that olmship can read"))?, bytes }))
+            ensure!(
+                image
+                    .digest
+                    .as_ref()
+                    .is_none_or(|digest| *digest == descriptor.digest || !digest.starts_with("sha256:")),
+                "the registry sent other content than {image}"
+            );
+            Ok(Some(Found {
+                descriptor,
+                manifest: serde_json::from_slice(&bytes)
+                    .with_context(|| format!("{image} has no manifest that olmship can read"))?,
+                bytes,
+            }))
         })
         .await
     }
@@ -108,7 +133,8 @@ impl Registries {
     async fn config(&self, image: &Reference, manifest: &Manifest) -> Result<Bytes> {
         let descriptor = manifest.config.as_ref().with_context(|| format!("{image} is not a container image"))?;
         let (connection, call) = (self.connection(image).await?, Call::blob(Method::GET, image, descriptor));
-        retry(async || connection.read(connection.send(&call, &[StatusCode::OK]).await?, MAX_DOCUMENT_BYTES).await).await
+        retry(async || connection.read(connection.send(&call, &[StatusCode::OK]).await?, MAX_DOCUMENT_BYTES).await)
+            .await
     }
 
     pub async fn platforms(&self, image: &Reference, found: &Found) -> Result<Vec<Platform>> {
@@ -122,13 +148,24 @@ impl Registries {
     pub(super) async fn drafts(&self, image: &Reference) -> Result<Vec<Draft>> {
         let draft = async |manifest: Manifest| {
             let config = self.config(image, &manifest).await?;
-            Draft::from_parts(&config, manifest.layers.into_iter().map(|descriptor| Blob { descriptor, content: Content::Remote(image.clone()) }).collect())
+            Draft::from_parts(
+                &config,
+                manifest
+                    .layers
+                    .into_iter()
+                    .map(|descriptor| Blob { descriptor, content: Content::Remote(image.clone()) })
+                    .collect(),
+            )
         };
         let top = self.require(image).await?.manifest;
         if top.manifests.is_empty() {
             return Ok(vec![draft(top).await?]);
         }
-        try_join_all(runnable(&top).map(async |child| draft(self.require(&image.with_digest(&child.digest)).await?.manifest).await)).await
+        try_join_all(
+            runnable(&top)
+                .map(async |child| draft(self.require(&image.with_digest(&child.digest)).await?.manifest).await),
+        )
+        .await
     }
 
     pub(super) async fn download(&self, source: &Reference, blob: &Descriptor, path: &Path) -> Result<()> {

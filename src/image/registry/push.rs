@@ -42,7 +42,13 @@ impl<'a> Pusher<'a> {
     pub async fn check_access(&self, repository: &Reference) -> Result<()> {
         let connection = self.registries.connection(repository).await?;
         let call = Call::new(Method::PATCH, repository, "blobs/uploads/00000000-0000-0000-0000-000000000000");
-        let not_about_access = [StatusCode::NOT_FOUND, StatusCode::BAD_REQUEST, StatusCode::METHOD_NOT_ALLOWED, StatusCode::RANGE_NOT_SATISFIABLE, StatusCode::INTERNAL_SERVER_ERROR];
+        let not_about_access = [
+            StatusCode::NOT_FOUND,
+            StatusCode::BAD_REQUEST,
+            StatusCode::METHOD_NOT_ALLOWED,
+            StatusCode::RANGE_NOT_SATISFIABLE,
+            StatusCode::INTERNAL_SERVER_ERROR,
+        ];
         retry(async || connection.send(&call, &not_about_access).await.map(drop)).await
     }
 
@@ -56,7 +62,12 @@ impl<'a> Pusher<'a> {
                 return Ok(Pushed::Before);
             }
             let mut seen = std::collections::HashSet::new();
-            let blobs = image.children.iter().chain([image]).flat_map(|image| &image.blobs).filter(|blob| seen.insert(&blob.descriptor.digest));
+            let blobs = image
+                .children
+                .iter()
+                .chain([image])
+                .flat_map(|image| &image.blobs)
+                .filter(|blob| seen.insert(&blob.descriptor.digest));
             futures_util::future::try_join_all(blobs.map(|blob| self.blob(name, blob))).await?;
             for child in &image.children {
                 self.manifest(&name.with_digest(child.digest()), &child.descriptor, &child.manifest).await?;
@@ -72,13 +83,23 @@ impl<'a> Pusher<'a> {
             return Ok(Pushed::Before);
         }
         let found = self.registries.require(&name.with_digest(digest)).await?;
-        self.manifest(name, &found.descriptor, &found.bytes).await.map(|()| Pushed::Now).with_context(|| format!("cannot tag {name}"))
+        self.manifest(name, &found.descriptor, &found.bytes)
+            .await
+            .map(|()| Pushed::Now)
+            .with_context(|| format!("cannot tag {name}"))
     }
 
     async fn manifest(&self, name: &Reference, descriptor: &Descriptor, bytes: &Bytes) -> Result<()> {
         let connection = self.registries.connection(name).await?;
-        let call = Call::new(Method::PUT, name, &format!("manifests/{}", name.selector())).header("content-type", &descriptor.media_type);
-        retry(async || connection.send_body(&call, Some(bytes.clone().into()), &Arc::default(), &[StatusCode::CREATED, StatusCode::OK]).await.map(drop)).await
+        let call = Call::new(Method::PUT, name, &format!("manifests/{}", name.selector()))
+            .header("content-type", &descriptor.media_type);
+        retry(async || {
+            connection
+                .send_body(&call, Some(bytes.clone().into()), &Arc::default(), &[StatusCode::CREATED, StatusCode::OK])
+                .await
+                .map(drop)
+        })
+        .await
     }
 
     /// Each attempt starts by asking, so one whose answer was lost is not uploaded twice.
@@ -103,15 +124,26 @@ impl<'a> Pusher<'a> {
             }
             let mut target = location(&started).context("the registry did not say where to upload")?;
             target.query_pairs_mut().append_pair("digest", &descriptor.digest);
-            let mut finish = Call::new(Method::PUT, name, "").header("content-type", "application/octet-stream").header("content-length", &descriptor.size.to_string());
+            let mut finish = Call::new(Method::PUT, name, "")
+                .header("content-type", "application/octet-stream")
+                .header("content-length", &descriptor.size.to_string());
             finish.target = target.into();
-            let (bar, moving) = (progress::transfer(descriptor.digest[..19].to_owned(), descriptor.size), Arc::new(Notify::new()));
+            let (bar, moving) =
+                (progress::transfer(descriptor.digest[..19].to_owned(), descriptor.size), Arc::new(Notify::new()));
             let notify = Arc::clone(&moving);
             let chunks = self.content(blob).await?.inspect_ok(move |chunk| {
                 bar.inc(chunk.len() as u64);
                 notify.notify_one();
             });
-            connection.send_body(&finish, Some(Body::wrap_stream(chunks)), &moving, &[StatusCode::CREATED, StatusCode::NO_CONTENT]).await.map(drop)
+            connection
+                .send_body(
+                    &finish,
+                    Some(Body::wrap_stream(chunks)),
+                    &moving,
+                    &[StatusCode::CREATED, StatusCode::NO_CONTENT],
+                )
+                .await
+                .map(drop)
         })
         .await
     }
@@ -119,9 +151,16 @@ impl<'a> Pusher<'a> {
     async fn content(&self, blob: &Blob) -> Result<BoxStream<'static, io::Result<Bytes>>> {
         Ok(match &blob.content {
             Content::Bytes(bytes) => stream::iter([Ok(bytes.clone())]).boxed(),
-            Content::File { path, .. } => ReaderStream::with_capacity(tokio::fs::File::open(path).await?, CHUNK_BYTES).boxed(),
+            Content::File { path, .. } => {
+                ReaderStream::with_capacity(tokio::fs::File::open(path).await?, CHUNK_BYTES).boxed()
+            }
             Content::Remote(source) => {
-                let response = self.registries.connection(source).await?.send(&Call::blob(Method::GET, source, &blob.descriptor), &[StatusCode::OK]).await?;
+                let response = self
+                    .registries
+                    .connection(source)
+                    .await?
+                    .send(&Call::blob(Method::GET, source, &blob.descriptor), &[StatusCode::OK])
+                    .await?;
                 response.bytes_stream().map_err(|error| io::Error::other(error.without_url())).boxed()
             }
         })

@@ -1,4 +1,3 @@
-
 use crate::bundle::Object;
 use crate::diagnostic::Location;
 use crate::yaml::Node;

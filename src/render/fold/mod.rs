@@ -30,7 +30,13 @@ impl<'a> Pending<'a> {
 }
 
 /// Moves each object into the CSV or into a file of its own, and returns those that fit neither.
-pub(super) fn fold<'a>(csv: &mut Manifest, files: &mut Vec<Manifest>, objects: Vec<Object<'a>>, mut samples: Vec<Object<'a>>, config: &Config) -> Result<Vec<LeftOut>, Problem> {
+pub(super) fn fold<'a>(
+    csv: &mut Manifest,
+    files: &mut Vec<Manifest>,
+    objects: Vec<Object<'a>>,
+    mut samples: Vec<Object<'a>>,
+    config: &Config,
+) -> Result<Vec<LeftOut>, Problem> {
     let mut pending = Pending(distinct(objects)?);
     // kubebuilder's `config/manifests` holds the CSV that the template was made from, and the samples.
     let is_for_olm = !pending.take(|object| object.kind() == CSV_KIND).is_empty();
@@ -40,13 +46,18 @@ pub(super) fn fold<'a>(csv: &mut Manifest, files: &mut Vec<Manifest>, objects: V
     let mut left_out = webhooks::fold(csv, &mut pending, &deployments);
     let crds = pending.take(|object| object.kind() == CRD_KIND);
     apis::own(csv, &crds);
-    pending.take(|object| samples.iter().any(|sample| sample.kind() == object.kind() && sample.name() == object.name()));
+    pending
+        .take(|object| samples.iter().any(|sample| sample.kind() == object.kind() && sample.name() == object.name()));
     for object in crds.iter().copied().chain(pending.0) {
         let is_own = apis::is_provided(&csv.object(), &crds, object);
         if FACTS.allows_kind(object.kind()) {
             files.push(carried(object)?);
         } else if object.gvk().group == "scorecard.operatorframework.io" {
-            files.push(Manifest::generated("tests/scorecard/config.yaml", &object.0.to_json(), Origin::copy_of(object.0))?);
+            files.push(Manifest::generated(
+                "tests/scorecard/config.yaml",
+                &object.0.to_json(),
+                Origin::copy_of(object.0),
+            )?);
         } else if is_own && (is_for_olm || ["sample", "example"].iter().any(|word| object.name().contains(word))) {
             samples.push(object);
         } else {

@@ -29,21 +29,31 @@ rules! {
 
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
     let mut defined = HashSet::new();
-    for (gvk, name) in bundle.crds().flat_map(|crd| crd.versions().map(move |version| (crd.gvk(version), version.name))) {
+    for (gvk, name) in bundle.crds().flat_map(|crd| crd.versions().map(move |version| (crd.gvk(version), version.name)))
+    {
         report.require(defined.insert(gvk), &DUPLICATE_CRD, name, || format!("{gvk} is defined twice"));
     }
     // A CRD in a broken file is not known to be missing.
     let all_read = bundle.files.iter().all(|file| file.content.is_ok() || !file.name.starts_with("manifests/"));
     let mut owned = HashSet::new();
     for (gvk, entry) in csv.owned_crds().map(|entry| (Csv::gvk_of(entry), entry.get("name"))) {
-        report.require(defined.contains(&gvk) || !all_read, &OWNED_CRD_MISSING, entry, || format!("the CSV owns {gvk}, which no CRD of the bundle defines"));
+        report.require(defined.contains(&gvk) || !all_read, &OWNED_CRD_MISSING, entry, || {
+            format!("the CSV owns {gvk}, which no CRD of the bundle defines")
+        });
         report.require(owned.insert(gvk), &OWNED_CRD_MISSING, entry, || format!("the CSV owns {gvk} twice"));
     }
     for crd in bundle.crds().filter(|crd| crd.versions().next().is_some()) {
-        report.require(owned.intersection(&defined).any(|gvk| crd.defines(*gvk)), &CRD_NOT_OWNED, crd.0.at("metadata.name"), || format!("the CSV does not own `{}`", crd.name()));
+        report.require(
+            owned.intersection(&defined).any(|gvk| crd.defines(*gvk)),
+            &CRD_NOT_OWNED,
+            crd.0.at("metadata.name"),
+            || format!("the CSV does not own `{}`", crd.name()),
+        );
     }
     for entry in csv.owned_crds().chain(csv.required_crds()) {
-        report.require(!entry.get("description").is_empty(), &MISSING_CRD_DESCRIPTION, entry.get("name"), || format!("{} has no description", entry.get("name")));
+        report.require(!entry.get("description").is_empty(), &MISSING_CRD_DESCRIPTION, entry.get("name"), || {
+            format!("{} has no description", entry.get("name"))
+        });
     }
     check_examples(csv, report);
 }
@@ -51,7 +61,9 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
 fn check_examples(csv: Csv, report: &mut Report) {
     let annotation = csv.examples_annotation();
     let both = csv.annotation("alm-examples").exists() && csv.annotation("olm.examples").exists();
-    report.require(!both, &TWO_EXAMPLE_ANNOTATIONS, csv.annotation("olm.examples").key(), || "`olm.examples` is ignored beside `alm-examples`".to_owned());
+    report.require(!both, &TWO_EXAMPLE_ANNOTATIONS, csv.annotation("olm.examples").key(), || {
+        "`olm.examples` is ignored beside `alm-examples`".to_owned()
+    });
     if !is_json(annotation, report) {
         return;
     }
@@ -64,19 +76,36 @@ fn check_examples(csv: Csv, report: &mut Report) {
             report.add(&EXAMPLE_NOT_OWNED, example.0.get("kind"), format!("the CSV does not own {}", example.gvk()));
         }
     }
-    let lacking: Vec<_> = provided.iter().filter(|(gvk, _)| examples.objects().all(|example| example.gvk() != *gvk)).collect();
+    let lacking: Vec<_> =
+        provided.iter().filter(|(gvk, _)| examples.objects().all(|example| example.gvk() != *gvk)).collect();
     match lacking.first() {
-        Some((_, entry)) => _ = report.add(&MISSING_EXAMPLE, entry.get("name"), format!("there is no example of {}", listed(lacking.iter().map(|(gvk, _)| gvk)))),
-        None => report.require(annotation.exists(), &MISSING_EXAMPLE, annotation, || "the CSV has no `alm-examples`".to_owned()),
+        Some((_, entry)) => {
+            _ = report.add(
+                &MISSING_EXAMPLE,
+                entry.get("name"),
+                format!("there is no example of {}", listed(lacking.iter().map(|(gvk, _)| gvk))),
+            )
+        }
+        None => report
+            .require(annotation.exists(), &MISSING_EXAMPLE, annotation, || "the CSV has no `alm-examples`".to_owned()),
     }
 }
 
 /// Examples must be strict JSON, which the YAML reader alone would not insist on.
 fn is_json(annotation: Node, report: &mut Report) -> bool {
     type Objects = Option<Vec<std::collections::HashMap<String, serde::de::IgnoredAny>>>;
-    let Some(Err(error)) = Some(annotation.text()).filter(|text| !text.is_empty()).map(serde_json::from_str::<Objects>) else { return true };
-    let offset = annotation.text().split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+    let Some(Err(error)) = Some(annotation.text()).filter(|text| !text.is_empty()).map(serde_json::from_str::<Objects>)
+    else {
+        return true;
+    };
+    let offset =
+        annotation.text().split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum::<usize>()
+            + error.column().saturating_sub(1);
     let cause = error.to_string();
-    report.add_at(&INVALID_EXAMPLES, annotation.location_inside(offset), format!("the examples are not a JSON list of objects: {}", cause.split(" at line").next().unwrap_or_default()));
+    report.add_at(
+        &INVALID_EXAMPLES,
+        annotation.location_inside(offset),
+        format!("the examples are not a JSON list of objects: {}", cause.split(" at line").next().unwrap_or_default()),
+    );
     false
 }

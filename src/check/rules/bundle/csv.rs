@@ -32,7 +32,8 @@ rules! {
     MANAGES_CRDS: Warning "bundle/manages-crds", "put the CRDs in the bundle, and drop the permission";
 }
 
-const CASE_SENSITIVE: [&str; 5] = [SKIP_RANGE, "olm.operatorGroup", "olm.operatorNamespace", "olm.targetNamespaces", "olm.providedAPIs"];
+const CASE_SENSITIVE: [&str; 5] =
+    [SKIP_RANGE, "olm.operatorGroup", "olm.operatorNamespace", "olm.targetNamespaces", "olm.providedAPIs"];
 
 pub fn check(csv: Csv, report: &mut Report) {
     check_names(csv, report);
@@ -41,9 +42,16 @@ pub fn check(csv: Csv, report: &mut Report) {
         report.require(!field.is_empty(), &MISSING_FIELD, field, || format!("the CSV has no `{path}`"));
     }
     if csv.version().is_some_and(|version| version.cmp_precedence(&Version::new(0, 0, 0)).is_eq()) {
-        report.add(&MISSING_FIELD, csv.spec().get("version"), "version 0.0.0 counts as no version").help("set the release's version");
+        report
+            .add(&MISSING_FIELD, csv.spec().get("version"), "version 0.0.0 counts as no version")
+            .help("set the release's version");
     }
-    report.require(csv.strategy().get("deployments").is_set(), &MISSING_FIELD, csv.strategy().get("deployments"), || "the CSV has no `spec.install.spec.deployments`".to_owned());
+    report.require(
+        csv.strategy().get("deployments").is_set(),
+        &MISSING_FIELD,
+        csv.strategy().get("deployments"),
+        || "the CSV has no `spec.install.spec.deployments`".to_owned(),
+    );
     check_install_modes(csv, report);
     let minimum = csv.spec().get("minKubeVersion");
     if minimum.text().trim().is_empty() {
@@ -53,16 +61,26 @@ pub fn check(csv: Csv, report: &mut Report) {
     }
     for (key, value) in csv.0.at("metadata.annotations").entries() {
         if let Some(right) = CASE_SENSITIVE.iter().find(|right| right.eq_ignore_ascii_case(key) && **right != key) {
-            report.add(&ANNOTATION_CASE, value.key(), format!("OLM does not read `{key}`")).help(format!("write `{right}`"));
+            report
+                .add(&ANNOTATION_CASE, value.key(), format!("OLM does not read `{key}`"))
+                .help(format!("write `{right}`"));
         }
-        report.require(key != "olm.properties", &PROPERTIES_ANNOTATION, value.key(), || "properties are given as an annotation".to_owned());
+        report.require(key != "olm.properties", &PROPERTIES_ANNOTATION, value.key(), || {
+            "properties are given as an annotation".to_owned()
+        });
     }
     for container in csv.deployments().flat_map(|deployment| deployment.pod().get("containers").items()) {
         let requests = container.at("resources.requests");
-        report.require(requests.is_set(), &MISSING_RESOURCE_REQUESTS, container.get("name"), || format!("container {} requests no resources", container.get("name")));
+        report.require(requests.is_set(), &MISSING_RESOURCE_REQUESTS, container.get("name"), || {
+            format!("container {} requests no resources", container.get("name"))
+        });
     }
     let lists = |rule: Node, key, wanted: &[&str]| rule.get(key).texts().any(|word| wanted.contains(&word));
-    let manages = |rule: &Node| lists(*rule, "apiGroups", &["apiextensions.k8s.io"]) && lists(*rule, "resources", &["customresourcedefinitions", "*", "[*]"]) && lists(*rule, "verbs", &["create", "patch", "*", "[*]"]);
+    let manages = |rule: &Node| {
+        lists(*rule, "apiGroups", &["apiextensions.k8s.io"])
+            && lists(*rule, "resources", &["customresourcedefinitions", "*", "[*]"])
+            && lists(*rule, "verbs", &["create", "patch", "*", "[*]"])
+    };
     if let Some(rule) = csv.permissions().flat_map(|permission| permission.get("rules").items()).find(manages) {
         report.add(&MANAGES_CRDS, rule.get("verbs"), "this rule lets the operator create or change CRDs");
     }
@@ -73,16 +91,28 @@ fn check_names(csv: Csv, report: &mut Report) {
     for name in [name].into_iter().chain(Some(replaces).filter(|replaces| !replaces.is_empty())) {
         report.require(is_csv_name(name.text()), &INVALID_CSV_NAME, name, || format!("{name} cannot be a CSV's name"));
     }
-    let is_conventional = matches!(csv.name().split(".v").collect::<Vec<_>>()[..], [_, version] if Version::parse(version).is_ok());
-    report.require(is_conventional, &UNCONVENTIONAL_CSV_NAME, name, || format!("{name} is not of the form <name>.v<version>"));
+    let is_conventional =
+        matches!(csv.name().split(".v").collect::<Vec<_>>()[..], [_, version] if Version::parse(version).is_ok());
+    report.require(is_conventional, &UNCONVENTIONAL_CSV_NAME, name, || {
+        format!("{name} is not of the form <name>.v<version>")
+    });
 }
 
 fn check_install_modes(csv: Csv, report: &mut Report) {
     let modes = csv.spec().get("installModes");
-    report.require(modes.items().any(|mode| mode.get("supported").is_true()), &NO_INSTALL_MODE, modes, || "no install mode is supported".to_owned());
-    let conflicts = |mode: &Node| (mode.get("type").text() == InstallMode::AllNamespaces.name()) != mode.get("supported").is_true();
+    report.require(modes.items().any(|mode| mode.get("supported").is_true()), &NO_INSTALL_MODE, modes, || {
+        "no install mode is supported".to_owned()
+    });
+    let conflicts =
+        |mode: &Node| (mode.get("type").text() == InstallMode::AllNamespaces.name()) != mode.get("supported").is_true();
     let converter = csv.webhooks().map(|webhook| webhook.get("conversionCRDs")).find(|crds| !crds.is_empty());
     if let Some((converter, mode)) = converter.zip(modes.items().find(conflicts)) {
-        report.add(&CONVERSION_NEEDS_ALL_NAMESPACES, mode.get("supported"), "with a conversion webhook, AllNamespaces must be the only install mode").related(converter.location(), "the webhook");
+        report
+            .add(
+                &CONVERSION_NEEDS_ALL_NAMESPACES,
+                mode.get("supported"),
+                "with a conversion webhook, AllNamespaces must be the only install mode",
+            )
+            .related(converter.location(), "the webhook");
     }
 }

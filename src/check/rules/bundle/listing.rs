@@ -28,23 +28,41 @@ rules! {
 
 pub fn check(csv: Csv, hub: Option<HubKind>, report: &mut Report) {
     let provider = csv.spec().at("provider.name");
-    report.require(!provider.text().trim().is_empty(), &MISSING_PROVIDER, provider, || "the CSV names no provider".to_owned());
-    for (rule, list, field, is_valid) in [(&INVALID_MAINTAINER, "maintainers", "email", is_address as fn(&str) -> bool), (&INVALID_LINK, "links", "url", is_request_uri)] {
+    report.require(!provider.text().trim().is_empty(), &MISSING_PROVIDER, provider, || {
+        "the CSV names no provider".to_owned()
+    });
+    for (rule, list, field, is_valid) in [
+        (&INVALID_MAINTAINER, "maintainers", "email", is_address as fn(&str) -> bool),
+        (&INVALID_LINK, "links", "url", is_request_uri),
+    ] {
         for entry in csv.spec().get(list).items() {
             let value = entry.get(field);
-            report.require(!entry.get("name").is_empty() && !value.is_empty(), rule, entry, || format!("this entry of `{list}` needs both `name` and `{field}`"));
-            report.require(value.is_empty() || is_valid(value.text()), rule, value, || format!("{value} is not a valid `{field}`"));
+            report.require(!entry.get("name").is_empty() && !value.is_empty(), rule, entry, || {
+                format!("this entry of `{list}` needs both `name` and `{field}`")
+            });
+            report.require(value.is_empty() || is_valid(value.text()), rule, value, || {
+                format!("{value} is not a valid `{field}`")
+            });
         }
     }
     check_icon(csv, report);
     let capability = csv.annotation("capabilities");
     if capability.exists() && !FACTS.capabilities.iter().any(|known| known == capability.text()) {
-        report.add(&UNKNOWN_CAPABILITY, capability, format!("{capability} is not a capability level")).help(did_you_mean(capability.text(), FACTS.capabilities.iter().map(String::as_str)));
+        report
+            .add(&UNKNOWN_CAPABILITY, capability, format!("{capability} is not a capability level"))
+            .help(did_you_mean(capability.text(), FACTS.capabilities.iter().map(String::as_str)));
     }
     let extra = FACTS.operatorhub.extra_categories.iter().filter(|_| hub == Some(HubKind::OperatorHub));
     let (known, categories) = (FACTS.categories.iter().chain(extra).map(String::as_str), csv.annotation("categories"));
-    for category in categories.text().split(',').map(str::trim).filter(|category| categories.exists() && known.clone().all(|known| known != *category)) {
-        report.add(&UNKNOWN_CATEGORY, categories, format!("`{category}` is not a category")).help(did_you_mean(category, known.clone()));
+    for category in categories
+        .text()
+        .split(',')
+        .map(str::trim)
+        .filter(|category| categories.exists() && known.clone().all(|known| known != *category))
+    {
+        report
+            .add(&UNKNOWN_CATEGORY, categories, format!("`{category}` is not a category"))
+            .help(did_you_mean(category, known.clone()));
     }
 }
 
@@ -65,9 +83,16 @@ fn check_icon(csv: Csv, report: &mut Report) {
 /// Go's `mail.ParseAddress`: `local@domain`, or the same in angle brackets after a name.
 fn is_address(text: &str) -> bool {
     let text = text.trim();
-    let text = text.strip_suffix(')').and_then(|rest| rest.rsplit_once(" (")).map_or(text, |(address, _comment)| address);
-    let bracketed = text.strip_suffix('>').and_then(|rest| rest.rsplit_once('<')).filter(|(name, _)| name.starts_with('"') || !name.contains([',', '@', '<', ';', ':']));
-    let is_atom = |atom: &str| !atom.is_empty() && !atom.contains(|c: char| c.is_ascii() && (!c.is_ascii_graphic() || "()<>[]:;@\\,\"".contains(c)));
+    let text =
+        text.strip_suffix(')').and_then(|rest| rest.rsplit_once(" (")).map_or(text, |(address, _comment)| address);
+    let bracketed = text
+        .strip_suffix('>')
+        .and_then(|rest| rest.rsplit_once('<'))
+        .filter(|(name, _)| name.starts_with('"') || !name.contains([',', '@', '<', ';', ':']));
+    let is_atom = |atom: &str| {
+        !atom.is_empty()
+            && !atom.contains(|c: char| c.is_ascii() && (!c.is_ascii_graphic() || "()<>[]:;@\\,\"".contains(c)))
+    };
     let Some((local, domain)) = bracketed.map_or(text, |(_, address)| address).rsplit_once('@') else { return false };
     let is_quoted = local.len() > 2 && local.starts_with('"') && local.ends_with('"');
     (is_quoted || local.split('.').all(is_atom)) && domain.trim_start().split('.').all(is_atom)
@@ -75,12 +100,31 @@ fn is_address(text: &str) -> bool {
 
 /// Go's `url.ParseRequestURI`: a scheme or a leading slash, a sound host, and sound escapes in the path.
 fn is_request_uri(text: &str) -> bool {
-    let is_scheme = |scheme: &str| scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
-    let Some(rest) = text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)).map(|(_, rest)| rest).or(text.starts_with('/').then_some(text)) else { return text == "*" };
+    let is_scheme = |scheme: &str| {
+        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+    };
+    let Some(rest) = text
+        .split_once(':')
+        .filter(|(scheme, _)| is_scheme(scheme))
+        .map(|(_, rest)| rest)
+        .or(text.starts_with('/').then_some(text))
+    else {
+        return text == "*";
+    };
     let path = rest.split('?').next().unwrap_or_default();
-    let authority = path.strip_prefix("//").filter(|_| rest != text).and_then(|rest| rest.split('/').next()).unwrap_or_default();
+    let authority =
+        path.strip_prefix("//").filter(|_| rest != text).and_then(|rest| rest.split('/').next()).unwrap_or_default();
     let host = authority.rsplit('@').next().unwrap_or_default();
-    let has_sound_port = host.ends_with(']') || host.rsplit_once(':').is_none_or(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
-    let has_sound_escapes = !path.starts_with('/') || path.split('%').skip(1).all(|after| after.get(..2).is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit())));
-    !text.contains(|c: char| c.is_ascii_control()) && !host.contains([' ', '\\', '^', '`', '{', '|', '}', '#']) && has_sound_port && has_sound_escapes
+    let has_sound_port = host.ends_with(']')
+        || host.rsplit_once(':').is_none_or(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
+    let has_sound_escapes = !path.starts_with('/')
+        || path
+            .split('%')
+            .skip(1)
+            .all(|after| after.get(..2).is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit())));
+    !text.contains(|c: char| c.is_ascii_control())
+        && !host.contains([' ', '\\', '^', '`', '{', '|', '}', '#'])
+        && has_sound_port
+        && has_sound_escapes
 }

@@ -18,7 +18,17 @@ use crate::bundle::Bundle;
 use crate::check::{Report, Rule};
 use crate::config::HubKind;
 
-pub static RULES: &[&[&Rule]] = &[layout::RULES, metadata::RULES, objects::RULES, csv::RULES, listing::RULES, apis::RULES, crd::RULES, removed_apis::RULES, size::RULES];
+pub static RULES: &[&[&Rule]] = &[
+    layout::RULES,
+    metadata::RULES,
+    objects::RULES,
+    csv::RULES,
+    listing::RULES,
+    apis::RULES,
+    crd::RULES,
+    removed_apis::RULES,
+    size::RULES,
+];
 
 pub fn check(bundle: &Bundle, hub: Option<HubKind>, report: &mut Report) {
     layout::check(bundle, report);

@@ -27,16 +27,32 @@ pub fn check(bundle: &Bundle, report: &mut Report) {
         if FACTS.allows_kind(object.kind()) {
             check_metadata(object, report);
         } else {
-            let finding = report.add(&UNSUPPORTED_KIND, object.0.get("kind"), format!("a bundle cannot carry a {}", object.kind()));
+            let finding = report.add(
+                &UNSUPPORTED_KIND,
+                object.0.get("kind"),
+                format!("a bundle cannot carry a {}", object.kind()),
+            );
             if FACTS.newer_kinds.iter().any(|kind| kind == object.kind()) {
                 finding.help("recent OLM installs this kind, but the hubs refuse it: `exclude` it, and have the operator create it");
             }
         }
     }
-    let named = bundle.csv().into_iter().flat_map(Csv::deployments).map(|deployment| deployment.pod().get("serviceAccountName"));
-    for account in bundle.objects().filter(|object| object.kind() == "ServiceAccount" && object.gvk().api_version() == "v1") {
+    let named = bundle
+        .csv()
+        .into_iter()
+        .flat_map(Csv::deployments)
+        .map(|deployment| deployment.pod().get("serviceAccountName"));
+    for account in
+        bundle.objects().filter(|object| object.kind() == "ServiceAccount" && object.gvk().api_version() == "v1")
+    {
         if let Some(user) = named.clone().find(|name| name.text() == account.name()) {
-            report.add(&ACCOUNT_ALSO_A_MANIFEST, account.0.at("metadata.name"), format!("{account} is also the account of a Deployment in the CSV")).related(user.location(), "used here");
+            report
+                .add(
+                    &ACCOUNT_ALSO_A_MANIFEST,
+                    account.0.at("metadata.name"),
+                    format!("{account} is also the account of a Deployment in the CSV"),
+                )
+                .related(user.location(), "used here");
         }
     }
 }
@@ -50,26 +66,53 @@ pub fn check_decoded(object: Object, field: Node, demand: &str, report: &mut Rep
 
 fn check_metadata(object: Object, report: &mut Report) {
     let metadata = object.0.get("metadata");
-    report.require(metadata.get("namespace").is_empty(), &NAMESPACE_ON_OBJECT, metadata.get("namespace"), || format!("{object} names a namespace"));
+    report.require(metadata.get("namespace").is_empty(), &NAMESPACE_ON_OBJECT, metadata.get("namespace"), || {
+        format!("{object} names a namespace")
+    });
     if metadata.get("name").as_str().is_none_or(str::is_empty) {
-        report.add(&INVALID_METADATA, metadata.get("name"), format!("this {} has no name", object.kind())).help("set `metadata.name`");
+        report
+            .add(&INVALID_METADATA, metadata.get("name"), format!("this {} has no name", object.kind()))
+            .help("set `metadata.name`");
     }
     // Outside a CRD, operator-sdk passes over a mapping that holds anything but strings.
-    let read = |key| Some(metadata.get(key).entries()).filter(|entries| object.kind() == CRD_KIND || entries.clone().all(|(_, value)| value.kind() == Kind::String)).into_iter().flatten();
+    let read = |key| {
+        Some(metadata.get(key).entries())
+            .filter(|entries| {
+                object.kind() == CRD_KIND || entries.clone().all(|(_, value)| value.kind() == Kind::String)
+            })
+            .into_iter()
+            .flatten()
+    };
     for (key, value) in read("labels") {
-        report.require(is_qualified_name(key), &INVALID_METADATA, value.key(), || format!("`{key}` cannot be a label's key"));
-        report.require(is_label_value(value.text()), &INVALID_METADATA, value, || format!("{value} cannot be a label's value"));
+        report.require(is_qualified_name(key), &INVALID_METADATA, value.key(), || {
+            format!("`{key}` cannot be a label's key")
+        });
+        report.require(is_label_value(value.text()), &INVALID_METADATA, value, || {
+            format!("{value} cannot be a label's value")
+        });
     }
     for (key, value) in read("annotations") {
-        report.require(is_qualified_name(&key.to_lowercase()), &INVALID_METADATA, value.key(), || format!("`{key}` cannot be an annotation's key"));
+        report.require(is_qualified_name(&key.to_lowercase()), &INVALID_METADATA, value.key(), || {
+            format!("`{key}` cannot be an annotation's key")
+        });
     }
     for finalizer in metadata.get("finalizers").items() {
-        report.require(is_qualified_name(finalizer.text()), &INVALID_METADATA, finalizer, || format!("{finalizer} cannot be a finalizer"));
+        report.require(is_qualified_name(finalizer.text()), &INVALID_METADATA, finalizer, || {
+            format!("{finalizer} cannot be a finalizer")
+        });
     }
-    for owner in metadata.get("ownerReferences").items().filter(|owner| ["apiVersion", "kind", "name", "uid"].iter().any(|key| owner.get(key).is_empty())) {
-        report.add(&INVALID_METADATA, owner, "an owner needs `apiVersion`, `kind`, `name` and `uid`").help("remove `ownerReferences`: OLM sets the owner");
+    for owner in metadata
+        .get("ownerReferences")
+        .items()
+        .filter(|owner| ["apiVersion", "kind", "name", "uid"].iter().any(|key| owner.get(key).is_empty()))
+    {
+        report
+            .add(&INVALID_METADATA, owner, "an owner needs `apiVersion`, `kind`, `name` and `uid`")
+            .help("remove `ownerReferences`: OLM sets the owner");
     }
     if read("annotations").map(|(key, value)| key.len() + value.text().len()).sum::<usize>() > MAX_ANNOTATION_BYTES {
-        report.add(&INVALID_METADATA, metadata.get("annotations"), "the annotations are larger than 256 KiB").help("remove the large ones");
+        report
+            .add(&INVALID_METADATA, metadata.get("annotations"), "the annotations are larger than 256 KiB")
+            .help("remove the large ones");
     }
 }

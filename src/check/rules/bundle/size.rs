@@ -70,8 +70,18 @@ pub fn check(bundle: &Bundle, sizes: &Sizes, report: &mut Report) {
             total += counted.iter().sum::<usize>();
         }
     }
-    if let Some((largest, size)) = documents.iter().zip(counted).max_by_key(|(_, size)| *size).filter(|_| total > WARNING_LIMIT) {
-        let message = format!("the bundle takes {} KiB of the 1024 KiB that OLM can unpack; this file is the largest, with {} KiB", total >> 10, size >> 10);
-        report.add_at(if total > LIMIT { &TOO_LARGE } else { &NEARLY_TOO_LARGE }, Location { excerpt: String::new(), highlight: 0..0, ..largest.root().location() }, message);
+    if let Some((largest, size)) =
+        documents.iter().zip(counted).max_by_key(|(_, size)| *size).filter(|_| total > WARNING_LIMIT)
+    {
+        let message = format!(
+            "the bundle takes {} KiB of the 1024 KiB that OLM can unpack; this file is the largest, with {} KiB",
+            total >> 10,
+            size >> 10
+        );
+        report.add_at(
+            if total > LIMIT { &TOO_LARGE } else { &NEARLY_TOO_LARGE },
+            Location { excerpt: String::new(), highlight: 0..0, ..largest.root().location() },
+            message,
+        );
     }
 }

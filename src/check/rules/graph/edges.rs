@@ -25,13 +25,20 @@ rules! {
 /// What the bundles themselves state, which file-based catalogs ignore.
 pub fn check_bundles(history: &History, report: &mut Report) {
     let package = history.package;
-    for (position, bundle) in package.bundles.iter().enumerate().filter(|(position, _)| package.mode() != GraphMode::Catalog && history.is_judged(*position)) {
+    for (position, bundle) in package
+        .bundles
+        .iter()
+        .enumerate()
+        .filter(|(position, _)| package.mode() != GraphMode::Catalog && history.is_judged(*position))
+    {
         if package.mode() == GraphMode::Replaces {
             check_replaces(history, position, report);
         }
         check_channels(history, &package.bundles[..position], bundle, report);
         let is_known = |name: &str| history.channels().any(|(_, channel)| channel.name == name);
-        if let Some(default) = bundle.annotation(key::DEFAULT_CHANNEL).filter(|default| position + 1 == package.bundles.len() && !default.is_empty() && !is_known(default.as_typed())) {
+        if let Some(default) = bundle.annotation(key::DEFAULT_CHANNEL).filter(|default| {
+            position + 1 == package.bundles.len() && !default.is_empty() && !is_known(default.as_typed())
+        }) {
             report.add(&UNKNOWN_DEFAULT_CHANNEL, default, format!("no release is in the default channel {default}"));
         }
     }
@@ -39,29 +46,65 @@ pub fn check_bundles(history: &History, report: &mut Report) {
 
 fn check_replaces(history: &History, position: usize, report: &mut Report) {
     let (package, bundle) = (history.package, &history.package.bundles[position]);
-    let Some(replaces) = bundle.csv().map(|csv| csv.spec().get("replaces")).filter(|replaces| !replaces.is_empty()) else { return };
+    let Some(replaces) = bundle.csv().map(|csv| csv.spec().get("replaces")).filter(|replaces| !replaces.is_empty())
+    else {
+        return;
+    };
     let Some(replaced) = package.bundle(replaces.text()) else {
         let finding = report.add(&REPLACES_MISSING, replaces, format!("the package holds no {replaces}"));
         finding.severity(if position == 0 && !bundle.is_next_release { Severity::Warning } else { Severity::Error });
-return;
+        return;
     };
     let (ours, theirs) = (bundle.openshift_range(), replaced.openshift_range());
-    let lacking: Vec<_> = FACTS.openshift.catalogs.iter().copied().filter(|version| ours.contains(*version) && !theirs.contains(*version)).collect();
-    if let Some(range) = replaced.annotation(crate::config::OPENSHIFT_VERSIONS).filter(|_| !lacking.is_empty() && package.kind != Some(HubKind::OperatorHub)) {
-        report.add(&REPLACES_MISSING, replaces, format!("this bundle targets OpenShift {}, whose catalog lacks {replaces}", openshift_span(&lacking))).related(range.location(), "its range");
+    let lacking: Vec<_> = FACTS
+        .openshift
+        .catalogs
+        .iter()
+        .copied()
+        .filter(|version| ours.contains(*version) && !theirs.contains(*version))
+        .collect();
+    if let Some(range) = replaced
+        .annotation(crate::config::OPENSHIFT_VERSIONS)
+        .filter(|_| !lacking.is_empty() && package.kind != Some(HubKind::OperatorHub))
+    {
+        report
+            .add(
+                &REPLACES_MISSING,
+                replaces,
+                format!("this bundle targets OpenShift {}, whose catalog lacks {replaces}", openshift_span(&lacking)),
+            )
+            .related(range.location(), "its range");
     }
 }
 
 fn check_channels(history: &History, earlier: &[Bundle], bundle: &Bundle, report: &mut Report) {
     let is_release = |bundle: &Bundle| bundle.version().is_some_and(|version| version.pre.is_empty());
-    let (Some(previous), Some(channels)) = (earlier.iter().rev().take(RECENT).find(|earlier| is_release(earlier)), bundle.annotation(key::CHANNELS)) else { return };
+    let (Some(previous), Some(channels)) =
+        (earlier.iter().rev().take(RECENT).find(|earlier| is_release(earlier)), bundle.annotation(key::CHANNELS))
+    else {
+        return;
+    };
     let is_in = |bundle: &Bundle, channel: &str| bundle.channels().any(|joined| joined == channel);
     let opens_channel = bundle.channels().any(|channel| !is_in(previous, channel));
     // `stable-1.2` is expected to end where `stable-1.3` begins.
-    let left: Vec<_> = previous.channels().filter(|channel| !is_in(bundle, channel) && !(opens_channel && channel.contains(|c: char| c.is_ascii_digit()))).collect();
-    if let Some((before, version)) = previous.annotation(key::CHANNELS).zip(previous.version()).filter(|_| !left.is_empty() && is_release(bundle)) {
+    let left: Vec<_> = previous
+        .channels()
+        .filter(|channel| !is_in(bundle, channel) && !(opens_channel && channel.contains(|c: char| c.is_ascii_digit())))
+        .collect();
+    if let Some((before, version)) =
+        previous.annotation(key::CHANNELS).zip(previous.version()).filter(|_| !left.is_empty() && is_release(bundle))
+    {
         let name = bundle.csv().map_or(history.package.name.as_str(), |csv| csv.name());
-        report.add(&CHANNEL_LEFT, channels, format!("`{name}` is not in {}, where {version} was: subscribers there do not get it", listed(left.iter().map(|channel| format!("`{channel}`"))))).related(before.location(), "before");
+        report
+            .add(
+                &CHANNEL_LEFT,
+                channels,
+                format!(
+                    "`{name}` is not in {}, where {version} was: subscribers there do not get it",
+                    listed(left.iter().map(|channel| format!("`{channel}`")))
+                ),
+            )
+            .related(before.location(), "before");
     }
 }
 
@@ -69,20 +112,46 @@ fn check_channels(history: &History, earlier: &[Bundle], bundle: &Bundle, report
 const RECENT: usize = 50;
 
 pub fn check_channel(history: &History, channel: &Channel, report: &mut Report) {
-    let is_judged = |entry: &&Entry| history.package.position(entry.name).map_or(history.next_release.is_none(), |position| history.is_judged(position));
+    let is_judged = |entry: &&Entry| {
+        history
+            .package
+            .position(entry.name)
+            .map_or(history.next_release.is_none(), |position| history.is_judged(position))
+    };
     for (entry, text) in channel.entries.iter().filter(is_judged).filter_map(|entry| Some((entry, entry.skip_range?))) {
         let in_catalog = entry.node.get("skipRange");
-        let node = history.package.bundle(entry.name).and_then(Bundle::csv).map_or(in_catalog, |csv| in_catalog.or(csv.annotation(SKIP_RANGE)));
+        let node = history
+            .package
+            .bundle(entry.name)
+            .and_then(Bundle::csv)
+            .map_or(in_catalog, |csv| in_catalog.or(csv.annotation(SKIP_RANGE)));
         let range = match text.parse::<Range>() {
             Ok(range) => range,
             Err(reason) => {
-                report.require(!in_catalog.exists(), &INVALID_RANGE, node, || format!("OLM cannot parse the range {node}: {reason}"));
+                report.require(!in_catalog.exists(), &INVALID_RANGE, node, || {
+                    format!("OLM cannot parse the range {node}: {reason}")
+                });
                 continue;
             }
         };
-        let is_missed = |other: &&Entry| !other.version.pre.is_empty() && range.contains(&Version::new(other.version.major, other.version.minor, other.version.patch)) && !range.contains(&other.version);
-        let below = range.stretches(&channel.entries, |entry| &entry.version).flat_map(|stretch| channel.entries[..stretch.start].iter().rev().take_while(is_missed));
-        let missed: Vec<_> = below.filter(|other| other.version < entry.version && entry.replaces != Some(other.name) && !entry.skips.contains(&other.name)).map(|other| &other.version).collect();
-        report.require(missed.is_empty(), &RANGE_MISSES_PRERELEASE, node, || format!("the range {node} misses {}", listed(missed.iter().rev())));
+        let is_missed = |other: &&Entry| {
+            !other.version.pre.is_empty()
+                && range.contains(&Version::new(other.version.major, other.version.minor, other.version.patch))
+                && !range.contains(&other.version)
+        };
+        let below = range
+            .stretches(&channel.entries, |entry| &entry.version)
+            .flat_map(|stretch| channel.entries[..stretch.start].iter().rev().take_while(is_missed));
+        let missed: Vec<_> = below
+            .filter(|other| {
+                other.version < entry.version
+                    && entry.replaces != Some(other.name)
+                    && !entry.skips.contains(&other.name)
+            })
+            .map(|other| &other.version)
+            .collect();
+        report.require(missed.is_empty(), &RANGE_MISSES_PRERELEASE, node, || {
+            format!("the range {node} misses {}", listed(missed.iter().rev()))
+        });
     }
 }

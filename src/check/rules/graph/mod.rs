@@ -20,7 +20,9 @@ pub fn check(history: &History, report: &mut Report) {
         shape::check(history, catalog, channel, &mut found);
         edges::check_channel(history, channel, &mut found);
         for finding in found.0 {
-            let (_, channels, versions, everywhere) = joined.entry((finding.rule, finding.location.clone())).or_insert_with(|| (finding, Vec::new(), Vec::new(), false));
+            let (_, channels, versions, everywhere) = joined
+                .entry((finding.rule, finding.location.clone()))
+                .or_insert_with(|| (finding, Vec::new(), Vec::new(), false));
             channels.extend(Some(channel.name.as_str()).filter(|name| !channels.contains(name)));
             versions.extend_from_slice(&catalog.openshift);
             *everywhere |= catalog.openshift.is_empty();
@@ -30,7 +32,12 @@ pub fn check(history: &History, report: &mut Report) {
         versions.sort();
         versions.dedup();
         let openshift = if everywhere { String::new() } else { format!(" on OpenShift {}", openshift_span(&versions)) };
-        finding.message = format!("in {} {}{openshift}, {}", if channels.len() == 1 { "channel" } else { "channels" }, listed(channels), finding.message);
+        finding.message = format!(
+            "in {} {}{openshift}, {}",
+            if channels.len() == 1 { "channel" } else { "channels" },
+            listed(channels),
+            finding.message
+        );
         report.0.push(finding);
     }
 }

@@ -28,7 +28,7 @@ pub fn check(history: &History, catalog: &Catalog, channel: &Channel, report: &m
     if let Some(ring) = channel.cycle() {
         let order: Vec<_> = ring.iter().chain(ring.first()).map(|position| version(*position).to_string()).collect();
         report.add(&CYCLE, node(ring[0]).get("replaces"), format!("upgrades run in a ring: {}", order.join(" -> ")));
-return;
+        return;
     }
     let is_file_based = history.package.mode() == GraphMode::Catalog;
     let release = history.next_release_in(channel);
@@ -41,41 +41,80 @@ return;
 
     let other_heads = &channel.heads[..channel.heads.len().saturating_sub(1)];
     if is_whole && other_heads.iter().any(|other| is_file_based || is_new(*other)) {
-        let finding = report.add(&MULTIPLE_HEADS, node(head).get("replaces"), format!("there is more than one head: {}", listed(channel.heads.iter().map(|head| version(*head)))));
+        let finding = report.add(
+            &MULTIPLE_HEADS,
+            node(head).get("replaces"),
+            format!("there is more than one head: {}", listed(channel.heads.iter().map(|head| version(*head)))),
+        );
         if !is_file_based && other_heads.iter().all(|other| channel.has_successor(*other)) {
             finding.severity(Severity::Warning);
         }
     }
     let mut stuck: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-    channel.ends(|_| false).into_iter().enumerate().filter(|(_, end)| *end != head).for_each(|(from, end)| stuck.entry(end).or_default().push(from));
+    channel
+        .ends(|_| false)
+        .into_iter()
+        .enumerate()
+        .filter(|(_, end)| *end != head)
+        .for_each(|(from, end)| stuck.entry(end).or_default().push(from));
     let (dangling, stranded): (Vec<usize>, Vec<usize>) = stuck.keys().partition(|end| !channel.has_successor(**end));
     for end in dangling.into_iter().filter(|end| is_whole && (hub_judges_all || is_new(*end))) {
-        report.add(&DANGLING_BUNDLE, node(end).get("version").or(node(end).get("name")), format!("nothing upgrades {}, although the head is {}", version(end), version(head)));
+        report.add(
+            &DANGLING_BUNDLE,
+            node(end).get("version").or(node(end).get("name")),
+            format!("nothing upgrades {}, although the head is {}", version(end), version(head)),
+        );
     }
     // Those who wait for a version that is itself off the chain share its cause.
     let mut by_cause: BTreeMap<Option<usize>, Vec<usize>> = BTreeMap::new();
-    let replacer: BTreeMap<usize, usize> = (0..channel.entries.len()).filter_map(|to| Some((channel.replaced(to)?, to))).collect();
+    let replacer: BTreeMap<usize, usize> =
+        (0..channel.entries.len()).filter_map(|to| Some((channel.replaced(to)?, to))).collect();
     for end in stranded {
-        by_cause.entry(replacer.get(&end).copied().filter(|next| channel.skipped_by(*next).is_some())).or_default().extend(&stuck[&end]);
+        by_cause
+            .entry(replacer.get(&end).copied().filter(|next| channel.skipped_by(*next).is_some()))
+            .or_default()
+            .extend(&stuck[&end]);
     }
     for (skipped, mut versions) in by_cause {
         versions.sort_unstable();
         let skipper = skipped.and_then(|skipped| channel.skipped_by(skipped));
-        let stranded = format!("{} cannot reach {}", listed(versions.iter().map(|position| version(*position))), version(head));
+        let stranded =
+            format!("{} cannot reach {}", listed(versions.iter().map(|position| version(*position))), version(head));
         match skipped.zip(skipper) {
             Some((skipped, skipper)) if release.is_none_or(|release| release == skipper) => {
-                let finding = report.add(&STRANDED_VERSION, node(skipper).get("skips"), format!("{stranded}: their way leads through {}, which {} skips", version(skipped), version(skipper)));
-                finding.related(node(skipped).get("replaces").location(), "the only edge out, which OLM no longer offers");
+                let finding = report.add(
+                    &STRANDED_VERSION,
+                    node(skipper).get("skips"),
+                    format!(
+                        "{stranded}: their way leads through {}, which {} skips",
+                        version(skipped),
+                        version(skipper)
+                    ),
+                );
+                finding
+                    .related(node(skipped).get("replaces").location(), "the only edge out, which OLM no longer offers");
             }
             None if is_whole && release.is_none_or(|release| versions.iter().any(|stuck| stuck + 2 >= release)) => {
                 let last = versions[versions.len() - 1];
-                report.add(&STRANDED_VERSION, node(last).get("version").or(node(last).get("name")), format!("{stranded}: no version on the head's chain of `replaces` leads on from them"));
+                report.add(
+                    &STRANDED_VERSION,
+                    node(last).get("version").or(node(last).get("name")),
+                    format!("{stranded}: no version on the head's chain of `replaces` leads on from them"),
+                );
             }
             _ => {}
         }
     }
-    let refused: Vec<_> = channel.off_chain().into_iter().filter(|position| is_file_based && other_heads.is_empty() && stuck.is_empty()).collect();
+    let refused =
+        if is_file_based && other_heads.is_empty() && stuck.is_empty() { channel.off_chain() } else { Vec::new() };
     if let Some(last) = refused.last() {
-        report.add(&DANGLING_BUNDLE, node(*last).get("name"), format!("`opm validate` refuses {}: neither skipped nor on the head's chain above its first skipped version", listed(refused.iter().map(|position| version(*position)))));
+        report.add(
+            &DANGLING_BUNDLE,
+            node(*last).get("name"),
+            format!(
+                "`opm validate` refuses {}: neither skipped nor on the head's chain above its first skipped version",
+                listed(refused.iter().map(|position| version(*position)))
+            ),
+        );
     }
 }

@@ -24,11 +24,20 @@ rules! {
 
 pub fn check(package: &Package, hub: HubKind, report: &mut Report) {
     for (file, problem) in package.files.iter().filter_map(|file| Some((file, file.content.as_ref().err()?))) {
-        let location = problem.location.as_deref().cloned().unwrap_or_else(|| Location::file(&package.folder.join(&file.name)));
-        report.add_at(if file.name == CI_FILE { &INVALID_CI_FILE } else { &INVALID_CATALOG }, location, &problem.message);
+        let location =
+            problem.location.as_deref().cloned().unwrap_or_else(|| Location::file(&package.folder.join(&file.name)));
+        report.add_at(
+            if file.name == CI_FILE { &INVALID_CI_FILE } else { &INVALID_CATALOG },
+            location,
+            &problem.message,
+        );
     }
     if package.mode() != GraphMode::Catalog && package.ci().is_none_or(|ci| !ci.get("updateGraph").is_set()) {
-        report.add_at(&UNSTATED_GRAPH_MODE, Location::file(&package.folder.join(CI_FILE)), format!("there is no `updateGraph`, so this hub uses {}", package.mode().name()));
+        report.add_at(
+            &UNSTATED_GRAPH_MODE,
+            Location::file(&package.folder.join(CI_FILE)),
+            format!("there is no `updateGraph`, so this hub uses {}", package.mode().name()),
+        );
     }
     package.ci().into_iter().for_each(|ci| check_ci(ci, hub, report));
     if hub == HubKind::OpenShift {
@@ -38,7 +47,9 @@ pub fn check(package: &Package, hub: HubKind, report: &mut Report) {
 
 pub(super) fn one_of(node: Node, allowed: &[&str], rule: &'static crate::check::Rule, report: &mut Report) {
     if !allowed.contains(&node.text()) {
-        report.add(rule, node, format!("{node} is not allowed here")).help(did_you_mean(node.text(), allowed.iter().copied()));
+        report
+            .add(rule, node, format!("{node} is not allowed here"))
+            .help(did_you_mean(node.text(), allowed.iter().copied()));
     }
 }
 
@@ -51,17 +62,31 @@ pub(super) fn is_set_of_names(node: Node) -> bool {
 fn check_ci(ci: Node, hub: HubKind, report: &mut Report) {
     let (mode, reviewers, fbc) = (ci.get("updateGraph"), ci.get("reviewers"), ci.get("fbc"));
     if mode.exists() {
-        one_of(mode, &["replaces-mode", "semver-mode", "semver-skippatch"][..if hub == HubKind::OpenShift { 2 } else { 3 }], &INVALID_CI_FILE, report);
+        one_of(
+            mode,
+            &["replaces-mode", "semver-mode", "semver-skippatch"][..if hub == HubKind::OpenShift { 2 } else { 3 }],
+            &INVALID_CI_FILE,
+            report,
+        );
     }
-    let lists_logins = reviewers.is_list() && !reviewers.is_empty() && reviewers.items().all(|login| login.as_str().is_some());
-    report.require(!reviewers.exists() || lists_logins, &INVALID_CI_FILE, reviewers, || "`reviewers` must list at least one GitHub login".to_owned());
+    let lists_logins =
+        reviewers.is_list() && !reviewers.is_empty() && reviewers.items().all(|login| login.as_str().is_some());
+    report.require(!reviewers.exists() || lists_logins, &INVALID_CI_FILE, reviewers, || {
+        "`reviewers` must list at least one GitHub login".to_owned()
+    });
     if hub == HubKind::OperatorHub {
-        return report.require(!fbc.get("enabled").is_true(), &INVALID_CI_FILE, fbc, || "OperatorHub.io has no file-based catalogs".to_owned());
+        return report.require(!fbc.get("enabled").is_true(), &INVALID_CI_FILE, fbc, || {
+            "OperatorHub.io has no file-based catalogs".to_owned()
+        });
     }
     for flag in [ci.get("merge"), fbc.get("enabled")] {
-        report.require(!flag.exists() || flag.kind() == Kind::Bool, &INVALID_CI_FILE, flag, || "this must be true or false".to_owned());
+        report.require(!flag.exists() || flag.kind() == Kind::Bool, &INVALID_CI_FILE, flag, || {
+            "this must be true or false".to_owned()
+        });
     }
-    report.require(!(mode.is_set() && fbc.get("enabled").is_true()), &INVALID_CI_FILE, mode, || "`updateGraph` cannot be set with file-based catalogs".to_owned());
+    report.require(!(mode.is_set() && fbc.get("enabled").is_true()), &INVALID_CI_FILE, mode, || {
+        "`updateGraph` cannot be set with file-based catalogs".to_owned()
+    });
     for (key, value) in fbc.entries() {
         one_of(value.key(), &["enabled", "version_promotion_strategy", "catalog_mapping"], &INVALID_CI_FILE, report);
         if key == "version_promotion_strategy" {
@@ -72,9 +97,13 @@ fn check_ci(ci: Node, hub: HubKind, report: &mut Report) {
     for mapping in fbc.get("catalog_mapping").items() {
         one_of(mapping.get("type"), &["olm.template.basic", "olm.semver"], &INVALID_CI_FILE, report);
         let is_whole = mapping.get("template_name").as_str().is_some() && is_set_of_names(mapping.get("catalog_names"));
-        report.require(is_whole, &INVALID_CI_FILE, mapping, || "a mapping needs `template_name`, and `catalog_names` with each catalog once".to_owned());
+        report.require(is_whole, &INVALID_CI_FILE, mapping, || {
+            "a mapping needs `template_name`, and `catalog_names` with each catalog once".to_owned()
+        });
         for catalog in mapping.get("catalog_names").items().filter(|_| is_whole) {
-            report.require(mapped.insert(catalog.text()), &INVALID_CI_FILE, catalog, || format!("catalog {catalog} is mapped to two templates"));
+            report.require(mapped.insert(catalog.text()), &INVALID_CI_FILE, catalog, || {
+                format!("catalog {catalog} is mapped to two templates")
+            });
         }
     }
 }
@@ -82,16 +111,30 @@ fn check_ci(ci: Node, hub: HubKind, report: &mut Report) {
 fn check_catalogs(package: &Package, report: &mut Report) {
     let is_bundle = |object: &Node| object.get("schema").text() == "olm.bundle";
     let templates = package.templates().map(|(_, document)| document.root());
-    let in_templates = templates.flat_map(|root| TIERS.into_iter().flat_map(move |tier| SemverTemplate(root).images(tier)).chain(root.get("entries").items().filter(is_bundle).map(|bundle| bundle.get("image"))));
-    let rendered = package.rendered_catalogs().flat_map(|(_, document)| document.roots().filter(is_bundle).map(|bundle| bundle.get("image")));
+    let in_templates = templates.flat_map(|root| {
+        TIERS
+            .into_iter()
+            .flat_map(move |tier| SemverTemplate(root).images(tier))
+            .chain(root.get("entries").items().filter(is_bundle).map(|bundle| bundle.get("image")))
+    });
+    let rendered = package
+        .rendered_catalogs()
+        .flat_map(|(_, document)| document.roots().filter(is_bundle).map(|bundle| bundle.get("image")));
     for image in in_templates.chain(rendered) {
         let is_allowed = FACTS.openshift.bundle_registries.iter().any(|prefix| image.text().starts_with(prefix));
         report.require(is_allowed, &INVALID_CATALOG, image, || format!("{image} is not in the hub's own registry"));
     }
-    for (version, document) in package.rendered_catalogs().filter(|(version, _)| *version >= FACTS.openshift.first_catalog_without_objects) {
-        let properties = document.roots().find(is_bundle).into_iter().flat_map(|bundle| bundle.get("properties").items());
-        if let Some(property) = properties.map(|property| property.get("type")).find(|kind| kind.text() == "olm.bundle.object") {
-            report.add(&INVALID_CATALOG, property, format!("the {version} catalog may not have `olm.bundle.object`")).help("render it with `--migrate-level bundle-object-to-csv-metadata`");
+    for (version, document) in
+        package.rendered_catalogs().filter(|(version, _)| *version >= FACTS.openshift.first_catalog_without_objects)
+    {
+        let properties =
+            document.roots().find(is_bundle).into_iter().flat_map(|bundle| bundle.get("properties").items());
+        if let Some(property) =
+            properties.map(|property| property.get("type")).find(|kind| kind.text() == "olm.bundle.object")
+        {
+            report
+                .add(&INVALID_CATALOG, property, format!("the {version} catalog may not have `olm.bundle.object`"))
+                .help("render it with `--migrate-level bundle-object-to-csv-metadata`");
         }
     }
 }

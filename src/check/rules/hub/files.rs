@@ -25,12 +25,21 @@ pub fn check(bundle: &Bundle, report: &mut Report) {
             report.add_at(&YAMLLINT, document.locate(lint.span), format!("{} ({})", lint.message, lint.rule));
         }
         let (kind, is_manifest) = (document.root().get("kind"), name.starts_with("manifests/"));
-        let is_named_csv = name.ends_with(".clusterserviceversion.yaml") || name.ends_with(".clusterserviceversion.yml");
-        report.require(!is_manifest || kind.text() != CSV_KIND || is_named_csv, &CSV_FILE_NAME, kind, || format!("the hub will not find the CSV in `{name}`"));
-        report.require(!is_manifest || document.is_single(), &MULTIPLE_DOCUMENTS, kind, || "this file holds more than one YAML document".to_owned());
-        report.require(!is_manifest || kind.text() != "NetworkPolicy", &NETWORK_POLICY, kind, || "the OpenShift hub refuses a NetworkPolicy".to_owned());
+        let is_named_csv =
+            name.ends_with(".clusterserviceversion.yaml") || name.ends_with(".clusterserviceversion.yml");
+        report.require(!is_manifest || kind.text() != CSV_KIND || is_named_csv, &CSV_FILE_NAME, kind, || {
+            format!("the hub will not find the CSV in `{name}`")
+        });
+        report.require(!is_manifest || document.is_single(), &MULTIPLE_DOCUMENTS, kind, || {
+            "this file holds more than one YAML document".to_owned()
+        });
+        report.require(!is_manifest || kind.text() != "NetworkPolicy", &NETWORK_POLICY, kind, || {
+            "the OpenShift hub refuses a NetworkPolicy".to_owned()
+        });
     }
     for (key, value) in bundle.annotations().into_iter().flat_map(|annotations| annotations.entries()) {
-        report.require(!value.text().contains('\''), &QUOTE_IN_ANNOTATION, value, || format!("`{key}` holds a single quote"));
+        report.require(!value.text().contains('\''), &QUOTE_IN_ANNOTATION, value, || {
+            format!("`{key}` holds a single quote")
+        });
     }
 }

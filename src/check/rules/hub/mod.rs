@@ -12,7 +12,8 @@ use crate::check::{Report, Rule};
 use crate::config::HubKind;
 use crate::hub::Package;
 
-pub static RULES: &[&[&Rule]] = &[fields::RULES, names::RULES, files::RULES, versions::RULES, ci::RULES, release_config::RULES];
+pub static RULES: &[&[&Rule]] =
+    &[fields::RULES, names::RULES, files::RULES, versions::RULES, ci::RULES, release_config::RULES];
 
 pub fn check_bundle(bundle: &Bundle, hub: HubKind, package: Option<&Package>, report: &mut Report) {
     if hub == HubKind::OpenShift {

@@ -24,23 +24,45 @@ fn csv_prefix(csv: Csv<'_>) -> &str {
 pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>, report: &mut Report) {
     let Some(annotation) = bundle.annotation(key::PACKAGE) else { return };
     let (name, csv_name) = (bundle.package(), csv.0.at("metadata.name"));
-    report.require(is_dns_label(name), &NAME_MISMATCH, annotation, || format!("`{name}` cannot be a package's name, which takes lower-case letters, digits and dashes"));
+    report.require(is_dns_label(name), &NAME_MISMATCH, annotation, || {
+        format!("`{name}` cannot be a package's name, which takes lower-case letters, digits and dashes")
+    });
     let others = package.into_iter().flat_map(|package| &package.bundles).filter(|other| other.folder != bundle.folder);
-    let severity = if hub == HubKind::OpenShift && (package.is_none() || others.clone().next().is_some()) { Severity::Warning } else { Severity::Error };
+    let severity = if hub == HubKind::OpenShift && (package.is_none() || others.clone().next().is_some()) {
+        Severity::Warning
+    } else {
+        Severity::Error
+    };
     if let Some(package) = package {
         if name != package.name {
-            report.add(&NAME_MISMATCH, annotation, format!("the package is `{name}`, but its folder is `{}`", package.name)).severity(severity);
+            report
+                .add(
+                    &NAME_MISMATCH,
+                    annotation,
+                    format!("the package is `{name}`, but its folder is `{}`", package.name),
+                )
+                .severity(severity);
         }
         let (folder, version) = (folder_name(&bundle.folder), csv.spec().get("version"));
         let is_allowed = hub == HubKind::OpenShift || !folder.contains('+');
-        report.require(folder == version.text() && is_allowed, &FOLDER_NOT_VERSION, version, || format!("version {version} cannot be in the folder `{folder}`"));
+        report.require(folder == version.text() && is_allowed, &FOLDER_NOT_VERSION, version, || {
+            format!("version {version} cannot be in the folder `{folder}`")
+        });
     }
     if hub != HubKind::OpenShift {
         return;
     }
-    report.require(csv.name().contains('.'), &NAME_MISMATCH, csv_name, || "the CSV's name needs a dot between the package and the version".to_owned());
+    report.require(csv.name().contains('.'), &NAME_MISMATCH, csv_name, || {
+        "the CSV's name needs a dot between the package and the version".to_owned()
+    });
     if csv_prefix(csv) != name {
-        report.add(&NAME_MISMATCH, csv_name, format!("the CSV's name starts with `{}`, but the package is `{name}`", csv_prefix(csv))).severity(severity);
+        report
+            .add(
+                &NAME_MISMATCH,
+                csv_name,
+                format!("the CSV's name starts with `{}`, but the package is `{name}`", csv_prefix(csv)),
+            )
+            .severity(severity);
     }
     let prefixes: BTreeSet<_> = others.filter_map(Bundle::csv).map(csv_prefix).collect();
     if let Some(shared) = prefixes.first().filter(|shared| prefixes.len() == 1 && **shared != csv_prefix(csv)) {

@@ -34,18 +34,30 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>,
         }
     };
     for object in bundle.objects() {
-        if let Some((removal, target)) = FACTS.removed_in(object.gvk()).zip(target.as_ref()).filter(|(removal, target)| removal <= target) {
-            report.add(&API_REMOVED_IN_TARGET, object.0.get("apiVersion"), format!("the hub judges by Kubernetes {target}, and {removal} removed {}", object.gvk()));
+        if let Some((removal, target)) =
+            FACTS.removed_in(object.gvk()).zip(target.as_ref()).filter(|(removal, target)| removal <= target)
+        {
+            report.add(
+                &API_REMOVED_IN_TARGET,
+                object.0.get("apiVersion"),
+                format!("the hub judges by Kubernetes {target}, and {removal} removed {}", object.gvk()),
+            );
         }
     }
 }
 
 fn test_cluster(csv: Csv, report: &mut Report) -> Version {
     let (facts, chosen) = (&FACTS.operatorhub, csv.annotation("operatorhub.io/ui-metadata-max-k8s-version"));
-    let cluster = version::parse_tolerant(chosen.as_typed()).map_or(facts.test_kubernetes.clone(), |chosen| chosen.min(facts.newest_kubernetes.clone()));
-    report.require(cluster >= facts.oldest_kubernetes, &UNTESTABLE_KUBE_VERSION, chosen, || format!("OperatorHub.io tests on nothing older than Kubernetes {}", facts.oldest_kubernetes));
-    let installs = csv.min_kube_version().is_none_or(|minimum| (minimum.major, minimum.minor) <= (cluster.major, cluster.minor));
-    report.require(installs, &UNTESTABLE_KUBE_VERSION, csv.spec().get("minKubeVersion"), || format!("OperatorHub.io would test this on Kubernetes {cluster}"));
+    let cluster = version::parse_tolerant(chosen.as_typed())
+        .map_or(facts.test_kubernetes.clone(), |chosen| chosen.min(facts.newest_kubernetes.clone()));
+    report.require(cluster >= facts.oldest_kubernetes, &UNTESTABLE_KUBE_VERSION, chosen, || {
+        format!("OperatorHub.io tests on nothing older than Kubernetes {}", facts.oldest_kubernetes)
+    });
+    let installs =
+        csv.min_kube_version().is_none_or(|minimum| (minimum.major, minimum.minor) <= (cluster.major, cluster.minor));
+    report.require(installs, &UNTESTABLE_KUBE_VERSION, csv.spec().get("minKubeVersion"), || {
+        format!("OperatorHub.io would test this on Kubernetes {cluster}")
+    });
     cluster
 }
 
@@ -53,34 +65,64 @@ fn check_range(bundle: &Bundle, csv: Csv, is_file_based: bool, report: &mut Repo
     let (facts, stated) = (&FACTS.openshift, bundle.annotation(OPENSHIFT_VERSIONS));
     let range = match stated.map(|node| (node, node.as_typed().parse::<OpenShiftRange>())) {
         Some((node, Err(reason))) => {
-report.add(&INVALID_OPENSHIFT_RANGE, node, reason);
-return;
-}
+            report.add(&INVALID_OPENSHIFT_RANGE, node, reason);
+            return;
+        }
         Some((node, Ok(range))) => {
-            let is_served = range.highest.is_none_or(|highest| Some(&highest) >= facts.catalogs.first() && range.lowest <= Some(highest));
-            report.require(is_served, &INVALID_OPENSHIFT_RANGE, node, || format!("{node} selects none of the hub's catalogs, {}", openshift_span(&facts.catalogs)));
+            let is_served = range
+                .highest
+                .is_none_or(|highest| Some(&highest) >= facts.catalogs.first() && range.lowest <= Some(highest));
+            report.require(is_served, &INVALID_OPENSHIFT_RANGE, node, || {
+                format!("{node} selects none of the hub's catalogs, {}", openshift_span(&facts.catalogs))
+            });
             range
         }
         None => OpenShiftRange::default(),
     };
-    let Some(minimum) = csv.min_kube_version().filter(|_| !is_file_based).map(|minimum| Version::new(minimum.major, minimum.minor, minimum.patch)) else { return };
+    let Some(minimum) = csv
+        .min_kube_version()
+        .filter(|_| !is_file_based)
+        .map(|minimum| Version::new(minimum.major, minimum.minor, minimum.patch))
+    else {
+        return;
+    };
     let exact = range.lowest.filter(|_| stated.is_some_and(|node| node.text().trim().starts_with('=')));
-    let selected = exact.into_iter().chain(facts.kubernetes.keys().copied().filter(|version| exact.is_none() && range.contains(*version)));
-    let too_old: Vec<OpenShift> = selected.filter(|version| facts.kubernetes_of(*version).is_some_and(|kubernetes| *kubernetes < minimum)).collect();
+    let selected = exact
+        .into_iter()
+        .chain(facts.kubernetes.keys().copied().filter(|version| exact.is_none() && range.contains(*version)));
+    let too_old: Vec<OpenShift> = selected
+        .filter(|version| facts.kubernetes_of(*version).is_some_and(|kubernetes| *kubernetes < minimum))
+        .collect();
     if stated.is_none() || !too_old.is_empty() {
-        let lowest = facts.kubernetes.iter().find(|(_, kubernetes)| **kubernetes >= minimum).map(|(version, _)| *version);
+        let lowest =
+            facts.kubernetes.iter().find(|(_, kubernetes)| **kubernetes >= minimum).map(|(version, _)| *version);
         let fitting = lowest.unwrap_or(OpenShift { major: 4, minor: minimum.minor.saturating_sub(13).max(18) });
-        let message = if stated.is_some() { format!("the bundle is offered to OpenShift {}, whose Kubernetes is older than {minimum}", openshift_span(&too_old)) } else { "with a `minKubeVersion`, the OpenShift hub requires a range of OpenShift versions".to_owned() };
-        report.add(&RANGE_BELOW_MIN_KUBE_VERSION, csv.spec().get("minKubeVersion"), message).help(format!("set `hubs.openshift.openshiftVersions` (the annotation {OPENSHIFT_VERSIONS}) to {fitting}"));
+        let message = if stated.is_some() {
+            format!(
+                "the bundle is offered to OpenShift {}, whose Kubernetes is older than {minimum}",
+                openshift_span(&too_old)
+            )
+        } else {
+            "with a `minKubeVersion`, the OpenShift hub requires a range of OpenShift versions".to_owned()
+        };
+        report
+            .add(&RANGE_BELOW_MIN_KUBE_VERSION, csv.spec().get("minKubeVersion"), message)
+            .help(format!("set `hubs.openshift.openshiftVersions` (the annotation {OPENSHIFT_VERSIONS}) to {fitting}"));
     }
 }
 
 fn check_maximum(bundle: &Bundle, csv: Csv, report: &mut Report) {
     let annotated = csv.annotation("olm.properties").parse_embedded().ok();
-    let properties = bundle.metadata_list("properties").chain(annotated.iter().flat_map(|document| document.root().items()));
-    let values: Vec<Node> = properties.filter(|property| property.get("type").text() == "olm.maxOpenShiftVersion").map(|property| property.get("value")).collect();
+    let properties =
+        bundle.metadata_list("properties").chain(annotated.iter().flat_map(|document| document.root().items()));
+    let values: Vec<Node> = properties
+        .filter(|property| property.get("type").text() == "olm.maxOpenShiftVersion")
+        .map(|property| property.get("value"))
+        .collect();
     for (position, value) in values.into_iter().enumerate() {
         let is_sound = value.text() == value.as_typed() && value.text().parse::<OpenShift>().is_ok();
-        report.require(position == 0 && is_sound, &INVALID_MAX_OPENSHIFT_VERSION, value, || format!("`olm.maxOpenShiftVersion` is set twice, or {value} is not read as a major and minor version"));
+        report.require(position == 0 && is_sound, &INVALID_MAX_OPENSHIFT_VERSION, value, || {
+            format!("`olm.maxOpenShiftVersion` is set twice, or {value} is not read as a major and minor version")
+        });
     }
 }

@@ -14,7 +14,9 @@ pub fn check(crd: Crd, report: &mut Report) {
     for version in crd.spec().get("versions").items().filter(|_| !crd.is_beta()) {
         let (name, schema) = (version.get("name"), version.at("schema.openAPIV3Schema"));
         if !schema.is_set() {
-            report.add(&INVALID_SCHEMA, name, format!("version {name} of `{}` has no schema", crd.name())).help("add `schema.openAPIV3Schema`");
+            report
+                .add(&INVALID_SCHEMA, name, format!("version {name} of `{}` has no schema", crd.name()))
+                .help("add `schema.openAPIV3Schema`");
             continue;
         }
         for (node, reason) in schema::refusals(schema, version.at("subresources.status").is_set()) {
@@ -22,7 +24,9 @@ pub fn check(crd: Crd, report: &mut Report) {
         }
         let status_path = version.at("subresources.scale.statusReplicasPath");
         if version.at("subresources.scale").is_set() && !status_path.text().starts_with(".status.") {
-            report.add(&INVALID_SCHEMA, status_path, "`statusReplicasPath` must lie under .status").help("name the field that holds the number of replicas");
+            report
+                .add(&INVALID_SCHEMA, status_path, "`statusReplicasPath` must lie under .status")
+                .help("name the field that holds the number of replicas");
         }
     }
 }

@@ -19,33 +19,67 @@ rules! {
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
     for example in csv.examples().objects() {
         let gvk = example.gvk();
-        let Some((crd, version)) = bundle.crds().find(|crd| crd.defines(gvk)).and_then(|crd| Some((crd, crd.version(gvk.version)?))) else { continue };
-        report.require(version.served, &INVALID_EXAMPLE, example.0.get("apiVersion"), || format!("{gvk} is not served"));
+        let Some((crd, version)) =
+            bundle.crds().find(|crd| crd.defines(gvk)).and_then(|crd| Some((crd, crd.version(gvk.version)?)))
+        else {
+            continue;
+        };
+        report
+            .require(version.served, &INVALID_EXAMPLE, example.0.get("apiVersion"), || format!("{gvk} is not served"));
         check_example(example, crd, version.schema, report);
     }
 }
 
 fn check_example(example: Object, crd: Crd, schema: Node, report: &mut Report) {
-    let field = |node: Node| node.path().below(&example.0.path()).map_or_else(|| "it".to_owned(), |path| format!("`{path}`"));
+    let field =
+        |node: Node| node.path().below(&example.0.path()).map_or_else(|| "it".to_owned(), |path| format!("`{path}`"));
     // With the status subresource, a new resource's status is thrown away unread.
     let has_status = crd.spec().get("versions").items().any(|version| version.at("subresources.status").is_set());
-    let counts = |node: Node| !(has_status && example.0.get("status").exists() && node.path().starts_with(&example.0.get("status").path()));
+    let counts = |node: Node| {
+        !(has_status && example.0.get("status").exists() && node.path().starts_with(&example.0.get("status").path()))
+    };
     let violations = schema::violations(schema, example.0, Defaults::Applied);
     for violation in violations.iter().filter(|violation| counts(violation.value)) {
-        let message = format!("the API server refuses the example {example}: {} {}", field(violation.value), violation.demand);
-        report.add(&INVALID_EXAMPLE, violation.value, message).related(violation.constraint.location(), "demanded here");
+        let message =
+            format!("the API server refuses the example {example}: {} {}", field(violation.value), violation.demand);
+        report
+            .add(&INVALID_EXAMPLE, violation.value, message)
+            .related(violation.constraint.location(), "demanded here");
     }
-    for dropped in schema::dropped_fields(schema, example.0).into_iter().filter(|dropped| crd.prunes() && counts(dropped.field)) {
-        let finding = report.add(&EXAMPLE_FIELD_DROPPED, dropped.field.key(), format!("the API server silently drops {} from the example {example}", field(dropped.field)));
+    for dropped in
+        schema::dropped_fields(schema, example.0).into_iter().filter(|dropped| crd.prunes() && counts(dropped.field))
+    {
+        let finding = report.add(
+            &EXAMPLE_FIELD_DROPPED,
+            dropped.field.key(),
+            format!("the API server silently drops {} from the example {example}", field(dropped.field)),
+        );
         dropped.meant.into_iter().for_each(|name| _ = finding.help(format!("did you mean `{name}`?")));
     }
     // The API server too evaluates no rule on a resource that breaks its schema.
-    for outcome in Some(schema).filter(|_| violations.is_empty()).into_iter().flat_map(|schema| schema::evaluate_rules(schema, example.0)).filter(|outcome| counts(outcome.value)) {
+    for outcome in Some(schema)
+        .filter(|_| violations.is_empty())
+        .into_iter()
+        .flat_map(|schema| schema::evaluate_rules(schema, example.0))
+        .filter(|outcome| counts(outcome.value))
+    {
         let rule = shortened(&outcome.rule, 120);
         if outcome.failed {
-            report.add(&INVALID_EXAMPLE, outcome.value, format!("the API server refuses the example {example}: {} fails the rule `{rule}`: {}", field(outcome.value), outcome.message));
+            report.add(
+                &INVALID_EXAMPLE,
+                outcome.value,
+                format!(
+                    "the API server refuses the example {example}: {} fails the rule `{rule}`: {}",
+                    field(outcome.value),
+                    outcome.message
+                ),
+            );
         } else {
-            report.add(&CEL_RULE_NOT_CHECKED, outcome.value, format!("the rule `{rule}` was not checked: {}", shortened(&outcome.message, 160)));
+            report.add(
+                &CEL_RULE_NOT_CHECKED,
+                outcome.value,
+                format!("the rule `{rule}` was not checked: {}", shortened(&outcome.message, 160)),
+            );
         }
     }
 }

@@ -1,8 +1,8 @@
 use crate::bundle::Object;
+use crate::check::Report;
 use crate::check::rule::rules;
 use crate::check::rules::bundle::check_decoded;
 use crate::check::shape::{Fault, faults};
-use crate::check::Report;
 
 rules! {
     /// A field has the wrong type, most often an unquoted number or boolean where text belongs, as in
@@ -16,13 +16,20 @@ pub fn check(object: Object, report: &mut Report) {
     for fault in faults(object) {
         match fault {
             Fault::Unquoted(value) => {
-                let message = format!("`{}` must be a string, but {value} is read as {}", value.path(), value.kind().noun());
+                let message =
+                    format!("`{}` must be a string, but {value} is read as {}", value.path(), value.kind().noun());
                 report.add(&WRONG_TYPE, value, message).help(format!("quote it: \"{}\"", value.as_typed()));
             }
             Fault::Undecodable(value, demand) if check_decoded(object, value, &demand, report) => {}
-            Fault::Undecodable(value, demand) => _ = report.add(&WRONG_TYPE, value, format!("`{}` {demand}", value.path())),
+            Fault::Undecodable(value, demand) => {
+                _ = report.add(&WRONG_TYPE, value, format!("`{}` {demand}", value.path()))
+            }
             Fault::Unknown { value, nearest } => {
-                let finding = report.add(&UNKNOWN_FIELD, value.key(), format!("`{}` is not a field here, and will be dropped", value.key().text()));
+                let finding = report.add(
+                    &UNKNOWN_FIELD,
+                    value.key(),
+                    format!("`{}` is not a field here, and will be dropped", value.key().text()),
+                );
                 nearest.into_iter().for_each(|name| _ = finding.help(format!("did you mean `{name}`?")));
             }
         }

@@ -13,7 +13,11 @@ rules! {
 }
 
 pub fn check(csv: Csv, report: &mut Report) {
-    let running = csv.deployments().flat_map(Deployment::containers).map(|container| container.get("image")).filter(|image| !image.is_empty());
+    let running = csv
+        .deployments()
+        .flat_map(Deployment::containers)
+        .map(|container| container.get("image"))
+        .filter(|image| !image.is_empty());
     for image in running.clone().chain(csv.spec().get("relatedImages").items().map(|related| related.get("image"))) {
         if let Err(reason) = image.text().parse::<Reference>() {
             report.add(&INVALID_IMAGE, image, reason);
@@ -22,10 +26,18 @@ pub fn check(csv: Csv, report: &mut Report) {
     let named = csv.annotation("containerImage");
     // A tag beside the digest of the same repository may well be the same image.
     let may_be_same = |image: &str| match (image.parse::<Reference>(), named.text().parse::<Reference>()) {
-        (Ok(run), Ok(named)) => run.same_repository(&named) && (run.selector() == named.selector() || (run.digest.is_some() != named.digest.is_some() && (named.tag.is_some() || named.digest.is_some()))),
+        (Ok(run), Ok(named)) => {
+            run.same_repository(&named)
+                && (run.selector() == named.selector()
+                    || (run.digest.is_some() != named.digest.is_some()
+                        && (named.tag.is_some() || named.digest.is_some())))
+        }
         _ => image == named.text(),
     };
-    if !named.is_empty() && running.clone().next().is_some() && !running.clone().any(|image| may_be_same(image.text())) {
-        report.add(&CONTAINER_IMAGE_NOT_RUN, named, format!("no container runs {named}")).help(format!("the containers run {}", listed(running)));
+    if !named.is_empty() && running.clone().next().is_some() && !running.clone().any(|image| may_be_same(image.text()))
+    {
+        report
+            .add(&CONTAINER_IMAGE_NOT_RUN, named, format!("no container runs {named}"))
+            .help(format!("the containers run {}", listed(running)));
     }
 }

@@ -18,7 +18,17 @@ use crate::bundle::{Bundle, CRD_KIND, Crd, Object};
 use crate::check::{Report, Rule};
 use crate::diagnostic::Finding;
 
-pub static RULES: &[&[&Rule]] = &[fields::RULES, crd::RULES, deployments::RULES, webhooks::RULES, images::RULES, objects::RULES, olm::RULES, placeholders::RULES, examples::RULES];
+pub static RULES: &[&[&Rule]] = &[
+    fields::RULES,
+    crd::RULES,
+    deployments::RULES,
+    webhooks::RULES,
+    images::RULES,
+    objects::RULES,
+    olm::RULES,
+    placeholders::RULES,
+    examples::RULES,
+];
 
 pub fn check(bundle: &Bundle, report: &mut Report) {
     objects::check(bundle, report);

@@ -22,21 +22,41 @@ rules! {
 
 pub fn check(bundle: &Bundle, report: &mut Report) {
     for (object, provider) in FACTS.add_ons_needed(bundle) {
-        report.add(&MISSING_API, object.0.get("kind"), format!("{object} cannot be created on a cluster without {provider}"));
+        report.add(
+            &MISSING_API,
+            object.0.get("kind"),
+            format!("{object} cannot be created on a cluster without {provider}"),
+        );
     }
     for (_, document) in bundle.documents("manifests/") {
-        document.roots().skip(1).for_each(|root| _ = report.add(&IGNORED_DOCUMENT, root.get("kind"), "OLM ignores this document, since it is not the first of its file"));
+        document.roots().skip(1).for_each(|root| {
+            _ = report.add(
+                &IGNORED_DOCUMENT,
+                root.get("kind"),
+                "OLM ignores this document, since it is not the first of its file",
+            )
+        });
     }
     for (key, location) in bundle.documents("").flat_map(|(_, document)| document.repeated_keys()) {
         report.add_at(&REPEATED_KEY, location, format!("`{key}` stands twice, and only this value counts"));
     }
-    for file in bundle.files.iter().filter(|file| file.name.starts_with("metadata/") && !file.name.starts_with("metadata/annotations.") && crate::files::is_data_file(&file.name)) {
-        file.content.as_ref().err().into_iter().for_each(|problem| _ = report.add_at(&UNREADABLE_METADATA, bundle.location(file), &problem.message));
+    for file in bundle.files.iter().filter(|file| {
+        file.name.starts_with("metadata/")
+            && !file.name.starts_with("metadata/annotations.")
+            && crate::files::is_data_file(&file.name)
+    }) {
+        file.content
+            .as_ref()
+            .err()
+            .into_iter()
+            .for_each(|problem| _ = report.add_at(&UNREADABLE_METADATA, bundle.location(file), &problem.message));
     }
 }
 
 pub fn left_out_findings(left_out: &[LeftOut]) -> Vec<Finding> {
     let mut report = Report::default();
-    left_out.iter().for_each(|object| _ = report.add_at(&LEFT_OUT_OBJECT, object.location.clone(), &object.message).help(&object.help));
+    left_out.iter().for_each(|object| {
+        _ = report.add_at(&LEFT_OUT_OBJECT, object.location.clone(), &object.message).help(&object.help)
+    });
     report.0
 }

@@ -24,17 +24,39 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
     let modes = csv.spec().get("installModes");
     for (name, supported) in modes.items().map(|mode| (mode.get("type"), mode.get("supported"))) {
         match InstallMode::ALL.into_iter().find(|mode| mode.name() == name.text()) {
-            Some(mode) => report.require(std::ptr::eq(csv.install_mode(mode).source(), supported.source()), &INVALID_INSTALL_MODE, name, || format!("{name} is listed twice")),
-            None if supported.is_true() => _ = report.add(&INVALID_INSTALL_MODE, name, format!("{name} is not an install mode")).help(did_you_mean(name.text(), InstallMode::ALL.map(InstallMode::name))),
+            Some(mode) => report.require(
+                std::ptr::eq(csv.install_mode(mode).source(), supported.source()),
+                &INVALID_INSTALL_MODE,
+                name,
+                || format!("{name} is listed twice"),
+            ),
+            None if supported.is_true() => {
+                _ = report
+                    .add(&INVALID_INSTALL_MODE, name, format!("{name} is not an install mode"))
+                    .help(did_you_mean(name.text(), InstallMode::ALL.map(InstallMode::name)))
+            }
             None => {}
         }
     }
     let obstacles = [
-        Some(csv.install_mode(InstallMode::AllNamespaces)).filter(|supported| !supported.is_true()).map(|node| (node, "does not support AllNamespaces")),
-        csv.apis("required").map(|(_, entry)| entry).chain(bundle.metadata_list("dependencies")).next().map(|node| (node, "has dependencies")),
+        Some(csv.install_mode(InstallMode::AllNamespaces))
+            .filter(|supported| !supported.is_true())
+            .map(|node| (node, "does not support AllNamespaces")),
+        csv.apis("required")
+            .map(|(_, entry)| entry)
+            .chain(bundle.metadata_list("dependencies"))
+            .next()
+            .map(|node| (node, "has dependencies")),
         csv.spec().at("apiservicedefinitions.owned").items().next().map(|node| (node, "owns an API service")),
     ];
     if let Some((node, _)) = obstacles.iter().flatten().next() {
-        report.add(&REFUSED_BY_OLM_V1, *node, format!("OLM v1 would refuse this bundle: it {}", listed(obstacles.iter().flatten().map(|(_, reason)| reason))));
+        report.add(
+            &REFUSED_BY_OLM_V1,
+            *node,
+            format!(
+                "OLM v1 would refuse this bundle: it {}",
+                listed(obstacles.iter().flatten().map(|(_, reason)| reason))
+            ),
+        );
     }
 }

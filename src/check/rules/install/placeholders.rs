@@ -1,4 +1,4 @@
-use crate::bundle::{Bundle, Csv, Deployment, placeholders};
+use crate::bundle::{Bundle, Csv, Deployment, is_todo, placeholders};
 use crate::check::Report;
 use crate::check::rule::rules;
 use crate::diagnostic::Severity;
@@ -14,13 +14,21 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
     let images = csv.deployments().flat_map(Deployment::containers).map(|container| container.get("image"));
     let is_image = |node: crate::yaml::Node| images.clone().any(|image| image.span() == node.span());
     // Names of variables and fields are often written in capitals on purpose.
-    let values = csv.0.descendants().filter(|node| !matches!(node.key().text(), "name" | "key" | "base64data") || node.span() == csv.0.at("metadata.name").span());
+    let values = csv.0.descendants().filter(|node| {
+        !matches!(node.key().text(), "name" | "key" | "base64data") || node.span() == csv.0.at("metadata.name").span()
+    });
     for (node, text) in values.filter_map(|node| Some((node, node.as_str()?))) {
-        let is_todo = text.starts_with("TODO") || text.starts_with("todo@") || text.contains("example.com/TODO");
+        let is_todo = is_todo(text) || text.contains("\"TODO\"");
         let is_prose = node.key().text() == "description";
-        let found = placeholders(text).find(|word| !is_prose && !text.contains(&format!("$({word})")) && !text.contains(&format!("\"name\": \"{word}\"")));
+        let found = placeholders(text).find(|word| {
+            !is_prose && !text.contains(&format!("$({word})")) && !text.contains(&format!("\"name\": \"{word}\""))
+        });
         let Some(word) = found.or((is_todo || text == "controller:latest").then_some(text)) else { continue };
-        let finding = report.add(&LEFTOVER_PLACEHOLDER, node, format!("`{}` is a placeholder", crate::diagnostic::shortened(word, 80)));
+        let finding = report.add(
+            &LEFTOVER_PLACEHOLDER,
+            node,
+            format!("`{}` is a placeholder", crate::diagnostic::shortened(word, 80)),
+        );
         if is_image(node) || (is_todo && bundle.is_next_release) {
             finding.severity(Severity::Error);
         }

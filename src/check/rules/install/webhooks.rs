@@ -18,12 +18,23 @@ const TYPES: [&str; 3] = ["ValidatingAdmissionWebhook", "MutatingAdmissionWebhoo
 
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
     let deployments = csv.deployments().map(|deployment| deployment.name());
-    for name in csv.webhooks().chain(csv.spec().at("apiservicedefinitions.owned").items()).map(|served| served.get("deploymentName")) {
+    for name in csv
+        .webhooks()
+        .chain(csv.spec().at("apiservicedefinitions.owned").items())
+        .map(|served| served.get("deploymentName"))
+    {
         if deployments.clone().all(|deployment| deployment != name.text()) {
-            report.add(&WEBHOOK_WITHOUT_DEPLOYMENT, name, format!("`deploymentName` is {name}, which is no Deployment of the CSV")).help(did_you_mean(name.text(), deployments.clone()));
+            report
+                .add(
+                    &WEBHOOK_WITHOUT_DEPLOYMENT,
+                    name,
+                    format!("`deploymentName` is {name}, which is no Deployment of the CSV"),
+                )
+                .help(did_you_mean(name.text(), deployments.clone()));
         }
     }
-    let mut demand = |holds: bool, node: Node, message: &str| report.require(holds, &INVALID_WEBHOOK, node, || message.to_owned());
+    let mut demand =
+        |holds: bool, node: Node, message: &str| report.require(holds, &INVALID_WEBHOOK, node, || message.to_owned());
     let mut names = HashSet::new();
     for webhook in csv.webhooks() {
         let (name, kind) = (webhook.get("generateName"), webhook.get("type"));
@@ -34,7 +45,8 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
         }
         for rule in webhook.get("rules").items() {
             let names = |key, wanted: &[&str]| rule.get(key).items().find(|word| wanted.contains(&word.text()));
-            let intercepts_webhooks = names("apiGroups", &["admissionregistration.k8s.io"]).and(names("resources", &["*", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]));
+            let intercepts_webhooks = names("apiGroups", &["admissionregistration.k8s.io"])
+                .and(names("resources", &["*", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]));
             if let Some(word) = names("apiGroups", &["*", "operators.coreos.com"]).or(intercepts_webhooks) {
                 demand(false, word, "OLM refuses a webhook that could intercept its own objects or other webhooks");
             }

@@ -18,7 +18,13 @@ rules! {
 pub fn check_dropped(step: &Step, csv: Csv, report: &mut Report) {
     let is_required = |crd: &Crd| csv.required_crds().any(|entry| entry.get("name").text() == crd.name());
     for crd in step.old.crds().filter(|crd| step.new.crd(crd.name()).is_none() && !is_required(crd)) {
-        report.add(&CRD_DROPPED, csv.spec().at("customresourcedefinitions.owned"), format!("`{}` is no longer in the bundle", crd.name())).related(crd.0.at("metadata.name").location(), "before");
+        report
+            .add(
+                &CRD_DROPPED,
+                csv.spec().at("customresourcedefinitions.owned"),
+                format!("`{}` is no longer in the bundle", crd.name()),
+            )
+            .related(crd.0.at("metadata.name").location(), "before");
     }
 }
 
@@ -26,18 +32,30 @@ pub fn check_versions(step: &Step, old: Crd, new: Crd, report: &mut Report) {
     for was in old.versions() {
         let (name, now) = (was.name.text(), new.version(was.name.text()));
         let storing = || {
-            let holders = (step.lineage)().into_iter().filter_map(|earlier| Some((earlier.version()?, earlier.crd(new.name())?.version(name))));
-            let mut storing: Vec<_> = holders.filter_map(|(release, version)| Some((release, version.filter(|version| version.storage)?.name))).collect();
+            let holders = (step.lineage)()
+                .into_iter()
+                .filter_map(|earlier| Some((earlier.version()?, earlier.crd(new.name())?.version(name))));
+            let mut storing: Vec<_> = holders
+                .filter_map(|(release, version)| Some((release, version.filter(|version| version.storage)?.name)))
+                .collect();
             storing.sort_by(|a, b| a.0.cmp(&b.0));
             storing
         };
         let storing = if now.is_none() { storing() } else { Vec::new() };
         if let Some((last, stored)) = storing.last() {
-            let message = format!("`{}` drops version `{name}`, which is still a stored version for everyone who ever ran {}", new.name(), listed(storing.iter().map(|(release, _)| release)));
-            report.add(&STORED_VERSION_DROPPED, new.spec().get("versions"), message).related(stored.location(), format!("the storage version in {last}"));
+            let message = format!(
+                "`{}` drops version `{name}`, which is still a stored version for everyone who ever ran {}",
+                new.name(),
+                listed(storing.iter().map(|(release, _)| release))
+            );
+            report
+                .add(&STORED_VERSION_DROPPED, new.spec().get("versions"), message)
+                .related(stored.location(), format!("the storage version in {last}"));
         } else if was.served && now.is_none_or(|now| !now.served) {
             let place = now.map_or(new.spec().get("versions"), |now| now.name);
-            report.add(&SERVED_VERSION_DROPPED, place, format!("`{}` no longer serves `{name}`", new.name())).related(was.name.location(), "before");
+            report
+                .add(&SERVED_VERSION_DROPPED, place, format!("`{}` no longer serves `{name}`", new.name()))
+                .related(was.name.location(), "before");
         }
     }
 }

@@ -22,15 +22,25 @@ rules! {
 
 pub fn check(step: &Step, old: Csv, new: Csv, report: &mut Report) {
     for mode in old.install_modes().filter(|mode| !new.install_mode(*mode).is_true()) {
-        report.add(&INSTALL_MODE_REMOVED, new.install_mode(mode), format!("install mode {} is no longer supported", mode.name())).related(old.install_mode(mode).location(), "before");
+        report
+            .add(
+                &INSTALL_MODE_REMOVED,
+                new.install_mode(mode),
+                format!("install mode {} is no longer supported", mode.name()),
+            )
+            .related(old.install_mode(mode).location(), "before");
     }
     let known: BTreeSet<String> = dependencies(step.old, old).map(|(name, _)| name).collect();
     for (name, node) in dependencies(step.new, new).filter(|(name, _)| !known.contains(name)) {
-        report.add(&DEPENDENCY_ADDED, node, format!("{name} is a new dependency")).related(old.spec().at("customresourcedefinitions.required").location(), "not required before");
+        report
+            .add(&DEPENDENCY_ADDED, node, format!("{name} is a new dependency"))
+            .related(old.spec().at("customresourcedefinitions.required").location(), "not required before");
     }
     let (was, now) = (old.spec().get("minKubeVersion"), new.spec().get("minKubeVersion"));
     if new.min_kube_version() > old.min_kube_version() {
-        report.add(&MIN_KUBE_VERSION_RAISED, now, format!("`minKubeVersion` rises from {was} to {now}")).related(was.location(), "before");
+        report
+            .add(&MIN_KUBE_VERSION_RAISED, now, format!("`minKubeVersion` rises from {was} to {now}"))
+            .related(was.location(), "before");
     }
     let images = |csv: Csv| csv.images().map(|image| image.text().to_owned()).collect::<BTreeSet<_>>();
     if let Some((was, now)) = old.images().next().zip(new.images().next()).filter(|_| images(old) == images(new)) {
@@ -40,10 +50,12 @@ pub fn check(step: &Step, old: Csv, new: Csv, report: &mut Report) {
 
 fn dependencies<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> impl Iterator<Item = (String, Node<'a>)> {
     let apis = csv.apis("required").map(|(gvk, entry)| (gvk.to_string(), entry.get("kind")));
-    let declared = bundle.metadata_list("dependencies").map(|dependency| dependency.get("value")).map(|value| match value.get("packageName").as_str() {
-        Some(package) => (format!("package `{package}`"), value),
-        None if value.get("kind").is_set() => (Csv::gvk_of(value).to_string(), value),
-        None => (value.to_string(), value),
+    let declared = bundle.metadata_list("dependencies").map(|dependency| dependency.get("value")).map(|value| {
+        match value.get("packageName").as_str() {
+            Some(package) => (format!("package `{package}`"), value),
+            None if value.get("kind").is_set() => (Csv::gvk_of(value).to_string(), value),
+            None => (value.to_string(), value),
+        }
     });
     apis.chain(declared)
 }

@@ -15,16 +15,27 @@ rules! {
 }
 
 pub fn check(step: &Step, old: Csv, new: Csv, report: &mut Report) {
-    for (before, after) in new.deployments().filter_map(|after| Some((old.deployments().find(|before| before.name() == after.name())?, after))) {
-        let parts = ["matchLabels", "matchExpressions"].map(|key| (before.selector().get(key), after.selector().get(key)));
+    for (before, after) in new
+        .deployments()
+        .filter_map(|after| Some((old.deployments().find(|before| before.name() == after.name())?, after)))
+    {
+        let parts =
+            ["matchLabels", "matchExpressions"].map(|key| (before.selector().get(key), after.selector().get(key)));
         if let Some((was, now)) = parts.into_iter().find(|(was, now)| !is_same(*was, *now, "")) {
-            let message = format!("Deployment `{}` changes its selector, which cannot change, from {was} to {now}", after.name());
+            let message =
+                format!("Deployment `{}` changes its selector, which cannot change, from {was} to {now}", after.name());
             report.add(&SELECTOR_CHANGED, now, message).related(was.location(), "before");
         }
     }
     let same_object = |a: Object, b: Object| a.kind() == b.kind() && a.name() == b.name();
-    for (before, after) in step.new.objects().filter_map(|after| Some((step.old.objects().find(|before| same_object(*before, after))?, after))) {
-        fixed_fields(before, after).into_iter().for_each(|(path, default)| compare(before, after, path, default, report));
+    for (before, after) in step
+        .new
+        .objects()
+        .filter_map(|after| Some((step.old.objects().find(|before| same_object(*before, after))?, after)))
+    {
+        fixed_fields(before, after)
+            .into_iter()
+            .for_each(|(path, default)| compare(before, after, path, default, report));
     }
 }
 
@@ -36,7 +47,9 @@ pub fn check_crd(old: Crd, new: Crd, report: &mut Report) {
 /// The fields that an update must leave alone, each with the value that it has when unset.
 fn fixed_fields(before: Object, after: Object) -> Vec<(&'static str, &'static str)> {
     let is_frozen = before.0.get("immutable").is_true();
-    let frozen = [("immutable", "false"), ("data", ""), ("binaryData", ""), ("stringData", "")].into_iter().filter(|_| is_frozen);
+    let frozen = [("immutable", "false"), ("data", ""), ("binaryData", ""), ("stringData", "")]
+        .into_iter()
+        .filter(|_| is_frozen);
     let set_in = |object: Object, path: &&str| !object.0.at(path).is_empty();
     match after.kind() {
         "RoleBinding" | "ClusterRoleBinding" => vec![("roleRef.kind", ""), ("roleRef.name", "")],
@@ -45,7 +58,8 @@ fn fixed_fields(before: Object, after: Object) -> Vec<(&'static str, &'static st
         "PriorityClass" => vec![("value", "0"), ("preemptionPolicy", "PreemptLowerPriority")],
         // An update that leaves these out keeps what the Service has.
         "Service" if [before, after].iter().all(|service| service.0.at("spec.type").text() != "ExternalName") => {
-            let when_restated = ["spec.healthCheckNodePort", "spec.loadBalancerClass"].into_iter().filter(|path| set_in(before, path));
+            let when_restated =
+                ["spec.healthCheckNodePort", "spec.loadBalancerClass"].into_iter().filter(|path| set_in(before, path));
             when_restated.chain(["spec.clusterIP"]).filter(|path| set_in(after, path)).map(|path| (path, "")).collect()
         }
         _ => Vec::new(),
@@ -61,7 +75,13 @@ fn compare(before: Object, after: Object, path: &str, default: &str, report: &mu
     let (was, now) = (before.0.at(path), after.0.at(path));
     if !is_same(was, now, default) {
         // The values of a Secret stay out of messages.
-        let change = if path.ends_with("ata") { "although it is immutable".to_owned() } else { format!("which is immutable, from {was} to {now}") };
-        report.add(&IMMUTABLE_FIELD_CHANGED, now, format!("{after} changes `{path}`, {change}")).related(was.location(), "before");
+        let change = if path.ends_with("ata") {
+            "although it is immutable".to_owned()
+        } else {
+            format!("which is immutable, from {was} to {now}")
+        };
+        report
+            .add(&IMMUTABLE_FIELD_CHANGED, now, format!("{after} changes `{path}`, {change}"))
+            .related(was.location(), "before");
     }
 }

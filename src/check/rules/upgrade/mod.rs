@@ -27,7 +27,12 @@ pub fn check_step(step: &Step) -> Vec<Finding> {
         immutable::check(step, old, new, &mut report);
         crds::check_dropped(step, new, &mut report);
     }
-    for (old, new) in step.new.crds().filter_map(|new| Some((on_cluster(step, new.name())?, new))).filter(|(old, new)| !old.0.is_written_like(new.0)) {
+    for (old, new) in step
+        .new
+        .crds()
+        .filter_map(|new| Some((on_cluster(step, new.name())?, new)))
+        .filter(|(old, new)| !old.0.is_written_like(new.0))
+    {
         immutable::check_crd(old, new, &mut report);
         crds::check_versions(step, old, new, &mut report);
         schemas::check(step, old, new, &mut report);

@@ -21,17 +21,25 @@ rules! {
 }
 
 pub fn check(step: &Step, old: Crd, new: Crd, report: &mut Report) {
-    let served = new.versions().filter(|now| now.served).filter_map(|now| Some((old.version(now.name.text()).filter(|was| was.served)?, now)));
+    let served = new
+        .versions()
+        .filter(|now| now.served)
+        .filter_map(|now| Some((old.version(now.name.text()).filter(|was| was.served)?, now)));
     for (was, now) in served {
         let changes = schema::changes(was.schema, now.schema, [old.prunes(), new.prunes()]);
-        let failures = if changes.iter().any(|change| change.kind == ChangeKind::Tightened) { failing_examples(step, old, was, now) } else { Vec::new() };
+        let failures = if changes.iter().any(|change| change.kind == ChangeKind::Tightened) {
+            failing_examples(step, old, was, now)
+        } else {
+            Vec::new()
+        };
         for change in &changes {
             let rule = match change.kind {
                 ChangeKind::Tightened => &SCHEMA_TIGHTENED,
                 ChangeKind::FieldRemoved => &FIELD_REMOVED,
                 ChangeKind::RuleAdded => &CEL_RULE_ADDED,
             };
-            let finding = report.add(rule, change.new, format!("in {}, `{}` {}", new.gvk(now), change.field, change.what));
+            let finding =
+                report.add(rule, change.new, format!("in {}, `{}` {}", new.gvk(now), change.field, change.what));
             finding.related(change.old.location(), "before");
             if let Some((_, example)) = failures.iter().find(|(constraint, _)| is_cause(change, constraint)) {
                 finding.message += &format!("; the published example `{example}` no longer passes OLM's check");
@@ -42,7 +50,9 @@ pub fn check(step: &Step, old: Crd, new: Crd, report: &mut Report) {
 }
 
 fn is_cause(change: &Change, constraint: &Span) -> bool {
-    change.kind == ChangeKind::Tightened && change.new.span().start <= constraint.start && constraint.end <= change.new.span().end
+    change.kind == ChangeKind::Tightened
+        && change.new.span().start <= constraint.start
+        && constraint.end <= change.new.span().end
 }
 
 /// Examples of any release on the way here, as the cluster holds them now, that the new schema
@@ -50,14 +60,27 @@ fn is_cause(change: &Change, constraint: &Span) -> bool {
 fn failing_examples(step: &Step, old: Crd, was: CrdVersion, now: CrdVersion) -> Vec<(Span, String)> {
     let mut failures = Vec::new();
     let mut seen = HashSet::new();
-    for (release, csv) in (step.lineage)().into_iter().filter_map(|release| Some((release, release.csv()?))).filter(|(_, csv)| seen.insert(csv.examples_annotation().text())) {
-        let Some((crd, first)) = release.crd(old.name()).and_then(|crd| Some((crd, crd.version(was.name.text())?))) else { continue };
+    for (release, csv) in (step.lineage)()
+        .into_iter()
+        .filter_map(|release| Some((release, release.csv()?)))
+        .filter(|(_, csv)| seen.insert(csv.examples_annotation().text()))
+    {
+        let Some((crd, first)) = release.crd(old.name()).and_then(|crd| Some((crd, crd.version(was.name.text())?)))
+        else {
+            continue;
+        };
         for example in csv.examples().objects().filter(|example| example.gvk() == old.gvk(was)) {
             let Some(created) = stored(first.schema, example.0, crd.prunes()) else { continue };
             let Some(held) = stored(was.schema, created.root(), old.prunes()) else { continue };
             // What could not be created, or stopped an earlier upgrade, is not this one's fault.
-            if schema::violations(first.schema, created.root(), Defaults::Applied).is_empty() && schema::violations(was.schema, held.root(), Defaults::Ignored).is_empty() {
-                failures.extend(schema::violations(now.schema, held.root(), Defaults::Ignored).iter().map(|violation| (violation.constraint.span(), example.name().to_owned())));
+            if schema::violations(first.schema, created.root(), Defaults::Applied).is_empty()
+                && schema::violations(was.schema, held.root(), Defaults::Ignored).is_empty()
+            {
+                failures.extend(
+                    schema::violations(now.schema, held.root(), Defaults::Ignored)
+                        .iter()
+                        .map(|violation| (violation.constraint.span(), example.name().to_owned())),
+                );
             }
         }
     }

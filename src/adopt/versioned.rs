@@ -1,0 +1,92 @@
+//! Where the version's number means this release, and where it is the same only by chance.
+
+use super::{Found, Identity};
+use crate::reference::Reference;
+use crate::version;
+use crate::yaml::{Node, Path};
+
+/// Fields that tell of other releases or of other software.
+const FOREIGN_FIELDS: [&str; 9] = [
+    "minKubeVersion",
+    "icon",
+    "replaces",
+    "skips",
+    "specDescriptors",
+    "statusDescriptors",
+    "apiVersion",
+    "dependencies",
+    "kubeVersion",
+];
+/// Annotations and labels in which tools leave their own versions.
+const TOOL_MARKS: [&str; 3] =
+    ["controller-gen.kubebuilder.io/", "operators.operatorframework.io", "gateway.networking.k8s.io/"];
+
+pub(super) struct Versioned<'a> {
+    version: Option<&'a str>,
+    image: Option<&'a Reference>,
+    /// Labels that a Deployment selects by. It cannot change them unless its name changes too.
+    frozen_labels: Vec<&'a str>,
+}
+
+impl<'a> Versioned<'a> {
+    pub fn new(found: &'a Found, identity: &'a Identity) -> Self {
+        let mut versioned = Self {
+            version: identity.written_version.as_deref(),
+            image: identity.image.as_ref(),
+            frozen_labels: Vec::new(),
+        };
+        let keeping_their_names = found.deployments().filter(|(name, _)| !versioned.is_in(name));
+        versioned.frozen_labels = keeping_their_names
+            .flat_map(|(_, deployment)| deployment.0.at("spec.selector.matchLabels").keys())
+            .collect();
+        versioned
+    }
+
+    pub fn replace(&self, text: &str, with: &str) -> Option<String> {
+        version::replace_in(text, self.version?, with)
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        self.replace(text, "").is_some()
+    }
+
+    /// Whether a field must change with each release.
+    pub fn follows(&self, node: Node) -> bool {
+        if !node.as_str().is_some_and(|text| self.is_in(text)) {
+            return false;
+        }
+        let (path, key) = (node.path(), node.key().text());
+        let is_below = |names: &[&str]| path.keys().any(|key| names.contains(&key));
+        let selects_pods = is_below(&["selector", "matchLabels"]) || (is_below(&["template"]) && is_below(&["labels"]));
+        if is_below(&FOREIGN_FIELDS)
+            || is_below(&["matchExpressions"])
+            || key == "description"
+            || TOOL_MARKS.iter().any(|mark| key.starts_with(mark))
+            || (selects_pods && self.frozen_labels.contains(&key))
+        {
+            return false;
+        }
+        match node
+            .text()
+            .rsplit('=')
+            .next()
+            .and_then(|word| word.parse::<Reference>().ok())
+            .filter(|image| image.name.contains('/') && (image.tag.is_some() || image.digest.is_some()))
+        {
+            // A new tag beside an old digest would still be the old image.
+            Some(image) => image.digest.is_none() && self.is_made_with_operator(&image),
+            None => !is_below(&["openAPIV3Schema"]),
+        }
+    }
+
+    /// The fields of a copied file that `bump` must edit.
+    pub fn fields(&self, root: Node) -> Vec<Path> {
+        root.descendants().filter(|node| self.follows(*node)).map(Node::path).collect()
+    }
+
+    /// Images of one owner with one number are released together.
+    fn is_made_with_operator(&self, image: &Reference) -> bool {
+        let owner = |image: &Reference| image.location().1.split('/').next().map(str::to_owned);
+        self.image.is_some_and(|operator| owner(operator) == owner(image))
+    }
+}
