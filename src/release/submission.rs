@@ -1,7 +1,6 @@
 //! The last steps: confirming the images, and one pull request per hub.
 
 use anyhow::{Context, Result, anyhow, bail};
-use futures_util::{StreamExt, TryStreamExt};
 
 use super::plan::Target;
 use super::preflight::Access;

@@ -1,0 +1,2 @@
+---
+updateGraph: replaces-mode

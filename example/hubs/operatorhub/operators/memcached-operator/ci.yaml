@@ -1,0 +1,2 @@
+---
+updateGraph: semver-mode
