@@ -61,14 +61,14 @@ impl<'a> Csv<'a> {
     /// The CRDs and API services that are `owned` or `required`, each with its entry.
     pub fn apis(self, relation: &'static str) -> impl Iterator<Item = (Gvk<'a>, Node<'a>)> + Clone {
         let listed = move |key| self.spec().get(key).get(relation).items();
-        listed("customresourcedefinitions").chain(listed("apiservicedefinitions")).map(|api| (Self::gvk_of(api), api))
+        let crds = listed("customresourcedefinitions").map(|entry| (Self::gvk_of_crd(entry), entry));
+        crds.chain(listed("apiservicedefinitions").map(|entry| (Gvk::of_entry(entry), entry)))
     }
 
-    /// The API that an `owned` or `required` entry describes.
-    pub fn gvk_of(api: Node<'a>) -> Gvk<'a> {
-        let name = api.get("name").text();
-        let group = api.get("group").as_str().unwrap_or_else(|| name.split_once('.').map_or(name, |(_, group)| group));
-        Gvk { group, version: api.get("version").text(), kind: api.get("kind").text() }
+    /// A CRD's entry has no field for the group: that is part of its name.
+    pub fn gvk_of_crd(entry: Node<'a>) -> Gvk<'a> {
+        let name = entry.get("name").text();
+        Gvk { group: name.split_once('.').map_or(name, |(_, group)| group), ..Gvk::of_entry(entry) }
     }
 
     pub fn webhooks(self) -> impl Iterator<Item = Node<'a>> + Clone {

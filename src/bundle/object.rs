@@ -16,6 +16,11 @@ impl<'a> Gvk<'a> {
         Self { group, version, kind }
     }
 
+    /// From a mapping of `group`, `version` and `kind`.
+    pub fn of_entry(entry: Node<'a>) -> Self {
+        Self { group: entry.get("group").text(), version: entry.get("version").text(), kind: entry.get("kind").text() }
+    }
+
     pub fn api_version(self) -> String {
         if self.group.is_empty() { self.version.to_owned() } else { format!("{}/{}", self.group, self.version) }
     }

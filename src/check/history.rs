@@ -44,6 +44,7 @@ impl<'a> History<'a> {
         let edges: BTreeSet<Edge> = history
             .channels()
             .flat_map(|(_, channel)| channel.hops().into_iter().filter_map(|hop| history.edge(channel, hop)))
+            .chain(history.catalogs.iter().flat_map(|catalog| history.switches(catalog)))
             .collect();
         edges.iter().for_each(|(from, to)| _ = history.sources[*to].insert(*from));
         let judged: Vec<(Edge, Vec<Finding>)> =
@@ -72,6 +73,20 @@ impl<'a> History<'a> {
     /// None when a catalog names a bundle that the package's folder lacks.
     fn edge(&self, channel: &Channel, hop: Hop) -> Option<Edge> {
         self.package.position(channel.entries[hop.from].name).zip(self.package.position(channel.entries[hop.to].name))
+    }
+
+    /// The upgrades of those who move their Subscription from the head of one channel to another channel.
+    fn switches(&self, catalog: &Catalog) -> Vec<Edge> {
+        let heads = catalog.channels.iter().filter_map(|channel| channel.entries.get(channel.head()?));
+        let ways = heads.flat_map(|head| {
+            let others = catalog.channels.iter().filter(|channel| channel.position(head.name).is_none());
+            // The first way in that there ever was, and the one that OLM takes today.
+            others.flat_map(move |channel| {
+                let mut offers = channel.entries.iter().filter(|entry| entry.version > head.version && entry.upgrades(head));
+                [offers.next(), offers.next_back()].into_iter().flatten().map(|entry| (head.name, entry.name)).collect::<Vec<_>>()
+            })
+        });
+        ways.filter_map(|(from, to)| self.package.position(from).zip(self.package.position(to))).collect()
     }
 
     pub fn broken_by(&self, channel: &Channel, hop: Hop) -> &[&'static str] {

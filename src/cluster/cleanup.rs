@@ -107,13 +107,8 @@ impl Ledger {
         remove_all(cluster, outside, REMOVAL_PATIENCE).await?;
         self.remove_namespaces(cluster).await?;
         // OLM makes its summary anew for as long as any part of the operator exists.
-        let summaries = cluster.list(OPERATOR, "", "").await?;
-        remove_all(
-            cluster,
-            summaries.iter().filter(|summary| summary.name().ends_with(&format!(".{home}"))).map(Made::of).collect(),
-            REMOVAL_PATIENCE,
-        )
-        .await
+        let packages = subscriptions.iter().map(|subscription| subscription.text("/spec/name")).chain([self.package.as_str()]);
+        remove_all(cluster, packages.map(|package| Made::new(OPERATOR, "", &summary_name(package, home))).collect(), REMOVAL_PATIENCE).await
     }
 
     async fn remove_namespaces(&self, cluster: &Cluster) -> Result<()> {
@@ -136,6 +131,12 @@ impl Ledger {
         }
         await_gone(cluster, ours, REMOVAL_PATIENCE).await.and_then(refuse_survivors)
     }
+}
+
+/// The name of OLM's `Operator` object, which it cuts to fit a label.
+fn summary_name(package: &str, namespace: &str) -> String {
+    let name = format!("{package}.{namespace}");
+    name[..name.floor_char_boundary(63)].trim_end_matches(['.', '-', '_']).to_owned()
 }
 
 /// The CRDs and other cluster-wide objects that dependencies brought. OLM marks those that were there before as `Present`.

@@ -35,6 +35,11 @@ impl<'a> Entry<'a> {
         }
     }
 
+    /// Whether a user who has `other` installed may upgrade to this entry.
+    pub fn upgrades(&self, other: &Entry) -> bool {
+        self.replaces == Some(other.name) || self.skips.contains(&other.name) || self.range().is_some_and(|range| range.contains(&other.version))
+    }
+
     /// A range that OLM cannot parse gives no edges.
     pub fn range(&self) -> Option<Range> {
         self.skip_range?.parse().ok()
@@ -72,7 +77,7 @@ pub struct Channel<'a> {
     /// Sorted by version.
     pub entries: Vec<Entry<'a>>,
     positions: HashMap<&'a str, usize>,
-    /// For each entry, an entry that skips it.
+    /// For each entry, the first that skips it.
     skipped_by: Vec<Option<usize>>,
     /// Entries that nothing replaces or skips. A sound channel has one.
     pub heads: Vec<usize>,
@@ -100,7 +105,7 @@ impl<'a> Channel<'a> {
         for hop in (0..count).flat_map(|to| channel.named_hops(to)).collect::<Vec<_>>() {
             is_head[hop.from] = false;
             if hop.via == Via::Skips {
-                channel.skipped_by[hop.from] = Some(hop.to);
+                channel.skipped_by[hop.from].get_or_insert(hop.to);
             }
         }
         channel.heads = (0..count).filter(|position| is_head[*position]).collect();

@@ -61,7 +61,7 @@ impl fmt::Display for Route<'_> {
         match self.fails_at {
             Some(version) => write!(f, ", then stuck: the upgrade to {version} fails ({})", self.rules.join(", ")),
             None if self.reaches_head => write!(f, " (head)"),
-            None => write!(f, ", then stranded: nothing upgrades it"),
+            None => write!(f, ", then stranded: OLM offers it no upgrade"),
         }
     }
 }

@@ -1,1 +1,17 @@
+//! Every test here runs the built program. Those that need more than that are ignored by default:
+//! `services` needs the programs that `.ci/run` installs, `real_olm` a cluster, and `corpus` OLMSHIP_SHARED.
 
+mod bump;
+mod cli;
+mod corpus;
+mod docs;
+mod dry_run;
+mod graph;
+mod init;
+mod limits;
+mod ordinary_files;
+mod real_olm;
+mod render;
+mod rules;
+mod services;
+mod support;

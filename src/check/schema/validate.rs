@@ -128,9 +128,9 @@ fn broken_bound(schema: Node, keyword: &str, bound: f64, value: Node) -> Option<
     let (side, measure) = keyword.split_at_checked(3)?;
     let (size, unit) = match (measure, value.kind()) {
         ("imum", Kind::Number) => (value.as_f64()?, ""),
-        ("Length", Kind::String) => (value.text().chars().count() as f64, " characters long"),
-        ("Items", Kind::List) => (value.items().count() as f64, " items long"),
-        ("Properties", Kind::Map) => (value.keys().count() as f64, " fields large"),
+        ("Length", Kind::String) => (value.text().chars().count() as f64, " characters"),
+        ("Items", Kind::List) => (value.items().count() as f64, " items"),
+        ("Properties", Kind::Map) => (value.keys().count() as f64, " fields"),
         _ => return None,
     };
     let is_exclusive = |keyword| unit.is_empty() && schema.get(keyword).is_true();
@@ -141,7 +141,8 @@ fn broken_bound(schema: Node, keyword: &str, bound: f64, value: Node) -> Option<
         "max" => (size > bound).then_some("at most"),
         _ => None,
     };
-    Some(format!("must be {} {bound}{unit}", relation?))
+    let unit = if bound == 1.0 { unit.trim_end_matches('s') } else { unit };
+    Some(format!("must {} {} {bound}{unit}", if unit.is_empty() { "be" } else { "have" }, relation?))
 }
 
 fn has_type(value: Node, name: &str) -> bool {

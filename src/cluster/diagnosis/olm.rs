@@ -111,7 +111,7 @@ pub async fn missing_apis(cluster: &Cluster, bundle: &Bundle) -> Result<Option<C
     let apis = csv
         .apis("required")
         .map(|(gvk, _)| gvk)
-        .chain(declared.clone().filter(|value| value.get("kind").is_set()).map(crate::bundle::Csv::gvk_of));
+        .chain(declared.clone().filter(|value| value.get("kind").is_set()).map(crate::bundle::Gvk::of_entry));
     let mut missing: Vec<_> =
         declared.filter_map(|value| Some(format!("package {}", value.get("packageName").as_str()?))).collect();
     for gvk in apis {

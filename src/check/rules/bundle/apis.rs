@@ -36,7 +36,7 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
     // A CRD in a broken file is not known to be missing.
     let all_read = bundle.files.iter().all(|file| file.content.is_ok() || !file.name.starts_with("manifests/"));
     let mut owned = HashSet::new();
-    for (gvk, entry) in csv.owned_crds().map(|entry| (Csv::gvk_of(entry), entry.get("name"))) {
+    for (gvk, entry) in csv.owned_crds().map(|entry| (Csv::gvk_of_crd(entry), entry.get("name"))) {
         report.require(defined.contains(&gvk) || !all_read, &OWNED_CRD_MISSING, entry, || {
             format!("the CSV owns {gvk}, which no CRD of the bundle defines")
         });

@@ -9,7 +9,8 @@ use crate::version::{Range, Version};
 
 rules! {
     /// `replaces` names a version that the package lacks, or that an OpenShift catalog which the bundle
-    /// targets lacks. The hub cannot index the bundle. For the oldest bundle of a package it only warns.
+    /// targets lacks. The hub refuses such a bundle. It only warns where the hub has evidently
+    /// let it pass: for the oldest bundle, and for a catalog's lack in any but the newest.
     REPLACES_MISSING: Error "graph/replaces-missing", "replace a version that the hub holds, and widen the OpenShift range only together with that version's";
     /// A release leaves a channel that the one before was in, and opens no other. Subscribers of that
     /// channel get no update, and nothing tells them.
@@ -73,7 +74,7 @@ fn check_replaces(history: &History, position: usize, report: &mut Report) {
                 replaces,
                 format!("this bundle targets OpenShift {}, whose catalog lacks {replaces}", openshift_span(&lacking)),
             )
-            .related(range.location(), "its range");
+            .related(range.location(), "its range").severity(if bundle.is_next_release || position + 1 == package.bundles.len() { Severity::Error } else { Severity::Warning });
     }
 }
 

@@ -53,7 +53,7 @@ fn dependencies<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> impl Iterator<Item = (S
     let declared = bundle.metadata_list("dependencies").map(|dependency| dependency.get("value")).map(|value| {
         match value.get("packageName").as_str() {
             Some(package) => (format!("package `{package}`"), value),
-            None if value.get("kind").is_set() => (Csv::gvk_of(value).to_string(), value),
+            None if value.get("kind").is_set() => (crate::bundle::Gvk::of_entry(value).to_string(), value),
             None => (value.to_string(), value),
         }
     });

@@ -1,0 +1,120 @@
+use serde_json::json;
+
+use crate::support::{CSV_TEMPLATE, RENDERED_CSV, Sandbox, files};
+
+fn version(project: &Sandbox) -> String {
+    assert_eq!(project.yaml(RENDERED_CSV)["spec"]["version"], project.yaml("olmship.yaml")["version"]);
+    project.yaml("olmship.yaml")["version"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn each_level_moves_the_version_and_keeps_the_comments() {
+    let project = Sandbox::example().with_env("SOURCE_DATE_EPOCH", 1_800_000_000);
+    let before = project.read("olmship.yaml");
+    for (level, expected) in [("patch", "1.2.1"), ("minor", "1.3.0"), ("pre", "1.3.1-rc.1"), ("pre", "1.3.1-rc.2"), ("patch", "1.3.1"), ("major", "2.0.0"), ("v2.5.0", "2.5.0")] {
+        project.ok(&format!("bump {level}"));
+        assert_eq!(version(&project), expected);
+    }
+    assert_eq!(project.read("olmship.yaml"), before.replace("1.2.0", "2.5.0").replace("2026-12-01T09:00:00Z", "2027-01-15T08:00:00Z"));
+}
+
+#[test]
+fn it_refuses_to_go_back_or_to_an_unreleasable_version() {
+    let project = Sandbox::example();
+    project.run("bump 1.1.5").exits(2).says("--allow-backwards");
+    project.run("bump 1.3.0+build").exits(2);
+    project.run("bump 1.3.0-RC1").exits(2);
+    assert_eq!(version(&project), "1.2.0");
+    project.ok("bump 1.1.5 --allow-backwards");
+}
+
+#[test]
+fn other_files_change_in_the_version_only() {
+    let project = Sandbox::example();
+    let texts = [
+        ("chart/Chart.yaml", "name: m # keep\r\nversion: VERSION\r\nappVersion: \"vVERSION\"\r\n"),
+        ("chart/values.yaml", "image:\n  tag: VERSION\nsidecar:\n  tag: 11.2.0\n"),
+        ("kustomization.yaml", "images:\n- name: controller\n  newTag: vVERSION\n"),
+        ("Cargo.toml", "[package]\nname = \"m\"\nversion = \"VERSION\"\n\n[dependencies]\nother = { version = \"1.2.0\" }\n"),
+        ("package.json", "{\n\t\"version\": \"VERSION\",\n\t\"dependencies\": {\"other\": \"1.2.0\"}\n}"),
+        ("Makefile", "TAG ?= VERSION\nOTHER_TAG = 1.2.0\n"),
+        ("main.go", "const Release = \"VERSION\" // since 1.2.0\n"),
+    ];
+    texts.iter().for_each(|(name, text)| project.write(name, text.replace("VERSION", "1.2.0")));
+    project.configure("/bump/files", texts.iter().map(|(name, _)| json!({"path": name})).collect());
+    project.configure("/bump/files/5/variable", json!("TAG"));
+    project.configure("/bump/files/6/pattern", json!("Release = \"{{ version }}\""));
+    let before = files(&project.path(""));
+    project.ok("bump minor --dry-run").says("+TAG ?= 1.3.0");
+    assert_eq!(files(&project.path("")), before);
+    project.ok("bump minor");
+    texts.iter().for_each(|(name, text)| assert_eq!(project.read(name), text.replace("VERSION", "1.3.0")));
+}
+
+#[test]
+fn all_files_change_or_none() {
+    let project = Sandbox::example();
+    project.write("Makefile", "VERSION = 1.2.0\n");
+    project.write("empty.txt", "");
+    project.configure("/bump/files", json!([{"path": "Makefile"}, {"path": "empty.txt"}]));
+    let before = files(&project.path(""));
+    project.run("bump minor").exits(2).says("empty.txt does not hold the version");
+    assert_eq!(files(&project.path("")), before);
+
+    project.configure("/bump/files", json!([{"path": "Makefile"}]));
+    project.append(CSV_TEMPLATE, "{{ broken }}");
+    let before = files(&project.path(""));
+    project.run("bump minor").exits(2);
+    assert_eq!(files(&project.path("")), before);
+}
+
+#[test]
+fn auto_reads_the_commits_since_the_last_tag() {
+    let project = Sandbox::example();
+    project.commit("feat!: start");
+    project.git("tag v1.2.0");
+    for (message, expected) in [("docs: explain", "1.2.0"), ("fix(api): retry", "1.2.1"), ("feat: zones", "1.3.0"), ("fix: names\n\nBREAKING CHANGE: renamed", "2.0.0")] {
+        project.commit(message);
+        project.ok("bump auto --commit --tag");
+        assert_eq!(version(&project), expected);
+        assert_eq!(project.git("describe --abbrev=0 --tags"), format!("v{expected}"));
+        assert_eq!(project.git("status --porcelain"), "");
+    }
+}
+
+#[test]
+fn a_commit_holds_none_of_the_users_other_changes() {
+    let project = Sandbox::example();
+    project.commit("start");
+    project.write("notes.txt", "unfinished");
+    project.git("add notes.txt");
+    project.ok("bump patch --commit");
+    assert_eq!(project.git("status --porcelain"), "A  notes.txt");
+}
+
+#[test]
+fn the_version_can_come_from_a_tag() {
+    let project = Sandbox::example();
+    project.commit("start");
+    project.run("bump tag").exits(2);
+    project.git("tag v1.4.2");
+    project.ok("bump tag");
+    assert_eq!(version(&project), "1.4.2");
+}
+
+#[test]
+fn an_operand_moves_by_itself() {
+    let project = Sandbox::example();
+    project.configure("/values/memcached", json!("v1.6.9"));
+    project.ok("bump patch --operand memcached");
+    assert_eq!(project.yaml("olmship.yaml")["values"]["memcached"], "v1.6.10");
+    assert_eq!(version(&project), "1.2.0");
+}
+
+#[test]
+fn a_prerelease_goes_to_its_own_channel() {
+    let project = Sandbox::example();
+    project.configure("/prereleaseChannels", json!(["candidate"]));
+    project.ok("bump pre");
+    assert_eq!(project.yaml("bundle/metadata/annotations.yaml")["annotations"]["operators.operatorframework.io.bundle.channels.v1"], "candidate");
+}

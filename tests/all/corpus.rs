@@ -1,0 +1,140 @@
+//! Against real bundles and projects, which the repository does not hold.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, files, required_variable, set, succeed};
+
+pub fn shared(path: &str) -> PathBuf {
+    Path::new(&required_variable("OLMSHIP_SHARED")).canonicalize().unwrap().join(path)
+}
+
+static CORPUS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("corpus");
+    fs::create_dir_all(&folder).unwrap();
+    succeed(Command::new("tar").arg("-xf").arg(shared("corpus/corpus.tar.xz")).arg("-C").arg(&folder));
+    folder
+});
+
+static AUDIT: LazyLock<Vec<Value>> = LazyLock::new(|| check(&CORPUS.join("hub")));
+
+fn check(path: &Path) -> Vec<Value> {
+    crate::support::Run::from(Sandbox::empty().command("check --format json").arg(path).output().unwrap()).findings()
+}
+
+pub fn rows(file: &str) -> Vec<Vec<String>> {
+    fs::read_to_string(shared(file)).unwrap().lines().skip(1).map(|line| line.split('\t').map(String::from).collect()).collect()
+}
+
+fn text<'a>(finding: &'a Value, key: &str) -> &'a str {
+    finding[key].as_str().unwrap()
+}
+
+/// As `package/version`.
+fn bundle_of(finding: &Value) -> String {
+    text(finding, "file").split("/hub/operators/").nth(1).unwrap_or_default().split('/').take(2).collect::<Vec<_>>().join("/")
+}
+
+#[test]
+#[ignore = "needs OLMSHIP_SHARED"]
+fn bundle_errors_are_where_operator_sdk_fails() {
+    let ours: BTreeSet<_> = AUDIT.iter().filter(|finding| finding["severity"] == "error" && text(finding, "rule").starts_with("bundle/")).map(bundle_of).collect();
+    let theirs: BTreeSet<_> = rows("corpus/sdk-verdicts.tsv").into_iter().filter(|row| row[1] == "fail").map(|row| row[0].clone()).collect();
+    assert_eq!(ours, theirs);
+}
+
+#[test]
+#[ignore = "needs OLMSHIP_SHARED"]
+fn the_public_incidents_are_found() {
+    let incidents = [
+        ("grafana-operator/5.6.1", "upgrade/selector-changed"),
+        ("datadog-operator/1.8.0", "upgrade/stored-version-dropped"),
+        ("external-secrets-operator/0.4.3", "graph/channel-left"),
+        ("percona-server-mongodb-operator/1.16.0", "install/invalid-skip-range"),
+    ];
+    for (bundle, rule) in incidents {
+        assert!(AUDIT.iter().any(|finding| finding["rule"] == rule && bundle_of(finding) == bundle), "{bundle}");
+    }
+}
+
+#[test]
+#[ignore = "needs OLMSHIP_SHARED"]
+fn the_upgrade_cases_get_their_verdicts() {
+    let usual: Vec<_> = check(&shared("upgrades/unchanged")).into_iter().map(|finding| finding["rule"].clone()).collect();
+    for row in rows("upgrades/expected.tsv") {
+        let findings = check(&shared("upgrades").join(&row[0]));
+        let has = |severity: &&str| findings.iter().any(|finding| finding["severity"] == *severity && !usual.contains(&finding["rule"]));
+        assert_eq!(["error", "warning"].into_iter().find(has).unwrap_or("clean"), row[2], "{}", row[0]);
+    }
+}
+
+/// A bundle's objects and metadata, without what a rendering may change.
+fn content(folder: &Path) -> Vec<Value> {
+    let files = files(folder).into_iter().filter(|(name, _)| name.components().count() > 1);
+    let documents = |(_, bytes): (PathBuf, Vec<u8>)| yaml_serde::Deserializer::from_slice(&bytes).map(|document| Value::deserialize(document).unwrap()).collect::<Vec<_>>();
+    let mut objects: Vec<_> = files.flat_map(documents).filter(|object| !object.is_null()).collect();
+    for object in &mut objects {
+        if object["kind"] == "ClusterServiceVersion" {
+            set(object, "/spec/replaces", Value::Null);
+            set(object, "/metadata/annotations/createdAt", Value::Null);
+        }
+        object.sort_all_objects();
+    }
+    objects.sort_by_cached_key(Value::to_string);
+    objects
+}
+
+/// The first place where two values differ.
+fn difference(a: &Value, b: &Value) -> Option<String> {
+    match (a, b) {
+        _ if a == b => None,
+        (Value::Object(ours), Value::Object(theirs)) => ours.keys().chain(theirs.keys()).find_map(|key| Some(format!("/{key}{}", difference(&a[key], &b[key])?))).or(Some(" has a null".to_owned())),
+        (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => ours.iter().zip(theirs).find_map(|(a, b)| difference(a, b)),
+        _ => Some(format!(": {:.200} became {:.200}", a.to_string(), b.to_string())),
+    }
+}
+
+#[test]
+#[ignore = "needs OLMSHIP_SHARED"]
+fn each_newest_bundle_survives_init_and_render() {
+    let mut differences = Vec::new();
+    for package in fs::read_dir(CORPUS.join("hub/operators")).unwrap().map(|entry| entry.unwrap().path()) {
+        let project = Sandbox::empty();
+        succeed(project.command("init --from").arg(&package));
+        project.ok("render");
+        let version = project.yaml("olmship.yaml")["version"].as_str().unwrap().to_owned();
+        let original = [package.join(&version), package.join(format!("v{version}"))].into_iter().find(|folder| folder.is_dir()).unwrap();
+        differences.extend(difference(&json!(content(&original)), &json!(content(&project.path("bundle")))).map(|place| format!("{}: {place}", original.display())));
+        project.ok("bump patch");
+        let csv = content(&project.path("bundle")).into_iter().find(|object| object["kind"] == "ClusterServiceVersion").unwrap();
+        for field in [&csv["metadata"]["name"], &csv["spec"]["version"], &csv["spec"]["skips"]] {
+            assert!(!field.to_string().contains(&format!("{version}\"")), "{}: {field}", package.display());
+        }
+    }
+    assert!(differences.is_empty(), "{differences:#?}");
+}
+
+#[test]
+#[ignore = "needs OLMSHIP_SHARED"]
+fn each_catalog_package_takes_its_next_patch() {
+    let packages = fs::read_dir(CORPUS.join("hub/operators")).unwrap().map(|entry| entry.unwrap().path());
+    let uses_catalogs = |package: &PathBuf| fs::read(package.join("ci.yaml")).is_ok_and(|ci| yaml_serde::from_slice::<Value>(&ci).unwrap()["fbc"]["enabled"] == true);
+    let packages: Vec<_> = packages.filter(uses_catalogs).collect();
+    assert!(!packages.is_empty());
+    for package in packages {
+        let project = Sandbox::empty();
+        succeed(project.command("init --from").arg(&package));
+        project.configure("/hubs", json!({"openshift": {"repo": CORPUS.join("hub")}}));
+        project.ok("bump patch");
+        let run = project.run("submit --dry-run --format json");
+        let is_of_catalog = |finding: &&Value| ["graph/multiple-heads", "hub/invalid-release-config"].contains(&text(finding, "rule"));
+        assert_eq!(run.findings().iter().find(is_of_catalog), None);
+        assert!(files(&project.path("dist")).keys().any(|name| name.ends_with("release-config.yaml")), "{}", package.display());
+    }
+}

@@ -1,0 +1,103 @@
+//! Against any cluster with real OLM. docs/development.md has the command.
+
+use std::sync::{Mutex, PoisonError};
+
+use serde_json::json;
+
+use crate::support::{CSV_TEMPLATE, Run, Sandbox, cases, files, required_variable, succeed};
+
+/// Tests share the cluster, and each compares it before and after.
+static CLUSTER: Mutex<()> = Mutex::new(());
+const KINDS: &str = "namespaces,crds,clusterroles,clusterrolebindings,priorityclasses,operators.operators.coreos.com";
+
+fn connected(sandbox: Sandbox) -> Sandbox {
+    let config = std::env::var("KUBECONFIG").unwrap_or_else(|_| format!("{}/.kube/config", required_variable("HOME")));
+    sandbox.with_env("KUBECONFIG", config)
+}
+
+fn context() -> String {
+    required_variable("OLMSHIP_TEST_CONTEXT")
+}
+
+fn leaving_nothing(test: impl FnOnce()) {
+    let _turn = CLUSTER.lock().unwrap_or_else(PoisonError::into_inner);
+    let inventory = || succeed(connected(Sandbox::empty()).program("kubectl").current_dir("/").args(["--context", &context(), "get", KINDS, "--output", "name"]));
+    let before = inventory();
+    test();
+    assert_eq!(inventory(), before);
+}
+
+/// Tests each package, three at a time. Each comes with the text that names its cause, if it stalls.
+fn walk(sandbox: &Sandbox, packages: Vec<(String, Option<String>)>) {
+    let (queue, wrong) = (Mutex::new(packages), Mutex::new(Vec::new()));
+    let work = || {
+        while let Some((folder, cause)) = { queue.lock().unwrap().pop() } {
+            let run = sandbox.run(&format!("test {folder} --registry {}/test --context {}", required_variable("OLMSHIP_TEST_REGISTRY"), context()));
+            if run.code != Some(cause.is_some().into()) || !run.stdout.contains(&cause.unwrap_or_default()) {
+                wrong.lock().unwrap().push(format!("{folder}:\n{}", run.all()));
+            }
+        }
+    };
+    leaving_nothing(|| std::thread::scope(|scope| _ = [(); 3].map(|()| scope.spawn(work))));
+    assert_eq!(wrong.into_inner().unwrap().join("\n"), "");
+}
+
+#[test]
+#[ignore = "needs a cluster with OLM"]
+fn own_cases_upgrade_or_stall_as_recorded() {
+    let (sandbox, image) = (connected(Sandbox::empty()), required_variable("OLMSHIP_TEST_PAUSE"));
+    let packages = cases("upgrade-cases.yaml").into_iter().map(|(name, case)| (case.write(&sandbox, &name, &image), case.stalls)).collect();
+    walk(&sandbox, packages);
+}
+
+#[test]
+#[ignore = "needs a cluster with OLM, and OLMSHIP_SHARED"]
+fn shared_cases_upgrade_or_stall_as_expected() {
+    let package = |row: Vec<String>| (crate::corpus::shared("upgrades").join(&row[0]).display().to_string(), (row[1] == "stalls").then(|| row[4].clone()));
+    walk(&connected(Sandbox::empty()), crate::corpus::rows("upgrades/expected.tsv").into_iter().map(package).collect());
+}
+
+/// The example with one hub, and the images of all its versions in the test's registry.
+fn example() -> Sandbox {
+    let (project, pause) = (connected(Sandbox::example()), required_variable("OLMSHIP_TEST_PAUSE"));
+    for name in files(&project.path("")).keys().filter_map(|name| name.to_str()) {
+        project.write(name, project.read(name).replace("localhost:5000", &required_variable("OLMSHIP_TEST_REGISTRY")).replace("docker.io/library/memcached:1.6", &pause));
+    }
+    let name = project.yaml("olmship.yaml")["images"]["operator"]["name"].clone();
+    let files = json!([{"from": "example/operator/operator.sh", "to": "/operator.sh"}]);
+    project.configure("/images/operator", json!({"name": name, "base": required_variable("OLMSHIP_TEST_BUSYBOX"), "files": files, "entrypoint": ["sh", "/operator.sh"], "user": "65532"}));
+    ["1.0.0", "1.1.0", "1.2.0"].iter().for_each(|version| _ = project.ok(&format!("push --set hubs=null --set version={version}")));
+    project.configure("/hubs/operatorhub", json!(null));
+    project
+}
+
+fn test(project: &Sandbox, options: &str) -> Run {
+    project.run(&format!("test --context {} {options}", context()))
+}
+
+#[test]
+#[ignore = "needs a cluster with OLM"]
+fn the_example_installs_upgrades_and_reconciles() {
+    leaving_nothing(|| {
+        let project = example();
+        project.configure("/test/restricted", json!(true));
+        project.configure("/test/pullSecret", json!(true));
+        test(&project, "--from oldest").exits(0).says("upgrade to 1.1.0: the CSV reached Succeeded").says("upgrade to 1.2.0").says("2 pods");
+        assert!(project.read("dist/test/junit.xml").contains("failures=\"0\""));
+        let modes = test(&project, "--install-mode all --set hubs=null --set test.approval=Automatic --format json").exits(0).column("tests", "installMode");
+        assert_eq!(modes, ["OwnNamespace", "SingleNamespace", "AllNamespaces"]);
+    });
+}
+
+#[test]
+#[ignore = "needs a cluster with OLM"]
+fn an_operator_that_does_nothing_is_diagnosed() {
+    let watched = "valueFrom:\n                          fieldRef:\n                            fieldPath: metadata.annotations['olm.targetNamespaces']";
+    leaving_nothing(|| {
+        for (old, new, cause) in [("[get, list, watch]", "[get, list]", "may not watch"), (watched, "value: elsewhere", "WATCH_NAMESPACE")] {
+            let project = example();
+            project.replace(CSV_TEMPLATE, old, new);
+            test(&project, "").exits(1).says(cause);
+        }
+    });
+}

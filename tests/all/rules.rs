@@ -1,0 +1,115 @@
+use std::collections::BTreeSet;
+
+use base64::Engine;
+use serde_json::{Value, json};
+
+use crate::support::{CRD_TEMPLATE, CSV_TEMPLATE, Case, Sandbox, cases};
+
+/// These have tests of their own below.
+const WITHOUT_A_CASE: [&str; 3] = ["bundle/too-large", "bundle/nearly-too-large", "install/left-out-object"];
+
+fn findings(case: &Case, hub: Option<&str>) -> Vec<Value> {
+    let sandbox = Sandbox::empty();
+    let package = case.write(&sandbox, "widget", "example.com/widget:1");
+    sandbox.run(&format!("check {package} --format json {}", hub.map(|hub| format!("--hub {hub}")).unwrap_or_default())).findings()
+}
+
+#[test]
+fn each_rule_has_docs_and_a_case() {
+    let rules = Sandbox::empty().ok("explain --format json").json()["rules"].as_array().unwrap().clone();
+    for rule in &rules {
+        assert!(rule["description"].as_str().unwrap().len() > 25 && !rule["help"].as_str().unwrap().is_empty(), "{rule}");
+    }
+    let tested: BTreeSet<_> = cases("rule-cases.yaml").into_keys().chain(WITHOUT_A_CASE.map(String::from)).collect();
+    assert_eq!(rules.iter().map(|rule| rule["rule"].as_str().unwrap().to_owned()).collect::<BTreeSet<_>>(), tested);
+}
+
+#[test]
+fn no_rule_fires_on_a_sound_package() {
+    for hub in [None, Some("operatorhub"), Some("openshift")] {
+        assert_eq!(findings(&Case::default(), hub), [] as [Value; 0]);
+    }
+}
+
+#[test]
+fn each_rule_fires_on_its_case() {
+    let fires = |(rule, case): &(String, Case)| findings(case, case.hub.as_deref()).iter().any(|finding| finding["rule"] == *rule && finding["line"].as_u64() >= Some(1));
+    let silent: Vec<_> = cases("rule-cases.yaml").into_iter().filter(|case| !fires(case)).map(|(rule, _)| rule).collect();
+    assert!(silent.is_empty(), "{silent:?}");
+}
+
+#[test]
+fn upgrades_get_the_verdict_of_real_olm() {
+    for (name, case) in cases("upgrade-cases.yaml") {
+        let found: BTreeSet<_> = findings(&case, None).iter().map(|finding| format!("{} {}", finding["severity"].as_str().unwrap(), finding["rule"].as_str().unwrap())).collect();
+        assert_eq!(Vec::from_iter(found), case.finds, "{name}");
+        assert_eq!(case.stalls.is_some(), case.finds.iter().any(|finding| finding.starts_with("error")), "{name}");
+    }
+}
+
+#[test]
+fn size_counts_after_compression() {
+    let noise = |bytes: u64| base64::engine::general_purpose::STANDARD.encode((0..bytes / 8).flat_map(|n| xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()).to_le_bytes()).collect::<Vec<_>>());
+    for (text, expected) in [("ab".repeat(1 << 20), json!([])), (noise(720_000), json!(["bundle/nearly-too-large"])), (noise(800_000), json!(["bundle/too-large"]))] {
+        let project = Sandbox::example();
+        project.write("bundle/manifests/map.yaml", format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: map}}\ndata: {{a: {text}}}\n"));
+        assert_eq!(json!(project.run("check bundle --format json").column("findings", "rule")), expected);
+    }
+}
+
+#[test]
+fn an_object_that_is_left_out_is_named_until_it_is_excluded() {
+    let project = Sandbox::example();
+    project.write("job.yaml", "{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}}");
+    project.configure("/manifests", json!([{"path": "job.yaml"}]));
+    project.run("check --strict").exits(1).says("install/left-out-object").says("these pods will not exist");
+    project.ok("check --strict --set exclude=[Job/migrate]");
+}
+
+#[test]
+fn a_finding_names_the_line_that_the_user_must_edit() {
+    let project = Sandbox::example();
+    project.replace(CSV_TEMPLATE, "categories: Database", "categories: Databases");
+    project.replace(CRD_TEMPLATE, "minimum: 0", "minimum: 0\n                  default: -1");
+    project.replace("example/sample.yaml", "size: 2", "size: 2\n  sise: 3");
+    let findings = project.run("check --format json").exits(1).findings();
+    for (rule, file, text) in [("bundle/unknown-category", CSV_TEMPLATE, "Databases"), ("install/invalid-schema", CRD_TEMPLATE, "default"), ("install/example-field-dropped", "example/sample.yaml", "sise")] {
+        let finding = findings.iter().find(|finding| finding["rule"] == rule).unwrap();
+        let line = project.read(file).lines().position(|line| line.contains(text)).unwrap() + 1;
+        assert_eq!((&finding["file"], &finding["line"]), (&json!(file), &json!(line)), "{finding}");
+    }
+    project.run("check").says("categories: Databases").says("^^^^^^^^^").says("did you mean `size`?");
+}
+
+#[test]
+fn a_broken_file_hides_no_other_finding() {
+    let project = Sandbox::example();
+    project.write("bundle/manifests/a.yaml", "a: [");
+    project.replace(crate::support::RENDERED_CSV, "Seamless Upgrades", "Seamless");
+    project.run("check bundle").exits(1).says("bundle/unreadable-file").says("bundle/unknown-capability");
+}
+
+#[test]
+fn a_waiver_needs_a_real_rule_and_a_reason() {
+    let project = Sandbox::example();
+    project.replace(CSV_TEMPLATE, "Seamless Upgrades", "Seamless");
+    project.run("release --dry-run").exits(1).says("nothing was pushed");
+    project.configure("/check/waive", json!([{"rule": "bundle/unknown-capabilty", "reason": "agreed"}]));
+    project.run("check").exits(2).says("did you mean `bundle/unknown-capability`?");
+    project.configure("/check/waive", json!([{"rule": "bundle/unknown-capability", "reason": " "}]));
+    project.run("check").exits(2).says("needs a reason");
+    project.configure("/check/waive/0/reason", json!("agreed with the hub"));
+    project.ok("check").says("1 waived");
+    project.ok("release --dry-run");
+    assert!(project.read("dist/openshift/pull-request.md").contains("agreed with the hub"));
+}
+
+#[test]
+fn github_and_sarif_carry_the_place() {
+    let project = Sandbox::example();
+    project.replace(CSV_TEMPLATE, "Seamless Upgrades", "100%");
+    project.run("check --format github").exits(1).says(&format!("::error file={CSV_TEMPLATE},line=6,col=19,title=bundle/unknown-capability::")).says("100%25");
+    let result = &project.run("check --format sarif").exits(1).json()["runs"][0]["results"][0];
+    assert_eq!(result["level"], "error");
+    assert_eq!(result["locations"][0]["physicalLocation"], json!({"artifactLocation": {"uri": CSV_TEMPLATE}, "region": {"startLine": 6, "startColumn": 19}}));
+}

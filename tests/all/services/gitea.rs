@@ -1,0 +1,116 @@
+//! A Gitea with an account `hubs` that owns the hubs, and an account `bot` that releases.
+
+use serde_json::{Value, json};
+
+use super::{Server, eventually};
+use crate::support::http::{Proxy, call, free_port};
+use crate::support::{Sandbox, succeed};
+
+pub const HUBS: [&str; 2] = ["operatorhub", "openshift"];
+pub const SUBMIT: &str = "submit --skip verify --format json";
+
+pub struct Gitea {
+    _server: Server,
+    port: u16,
+    /// All of olmship's requests pass through this.
+    pub proxy: Proxy,
+    pub token: String,
+    owner_token: String,
+    home: Sandbox,
+}
+
+impl Gitea {
+    pub fn start() -> Self {
+        let (home, port) = (Sandbox::empty().with_env("GITEA_I_AM_BEING_UNSAFE_RUNNING_AS_ROOT", true), free_port());
+        let proxy = Proxy::start(port);
+        let work = home.path("../gitea");
+        home.write("../gitea/app.ini", include_str!("../../data/gitea.ini").replace("PORT_OF_PROXY", &proxy.port.to_string()).replace("OWN_PORT", &port.to_string()));
+        let gitea = |arguments: &str| {
+            let mut command = home.program("gitea");
+            command.arg("--work-path").arg(&work).arg("--config").arg(work.join("app.ini")).args(arguments.split(' '));
+            command
+        };
+        succeed(&mut gitea("migrate"));
+        let [owner_token, token] = ["hubs", "bot"].map(|name| {
+            let created = succeed(&mut gitea(&format!("admin user create --username {name} --email {name}@example.com --random-password --must-change-password=false --access-token")));
+            created.split_whitespace().find(|word| word.len() == 40).unwrap().to_owned()
+        });
+        Self { _server: Server::listening(&mut gitea("web"), port), port, proxy, token, owner_token, home }
+    }
+
+    /// The example, with its two hubs on this server.
+    pub fn example(&self) -> Sandbox {
+        let project = Sandbox::example().with_env("GITHUB_TOKEN", &self.token);
+        HUBS.iter().for_each(|hub| self.host(&project, hub));
+        project
+    }
+
+    /// Makes a repository of the project's `example/hubs/<hub>`, and points the config at it.
+    pub fn host(&self, project: &Sandbox, hub: &str) {
+        self.as_owner("POST", "/user/repos", json!({"name": hub}));
+        self.home.copy(&project.path(format!("example/hubs/{hub}")), hub);
+        self.home.git(&format!("-C {hub} init"));
+        self.push(hub, "hubs", "main");
+        project.configure(&format!("/hubs/{hub}/repo"), json!(format!("http://127.0.0.1:{}/hubs/{hub}.git", self.proxy.port)));
+    }
+
+    fn url(&self, owner: &str, hub: &str) -> String {
+        format!("http://x:{}@127.0.0.1:{}/{owner}/{hub}.git", if owner == "bot" { &self.token } else { &self.owner_token }, self.port)
+    }
+
+    fn push(&self, hub: &str, owner: &str, branch: &str) {
+        for arguments in ["add --all", "commit --allow-empty --message change", &format!("push {} HEAD:refs/heads/{branch}", self.url(owner, hub))] {
+            self.home.git(&format!("-C {hub} {arguments}"));
+        }
+    }
+
+    /// A work tree of a branch, in the folder `hub` of the returned sandbox.
+    pub fn checkout(&self, owner: &str, hub: &str, branch: &str) -> &Sandbox {
+        self.home.git(&format!("-C {hub} fetch {} {branch}", self.url(owner, hub)));
+        self.home.git(&format!("-C {hub} reset --hard FETCH_HEAD"));
+        &self.home
+    }
+
+    /// Someone other than olmship commits to a branch.
+    pub fn commit(&self, owner: &str, hub: &str, branch: &str, edit: impl FnOnce(&Sandbox)) {
+        edit(self.checkout(owner, hub, branch));
+        self.push(hub, owner, branch);
+    }
+
+    fn try_api(&self, token: &str, method: &str, path: &str, body: &Value) -> Result<Value, String> {
+        let (status, answer) = call(self.port, method, &format!("/api/v1{path}"), &[("authorization", &format!("token {token}"))], body);
+        if status < 300 { Ok(answer) } else { Err(format!("{method} {path}: {status} {answer}")) }
+    }
+
+    pub fn as_owner(&self, method: &str, path: &str, body: Value) -> Value {
+        self.try_api(&self.owner_token, method, path, &body).unwrap()
+    }
+
+    pub fn as_bot(&self, method: &str, path: &str, body: Value) -> Value {
+        self.try_api(&self.token, method, path, &body).unwrap()
+    }
+
+    pub fn open_pulls(&self, hub: &str) -> Vec<Value> {
+        self.as_owner("GET", &format!("/repos/hubs/{hub}/pulls?state=open&limit=50"), Value::Null).as_array().unwrap().clone()
+    }
+
+    /// Merges the hub's one open pull request, once Gitea has found it mergeable.
+    pub fn merge(&self, hub: &str) {
+        let [pull] = &self.open_pulls(hub)[..] else { panic!("{hub} has not exactly one open pull request") };
+        eventually(|| self.try_api(&self.owner_token, "POST", &format!("/repos/hubs/{hub}/pulls/{}/merge", pull["number"]), &json!({"Do": "squash"})).ok());
+    }
+
+    pub fn close(&self, hub: &str) {
+        self.open_pulls(hub).iter().for_each(|pull| _ = self.as_owner("PATCH", &format!("/repos/hubs/{hub}/pulls/{}", pull["number"]), json!({"state": "closed"})));
+    }
+
+    /// Returns the commit's text.
+    #[track_caller]
+    pub fn assert_one_pull_of_one_commit(&self, hub: &str) -> String {
+        let [pull] = &self.open_pulls(hub)[..] else { panic!("{hub} has {} open pull requests", self.open_pulls(hub).len()) };
+        let base = self.as_owner("GET", &format!("/repos/hubs/{hub}/branches/main"), Value::Null)["commit"]["id"].clone();
+        let tree = self.checkout(pull["head"]["repo"]["owner"]["login"].as_str().unwrap(), hub, pull["head"]["ref"].as_str().unwrap());
+        assert_eq!(tree.git(&format!("-C {hub} rev-parse HEAD^")), base);
+        tree.git(&format!("-C {hub} cat-file commit HEAD"))
+    }
+}

@@ -1,0 +1,56 @@
+//! Against real servers and programs, which each test starts for itself on loopback.
+
+mod api_server;
+mod gitea;
+mod github;
+mod images;
+mod pull_requests;
+mod replayed_olm;
+mod tools;
+
+use std::net::TcpStream;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// A process that ends with the test.
+pub struct Server(Child);
+
+impl Server {
+    pub fn start(command: &mut Command) -> Self {
+        let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        Self(child.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program())))
+    }
+
+    pub fn listening(command: &mut Command, port: u16) -> Self {
+        let server = Self::start(command);
+        eventually(|| TcpStream::connect(("127.0.0.1", port)).ok());
+        server
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+#[track_caller]
+pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(started.elapsed() < Duration::from_secs(180), "waited in vain");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+/// A registry. `settings` is more of its configuration, starting inside `http`.
+pub fn registry(sandbox: &crate::support::Sandbox, settings: &str) -> (Server, u16) {
+    let port = crate::support::http::free_port();
+    let (config, storage) = (format!("../registry-{port}.yaml"), sandbox.path(format!("../registry-{port}")));
+    sandbox.write(&config, format!("version: 0.1\nstorage: {{filesystem: {{rootdirectory: {}}}}}\nhttp:\n  addr: 127.0.0.1:{port}\n{settings}", storage.display()));
+    (Server::listening(Command::new("docker-registry").arg("serve").arg(sandbox.path(config)), port), port)
+}

@@ -1,0 +1,256 @@
+use std::process::Stdio;
+use std::sync::mpsc;
+
+use serde_json::{Value, json};
+
+use super::gitea::{Gitea, HUBS, SUBMIT};
+use crate::support::http::Action;
+use crate::support::{CSV_TEMPLATE, Run, Sandbox, files, succeed};
+
+const PACKAGE: &str = "operators/memcached-operator";
+const BRANCH: &str = "olmship/memcached-operator-1.2.0";
+
+fn states(run: Run) -> Value {
+    json!(run.column("pullRequests", "state"))
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_rerun_does_nothing_updates_or_stops_as_the_branch_requires() {
+    let gitea = Gitea::start();
+    let project = gitea.example();
+    project.ok("status").says("1.2.0 is not submitted");
+    assert_eq!(states(project.ok(SUBMIT).says("not among the reviewers")), json!(["opened", "opened"]));
+    for hub in HUBS {
+        let commit = gitea.assert_one_pull_of_one_commit(hub);
+        assert!(commit.contains("author Release Bot <bot@example.com>") && commit.ends_with("Signed-off-by: Release Bot <bot@example.com>"), "{commit}");
+        assert_eq!(gitea.open_pulls(hub)[0]["title"], "operator memcached-operator (1.2.0)");
+        let (tree, folder) = (gitea.checkout("bot", hub, BRANCH), format!("{hub}/{PACKAGE}/1.2.0"));
+        assert_eq!(files(&tree.path(&folder)), files(&project.path(format!("dist/{folder}"))));
+        assert_eq!(tree.git(&format!("-C {hub} diff --name-only HEAD^")).lines().count(), 3);
+    }
+    project.ok("status").says("1.2.0 is open");
+
+    gitea.proxy.pass_all();
+    assert_eq!(states(project.ok(SUBMIT)), json!(["unchanged", "unchanged"]));
+    assert_eq!(gitea.proxy.writes(), [""; 0]);
+
+    project.replace(CSV_TEMPLATE, "maturity: alpha", "maturity: beta");
+    assert_eq!(states(project.ok(SUBMIT)), json!(["updated", "updated"]));
+
+    gitea.commit("bot", "operatorhub", BRANCH, |tree| tree.append(&format!("operatorhub/{PACKAGE}/1.2.0/metadata/annotations.yaml"), "# a reviewer's fix\n"));
+    assert_eq!(states(project.run(SUBMIT).exits(1).says("someone else has committed")), json!(["failed", "unchanged"]));
+    assert_eq!(states(project.ok(&format!("{SUBMIT} --force"))), json!(["updated", "unchanged"]));
+    gitea.assert_one_pull_of_one_commit("operatorhub");
+
+    project.run(&format!("{SUBMIT} --set version=1.3.0")).exits(1).says("the pull request for 1.2.0 is still open");
+
+    gitea.close("operatorhub");
+    project.run(SUBMIT).exits(1).says("was closed without being merged");
+    project.run("status --wait").exits(1).says("closed without a merge");
+    assert_eq!(states(project.ok(&format!("{SUBMIT} --force"))), json!(["opened", "unchanged"]));
+
+    HUBS.iter().for_each(|hub| gitea.merge(hub));
+    assert_eq!(states(project.ok(SUBMIT)), json!(["merged", "merged"]));
+    project.ok("status --wait").says("1.2.0 is merged");
+    project.replace(CSV_TEMPLATE, "maturity: beta", "maturity: stable");
+    project.run(SUBMIT).exits(1).says("has already published 1.2.0, with other content");
+}
+
+/// What the OpenShift hub's pipeline does after a merge: it copies `release-config.yaml` into the template.
+fn update_catalog(tree: &Sandbox, version: &str) {
+    let folder = format!("catalogs/{PACKAGE}");
+    let wanted = &tree.yaml(&format!("{folder}/{version}/release-config.yaml"))["catalog_templates"][0];
+    let file = format!("{folder}/catalog-templates/{}", wanted["template_name"].as_str().unwrap());
+    let mut template = tree.yaml(&file);
+    let entries = template["entries"].as_array_mut().unwrap();
+    let channel = entries.iter_mut().find(|entry| entry["name"] == wanted["channels"][0]).unwrap();
+    channel["entries"].as_array_mut().unwrap().push(json!({"name": format!("memcached-operator.v{version}"), "replaces": wanted["replaces"]}));
+    entries.push(json!({"schema": "olm.bundle", "image": format!("quay.io/community-operator-pipeline-prod/memcached-operator:{version}")}));
+    tree.write(file, yaml_serde::to_string(&template).unwrap());
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn three_releases_in_a_row_reach_a_hub_of_each_kind() {
+    let gitea = Gitea::start();
+    let project = gitea.example();
+    project.write("example/hubs/catalogs/operators/.keep", "");
+    project.configure("/hubs/catalogs", json!({"rules": "openshift", "openshiftVersions": "v4.16", "catalog": {"template": "basic", "versions": ["v4.19"]}}));
+    gitea.host(&project, "catalogs");
+    let release = "release --bump minor --skip push,test,verify --format json";
+    for version in ["1.2.0", "1.3.0", "1.4.0"] {
+        assert_eq!(project.ok(release).json()["version"], version);
+        assert_eq!(states(project.ok(release)), json!(["unchanged", "unchanged", "unchanged"]));
+        ["operatorhub", "openshift", "catalogs"].iter().for_each(|hub| gitea.merge(hub));
+        project.run(&format!("{SUBMIT} --hub catalogs --set version=2.0.0")).exits(1).says("has not put it into its catalogs yet");
+        gitea.commit("hubs", "catalogs", "main", |tree| update_catalog(tree, version));
+    }
+    let paths = project.ok("graph --from 1.2.0 --format json").column("paths", "versions");
+    assert!(paths.len() >= 3 && paths.iter().all(|path| *path == json!(["1.2.0", "1.3.0", "1.4.0"])), "{paths:?}");
+}
+
+/// Runs `fault` on each request of a submission in turn, from before the fork exists.
+fn at_each_request(fault: impl Fn(&Gitea, &Sandbox, usize)) {
+    let gitea = Gitea::start();
+    let project = gitea.example();
+    project.configure("/hubs/operatorhub", Value::Null);
+    let start_over = |number: usize| {
+        gitea.close("openshift");
+        gitea.as_bot("DELETE", "/repos/bot/openshift", Value::Null);
+        project.remove("../home/.cache");
+        project.configure("/version", json!(format!("1.2.{}", number + 1)));
+    };
+    project.ok(SUBMIT);
+    for number in 0..gitea.proxy.requests().len() {
+        start_over(number);
+        fault(&gitea, &project, number);
+        gitea.proxy.pass_all();
+        project.ok(SUBMIT);
+        gitea.assert_one_pull_of_one_commit("openshift");
+    }
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_500_at_any_request_ends_in_one_pull_request() {
+    at_each_request(|gitea, project, number| {
+        gitea.proxy.script(move |at, _| if at == number { Action::LoseAnswer } else { Action::Pass });
+        let run = project.run(SUBMIT);
+        assert!(matches!(run.code, Some(0 | 3)), "{}", run.all());
+    });
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_kill_at_any_request_ends_in_one_pull_request() {
+    at_each_request(|gitea, project, number| {
+        let (reached, has_reached) = mpsc::channel();
+        gitea.proxy.script(move |at, _| {
+            _ = (at == number).then(|| reached.send(()));
+            if at > number { Action::Hangup } else { Action::Pass }
+        });
+        let mut child = project.command(SUBMIT).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        super::eventually(|| has_reached.try_recv().ok().or(child.try_wait().unwrap().map(drop)));
+        child.kill().unwrap();
+        child.wait().unwrap();
+    });
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn two_runs_at_once_end_in_one_pull_request() {
+    let gitea = Gitea::start();
+    let first = gitea.example();
+    let second = Sandbox::example().with_env("GITHUB_TOKEN", &gitea.token);
+    second.write("olmship.yaml", first.read("olmship.yaml"));
+    std::thread::scope(|scope| [&first, &second].map(|project| scope.spawn(|| project.ok(SUBMIT))).map(|run| run.join().unwrap()));
+    HUBS.iter().for_each(|hub| _ = gitea.assert_one_pull_of_one_commit(hub));
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_dry_run_writes_nothing_and_a_token_appears_nowhere() {
+    let gitea = Gitea::start();
+    let project = gitea.example();
+    // This git notes its arguments.
+    project.write("../bin/git", format!("#!/bin/sh\necho \"$@\" >> \"$HOME/arguments\"\nexec {} \"$@\"\n", which::which("git").unwrap().display()));
+    succeed(project.program("chmod").arg("+x").arg(project.path("../bin/git")));
+    let path = format!("{}:{}", project.path("../bin").display(), std::env::var("PATH").unwrap());
+    let project = project.with_env("PATH", path);
+    let dry = project.ok("release --dry-run -v");
+    assert!(!gitea.proxy.requests().is_empty() && gitea.proxy.requests().iter().all(|request| !request.writes() && request.header("authorization").is_none()));
+
+    gitea.proxy.on("POST pulls", 1, Action::json(422, json!({"message": format!("an echo of {}", gitea.token)})));
+    let outputs = [dry, project.run(&format!("{SUBMIT} -v")).exits(3).says("an echo of"), project.ok(&format!("{SUBMIT} -v")), project.ok("status -v")].map(|run| run.all());
+    assert!(project.read("../home/arguments").contains("push"));
+    let encoded = base64::Engine::encode(&base64::engine::general_purpose::STANDARD, format!("x-access-token:{}", gitea.token));
+    let saved = files(&project.path("..")).into_values().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    for text in saved.chain(outputs).chain(gitea.proxy.requests().into_iter().map(|request| request.path)) {
+        assert!(!text.contains(&gitea.token) && !text.contains(&encoded), "{text}");
+    }
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_hub_of_80000_files_costs_under_10_mb() {
+    let gitea = Gitea::start();
+    let project = gitea.example();
+    gitea.commit("hubs", "openshift", "main", |tree| {
+        for file in 0..80_000_u64 {
+            let noise: String = (0..16).map(|line| format!("{:032x}\n", xxhash_rust::xxh3::xxh3_128(&(file * 16 + line).to_le_bytes()))).collect();
+            tree.write(format!("openshift/operators/other-{}/1.{}.0/manifests/resource-{}.yaml", file / 200, file / 10 % 20, file % 10), noise);
+        }
+    });
+    gitea.proxy.pass_all();
+    project.ok(&format!("{SUBMIT} --hub openshift"));
+    println!("moved {} bytes", gitea.proxy.bytes());
+    assert!(gitea.proxy.bytes() < 10_000_000);
+    gitea.assert_one_pull_of_one_commit("openshift");
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_fork_may_be_stale_diverged_renamed_or_an_organisations() {
+    let gitea = Gitea::start();
+    let project = gitea.example();
+    HUBS.iter().for_each(|hub| _ = gitea.as_bot("POST", &format!("/repos/hubs/{hub}/forks"), json!({})));
+    gitea.commit("bot", "openshift", "main", |tree| tree.write("openshift/mine.txt", "diverged"));
+    HUBS.iter().for_each(|hub| gitea.commit("hubs", hub, "main", |tree| tree.write(format!("{hub}/news.txt"), "moved on")));
+    project.ok(SUBMIT);
+    HUBS.iter().for_each(|hub| _ = gitea.assert_one_pull_of_one_commit(hub));
+
+    HUBS.iter().for_each(|hub| gitea.merge(hub));
+    gitea.as_bot("PATCH", "/repos/bot/openshift", json!({"name": "renamed"}));
+    gitea.as_bot("POST", "/orgs", json!({"username": "acme"}));
+    project.ok(&format!("{SUBMIT} --set version=1.3.0 --set hubs.operatorhub.fork=acme"));
+    assert_eq!(HUBS.map(|hub| gitea.open_pulls(hub)[0]["head"]["repo"]["full_name"].clone()), ["acme/operatorhub", "bot/renamed"]);
+}
+
+#[test]
+#[ignore = "needs gitea and ssh-keygen"]
+fn the_commit_is_signed_as_the_user_signs() {
+    let gitea = Gitea::start();
+    let project = gitea.example();
+    succeed(project.program("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(project.path("../key")));
+    project.commit("start");
+    for setting in ["gpg.format ssh", "commit.gpgsign true", &format!("user.signingkey {}", project.path("../key").display())] {
+        project.git(&format!("config {setting}"));
+    }
+    project.ok(SUBMIT);
+    assert!(gitea.assert_one_pull_of_one_commit("openshift").contains("BEGIN SSH SIGNATURE"));
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_package_that_changes_in_the_hub_meanwhile_is_not_submitted() {
+    let gitea = std::sync::Arc::new(Gitea::start());
+    let project = gitea.example();
+    let (meddler, once) = (gitea.clone(), std::sync::Once::new());
+    // The preflight comes after the hubs are read.
+    gitea.proxy.script(move |_, request| {
+        if request.path.ends_with("/user") {
+            once.call_once(|| {
+                meddler.commit("hubs", "operatorhub", "main", |tree| tree.write("operatorhub/operators/other/ci.yaml", "---\n"));
+                meddler.commit("hubs", "openshift", "main", |tree| tree.remove(&format!("openshift/{PACKAGE}/1.1.0")));
+            });
+        }
+        Action::Pass
+    });
+    let run = project.run(SUBMIT);
+    gitea.proxy.pass_all();
+    assert_eq!(states(run.exits(1).says("the package changed in the hub")), json!(["opened", "failed"]));
+    gitea.assert_one_pull_of_one_commit("operatorhub");
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn the_preflight_lists_all_that_is_missing_and_writes_nothing() {
+    let gitea = Gitea::start();
+    let project = gitea.example();
+    project.remove("../home/.gitconfig");
+    project.run("release --skip push --set hubs.openshift.tokenEnv=OTHER_TOKEN --set images.operator.name=127.0.0.1:1/operator").exits(2).says("OTHER_TOKEN").says("user.name").says("no cluster is named").says("127.0.0.1:1");
+    assert!(gitea.proxy.writes().is_empty() && !project.path("dist").exists());
+    project.write("../home/.gitconfig", "[user]\nname = Release Bot\nemail = bot@example.com\n");
+    project.with_env("GITHUB_TOKEN", "0123456789abcdef").run(SUBMIT).exits(3).says("token");
+}

@@ -1,0 +1,67 @@
+//! With the real kustomize, helm, yamllint and actionlint.
+
+use serde_json::json;
+
+use crate::support::{CRD_TEMPLATE, POD, Sandbox, succeed};
+
+const MANIFESTS: &str = include_str!("../../data/manifests.yaml");
+const CSV: &str = "bundle/manifests/gear-operator.clusterserviceversion.yaml";
+
+#[test]
+#[ignore = "needs kustomize"]
+fn a_kustomize_folder_stays_the_source() {
+    let project = Sandbox::empty();
+    project.write("config/default/all.yaml", MANIFESTS.replace("example.com/acme/gear-operator:v0.4.0", "controller:latest"));
+    project.write("config/default/kustomization.yaml", "resources: [all.yaml]\nimages: [{name: controller, newName: example.com/acme/gears, newTag: 0.4.0}]\n");
+    project.write("config/samples/gear.yaml", "{apiVersion: example.com/v1, kind: Gear, metadata: {name: mine}}");
+    project.ok("init --from config");
+    project.append("config/default/kustomization.yaml", "replicas: [{name: gear-operator, count: 3}]\n");
+    project.ok("bump patch");
+    let csv = project.yaml(CSV);
+    assert_eq!(csv["spec"]["install"]["spec"]["deployments"][0]["spec"]["replicas"], 3);
+    assert_eq!(csv.pointer(POD).unwrap()["containers"][0]["image"], "example.com/acme/gears:0.4.1");
+    assert!(csv["metadata"]["annotations"]["alm-examples"].to_string().contains("mine") && !csv.to_string().contains("0.4.0"));
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_chart_stays_the_source() {
+    let project = Sandbox::empty();
+    project.write("chart/Chart.yaml", "apiVersion: v2\nname: gear-operator\nversion: 0.4.0\nappVersion: 0.4.0\n");
+    project.write("chart/values.yaml", "port: 8080\n");
+    project.write("chart/templates/all.yaml", MANIFESTS.replace("0.4.0", "{{ .Chart.AppVersion }}").replace("8080", "{{ .Values.port }}"));
+    project.ok("init --from chart");
+    project.write("olm-values.yaml", "port: 9090\n");
+    project.configure("/manifests/0/helm/values", json!(["olm-values.yaml"]));
+    project.ok("bump minor");
+    assert_eq!(project.yaml("chart/Chart.yaml")["appVersion"], "0.5.0");
+    assert!(project.read(CSV).contains("0.0.0.0:9090") && !project.read(CSV).contains("0.4.0"));
+}
+
+#[test]
+#[ignore = "needs yamllint"]
+fn an_untidy_file_is_rendered_so_that_yamllint_accepts_it() {
+    let project = Sandbox::example();
+    let meaning = project.yaml(CRD_TEMPLATE);
+    project.replace(CRD_TEMPLATE, "required: [spec]", "required:  [ spec ]  ");
+    project.replace(CRD_TEMPLATE, "    singular: memcached\n", "    singular : memcached\r\n\n\n\n");
+    project.ok("render");
+    succeed(project.program("yamllint").args(["-d", "{extends: default, rules: {line-length: {max: 180, level: warning}, indentation: {indent-sequences: whatever}}}", "bundle"]));
+    assert_eq!(project.yaml("bundle/manifests/memcacheds.cache.example.com.yaml"), meaning);
+}
+
+#[test]
+#[ignore = "needs actionlint and check-jsonschema"]
+fn the_pipelines_are_valid() {
+    let is_valid_circleci = |project: &Sandbox| succeed(project.program("check-jsonschema").args(["--builtin-schema", "vendor.circle-ci", ".circleci/config.yml"]));
+    for event in ["tag", "merge"] {
+        let project = Sandbox::example();
+        project.ok(&format!("init --ci github --on {event}"));
+        project.ok(&format!("init --ci circleci --on {event}"));
+        succeed(project.program("actionlint").arg(".github/workflows/olmship.yml"));
+        is_valid_circleci(&project);
+    }
+    let own = Sandbox::empty();
+    own.copy(&crate::support::repository().join(".circleci"), ".circleci");
+    is_valid_circleci(&own);
+}

@@ -1,0 +1,74 @@
+//! A sound package of two or three versions, with a few things changed.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{POD, Sandbox, repository, set};
+
+/// By `FILE` or `FILE#POINTER`. `csv`, `crd`, `annotations`, `pod` and `schema` are short names.
+type Edits = IndexMap<String, Value>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Case {
+    pub hub: Option<String>,
+    /// Edits of every version, of 1.0.0, of 1.1.0, and of a 1.2.0 that exists only if this is given.
+    all: Edits,
+    old: Edits,
+    new: Edits,
+    third: Option<Edits>,
+    /// Edits of files outside the bundles, by their paths from the package's folder.
+    package: Edits,
+    /// What real OLM does: the text that names the cause, if the upgrade stalls.
+    pub stalls: Option<String>,
+    /// The findings, each as `severity rule`.
+    pub finds: Vec<String>,
+}
+
+pub fn cases(file: &str) -> IndexMap<String, Case> {
+    yaml_serde::from_str(&std::fs::read_to_string(repository().join("tests/data").join(file)).unwrap()).unwrap()
+}
+
+impl Case {
+    /// Writes the package into a hub, and returns its path. `name` keeps cases on one cluster apart.
+    pub fn write(&self, sandbox: &Sandbox, name: &str, image: &str) -> String {
+        let folder = format!("hub/operators/{name}");
+        let save = |folder: &str, files: Edits| {
+            for (file, content) in files.into_iter().filter(|(_, content)| !content.is_null()) {
+                let text = content.as_str().map_or_else(|| yaml_serde::to_string(&content).unwrap(), str::to_owned);
+                sandbox.write(format!("{folder}/{}", file.replace("NAME", name)), text.replace("NAME", name).replace("IMAGE", image));
+            }
+        };
+        let versions = [("1.0.0", Some(&self.old)), ("1.1.0", Some(&self.new)), ("1.2.0", self.third.as_ref())];
+        let mut previous = None;
+        for (version, edits) in versions.into_iter().filter_map(|(version, edits)| Some((version, edits?))) {
+            let mut files = yaml_serde::from_str(&include_str!("../../data/widget.yaml").replace("X.Y.Z", version)).unwrap();
+            apply(&mut files, &Edits::from([("csv#/spec/replaces".to_owned(), previous.replace(format!("NAME.v{version}")).into())]));
+            apply(&mut files, &self.all);
+            apply(&mut files, edits);
+            save(&format!("{folder}/{version}"), files);
+        }
+        let mut files = Edits::from([("ci.yaml".to_owned(), serde_json::json!({"updateGraph": "replaces-mode"}))]);
+        apply(&mut files, &self.package);
+        save(&folder, files);
+        folder
+    }
+}
+
+fn apply(files: &mut Edits, edits: &Edits) {
+    for (place, value) in edits {
+        let (file, pointer) = place.split_once('#').unwrap_or((place, ""));
+        let (file, start) = match file {
+            "csv" => ("manifests/NAME.clusterserviceversion.yaml", ""),
+            "pod" => ("manifests/NAME.clusterserviceversion.yaml", POD),
+            "crd" => ("manifests/widgets.yaml", ""),
+            "schema" => ("manifests/widgets.yaml", "/spec/versions/0/schema/openAPIV3Schema/properties/spec"),
+            "annotations" => ("metadata/annotations.yaml", "/annotations"),
+            file => (file, ""),
+        };
+        // `=FILE` stands for a copy of that file.
+        let copy = value.as_str().and_then(|text| files.get(text.strip_prefix('=')?)).cloned();
+        set(files.entry(file.to_owned()).or_default(), &format!("{start}{pointer}"), copy.unwrap_or_else(|| value.clone()));
+    }
+}

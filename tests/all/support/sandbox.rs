@@ -1,0 +1,163 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{files, repository, succeed};
+
+/// A project's folder, with a home, a cache and an environment of its own.
+pub struct Sandbox {
+    folder: TempDir,
+    pub env: Vec<(String, String)>,
+}
+
+pub struct Run {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn empty() -> Self {
+        let sandbox = Self { folder: TempDir::new().unwrap(), env: Vec::new() };
+        fs::create_dir(sandbox.path("")).unwrap();
+        sandbox.write("../home/.gitconfig", "[user]\nname = Release Bot\nemail = bot@example.com\n[init]\ndefaultBranch = main\n");
+        sandbox
+    }
+
+    /// A copy of the repository's example.
+    pub fn example() -> Self {
+        let sandbox = Self::empty();
+        sandbox.write("olmship.yaml", fs::read(repository().join("olmship.yaml")).unwrap());
+        ["templates", "bundle", "example"].iter().for_each(|folder| sandbox.copy(&repository().join(folder), folder));
+        sandbox
+    }
+
+    pub fn with_env(mut self, name: &str, value: impl ToString) -> Self {
+        self.env.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    /// `..` is the sandbox's own folder, which lies outside the project.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        match name.as_ref().strip_prefix("..") {
+            Ok(outside) => self.folder.path().join(outside),
+            Err(_) => self.folder.path().join("my opérator").join(name),
+        }
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(&name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn copy(&self, from: &Path, to: &str) {
+        files(from).into_iter().for_each(|(name, bytes)| self.write(Path::new(to).join(name), bytes));
+    }
+
+    pub fn remove(&self, name: &str) {
+        fs::remove_file(self.path(name)).or_else(|_| fs::remove_dir_all(self.path(name))).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// Read by a parser other than olmship's.
+    pub fn yaml(&self, name: &str) -> Value {
+        yaml_serde::from_str(&self.read(name)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn replace(&self, name: &str, old: &str, new: &str) {
+        assert!(self.read(name).contains(old), "{name} lacks {old}");
+        self.write(name, self.read(name).replace(old, new));
+    }
+
+    pub fn append(&self, name: &str, text: &str) {
+        self.write(name, self.read(name) + text);
+    }
+
+    /// Sets one key of the config, given as a JSON pointer.
+    pub fn configure(&self, pointer: &str, value: Value) {
+        let mut config = self.yaml("olmship.yaml");
+        super::set(&mut config, pointer, value);
+        self.write("olmship.yaml", yaml_serde::to_string(&config).unwrap());
+    }
+
+    pub fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.path("")).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command.env("HOME", self.path("../home")).env("GIT_CONFIG_NOSYSTEM", "1").envs(self.env.iter().cloned());
+        command
+    }
+
+    /// The arguments are split at spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_olmship"));
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Run {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn ok(&self, arguments: &str) -> Run {
+        self.run(arguments).exits(0)
+    }
+
+    #[track_caller]
+    pub fn git(&self, arguments: &str) -> String {
+        succeed(self.program("git").args(arguments.split_whitespace()))
+    }
+
+    pub fn commit(&self, message: &str) {
+        self.git("init --quiet");
+        self.git("add --all");
+        succeed(self.program("git").args(["commit", "--quiet", "--allow-empty", "--message", message]));
+    }
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl Run {
+    pub fn all(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}", self.all());
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.all().contains(text), "expected `{text}` in:\n{}", self.all());
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.all()))
+    }
+
+    pub fn findings(&self) -> Vec<Value> {
+        self.json()["findings"].as_array().unwrap().clone()
+    }
+
+    /// One field of each entry of a list in the JSON.
+    pub fn column(&self, list: &str, field: &str) -> Vec<Value> {
+        self.json()[list].as_array().unwrap().iter().map(|entry| entry[field].clone()).collect()
+    }
+}
