@@ -51,6 +51,11 @@ pub fn detail(message: impl Display) {
     line(Verbosity::Verbose, Style::new().dimmed(), "", message);
 }
 
+pub fn seconds(duration: std::time::Duration) -> String {
+    let decimals = if duration.as_secs() < 10 { 2 } else { 0 };
+    format!("{:.decimals$}s", duration.as_secs_f64())
+}
+
 /// A bar for a transfer of `bytes`, which disappears when it is dropped.
 pub fn transfer(label: String, bytes: u64) -> ProgressBar {
     if verbosity() == Verbosity::Quiet {

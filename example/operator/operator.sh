@@ -48,7 +48,7 @@ spec:
 
 # Each new watch starts with every resource, so a short one also keeps the status fresh.
 watch() {
-    api GET "$GROUP${WATCH_NAMESPACE:+/namespaces/$WATCH_NAMESPACE}/memcacheds?watch=true&timeoutSeconds=2" |
+    api GET "$GROUP${WATCH_NAMESPACE:+/namespaces/$WATCH_NAMESPACE}/memcacheds?watch=true&resourceVersion=0&timeoutSeconds=2" |
         while read -r event; do
             echo "$event" | complain
             echo "$event" | grep -v '^{"type":"DELETED"' |

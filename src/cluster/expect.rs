@@ -32,7 +32,7 @@ pub fn describe(expectation: &Expectation) -> String {
         Expectation::Field { resource, path, equals: Some(value) } => format!("{resource} has {path} = {value}"),
         Expectation::Field { resource, path, equals: None } => format!("{resource} has {path}"),
         Expectation::Pods { selector, ready } => {
-            format!("{} ready with {selector}", crate::diagnostic::count(*ready, "pod"))
+            format!("{selector} selects {}", crate::diagnostic::count(*ready, "ready pod"))
         }
         Expectation::Command(words) => format!("`{}` succeeds", words.join(" ")),
     }
@@ -73,7 +73,7 @@ impl Observer<'_> {
                             && pod.condition("Ready").is_some_and(|condition| condition["status"] == "True")
                     })
                     .count();
-                (found != *ready).then(|| format!("{found} of {} are", pods.len()))
+                (found != *ready).then(|| format!("it selects {}, with {found} ready", crate::diagnostic::count(pods.len(), "pod")))
             }
             Expectation::Command(words) => self.command(words).await?,
         })

@@ -12,7 +12,7 @@ use crate::diagnostic::{Problem, did_you_mean};
 use crate::version::{self, Version};
 use crate::yaml::{self, Document, Kind, Node, Origin, Path};
 
-/// One `--set dotted.key=value`.
+/// One `--set dotted.key=value`. `null` removes the key.
 #[derive(Clone, Debug)]
 pub struct Override {
     pub path: Path,
@@ -25,6 +25,9 @@ impl Override {
             Problem::input(format!("--set {}: that key lies inside a plain value or past the end of a list", self.path))
         };
         *self.path.entry(config).ok_or_else(unreachable)? = self.value.clone();
+        if self.value.is_null() {
+            self.path.remove(config);
+        }
         Ok(())
     }
 }
@@ -76,6 +79,7 @@ pub(super) fn load(written: &Document, overrides: &[Override]) -> Result<(Config
         return Err(root.get("format").problem("this olmship reads only format 1").help("install a newer olmship"));
     }
     let mut wanted = as_typed(root);
+    drop_empty_settings(&mut wanted);
     overrides.iter().try_for_each(|set| set.apply(&mut wanted))?;
     let text = yaml::rewrite_or_emit(root, &wanted).trim_start_matches('\u{feff}').to_owned();
     let document = Document::generated(written.path(), text, Origin::lines_of(written.path(), written.text()))?;
@@ -87,12 +91,33 @@ pub(super) fn load(written: &Document, overrides: &[Override]) -> Result<(Config
         Some(set) => Problem { message: format!("--set {}: {}", set.path, problem.message), location: None, ..problem },
         None => problem,
     };
-    let config = yaml_serde::from_str(document.text()).map_err(|error| {
+    let config = yaml_serde::from_str(&without_empty_documents(&document)).map_err(|error| {
         let (node, problem) = explain(&document, &error);
         blame_override(node, problem)
     })?;
     validate::validate(&config, document.root()).map_err(|(node, problem)| blame_override(node, problem))?;
     Ok((config, document))
+}
+
+/// A key whose entries are all commented out is as good as absent, except where null means something.
+fn drop_empty_settings(settings: &mut Value) {
+    let Some(settings) = settings.as_object_mut() else { return };
+    settings.retain(|_, value| !value.is_null());
+    for (key, value) in settings {
+        match (key.as_str(), value) {
+            ("values", _) => {}
+            ("hubs", Value::Object(hubs)) => hubs.values_mut().for_each(drop_empty_settings),
+            (_, value) => drop_empty_settings(value),
+        }
+    }
+}
+
+/// serde reads a stream's first document only. Blank lines take the others' place, so that offsets hold.
+fn without_empty_documents(document: &Document) -> String {
+    let (text, span) = (document.text(), document.root().span());
+    let start = text[..span.start].rfind('\n').map_or(0, |end| end + 1);
+    let end = text[span.end..].find("\n---").map_or(text.len(), |at| span.end + at + 1);
+    "\n".repeat(start) + &text[start..end]
 }
 
 /// Puts serde's error in the config's own terms.

@@ -5,8 +5,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::artifacts::{Artifact, OperatorBuild, operator_builds};
 use super::preflight::Access;
-use super::report::{ImageReport, PullState, Role};
-use super::{Options, Outcome, Plan, PullRequest, Report, Step, dist};
+use super::report::{ImageReport, Role};
+use super::{Options, Outcome, Plan, Report, Step, dist};
 use crate::diagnostic::{Problem, count};
 use crate::image::{Pushed, Pusher, Registries, SOURCE_ANNOTATION};
 use crate::progress;
@@ -37,7 +37,7 @@ pub(super) async fn run(
     }
     plan.pin(&built, registries).await?;
     dist::write_pull_requests(plan, report)?;
-    drop_refused_targets(plan, options, report);
+    plan.drop_refused(|target| target.require_same_as_published(), options, report);
     if pushes {
         push_bundles(plan, &access.pusher, artifacts, &mut late_tags, report).await?;
     }
@@ -111,25 +111,6 @@ async fn operator_image(
         reason: None,
     }));
     Ok((digest, is_tagged))
-}
-
-/// A hub that rules the release out fails by itself; the others go on.
-fn drop_refused_targets(plan: &mut Plan, options: &Options, report: &mut Report) {
-    plan.targets.retain(|target| {
-        let Err(problem) = target.require_submittable() else { return true };
-        // A pending catalog update does not keep images from being pushed or tested.
-        if target.published().is_none() && !options.runs(Step::Submit) {
-            return true;
-        }
-        report.pull_requests.extend(target.hub_name().filter(|_| options.runs(Step::Submit)).map(|hub| PullRequest {
-            hub: hub.to_owned(),
-            state: PullState::Failed,
-            url: None,
-            diff: None,
-        }));
-        report.errors.push(problem.into());
-        false
-    });
 }
 
 async fn push_bundles(

@@ -99,6 +99,9 @@ async fn steps(project: Project, options: &Options, report: &mut Report) -> Resu
     dist::write_pull_requests(&plan, report)?;
     report.end(Outcome::Done, listed(plan.targets.iter().map(|target| target.describe())));
 
+    if options.runs(Step::Submit) {
+        plan.drop_refused(|target| target.require_catalogs_caught_up(), options, report);
+    }
     if report.begin_if(options, Step::Check) {
         let outcome = report.check.insert(plan.check());
         let (errors, warnings) = (outcome.count(Severity::Error), outcome.count(Severity::Warning));

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::report::{PullRequest, PullState};
+use super::{Options, Report, Step};
 use crate::bundle::{Bundle, RELEASE_CONFIG_FILE};
 use crate::check::{self, Checker};
 use crate::config::{Config, Project};
@@ -92,6 +94,17 @@ impl<'a> Plan<'a> {
         Ok(Target { hub, package: before.with_release(bundle.clone()), config, placement, bundle, left_out, pins })
     }
 
+    /// A hub that rules the release out fails by itself; the others go on.
+    pub(super) fn drop_refused(&mut self, require: impl Fn(&Target) -> Result<(), Problem>, options: &Options, report: &mut Report) {
+        self.targets.retain(|target| {
+            let Err(problem) = require(target) else { return true };
+            let hub = target.hub_name().filter(|_| options.runs(Step::Submit)).map(str::to_owned);
+            report.pull_requests.extend(hub.map(|hub| PullRequest { hub, state: PullState::Failed, url: None, diff: None }));
+            report.errors.push(problem.into());
+            false
+        });
+    }
+
     pub fn check(&self) -> check::Outcome {
         let outcomes = self.targets.iter().map(|target| {
             self.checker.release(
@@ -152,45 +165,28 @@ impl Target<'_> {
         self.hub?.1.package.bundle_of(&self.config.version)
     }
 
-    /// Fails when the hub's state rules this release out.
-    pub(super) fn require_submittable(&self) -> Result<(), Problem> {
-        let Some((hub, snapshot)) = self.hub else { return Ok(()) };
-        let version = &self.config.version;
-        if let Some(published) = self.published() {
-            // `release-config.yaml` was made for catalogs that have moved on since.
-            let names = self
-                .bundle
-                .documents("")
-                .chain(published.documents(""))
-                .map(|(name, _)| name)
-                .filter(|name| *name != RELEASE_CONFIG_FILE);
-            let differs = |name: &&str| {
-                !self
-                    .bundle
-                    .documents(name)
-                    .next()
-                    .zip(published.documents(name).next())
-                    .is_some_and(|((_, ours), (_, theirs))| ours.root().same_as(theirs.root()))
-            };
-            let differing: indexmap::IndexSet<_> = names.filter(differs).collect();
-            let problem = Problem::operator(format!(
-                "hub `{}` has already published {version}, with other content in {}",
-                hub.name,
-                listed(&differing)
-            ));
-            return if differing.is_empty() {
-                Ok(())
-            } else {
-                Err(problem.help("a published bundle cannot be changed: bump the version"))
-            };
+    /// Fails when the hub has published this version with other content.
+    pub(super) fn require_same_as_published(&self) -> Result<(), Problem> {
+        let Some((hub, published)) = self.hub_name().zip(self.published()) else { return Ok(()) };
+        // `release-config.yaml` was made for catalogs that have moved on since.
+        let names = self.bundle.documents("").chain(published.documents("")).map(|(name, _)| name).filter(|name| *name != RELEASE_CONFIG_FILE);
+        let differs = |name: &&str| {
+            let both = self.bundle.documents(name).next().zip(published.documents(name).next());
+            !both.is_some_and(|((_, ours), (_, theirs))| ours.root().same_as(theirs.root()))
+        };
+        let differing: indexmap::IndexSet<_> = names.filter(differs).collect();
+        if differing.is_empty() {
+            return Ok(());
         }
-        match snapshot.package.awaiting_catalog().into_iter().rfind(|awaited| awaited < version) {
-            Some(awaited) => Err(Problem::operator(format!(
-                "hub `{}` has merged {awaited}, but has not put it into its catalogs yet",
-                hub.name
-            ))
-            .help("this release has to replace that one: wait for the hub's catalog pull request, and run again")),
-            None => Ok(()),
-        }
+        let message = format!("hub `{hub}` has already published {}, with other content in {}", self.config.version, listed(&differing));
+        Err(Problem::operator(message).help("a published bundle cannot be changed: bump the version"))
+    }
+
+    /// Fails while an earlier release is merged but in no catalog, since this one's edges would be wrong.
+    pub(super) fn require_catalogs_caught_up(&self) -> Result<(), Problem> {
+        let Some((hub, snapshot)) = self.hub.filter(|_| self.published().is_none()) else { return Ok(()) };
+        let Some(awaited) = snapshot.package.awaiting_catalog().into_iter().rfind(|awaited| *awaited < self.config.version) else { return Ok(()) };
+        let message = format!("hub `{}` has merged {awaited}, but has not put it into its catalogs yet", hub.name);
+        Err(Problem::operator(message).help("this release has to replace that one: wait for the hub's catalog pull request, and run again"))
     }
 }

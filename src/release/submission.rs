@@ -76,7 +76,7 @@ async fn submit(
     let moved =
         (now.commit != before.commit).then(|| plan.target(Some((hub, &now)), tested.pins.clone())).transpose()?;
     if let Some(target) = &moved {
-        target.require_submittable()?;
+        target.require_same_as_published().and_then(|()| target.require_catalogs_caught_up())?;
         if target.published().is_some() {
             return Ok((PullState::Merged, None));
         }

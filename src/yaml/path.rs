@@ -47,6 +47,13 @@ impl Path {
         self
     }
 
+    /// Takes the entry at this path out of its mapping.
+    pub fn remove(&self, root: &mut Value) {
+        if let Some((Step::Key(key), parent)) = self.0.split_last() {
+            Self(parent.to_vec()).entry(root).and_then(Value::as_object_mut).map(|map| map.shift_remove(key));
+        }
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|step| if let Step::Key(key) = step { Some(key.as_str()) } else { None })
     }

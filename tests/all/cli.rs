@@ -7,7 +7,7 @@ use crate::support::{CSV_TEMPLATE, Run, Sandbox};
 fn each_help_has_an_example() {
     let sandbox = Sandbox::empty();
     let overview = sandbox.ok("--help").stdout;
-    let commands = overview.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
+    let commands = overview.lines().skip_while(|line| *line != "Commands:").skip(1).filter(|line| !line.starts_with("   ")).map_while(|line| line.split_whitespace().next());
     let commands: Vec<_> = commands.filter(|name| *name != "help").collect();
     assert_eq!(commands.len(), 13, "{commands:?}");
     for command in commands {

@@ -38,7 +38,7 @@ fn a_stored_version_is_remembered_across_a_change_of_channel() {
 #[test]
 fn every_format_marks_a_broken_edge() {
     let sandbox = Sandbox::empty();
-    let folder = cases("upgrade-cases.yaml")["binding-skips-a-release"].write(&sandbox, "widget", "example.com/widget:1");
+    let folder = cases("upgrade-cases.yaml")["priority-skips-a-release"].write(&sandbox, "widget", "example.com/widget:1");
     sandbox.ok(&format!("graph {folder}")).says("1.1.0  -> 1.2.0 (replaces)  FAILS: upgrade/immutable-field-changed");
     sandbox.run(&format!("graph {folder} --from 1.0.0")).exits(1).says("1.0.0 -> 1.1.0, then stuck: the upgrade to 1.2.0 fails");
     let edges = &sandbox.ok(&format!("graph {folder} --format json")).json()["graphs"][0]["channels"][0]["edges"];

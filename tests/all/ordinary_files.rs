@@ -56,6 +56,13 @@ fn json_yml_and_lists_change_nothing() {
 }
 
 #[test]
+fn a_key_with_nothing_below_it_is_as_good_as_absent() {
+    let project = Sandbox::example();
+    project.append("olmship.yaml", "  setup:\nvalues:\nmanifests:\n  # - path: later\nbump:\n  files:\n");
+    assert_eq!(released(&project), released(&Sandbox::example()));
+}
+
+#[test]
 fn a_subfolder_finds_its_project() {
     let project = Sandbox::example();
     Run::from(project.command("bump minor").current_dir(project.path("example/operator")).output().unwrap()).exits(0);

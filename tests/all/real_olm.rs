@@ -82,7 +82,7 @@ fn the_example_installs_upgrades_and_reconciles() {
         let project = example();
         project.configure("/test/restricted", json!(true));
         project.configure("/test/pullSecret", json!(true));
-        test(&project, "--from oldest").exits(0).says("upgrade to 1.1.0: the CSV reached Succeeded").says("upgrade to 1.2.0").says("2 pods");
+        test(&project, "--from oldest").exits(0).says("upgrade to 1.1.0: the CSV reached Succeeded").says("upgrade to 1.2.0").says("2 ready pods");
         assert!(project.read("dist/test/junit.xml").contains("failures=\"0\""));
         let modes = test(&project, "--install-mode all --set hubs=null --set test.approval=Automatic --format json").exits(0).column("tests", "installMode");
         assert_eq!(modes, ["OwnNamespace", "SingleNamespace", "AllNamespaces"]);
@@ -94,7 +94,7 @@ fn the_example_installs_upgrades_and_reconciles() {
 fn an_operator_that_does_nothing_is_diagnosed() {
     let watched = "valueFrom:\n                          fieldRef:\n                            fieldPath: metadata.annotations['olm.targetNamespaces']";
     leaving_nothing(|| {
-        for (old, new, cause) in [("[get, list, watch]", "[get, list]", "may not watch"), (watched, "value: elsewhere", "WATCH_NAMESPACE")] {
+        for (old, new, cause) in [("[get, list, watch]", "[get, list]", "lacks the permission to watch"), (watched, "value: elsewhere", "WATCH_NAMESPACE")] {
             let project = example();
             project.replace(CSV_TEMPLATE, old, new);
             test(&project, "").exits(1).says(cause);

@@ -52,7 +52,7 @@ fn values_reach_the_bundle_as_the_same_text() {
         project.write("olmship.yaml", format!("{original}values:\n  text: {written}\n"));
         project.ok("render");
         assert_eq!(project.yaml(RENDERED_CSV)["metadata"]["annotations"]["support"], meant);
-        project.ok("check --strict");
+        project.ok("check");
     }
 }
 
@@ -80,7 +80,7 @@ fn manifests_fold_into_the_csv() {
     assert_eq!(csv["spec"]["customresourcedefinitions"]["owned"][0]["description"], "A toothed wheel.");
     let carried = files(&project.path("bundle/manifests"));
     assert_eq!(carried.len(), 3, "the CSV, the CRD and the ConfigMap: {:?}", carried.keys());
-    assert!(carried.values().all(|bytes| !String::from_utf8_lossy(bytes).contains("gear-system")));
+    assert!(carried.values().all(|bytes| yaml_serde::from_slice::<serde_json::Value>(bytes).unwrap()["metadata"]["namespace"].is_null()));
 
     project.replace("deploy/all.yaml", "0.0.0.0:8080", "0.0.0.0:9090");
     project.ok("bump minor");

@@ -113,7 +113,7 @@ install/ignored-document: {new: {manifests/maps.yaml: "{apiVersion: v1, kind: Co
 install/repeated-key: {new: {manifests/map.yaml: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, name: b}\n"}}
 install/unreadable-metadata: {new: {metadata/properties.yaml: "properties: [\n"}}
 install/invalid-skip-range: {new: {csv#/metadata/annotations/olm.skipRange: ^1.0.0}}
-install/invalid-install-mode: {new: {csv#/spec/installModes/2/type: ManyNamespaces}}
+install/invalid-install-mode: {new: {csv#/spec/installModes/1/type: ManyNamespaces}}
 install/refused-by-olm-v1: {new: {csv#/spec/installModes/3/supported: false}}
 install/leftover-placeholder: {new: {pod#/containers/0/env/0/value: TAG_OVERRIDE}}
 install/invalid-example: {new: {schema#/x-kubernetes-validations: [{rule: self.size < 3}]}}

@@ -35,15 +35,18 @@ service-port-changed:
   all: {manifests/service.yaml: *service}
   new: {manifests/service.yaml#/spec/ports/0/port: 8080}
 priority-changed:
-  all: {manifests/priority.yaml: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: NAME}, value: 10}}
+  all: {manifests/priority.yaml: &priority {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: NAME}, value: 10}}
   new: {manifests/priority.yaml#/value: 20}
+  stalls: value
+  finds: [error upgrade/immutable-field-changed]
+priority-skips-a-release:
+  old: {manifests/priority.yaml: *priority}
+  third: {manifests/priority.yaml: *priority, manifests/priority.yaml#/value: 20}
   stalls: value
   finds: [error upgrade/immutable-field-changed]
 binding-skips-a-release:
   old: {manifests/binding.yaml: &binding {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: NAME}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}}}
   third: {manifests/binding.yaml: *binding, manifests/binding.yaml#/roleRef/name: edit}
-  stalls: roleRef
-  finds: [error upgrade/immutable-field-changed]
 config-changed:
   all: {manifests/map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {level: a}}}
   new: {manifests/map.yaml#/data/level: b}

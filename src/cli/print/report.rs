@@ -59,14 +59,14 @@ fn tables(report: &Report) -> Vec<(String, Vec<Row>)> {
             test.cluster.clone(),
             test.name(),
             if test.passed { "passed" } else { "FAILED" }.to_owned(),
-            format!("{:.1?}", test.duration),
+            progress::seconds(test.duration),
         ]
     });
     let steps = report.steps.iter().map(|step| {
         vec![
             step.step.name().to_owned(),
             step.outcome.words().to_owned(),
-            format!("{:.1?}", step.duration),
+            progress::seconds(step.duration),
             step.detail.clone(),
         ]
     });

@@ -69,9 +69,11 @@ pub async fn failure(cluster: &Cluster, stage: &str, causes: Vec<Cause>) -> Fail
     let mut details: Vec<_> = messages.into_iter().filter(|message| !message.is_empty()).collect();
     if let Some((pod, container)) = causes.iter().find_map(|cause| cause.log.as_ref()) {
         let log = cluster.log(pod, container, LOG_LINES).await;
+        let mut lines: Vec<_> = log.trim_end().lines().collect();
+        lines.dedup();
         details.extend(
             (!log.is_empty())
-                .then(|| format!("the last lines of container {container} in {}:\n{}", pod.title(), log.trim_end())),
+                .then(|| format!("the last lines of container {container} in {}:\n{}", pod.title(), lines.join("\n"))),
         );
     }
     Failure { stage: stage.to_owned(), cause, details }

@@ -51,6 +51,8 @@ impl Gitea {
         self.home.copy(&project.path(format!("example/hubs/{hub}")), hub);
         self.home.git(&format!("-C {hub} init"));
         self.push(hub, "hubs", "main");
+        // Gitea notes a push after it has answered, and a fork made before that stays broken.
+        eventually(|| (self.as_owner("GET", &format!("/repos/hubs/{hub}"), Value::Null)["empty"] == false).then_some(()));
         project.configure(&format!("/hubs/{hub}/repo"), json!(format!("http://127.0.0.1:{}/hubs/{hub}.git", self.proxy.port)));
     }
 

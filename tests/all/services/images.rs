@@ -68,7 +68,7 @@ fn a_private_authority_and_a_password_work_from_each_source() {
 
     let mut project = project.with_env("USER_NAME", "bot").with_env("USER_PASSWORD", "planted-password");
     assert!(!project.ok("push -v").all().contains("planted-password"));
-    project.run("submit --dry-run --online --set images.operator.base=null --set images.operator.files=[] --set images.operator.entrypoint=[] --set images.related.memcached=127.0.0.1:1/a:1").exits(1).says("without a login");
+    project.run(&format!("submit --set images.related.memcached={host}/acme/operator-bundle:v1.2.0-operatorhub --dry-run --online")).exits(1).says("without a login");
 
     project.env.clear();
     project.write("../bin/docker-credential-test", "#!/bin/sh\necho '{\"Username\": \"bot\", \"Secret\": \"planted-password\"}'\n");
@@ -165,8 +165,8 @@ fn a_fault_at_any_request_leaves_no_partial_image() {
     // A refusal from one request onwards is final, and a rerun completes the work.
     for number in 0..requests {
         project.configure("/images/operator/name", json!(format!("127.0.0.1:{}/cut-{number}", proxy.port)));
-        proxy.script(move |at, _| if at >= number { Action::status(400) } else { Action::Pass });
-        project.run(PUSH).exits(3).says("400");
+        proxy.script(move |at, _| if at >= number { Action::status(403) } else { Action::Pass });
+        project.run(PUSH).exits(3).says("403");
         for repository in ["", "-bundle", "-catalog"].map(|suffix| format!("cut-{number}{suffix}")) {
             for tag in call(port, "GET", &format!("/v2/{repository}/tags/list"), &[], &Value::Null).1["tags"].as_array().into_iter().flatten() {
                 crane(&project, &format!("validate --remote 127.0.0.1:{port}/{repository}:{}", tag.as_str().unwrap()));

@@ -1,5 +1,5 @@
 use super::Step;
-use crate::bundle::{Crd, Csv, Object};
+use crate::bundle::{CRD_KIND, Crd, Csv, Object};
 use crate::check::Report;
 use crate::check::rule::rules;
 use crate::yaml::Node;
@@ -27,12 +27,7 @@ pub fn check(step: &Step, old: Csv, new: Csv, report: &mut Report) {
             report.add(&SELECTOR_CHANGED, now, message).related(was.location(), "before");
         }
     }
-    let same_object = |a: Object, b: Object| a.kind() == b.kind() && a.name() == b.name();
-    for (before, after) in step
-        .new
-        .objects()
-        .filter_map(|after| Some((step.old.objects().find(|before| same_object(*before, after))?, after)))
-    {
+    for (before, after) in step.new.objects().filter(|object| object.kind() != CRD_KIND).filter_map(|after| Some((step.on_cluster(after)?, after))) {
         fixed_fields(before, after)
             .into_iter()
             .for_each(|(path, default)| compare(before, after, path, default, report));

@@ -5,7 +5,7 @@ mod csv;
 mod immutable;
 mod schemas;
 
-use crate::bundle::{Bundle, Crd};
+use crate::bundle::{Bundle, CRD_KIND, Crd, Object};
 use crate::check::{Report, Rule};
 use crate::diagnostic::Finding;
 
@@ -30,7 +30,7 @@ pub fn check_step(step: &Step) -> Vec<Finding> {
     for (old, new) in step
         .new
         .crds()
-        .filter_map(|new| Some((on_cluster(step, new.name())?, new)))
+        .filter_map(|new| Some((Crd(step.on_cluster(Object(new.0))?.0), new)))
         .filter(|(old, new)| !old.0.is_written_like(new.0))
     {
         immutable::check_crd(old, new, &mut report);
@@ -40,7 +40,12 @@ pub fn check_step(step: &Step) -> Vec<Finding> {
     report.0
 }
 
-/// OLM never deletes a CRD, so one that `old` lacks may be left from an earlier version.
-fn on_cluster<'a>(step: &Step<'a>, name: &str) -> Option<Crd<'a>> {
-    step.old.crd(name).or_else(|| (step.lineage)().into_iter().find_map(|earlier| earlier.crd(name)))
+impl<'a> Step<'a> {
+    /// What the cluster holds under an object's name. Most objects go with the CSV that brought them,
+    /// but those of a few kinds stay, so one that `old` lacks may be left from an earlier version.
+    fn on_cluster(&self, object: Object) -> Option<Object<'a>> {
+        let within = |bundle: &'a Bundle| bundle.objects().find(|other| other.kind() == object.kind() && other.name() == object.name());
+        let is_never_deleted = [CRD_KIND, "PriorityClass"].contains(&object.kind());
+        within(self.old).or_else(|| is_never_deleted.then(self.lineage)?.into_iter().find_map(within))
+    }
 }
