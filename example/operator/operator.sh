@@ -46,20 +46,20 @@ spec:
         "{\"status\": {\"size\": $(echo "$pods" | grep -c .), \"nodes\": [$(echo "$pods" | paste -s -d,)]}}" | complain
 }
 
-# Each new watch starts with every resource, so a short one also keeps the status fresh.
-watch() {
-    api GET "$GROUP${WATCH_NAMESPACE:+/namespaces/$WATCH_NAMESPACE}/memcacheds?watch=true&resourceVersion=0&timeoutSeconds=2" |
-        while read -r event; do
-            echo "$event" | complain
-            echo "$event" | grep -v '^{"type":"DELETED"' |
-                sed -n 's/.*"name":"\([^"]*\)","namespace":"\([^"]*\)".*"uid":"\([^"]*\)"},"spec":{"size":\([0-9]*\).*/\2 \1 \3 \4/p' |
-                while read -r namespace name uid size; do reconcile "$namespace" "$name" "$uid" "$size"; done
-        done
+# Lists the resources, waits a second for news of them, and reconciles each.
+sync() {
+    resources="$GROUP${WATCH_NAMESPACE:+/namespaces/$WATCH_NAMESPACE}/memcacheds"
+    list=$(api GET "$resources?resourceVersion=0")
+    version=$(echo "$list" | sed -n 's/.*"resourceVersion":"\([0-9]*\)".*/\1/p')
+    { echo "$list"; api GET "$resources?watch=true&resourceVersion=$version&timeoutSeconds=1"; } | complain && return
+    echo "$list" | sed 's/"kind":"Memcached",/\n/g' |
+        sed -n 's/.*"name":"\([^"]*\)","namespace":"\([^"]*\)".*"uid":"\([^"]*\)"},"spec":{"size":\([0-9]*\).*/\2 \1 \3 \4/p' |
+        while read -r namespace name uid size; do reconcile "$namespace" "$name" "$uid" "$size"; done
 }
 
 trap exit TERM
 echo "watching ${WATCH_NAMESPACE:-all namespaces}"
 while true; do
-    (watch; sleep 1) &
+    (sync; sleep 1) &
     wait $!
 done

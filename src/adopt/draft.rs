@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Found, Identity, SCHEMA_FILE, Versioned};
-use crate::bundle::{Bundle, key, placeholders};
+use crate::bundle::{Bundle, FOLDERS, key, placeholders};
 use crate::config::{Override, Project};
 use crate::diagnostic::Problem;
-use crate::files::FileSet;
+use crate::files::{self, FileSet};
 use crate::render::{self, TEMPLATES_FOLDER};
 use crate::yaml::{self, Document, Path};
 
@@ -36,6 +36,7 @@ pub(super) struct Draft {
     pub files: FileSet,
     /// The files of `templates/` that are copied as they are.
     copied: Vec<(String, Document)>,
+    pub todo: Vec<String>,
     pub notes: Vec<String>,
 }
 
@@ -45,7 +46,7 @@ impl Default for Draft {
             config: json!({"channels": ["stable"], "hubs": {"operatorhub": {}, "openshift": {}}}),
             files: FileSet::new(),
             copied: Vec::new(),
-            notes: Vec::new(),
+            todo: Vec::new(), notes: Vec::new(),
         }
     }
 }
@@ -88,8 +89,18 @@ impl Draft {
             .chain(bundle.annotations())
             .map(|node| node.document().path())
             .collect();
-        for file in bundle.files.iter().filter(|file| file.name.contains('/')) {
-            let document = file.content.as_ref().map_err(Problem::clone)?;
+        for file in bundle.files.iter().filter(|file| FOLDERS.iter().any(|folder| file.name.starts_with(folder))) {
+            let document = match &file.content {
+                Ok(document) => document,
+                // OLM passes over a file of metadata that it cannot read, so published bundles have such.
+                Err(problem) if file.name.starts_with("metadata/") && !bundle.folder.join(&file.name).is_symlink() => {
+                    let text = files::read_text(&bundle.folder.join(&file.name))?;
+                    let path = self.add_file(TEMPLATES_FOLDER, &file.name.replacen('/', "/_", 1), &text);
+                    self.todo.push(format!("{path}:{}: {problem}; mend it and drop the `_` from its name, or the bundle lacks it", bundle.location(file).line));
+                    continue;
+                }
+                Err(problem) => return Err(problem.clone()),
+            };
             if !rendered.contains(&document.path()) {
                 // A name that starts with one of these would not be copied into the bundle.
                 let name = file.name.trim_start_matches("manifests/").trim_start_matches(['_', '.']);
@@ -106,6 +117,9 @@ impl Draft {
         let written = found.bundle.as_ref().and_then(Bundle::csv).map(|csv| csv.annotation("createdAt").as_typed());
         let date = written.filter(|date| !date.is_empty() && placeholders(date).next().is_none());
         self.set(&["createdAt"], date.map_or_else(|| render::created_at(None), str::to_owned));
+        if !identity.is_released() {
+            self.notes.push(format!("no source states a version, so this one is {}", identity.version));
+        }
         self.describe_image(identity, root);
         if let Some(bundle) = &found.bundle {
             self.describe_metadata(bundle, identity);

@@ -72,6 +72,11 @@ impl Identity {
         }
     }
 
+    /// Whether the sources are those of a real version, rather than a scaffold's.
+    pub fn is_released(&self) -> bool {
+        self.written_version == Some(self.version.to_string())
+    }
+
     /// The image's tag with `{{ version }}` in it, if it holds the version.
     pub fn tag_pattern(&self) -> Option<String> {
         version::replace_in(self.image.as_ref()?.tag.as_ref()?, self.written_version.as_ref()?, "{{ version }}")
@@ -80,9 +85,8 @@ impl Identity {
     /// The image of this very version, where no pattern gives it: one by digest, or with an unrelated tag.
     pub fn unrelated_image(&self) -> Option<&str> {
         let (image, written) = self.image.as_ref().zip(self.written_image.as_deref())?;
-        let is_released = self.written_version == Some(self.version.to_string());
-        (is_released
-            && placeholders(written).next().is_none()
+        
+        (self.is_released() && placeholders(written).next().is_none()
             && (image.digest.is_some() || self.tag_pattern().is_none()))
         .then_some(written)
     }

@@ -78,7 +78,7 @@ fn new_project(request: &Request, written: &mut Vec<(PathBuf, Vec<u8>)>, adoptio
     draft.keep_in_step(&found, &versioned);
     let text = draft.config_text(request.overrides)?;
     let project = Project::from_document(Document::parse(&request.config_file, text.clone())?, &[])?;
-    (adoption.todo, adoption.notes) = (draft::unfilled(&project), draft.notes);
+    (adoption.todo, adoption.notes) = ([draft::unfilled(&project), draft.todo].concat(), draft.notes);
     written
         .extend([(request.config_file.clone(), text.into()), (root.join(SCHEMA_FILE), Config::json_schema().into())]);
     written.extend(draft.files.into_iter().map(|(name, bytes)| (root.join(name), bytes)));

@@ -14,6 +14,8 @@ use crate::yaml::{self, Node, Path};
 /// A word that YAML leaves alone, which stands for Tera code until the file is text again.
 const MARK: &str = "OLMSHIPCODE";
 
+const HISTORY_WORDS: [&str; 10] = ["since", "from", "of", "in", "with", "before", "after", "until", "than", "-"];
+
 struct Templater<'a> {
     csv: Csv<'a>,
     identity: &'a Identity,
@@ -85,8 +87,8 @@ impl Templater<'_> {
         }
         match node.key().text() {
             "alm-examples" => self.examples(node),
-            "description" => self.links(text),
-            "base64data" | "createdAt" => None,
+            "description" if !node.path().keys().any(|key| key.ends_with("Descriptors")) => self.prose(text),
+            "base64data" | "createdAt" | "namespace" => None,
             "name" | "key" if !self.versioned.follows(node) => None,
             _ => self.words(node),
         }
@@ -105,7 +107,10 @@ impl Templater<'_> {
             let version = self.mark("{{ version }}");
             text = self.versioned.replace(&text, &version)?;
         }
-        for word in placeholders(node.text()).filter(|word| !node.text().contains(&format!("$({word})"))) {
+        // In a released bundle, a word such as CHANGEME is meant for the operator's users.
+        let is_released = self.identity.is_released();
+        let is_for_script = |word: &&str| !node.text().contains(&format!("$({word})")) && (!is_released || word.contains("OVERRIDE") || word.contains("REPLACE"));
+        for word in placeholders(node.text()).filter(is_for_script) {
             let code = self.placeholder(word);
             text = text.replace(word, &self.mark(code));
         }
@@ -148,13 +153,18 @@ impl Templater<'_> {
         (text != examples.text()).then_some(text)
     }
 
-    /// In prose a number may be history, as in "since 1.2.0", but a link or an image points at this release.
-    fn links(&mut self, text: &str) -> Option<String> {
+    /// In prose the number means this release, unless it tells of history: "since 1.2.0", or a changelog's heading.
+    fn prose(&mut self, text: &str) -> Option<String> {
         let version = self.mark("{{ version }}");
-        let link = |word: &str| {
-            self.versioned.replace(word, &version).filter(|_| word.contains('/')).unwrap_or_else(|| word.to_owned())
+        let mut follows_history_word = false;
+        let word = |word: &str| {
+            let is_history = follows_history_word && !word.contains('/');
+            if !word.trim().is_empty() && !word.trim().eq_ignore_ascii_case("version") {
+                follows_history_word = HISTORY_WORDS.contains(&word.trim().trim_start_matches('(').to_lowercase().as_str()) || word.starts_with('#');
+            }
+            self.versioned.replace(word, &version).filter(|_| !is_history).unwrap_or_else(|| word.to_owned())
         };
-        Some(text.split_inclusive(char::is_whitespace).map(link).collect()).filter(|linked| linked != text)
+        Some(text.split_inclusive(char::is_whitespace).map(word).collect()).filter(|changed| changed != text)
     }
 
     /// The fields that every release sets, and the edges, which move to the config.
@@ -174,7 +184,7 @@ impl Templater<'_> {
             .ok()
             .zip(identity.image.as_ref())
             .is_some_and(|(named, image)| named.same_repository(image));
-        if identity.written_version != Some(identity.version.to_string())
+        if !identity.is_released()
             || (identity.image.is_none() && named.is_empty())
         {
             set(&["metadata", "annotations", "containerImage"], self.mark("{{ images.operator }}"));
@@ -184,13 +194,11 @@ impl Templater<'_> {
                 self.until_bumped(named.text(), "{{ images.operator }}"),
             );
         }
+        let mut remove = |parent: &str, key: &str| wanted.pointer_mut(parent).and_then(Value::as_object_mut).map(|map| map.shift_remove(key));
         if !csv.spec().get("skips").is_empty() {
+            remove("/spec", "skips");
             self.draft.set(&["skips"], csv.spec().get("skips").to_json());
         }
-        let mut remove = |parent: &str, key: &str| {
-            wanted.pointer_mut(parent).and_then(Value::as_object_mut).map(|map| map.shift_remove(key))
-        };
-        remove("/spec", "skips");
         remove("/spec", "replaces");
         let range = csv.annotation(SKIP_RANGE).text();
         if range.parse::<Range>().is_ok() {

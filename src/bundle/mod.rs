@@ -21,6 +21,8 @@ use crate::yaml::{Document, Node};
 
 pub const CSV_KIND: &str = "ClusterServiceVersion";
 pub const CRD_KIND: &str = "CustomResourceDefinition";
+/// What a bundle's image holds.
+pub const FOLDERS: [&str; 3] = ["manifests/", "metadata/", "tests/"];
 pub const ANNOTATIONS_FILE: &str = "metadata/annotations.yaml";
 pub const RELEASE_CONFIG_FILE: &str = "release-config.yaml";
 

@@ -7,7 +7,7 @@ use crate::bundle::Bundle;
 /// The bundle's folders in one layer, with its annotations as labels.
 pub fn bundle_image(bundle: &Bundle) -> Result<Image> {
     let mut files = bundle.file_set()?;
-    files.retain(|name, _| ["manifests/", "metadata/", "tests/"].iter().any(|folder| name.starts_with(folder)));
+    files.retain(|name, _| crate::bundle::FOLDERS.iter().any(|folder| name.starts_with(folder)));
     let mut draft = Draft::scratch(&Platform::default());
     draft.add_layer(layer::of_files(files)?);
     bundle

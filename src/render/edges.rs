@@ -1,15 +1,15 @@
 use serde_json::Value;
 
+use super::Request;
 use super::manifest::Manifest;
 use crate::bundle::{Csv, SKIP_RANGE};
-use crate::config::Config;
-use crate::hub::Placement;
 use crate::version;
 use crate::yaml::Path;
 
 /// Writes the CSV's upgrade edges. Any `replaces` or `skips` of the template gives way: they
 /// depend on the hub, and go stale with the next release.
-pub(super) fn set(csv: &mut Manifest, placement: &Placement, config: &Config) {
+pub(super) fn set(csv: &mut Manifest, request: &Request) {
+    let Request { placement, config, .. } = request;
     let own_name = Csv(csv.object().0).name().to_owned();
     let name = |stated: &String| -> Value {
         let like_own = version::parse(stated)
@@ -19,11 +19,12 @@ pub(super) fn set(csv: &mut Manifest, placement: &Placement, config: &Config) {
     };
     let spec = Path::of(&["spec"]);
     csv.set(&spec, "replaces", placement.replaces.as_ref().map_or(Value::Null, name));
-    csv.set(
-        &spec,
-        "skips",
-        if placement.skips.is_empty() { Value::Null } else { placement.skips.iter().map(name).collect() },
-    );
+    if !placement.skips.is_empty() {
+        csv.set(&spec, "skips", placement.skips.iter().map(name).collect());
+    } else if request.hub.is_some() || !csv.object().0.at("spec.skips").is_empty() {
+        // In semver mode a hub refuses even an empty list.
+        csv.set(&spec, "skips", Value::Null);
+    }
     if let Some(range) = &config.skip_range {
         csv.set(&Path::of(&["metadata", "annotations"]), SKIP_RANGE, config.expand(range).into());
     }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::Request;
 use super::manifest::Manifest;
-use crate::bundle::{ANNOTATIONS_FILE, Bundle, RELEASE_CONFIG_FILE, key};
+use crate::bundle::{ANNOTATIONS_FILE, Bundle, FOLDERS, RELEASE_CONFIG_FILE, key};
 use crate::config::as_typed;
 use crate::diagnostic::Problem;
 use crate::yaml::Origin;
@@ -53,7 +53,7 @@ pub(super) fn dockerfile(bundle: &Bundle) -> String {
         .flat_map(|annotations| annotations.entries())
         .map(|(name, value)| format!("LABEL {}={}\n", word(name), quoted(value.text())));
     let folders =
-        ["manifests/", "metadata/", "tests/"].into_iter().filter(|folder| bundle.documents(folder).next().is_some());
+        FOLDERS.into_iter().filter(|folder| bundle.documents(folder).next().is_some());
     format!(
         "{SIGNATURE}\nFROM scratch\n\n{}\n{}",
         labels.collect::<String>(),

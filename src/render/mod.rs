@@ -67,7 +67,7 @@ impl Sources {
         manifests.retain(|manifest| !exclusions.cover(&manifest.name, manifest.object()));
         let objects = self.objects().filter(|object| !exclusions.cover("", *object)).collect();
         let left_out = fold::fold(&mut csv, &mut manifests, objects, self.samples().collect(), config)?;
-        edges::set(&mut csv, request.placement, config);
+        edges::set(&mut csv, request);
         for (number, patch) in config.patches.iter().enumerate() {
             manifest::patch(manifests.iter_mut().chain([&mut csv]), patch, number)?;
         }

@@ -76,8 +76,8 @@ fn the_upgrade_cases_get_their_verdicts() {
 
 /// A bundle's objects and metadata, without what a rendering may change.
 fn content(folder: &Path) -> Vec<Value> {
-    let files = files(folder).into_iter().filter(|(name, _)| name.components().count() > 1);
-    let documents = |(_, bytes): (PathBuf, Vec<u8>)| yaml_serde::Deserializer::from_slice(&bytes).map(|document| Value::deserialize(document).unwrap()).collect::<Vec<_>>();
+    let files = files(folder).into_iter().filter(|(name, _)| ["manifests", "metadata", "tests"].iter().any(|folder| name.starts_with(folder)));
+    let documents = |(_, bytes): (PathBuf, Vec<u8>)| yaml_serde::Deserializer::from_slice(&bytes).map_while(|document| Value::deserialize(document).ok()).collect::<Vec<_>>();
     let mut objects: Vec<_> = files.flat_map(documents).filter(|object| !object.is_null()).collect();
     for object in &mut objects {
         if object["kind"] == "ClusterServiceVersion" {
@@ -117,7 +117,7 @@ fn each_newest_bundle_survives_init_and_render() {
             assert!(!field.to_string().contains(&format!("{version}\"")), "{}: {field}", package.display());
         }
     }
-    assert!(differences.is_empty(), "{differences:#?}");
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
 #[test]

@@ -50,11 +50,11 @@ fn nothing_is_overwritten() {
 #[test]
 fn text_that_looks_like_a_template_survives() {
     let (project, original) = adopt(&[
-        ("/spec/description", json!("Use {{ .Values }}, {% raw %} or {# \"this\": #} {{{1.2.0\nSince 1.2.0: https://example.com/v1.2.0/docs\n")),
+        ("/spec/description", json!("Use {{ .Values }}, {% raw %} or {# \"this\": #} {{{1.2.0\nRuns 1.2.0. Since 1.2.0: https://example.com/v1.2.0/docs\n")),
         ("POD/containers/0/args", json!(["on", "4.20", "12345e6", "--host=1.2.0.1", "{1.2.0}"])),
     ]);
     assert_eq!(project.yaml(RENDERED_CSV), original);
-    assert!(bumped(&project, "/spec/description").as_str().unwrap().ends_with("Since 1.2.0: https://example.com/v1.3.0/docs\n"));
+    assert!(bumped(&project, "/spec/description").as_str().unwrap().ends_with("Runs 1.3.0. Since 1.2.0: https://example.com/v1.3.0/docs\n"));
     assert_eq!(bumped(&project, "POD/containers/0/args"), json!(["on", "4.20", "12345e6", "--host=1.2.0.1", "{1.3.0}"]));
 }
 
@@ -111,6 +111,15 @@ fn a_package_manifest_with_placeholders_becomes_variables() {
     let csv = project.read(RENDERED_CSV);
     assert!(["operator:0.1.0", "memcached:1.7", "0.0.0.0"].iter().all(|text| csv.contains(text)) && !csv.contains("OVERRIDE"), "{csv}");
     assert_eq!(project.yaml("olmship.yaml")["channels"], json!(["beta"]));
+}
+
+#[test]
+fn unreadable_metadata_is_kept_and_listed() {
+    let project = Sandbox::empty();
+    project.copy(&repository().join("bundle"), "bundle");
+    project.write("bundle/metadata/dependencies.yaml", "dependencies: [\n");
+    project.ok("init --from bundle").says("templates/metadata/_dependencies.yaml:");
+    project.ok("render");
 }
 
 #[test]

@@ -39,7 +39,8 @@ fn walk(sandbox: &Sandbox, packages: Vec<(String, Option<String>)>) {
         }
     };
     leaving_nothing(|| std::thread::scope(|scope| _ = [(); 3].map(|()| scope.spawn(work))));
-    assert_eq!(wrong.into_inner().unwrap().join("\n"), "");
+    let wrong = wrong.into_inner().unwrap();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]
@@ -60,8 +61,10 @@ fn shared_cases_upgrade_or_stall_as_expected() {
 /// The example with one hub, and the images of all its versions in the test's registry.
 fn example() -> Sandbox {
     let (project, pause) = (connected(Sandbox::example()), required_variable("OLMSHIP_TEST_PAUSE"));
+    // A node keeps the image that it once pulled for a tag, so each run has names of its own.
+    let registry = format!("{}/run-{}", required_variable("OLMSHIP_TEST_REGISTRY"), std::process::id());
     for name in files(&project.path("")).keys().filter_map(|name| name.to_str()) {
-        project.write(name, project.read(name).replace("localhost:5000", &required_variable("OLMSHIP_TEST_REGISTRY")).replace("docker.io/library/memcached:1.6", &pause));
+        project.write(name, project.read(name).replace("localhost:5000", &registry).replace("docker.io/library/memcached:1.6", &pause));
     }
     let name = project.yaml("olmship.yaml")["images"]["operator"]["name"].clone();
     let files = json!([{"from": "example/operator/operator.sh", "to": "/operator.sh"}]);

@@ -47,6 +47,24 @@ fn upgrades_get_the_verdict_of_real_olm() {
     }
 }
 
+/// Each verdict is what operator-sdk v1.38.0 gave.
+#[test]
+fn a_wrong_type_is_a_bundle_error_only_where_operator_sdk_fails() {
+    let edits = [
+        ("schema#/properties/zones/items/description: 7", true),
+        ("schema#/properties/zones/description: 7", false),
+        ("schema#/properties/zones/items: x", false),
+        ("csv#/apiVersion: 7", true),
+        ("csv#/spec/displayName: 7", false),
+        ("metadata/dependencies.yaml: {dependencies: [x]}", false),
+    ];
+    for (edit, sdk_fails) in edits {
+        let errors: Vec<_> = findings(&yaml_serde::from_str(&format!("new: {{{edit}}}")).unwrap(), None).into_iter().filter(|finding| finding["severity"] == "error").collect();
+        assert!(!errors.is_empty(), "{edit}");
+        assert_eq!(errors.iter().any(|error| error["rule"].as_str().unwrap().starts_with("bundle/")), sdk_fails, "{edit}");
+    }
+}
+
 #[test]
 fn size_counts_after_compression() {
     let noise = |bytes: u64| base64::engine::general_purpose::STANDARD.encode((0..bytes / 8).flat_map(|n| xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()).to_le_bytes()).collect::<Vec<_>>());

@@ -47,6 +47,11 @@ priority-skips-a-release:
 binding-skips-a-release:
   old: {manifests/binding.yaml: &binding {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: NAME}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}}}
   third: {manifests/binding.yaml: *binding, manifests/binding.yaml#/roleRef/name: edit}
+  stalls: roleRef
+  finds: [error upgrade/immutable-field-changed]
+role-binding-skips-a-release:
+  old: {manifests/binding.yaml: *binding, manifests/binding.yaml#/kind: RoleBinding}
+  third: {manifests/binding.yaml: *binding, manifests/binding.yaml#/kind: RoleBinding, manifests/binding.yaml#/roleRef/name: edit}
 config-changed:
   all: {manifests/map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {level: a}}}
   new: {manifests/map.yaml#/data/level: b}

@@ -1,6 +1,7 @@
 //! buildah, podman or docker. They only build: olmship takes the result and pushes it itself, so that
 //! logins, retries and tags work the same for every image.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
@@ -14,7 +15,8 @@ use crate::config::Builder;
 use crate::diagnostic::Problem;
 use crate::image::oci::{Draft, Platform};
 use crate::image::{layer, layout};
-use crate::{program, progress};
+use crate::reference::Reference;
+use crate::{files, http_client, program, progress};
 
 fn program_of(builder: Builder) -> &'static str {
     match builder {
@@ -54,7 +56,12 @@ fn build_one(recipe: &Recipe, builder: Builder, platform: Option<&Platform>) -> 
         ),
     );
     let mut command = Command::new(name);
-    command.args(["build", "--iidfile"]).arg(&id_file).arg("--file").arg(dockerfile);
+    command.args(["build", "--iidfile"]).arg(&id_file).arg("--file").arg(&dockerfile);
+    if let Some(settings) = plain_http_settings(recipe, &files::read_text(&dockerfile)?) {
+        let path = output.path().join("registries.conf");
+        fs::write(&path, settings)?;
+        command.env("CONTAINERS_REGISTRIES_CONF", path);
+    }
     command
         .args(platform.map(|platform| format!("--platform={platform}")))
         .args(operator.target.as_ref().map(|target| format!("--target={target}")));
@@ -79,6 +86,21 @@ fn build_one(recipe: &Recipe, builder: Builder, platform: Option<&Platform>) -> 
         b"",
     )?;
     layout::read_layout(output)
+}
+
+/// Docker speaks plain HTTP to loopback by itself, but buildah and podman must be told. This is the
+/// user's `registries.conf` with the base images' plain registries added; none when it lacks nothing.
+fn plain_http_settings(recipe: &Recipe, dockerfile: &str) -> Option<String> {
+    let config = &recipe.config;
+    let home = std::env::home_dir().map(|home| home.join(".config/containers/registries.conf"));
+    let places = [std::env::var_os("CONTAINERS_REGISTRIES_CONF").map(Into::into), home, Some("/etc/containers/registries.conf".into())];
+    let existing = places.iter().flatten().find_map(|path| fs::read_to_string(path).ok()).unwrap_or_default();
+    let is_plain = |host: &String| config.registries.get(host).is_some_and(|settings| settings.plain_http) || format!("http://{host}").parse().is_ok_and(|url| http_client::is_loopback(&url));
+    let words = dockerfile.split([' ', '\t', '\r', '\n', '=', '"']).chain(config.images.operator.build_args.values().map(String::as_str));
+    let hosts = words.filter_map(|word| Some(format!("{}/image", word.split_once('/')?.0).parse::<Reference>().ok()?.registry().to_owned()));
+    let lacking: BTreeSet<_> = hosts.filter(|host| is_plain(host) && !existing.contains(host.as_str())).collect();
+    let entries = lacking.iter().map(|host| format!("\n[[registry]]\nlocation = \"{host}\"\ninsecure = true\n"));
+    (!lacking.is_empty()).then(|| existing.clone() + &entries.collect::<String>())
 }
 
 fn read_docker_archive(folder: &Path) -> Result<Draft> {

@@ -1,1 +1,61 @@
+//! A real etcd and kube-apiserver, with the controllers that delete things, and no node.
 
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{Server, eventually};
+use crate::support::http::{call, free_port};
+use crate::support::{Sandbox, succeed};
+
+pub struct ApiServer {
+    _servers: Vec<Server>,
+    /// A `kubectl proxy`, for the test's own requests.
+    port: u16,
+    home: Sandbox,
+}
+
+impl ApiServer {
+    pub fn start() -> Self {
+        let (home, [client, peer, secure, port]) = (Sandbox::empty(), [(); 4].map(|()| free_port()));
+        let program = |name: &str, arguments: String| {
+            let mut command: Command = home.program(name);
+            command.current_dir(home.path("..")).args(arguments.split_whitespace());
+            command
+        };
+        succeed(&mut program("openssl", "genrsa -out accounts.key 2048".to_owned()));
+        home.write("../tokens.csv", "test-token,admin,1,system:masters\n");
+        let cluster = json!({"server": format!("https://127.0.0.1:{secure}"), "insecure-skip-tls-verify": true});
+        let contexts = json!([{"name": "test", "context": {"cluster": "test", "user": "test"}}]);
+        home.write("../kubeconfig", json!({"apiVersion": "v1", "kind": "Config", "current-context": "test", "clusters": [{"name": "test", "cluster": cluster}], "users": [{"name": "test", "user": {"token": "test-token"}}], "contexts": contexts}).to_string());
+        let (client_url, peer_url) = (format!("http://127.0.0.1:{client}"), format!("http://127.0.0.1:{peer}"));
+        let etcd = format!("--data-dir etcd --unsafe-no-fsync --listen-client-urls {client_url} --advertise-client-urls {client_url} --listen-peer-urls {peer_url} --initial-advertise-peer-urls {peer_url} --initial-cluster default={peer_url}");
+        let api = format!(
+            "--etcd-servers {client_url} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none --secure-port {secure} --cert-dir certificates
+             --token-auth-file tokens.csv --authorization-mode RBAC --service-cluster-ip-range 10.0.0.0/24 --disable-admission-plugins ServiceAccount
+             --service-account-key-file accounts.key --service-account-signing-key-file accounts.key --service-account-issuer https://127.0.0.1"
+        );
+        let mut servers = vec![Server::listening(&mut program("etcd", etcd), client), Server::listening(&mut program("kube-apiserver", api), secure)];
+        servers.push(Server::listening(&mut program("kubectl", format!("--kubeconfig kubeconfig proxy --port {port}")), port));
+        eventually(|| (call(port, "GET", "/readyz", &[], &Value::Null).0 == 200).then_some(()));
+        servers.push(Server::start(&mut program("kube-controller-manager", "--kubeconfig kubeconfig --leader-elect=false --secure-port 0 --controllers namespace,garbagecollector".to_owned())));
+        Self { _servers: servers, port, home }
+    }
+
+    pub fn kubeconfig(&self) -> Value {
+        self.home.yaml("../kubeconfig")
+    }
+
+    pub fn send(&self, method: &str, path: &str, body: &Value) -> Option<Value> {
+        let (status, answer) = call(self.port, method, path, &[], body);
+        (status < 300).then_some(answer)
+    }
+
+    pub fn list(&self, path: &str) -> Vec<Value> {
+        self.send("GET", path, &Value::Null).and_then(|list| list["items"].as_array().cloned()).unwrap_or_default()
+    }
+
+    pub fn names(&self, path: &str) -> Vec<String> {
+        self.list(path).iter().map(|object| object["metadata"]["name"].as_str().unwrap().to_owned()).collect()
+    }
+}

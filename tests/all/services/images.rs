@@ -144,7 +144,7 @@ fn a_dockerfile_is_built_once_for_each_source() {
     validate(&project, &project.ok(PUSH).says("Building"));
     assert!(crane(&project, &format!("config --platform linux/arm64 {name}:1.2.0")).contains("$(id); 1.2.0"));
     assert!(!project.ok(PUSH).stderr.contains("Building"));
-    project.write("image/file", "changed");
+    project.write("image/Dockerfile", format!("FROM {name}:1.2.0 AS wanted\nCOPY file /again\n"));
     project.ok(PUSH).says("Building");
 }
 

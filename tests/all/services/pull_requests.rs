@@ -62,7 +62,8 @@ fn update_catalog(tree: &Sandbox, version: &str) {
     let folder = format!("catalogs/{PACKAGE}");
     let wanted = &tree.yaml(&format!("{folder}/{version}/release-config.yaml"))["catalog_templates"][0];
     let file = format!("{folder}/catalog-templates/{}", wanted["template_name"].as_str().unwrap());
-    let mut template = tree.yaml(&file);
+    let first = json!([{"schema": "olm.package", "name": "memcached-operator", "defaultChannel": wanted["defaultChannel"]}, {"schema": "olm.channel", "package": "memcached-operator", "name": wanted["channels"][0], "entries": []}]);
+    let mut template = if tree.path(&file).exists() { tree.yaml(&file) } else { json!({"schema": "olm.template.basic", "entries": first}) };
     let entries = template["entries"].as_array_mut().unwrap();
     let channel = entries.iter_mut().find(|entry| entry["name"] == wanted["channels"][0]).unwrap();
     channel["entries"].as_array_mut().unwrap().push(json!({"name": format!("memcached-operator.v{version}"), "replaces": wanted["replaces"]}));

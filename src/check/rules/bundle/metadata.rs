@@ -62,6 +62,8 @@ pub fn check(bundle: &Bundle, report: &mut Report) {
 fn check_dependency(dependency: Node, report: &mut Report) {
     let (kind, value) = (dependency.get("type"), dependency.get("value"));
     let needed: &[&str] = match kind.text() {
+        // `install/unreadable-metadata` has this, since operator-sdk passes over it.
+        _ if (dependency.is_set() && !dependency.is_map()) || kind.is_list() || kind.is_map() => return,
         "olm.gvk" => &["group", "version", "kind"],
         "olm.package" => &["packageName", "version"],
         "olm.label" => &["label"],

@@ -3,6 +3,7 @@ use crate::check::Report;
 use crate::check::rule::rules;
 use crate::check::rules::bundle::check_decoded;
 use crate::check::shape::{Fault, faults};
+use crate::yaml::{Node, Path};
 
 rules! {
     /// A field has the wrong type, most often an unquoted number or boolean where text belongs, as in
@@ -15,6 +16,7 @@ rules! {
 pub fn check(object: Object, report: &mut Report) {
     for fault in faults(object) {
         match fault {
+            Fault::Unquoted(value) if !is_converted(value) && check_decoded(object, value, "must be a string", report) => {}
             Fault::Unquoted(value) => {
                 let message =
                     format!("`{}` must be a string, but {value} is read as {}", value.path(), value.kind().noun());
@@ -34,4 +36,11 @@ pub fn check(object: Object, report: &mut Report) {
             }
         }
     }
+}
+
+/// operator-sdk turns a number into text only where Go's reflection sees the field's type.
+fn is_converted(value: Node) -> bool {
+    let path = value.path();
+    let is_opaque_schema = path.keys().any(|key| key == "openAPIV3Schema") && path.keys().any(|key| matches!(key, "items" | "additionalProperties"));
+    !is_opaque_schema && path != Path::of(&["apiVersion"])
 }

@@ -51,6 +51,9 @@ pub fn check(bundle: &Bundle, report: &mut Report) {
             .into_iter()
             .for_each(|problem| _ = report.add_at(&UNREADABLE_METADATA, bundle.location(file), &problem.message));
     }
+    for entry in bundle.metadata_list("dependencies").chain(bundle.metadata_list("properties")) {
+        report.require(entry.get("type").as_str().is_some(), &UNREADABLE_METADATA, entry, || "this entry has no `type`".to_owned());
+    }
 }
 
 pub fn left_out_findings(left_out: &[LeftOut]) -> Vec<Finding> {

@@ -18,18 +18,18 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
         !matches!(node.key().text(), "name" | "key" | "base64data") || node.span() == csv.0.at("metadata.name").span()
     });
     for (node, text) in values.filter_map(|node| Some((node, node.as_str()?))) {
-        let is_todo = is_todo(text) || text.contains("\"TODO\"");
+        let todo = text.contains("\"TODO\"").then_some("TODO").or(is_todo(text).then_some(text));
         let is_prose = node.key().text() == "description";
         let found = placeholders(text).find(|word| {
             !is_prose && !text.contains(&format!("$({word})")) && !text.contains(&format!("\"name\": \"{word}\""))
         });
-        let Some(word) = found.or((is_todo || text == "controller:latest").then_some(text)) else { continue };
+        let Some(word) = found.or(todo).or((text == "controller:latest").then_some(text)) else { continue };
         let finding = report.add(
             &LEFTOVER_PLACEHOLDER,
             node,
             format!("`{}` is a placeholder", crate::diagnostic::shortened(word, 80)),
         );
-        if is_image(node) || (is_todo && bundle.is_next_release) {
+        if is_image(node) || (todo.is_some() && bundle.is_next_release) {
             finding.severity(Severity::Error);
         }
     }
