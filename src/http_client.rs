@@ -1,8 +1,9 @@
 //! What every HTTP client of olmship shares.
 
+use std::cell::OnceCell;
 use std::time::Duration;
 
-use reqwest::{Client, ClientBuilder, Url, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, Url, redirect};
 
 /// rustls has no default provider of its own when more than one may be linked in.
 pub fn install_crypto() {
@@ -18,6 +19,30 @@ pub fn builder(server: &Url) -> ClientBuilder {
         .connect_timeout(Duration::from_secs(20));
     // A proxy's loopback is not ours.
     if is_loopback(server) { builder.no_proxy() } else { builder }
+}
+
+/// Loading the system's certificates takes longer than a push on loopback, so it waits until they are needed.
+pub struct Clients {
+    server: Url,
+    authorities: Vec<Certificate>,
+    local: OnceCell<Client>,
+    secure: OnceCell<Client>,
+}
+
+impl Clients {
+    /// `authorities` are trusted beside the system's.
+    pub fn new(server: Url, authorities: Vec<Certificate>) -> Self {
+        Self { server, authorities, local: OnceCell::new(), secure: OnceCell::new() }
+    }
+
+    pub fn reaching(&self, url: &Url) -> reqwest::Result<&Client> {
+        let (cell, builder) = if url.scheme() == "http" && is_loopback(url) {
+            (&self.local, builder(url).tls_certs_only([]))
+        } else {
+            (&self.secure, builder(&self.server).tls_certs_merge(self.authorities.clone()))
+        };
+        cell.get().map_or_else(|| builder.build().map(|client| cell.get_or_init(|| client)), Ok)
+    }
 }
 
 pub fn is_loopback(url: &Url) -> bool {

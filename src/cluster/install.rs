@@ -3,18 +3,15 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::api::{CATALOG_SOURCE, CRD, CSV, Cluster, Fields, Kind, NAMESPACE, OPERATOR_GROUP, SECRET, SUBSCRIPTION};
+use super::api::{CRD, CSV, Cluster, Fields, Kind, NAMESPACE, OPERATOR_GROUP, SECRET, SUBSCRIPTION};
 use super::cleanup::{Ledger, Made};
-use super::{Scenario, Setup, TestCatalog};
+use super::{Scenario, Setup, TestCatalog, catalog};
 use crate::bundle::{Bundle, CSV_KIND};
 use crate::config::{Approval, InstallMode};
 use crate::diagnostic::Problem;
 
-pub const CATALOG_NAME: &str = "olmship-test";
-/// The catalog's own pod again, by its address.
-pub const DIRECT_CATALOG_NAME: &str = "olmship-test-direct";
 pub const PULL_SECRET: &str = "olmship-pull";
-const GRPC_PORT: u16 = 50051;
+
 
 pub fn object((api_version, kind): Kind, namespace: &str, name: &str, rest: Value) -> Value {
     let mut object =
@@ -67,6 +64,8 @@ pub struct Namespaces {
     pub watched: Vec<String>,
     /// Where the samples go.
     pub samples: String,
+    /// Where the test's catalog is served from.
+    pub catalog: String,
 }
 
 impl Namespaces {
@@ -88,12 +87,12 @@ impl Namespaces {
             // Away from the operator, or one that watches only its own namespace would pass.
             InstallMode::AllNamespaces => (Vec::new(), other("a")),
         };
-        Ok(Self { operator, watched, samples })
+        Ok(Self { operator, watched, samples, catalog: other("index") })
     }
 
     pub fn all(&self) -> Vec<String> {
         let all: indexmap::IndexSet<_> =
-            [&self.operator, &self.samples].into_iter().chain(&self.watched).cloned().collect();
+            [&self.operator, &self.catalog, &self.samples].into_iter().chain(&self.watched).cloned().collect();
         all.into_iter().collect()
     }
 }
@@ -134,20 +133,8 @@ pub async fn prepare(
         }
     }
     let namespace = &namespaces.operator;
-    let mut own = catalog_source(&catalog.image.to_string(), catalog);
-    if catalog.support.extracts_content {
-        own["spec"]["grpcPodConfig"]["extractContent"] = json!({"catalogDir": "/configs"});
-    }
-    cluster.create(&object(CATALOG_SOURCE, namespace, CATALOG_NAME, own)).await?;
-    for (number, image) in setup.config.catalogs.iter().enumerate() {
-        cluster
-            .create(&object(
-                CATALOG_SOURCE,
-                namespace,
-                &format!("dependencies-{}", number + 1),
-                catalog_source(image, catalog),
-            ))
-            .await?;
+    for source in catalog::sources(namespaces, catalog, &setup.config.catalogs) {
+        cluster.create(&source).await?;
     }
     let targets = Some(&namespaces.watched).filter(|watched| !watched.is_empty());
     cluster
@@ -156,25 +143,8 @@ pub async fn prepare(
         .map(drop)
 }
 
-fn catalog_source(image: &str, catalog: &TestCatalog) -> Value {
-    let pod = catalog.support.restricts_pod.then(|| json!({"securityContextConfig": "restricted"}));
-    json!({"spec": {"sourceType": "grpc", "image": image, "grpcPodConfig": pod, "secrets": catalog.pull_secret.as_ref().map(|_| [PULL_SECRET])}})
-}
-
-/// OLM reaches a catalog through a Service, which stays empty until the pod's first probe ten seconds
-/// in. The pod's own address answers at once.
-pub fn direct_catalog_source(namespace: &str, pod_address: std::net::IpAddr, catalog: &TestCatalog) -> Value {
-    let address = std::net::SocketAddr::new(pod_address, GRPC_PORT).to_string();
-    object(
-        CATALOG_SOURCE,
-        namespace,
-        DIRECT_CATALOG_NAME,
-        json!({"spec": {"sourceType": "grpc", "address": address, "secrets": catalog.pull_secret.as_ref().map(|_| [PULL_SECRET])}}),
-    )
-}
-
-pub fn subscription(scenario: &Scenario, namespace: &str, source: &str, approval: Approval) -> Value {
+pub fn subscription(scenario: &Scenario, namespace: &str, approval: Approval) -> Value {
     let starting = scenario.stages[0].csv().map(|csv| csv.name());
-    let spec = json!({"name": scenario.package, "channel": scenario.start_channel.unwrap_or(&scenario.channel), "source": source, "sourceNamespace": namespace, "startingCSV": starting, "installPlanApproval": approval});
+    let spec = json!({"name": scenario.package, "channel": scenario.start_channel.unwrap_or(&scenario.channel), "source": catalog::NAME, "sourceNamespace": namespace, "startingCSV": starting, "installPlanApproval": approval});
     object(SUBSCRIPTION, namespace, scenario.package, json!({"spec": spec}))
 }

@@ -1,6 +1,7 @@
 //! Installing and upgrading through real OLM, as a user's clicks would.
 
 mod api;
+mod catalog;
 mod cleanup;
 mod diagnosis;
 mod evidence;

@@ -10,13 +10,14 @@ use super::api::{
 };
 use super::cleanup::Ledger;
 use super::diagnosis::{self, Cause, Doubts};
-use super::install::{self, CATALOG_NAME, DIRECT_CATALOG_NAME, Namespaces, PULL_SECRET};
+use super::install::{self, Namespaces, PULL_SECRET};
 use super::watch::Watch;
 use super::{Failure, Interrupt, Scenario, Setup, TestCatalog, TestResult, evidence};
 use crate::bundle::Bundle;
 use crate::progress;
 
 const OLM_KINDS: [Kind; 4] = [CATALOG_SOURCE, SUBSCRIPTION, INSTALL_PLAN, CSV];
+const JOB: Kind = ("batch/v1", "Job");
 const SERVICE_ACCOUNT: Kind = ("v1", "ServiceAccount");
 /// Where trouble shows, and what operators most often make.
 const WORKLOAD_KINDS: [Kind; 9] = [
@@ -27,16 +28,17 @@ const WORKLOAD_KINDS: [Kind; 9] = [
     SECRET,
     SERVICE_ACCOUNT,
     ("apps/v1", "StatefulSet"),
-    ("batch/v1", "Job"),
+    JOB,
     ("v1", "Service"),
 ];
+const UNPACKED: &str = "olmship/unpacked-bundles";
 /// Seconds without a plan, and without a word from OLM, after which none will come.
 const SILENCE: u64 = 45;
 
 pub(super) struct Run<'a> {
     pub cluster: &'a Cluster,
     pub setup: &'a Setup,
-    catalog: &'a TestCatalog,
+    pub catalog: &'a TestCatalog,
     pub scenario: &'a Scenario<'a>,
     pub namespaces: Namespaces,
     pub ledger: Ledger,
@@ -119,15 +121,16 @@ impl Run<'_> {
         install::prepare(cluster, scenario, &self.namespaces, &self.ledger, self.catalog, self.setup).await?;
         let (home, samples) = (self.namespaces.operator.clone(), self.namespaces.samples.clone());
         let elsewhere = WORKLOAD_KINDS.into_iter().filter(|_| samples != home).map(|kind| (kind, &samples));
+        let elsewhere = elsewhere.chain([CATALOG_SOURCE, POD, EVENT, SERVICE_ACCOUNT].map(|kind| (kind, &self.namespaces.catalog)));
         for (kind, namespace) in OLM_KINDS.into_iter().chain(WORKLOAD_KINDS).map(|kind| (kind, &home)).chain(elsewhere)
         {
             self.watch.add(cluster, kind, namespace).await?;
         }
         // What needs the operator's own CRDs must wait for the install; the rest may be what the operator needs to start.
         let waiting = self.apply_setup(self.setup.objects.iter().collect()).await?;
-        let source = self.await_catalog().await?;
+        self.connect_catalog().await?;
         let subscription =
-            cluster.create(&install::subscription(scenario, &home, source, self.setup.config.approval)).await?;
+            cluster.create(&install::subscription(scenario, &home, self.setup.config.approval)).await?;
         for (number, bundle) in scenario.stages.iter().enumerate() {
             self.await_csv(bundle, if number == 0 { "install" } else { "upgrade to" }).await?;
             if let Some(unserved) =
@@ -172,46 +175,6 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Returns the name of the CatalogSource that answered first.
-    async fn await_catalog(&mut self) -> Result<&'static str> {
-        let (deadline, mut doubts, home) = (self.deadline(), Doubts::default(), self.namespaces.operator.clone());
-        let mut has_direct = false;
-        loop {
-            let snapshot = &self.watch.snapshot;
-            let is_ready = |source: &Value| source["status"]["connectionState"]["lastObservedState"] == "READY";
-            let others_ready = snapshot
-                .of(CATALOG_SOURCE)
-                .filter(|source| !source.name().starts_with(CATALOG_NAME) && is_ready(source))
-                .count()
-                == self.setup.config.catalogs.len();
-            if let Some(name) = [DIRECT_CATALOG_NAME, CATALOG_NAME]
-                .into_iter()
-                .find(|name| others_ready && snapshot.find(CATALOG_SOURCE.1, &home, name).is_some_and(is_ready))
-            {
-                return Ok(name);
-            }
-            let pod = snapshot.of(POD).find(|pod| {
-                pod["metadata"]["labels"]["olm.catalogSource"] == CATALOG_NAME && pod["status"]["phase"] == "Running"
-            });
-            if let Some(address) = pod
-                .and_then(|pod| pod.text("/status/podIP").parse().ok())
-                .filter(|_| !has_direct && std::env::var("DIRECT").is_ok())
-            {
-                self.cluster.create(&install::direct_catalog_source(&home, address, self.catalog)).await?;
-                has_direct = true;
-            }
-            let causes = diagnosis::install_causes(&self.watch.snapshot, "");
-            self.wait(
-                "starting the catalog",
-                deadline,
-                &mut doubts,
-                causes,
-                Cause::new("", "the CatalogSource is not READY; is OLM's catalog-operator running?", 0),
-            )
-            .await?;
-        }
-    }
-
     async fn await_csv(&mut self, bundle: &Bundle, verb: &str) -> Result<()> {
         let (name, home) = (bundle.require_csv()?.name(), self.namespaces.operator.clone());
         let stage =
@@ -240,6 +203,7 @@ impl Run<'_> {
             {
                 self.cluster.merge(plan, &json!({"spec": {"approved": true}})).await?;
             }
+            self.announce_unpacked_bundles().await?;
             let mut causes = diagnosis::install_causes(snapshot, name);
             let is_unpacking = snapshot.of(SUBSCRIPTION).any(|subscription| {
                 subscription.condition("BundleUnpacking").is_some_and(|condition| condition["status"] == "True")
@@ -262,6 +226,18 @@ impl Run<'_> {
             });
             self.wait(&stage, deadline, &mut doubts, causes, Cause::new("", state, 0)).await?;
         }
+    }
+
+    /// OLM looks at its unpack jobs only every five seconds, but at once when the Subscription changes.
+    async fn announce_unpacked_bundles(&self) -> Result<()> {
+        let snapshot = &self.watch.snapshot;
+        let is_unpacked = |job: &&Value| job["metadata"]["labels"]["olm.managed"] == "true" && job.condition("Complete").is_some();
+        let unpacked = snapshot.of(JOB).filter(is_unpacked).count();
+        let is_news = |subscription: &&Value| unpacked > 0 && subscription["metadata"]["annotations"][UNPACKED] != unpacked.to_string();
+        for subscription in snapshot.of(SUBSCRIPTION).filter(is_news) {
+            self.cluster.merge(subscription, &json!({"metadata": {"annotations": {UNPACKED: unpacked.to_string()}}})).await?;
+        }
+        Ok(())
     }
 
     /// A pod takes its pull secrets from its account when it is created, so one that came too early is made again.

@@ -15,6 +15,9 @@ use tar::{EntryType, Header};
 use super::oci::{Blob, Content, Descriptor, LAYER, finish_digest};
 use crate::files::FileSet;
 
+/// Higher levels take twice the time for a few percent.
+const LEVEL: Compression = Compression::new(2);
+
 pub enum Entry {
     Bytes {
         bytes: Vec<u8>,
@@ -78,7 +81,7 @@ pub fn on_disk(write_tar: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(
 
 fn compress<W: Write>(out: W, write_tar: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(W, Descriptor, String)> {
     let mut plain =
-        BufWriter::with_capacity(1 << 16, Hashing::new(GzEncoder::new(Hashing::new(out), Compression::default())));
+        BufWriter::with_capacity(1 << 16, Hashing::new(GzEncoder::new(Hashing::new(out), LEVEL)));
     write_tar(&mut plain)?;
     let (encoder, diff_id, _) = plain.into_inner().map_err(io::IntoInnerError::into_error)?.finish();
     let (out, digest, size) = encoder.finish()?.finish();

@@ -122,23 +122,17 @@ async fn push_bundles(
 ) -> Result<()> {
     for target in &plan.targets {
         let artifacts = target.artifacts(Some(pusher.registries)).await?;
-        // A catalog names its bundles, so it goes after them.
-        for batch in artifacts.chunk_by(|a, b| (a.role == Role::Catalog) == (b.role == Role::Catalog)) {
-            let push = async |Artifact { role, name, image }: &Artifact| {
-                let outcome =
-                    if pusher.push(name, image).await? == Pushed::Now { Outcome::Done } else { Outcome::AlreadyDone };
-                anyhow::Ok(ImageReport {
-                    role: *role,
-                    name: name.clone(),
-                    digest: Some(image.digest().to_owned()),
-                    outcome,
-                    reason: None,
-                })
-            };
-            report
-                .images
-                .extend(stream::iter(batch).map(push).buffered(PARALLEL_IMAGES).try_collect::<Vec<_>>().await?);
+        let uploads = stream::iter(&artifacts).map(|artifact| pusher.upload(&artifact.name, &artifact.image));
+        let pushed: Vec<_> = uploads.buffered(PARALLEL_IMAGES).try_collect().await?;
+        // A catalog names its bundles, so it is published after them.
+        for is_catalog in [false, true] {
+            let due = artifacts.iter().zip(&pushed).filter(|(artifact, pushed)| **pushed == Pushed::Now && (artifact.role == Role::Catalog) == is_catalog);
+            stream::iter(due).map(|(artifact, _)| pusher.publish(&artifact.name, &artifact.image)).buffered(PARALLEL_IMAGES).try_collect::<()>().await?;
         }
+        report.images.extend(artifacts.iter().zip(pushed).map(|(Artifact { role, name, image }, pushed)| {
+            let outcome = if pushed == Pushed::Now { Outcome::Done } else { Outcome::AlreadyDone };
+            ImageReport { role: *role, name: name.clone(), digest: Some(image.digest().to_owned()), outcome, reason: None }
+        }));
         let catalog = artifacts.iter().filter(|artifact| artifact.role == Role::Catalog);
         late_tags.extend(catalog.map(|catalog| LateTag {
             name: catalog.name.with_tag(target.moving_tag()),

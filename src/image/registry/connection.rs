@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use http::{Method, StatusCode};
-use reqwest::{Body, Certificate, Client, RequestBuilder, Response, Url};
+use reqwest::{Body, Certificate, RequestBuilder, Response, Url};
 use tokio::sync::Notify;
 
 use super::auth::{self, Challenge};
@@ -20,7 +20,8 @@ use crate::image::oci::Descriptor;
 use crate::reference::Reference;
 use crate::retry::{Transient, is_transient, retry, retry_after};
 use crate::secret::Secret;
-use crate::{files, http_client, progress};
+use crate::http_client::{self, Clients};
+use crate::{files, progress};
 
 const MAX_REDIRECTS: usize = 8;
 const MAX_ERROR_BYTES: usize = 1 << 20;
@@ -75,7 +76,7 @@ pub(super) struct Connection(Rc<Inner>);
 
 struct Inner {
     registry: String,
-    client: Client,
+    clients: Clients,
     root: Url,
     patience: Duration,
     /// Looked for only when the registry asks, since that may run a credential helper.
@@ -84,27 +85,23 @@ struct Inner {
     tokens: RefCell<HashMap<Vec<String>, Secret>>,
 }
 
+fn read_authorities(file: &std::path::Path) -> Result<Vec<Certificate>, Problem> {
+    let certificates = Certificate::from_pem_bundle(&files::read_bytes(file)?).ok().filter(|certificates| !certificates.is_empty());
+    certificates.ok_or_else(|| Problem::input(format!("{} holds no certificate in PEM format", file.display())))
+}
+
 impl Connection {
     pub async fn open(registry: &str, settings: RegistryConfig, uses_login: bool) -> Result<Self> {
         let host = if registry == "docker.io" { "registry-1.docker.io" } else { registry };
         let mut root: Url = format!("https://{host}/")
             .parse()
             .map_err(|_| Problem::input(format!("`{registry}` is not a registry's address")))?;
-        let mut builder = http_client::builder(&root);
-        if let Some(file) = &settings.ca {
-            let certificates = Certificate::from_pem_bundle(&files::read_bytes(file)?)
-                .ok()
-                .filter(|certificates| !certificates.is_empty());
-            builder = builder.tls_certs_merge(
-                certificates
-                    .ok_or_else(|| Problem::input(format!("{} holds no certificate in PEM format", file.display())))?,
-            );
-        }
-        let (client, patience) = (builder.build()?, Duration::from_secs(settings.timeout.unwrap_or(60)));
+        let authorities = settings.ca.as_deref().map(read_authorities).transpose()?.unwrap_or_default();
+        let (clients, patience) = (Clients::new(root.clone(), authorities), Duration::from_secs(settings.timeout.unwrap_or(60)));
         let plain: Url = format!("http://{host}/").parse()?;
         let may_be_plain = settings.plain_http || http_client::is_loopback(&root);
         let ping =
-            async |root: &Url| watched(registry, patience, &Notify::new(), client.get(root.join("v2/")?).send()).await;
+            async |root: &Url| watched(registry, patience, &Notify::new(), clients.reaching(root)?.get(root.join("v2/")?).send()).await;
         let answer = retry(async || {
             if may_be_plain {
                 match ping(&plain).await {
@@ -134,7 +131,7 @@ impl Connection {
         let challenge = RefCell::new(challenge_in(&answer));
         Ok(Self(Rc::new(Inner {
             registry: registry.to_owned(),
-            client,
+            clients,
             root,
             patience,
             login: LazyCell::new(login),
@@ -160,7 +157,7 @@ impl Connection {
             let mut request = call
                 .headers
                 .iter()
-                .fold(self.0.client.request(call.method.clone(), url.clone()), |request, (name, value)| {
+                .fold(self.0.clients.reaching(&url)?.request(call.method.clone(), url.clone()), |request, (name, value)| {
                     request.header(*name, value)
                 });
             let is_registry = url.origin() == self.0.root.origin();
@@ -226,7 +223,7 @@ impl Connection {
                     .fetch_token(
                         call,
                         auth::token_request(
-                            &self.0.client,
+                            self.0.clients.reaching(&realm)?,
                             &realm,
                             service.as_deref(),
                             &call.scopes(),

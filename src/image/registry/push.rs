@@ -57,24 +57,33 @@ impl<'a> Pusher<'a> {
     }
 
     pub async fn push(&self, name: &Reference, image: &Image) -> Result<Pushed> {
+        let pushed = self.upload(name, image).await?;
+        if pushed == Pushed::Now {
+            self.publish(name, image).await?;
+        }
+        Ok(pushed)
+    }
+
+    /// Sends all that an image is made of, unless `name` is that image already.
+    pub async fn upload(&self, name: &Reference, image: &Image) -> Result<Pushed> {
         let work = async {
             if self.find(name).await?.is_some_and(|found| found.descriptor.digest == image.digest()) {
                 return Ok(Pushed::Before);
             }
             let mut seen = std::collections::HashSet::new();
-            let blobs = image
-                .children
-                .iter()
-                .chain([image])
-                .flat_map(|image| &image.blobs)
-                .filter(|blob| seen.insert(&blob.descriptor.digest));
+            let blobs = image.children.iter().chain([image]).flat_map(|image| &image.blobs).filter(|blob| seen.insert(&blob.descriptor.digest));
             futures_util::future::try_join_all(blobs.map(|blob| self.blob(name, blob))).await?;
             for child in &image.children {
                 self.manifest(&name.with_digest(child.digest()), &child.descriptor, &child.manifest).await?;
             }
-            self.manifest(name, &image.descriptor, &image.manifest).await.map(|()| Pushed::Now)
+            anyhow::Ok(Pushed::Now)
         };
         work.await.with_context(|| format!("cannot push {name}"))
+    }
+
+    /// Gives an uploaded image its name.
+    pub async fn publish(&self, name: &Reference, image: &Image) -> Result<()> {
+        self.manifest(name, &image.descriptor, &image.manifest).await.with_context(|| format!("cannot push {name}"))
     }
 
     /// Gives an image that the repository holds a further tag.

@@ -74,10 +74,11 @@ impl Bench {
     /// Takes OLM's next step, if there is one.
     fn replay(&self, case: &str) -> Option<()> {
         let (cluster, recorded) = (&self.cluster, serde_json::from_str::<Value>(include_str!("../../data/olm-statuses.json")).unwrap());
-        let source = cluster.list(&format!("{OLM}/catalogsources")).pop()?;
-        let home = format!("{OLM}/namespaces/{}", source["metadata"]["namespace"].as_str()?);
-        cluster.send("PATCH", &format!("{home}/catalogsources/{}", source["metadata"]["name"].as_str()?), &json!({"status": recorded["catalogSource"]}));
-        cluster.list(&format!("{home}/subscriptions")).pop()?;
+        let home = |object: &Value| format!("{OLM}/namespaces/{}", object["metadata"]["namespace"].as_str().unwrap());
+        for source in cluster.list(&format!("{OLM}/catalogsources")) {
+            cluster.send("PATCH", &format!("{}/catalogsources/{}", home(&source), source["metadata"]["name"].as_str()?), &json!({"status": recorded["catalogSource"]}));
+        }
+        let home = home(&cluster.list(&format!("{OLM}/subscriptions")).pop()?);
         for (version, statuses) in [("1.0.0", &recorded["installed"]), ("1.1.0", recorded.get(case).unwrap_or(&recorded["installed"]))] {
             let name = format!("widget.v{version}");
             let plan = json!({"apiVersion": "operators.coreos.com/v1alpha1", "kind": "InstallPlan", "metadata": {"name": name}, "spec": {"clusterServiceVersionNames": [name]}, "status": {"phase": "RequiresApproval"}});
@@ -175,7 +176,7 @@ fn a_cluster_without_olm_can_be_given_an_old_one_and_tested_beside_another() {
     new.arguments("config-changed", "");
     let run = new.replaying("config-changed", || old.test("config-changed", "--context new --keep --format json")).exits(0);
     assert_eq!(run.column("tests", "context"), ["test", "new"]);
-    let pod_settings = |bench: &Bench| bench.cluster.list(&format!("{OLM}/catalogsources"))[0]["spec"]["grpcPodConfig"].clone();
+    let pod_settings = |bench: &Bench| bench.cluster.list(&format!("{OLM}/catalogsources")).into_iter().find(|source| source["spec"]["image"].is_string()).unwrap()["spec"]["grpcPodConfig"].clone();
     assert_eq!(pod_settings(&old), Value::Null);
     assert_eq!(pod_settings(&new), json!({"securityContextConfig": "restricted", "extractContent": {"catalogDir": "/configs"}}));
 }

@@ -1,0 +1,99 @@
+//! Local work: checking and rendering.
+
+use std::fs::{self, File};
+use std::process::Stdio;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use crate::measure::{Workspace, compare, time};
+
+const VALIDATE: &str = "operator-sdk bundle validate --select-optional suite=operatorframework";
+const LARGEST: &str = "large/sn-operator/0.19.7";
+
+pub fn bundles(workspace: &Workspace) -> Result<()> {
+    workspace.corpus()?;
+    for bundle in ["hub/operators/community-windows-machine-config-operator/8.0.0", "hub/operators/grafana-operator/5.6.1", LARGEST] {
+        compare(bundle, 15, || workspace.judge(&format!("olmship check {bundle}")), || workspace.judge(&format!("{VALIDATE} {bundle}")))?;
+    }
+    Ok(())
+}
+
+pub fn hub(workspace: &Workspace) -> Result<()> {
+    workspace.corpus()?;
+    let mut bundles = Vec::new();
+    for package in fs::read_dir(workspace.path("hub/operators"))? {
+        bundles.extend(fs::read_dir(package?.path())?.flatten().map(|entry| entry.path()).filter(|path| path.join("manifests").is_dir()));
+    }
+    let (count, queue, started) = (bundles.len(), Mutex::new(bundles), Instant::now());
+    let next = || queue.lock().ok()?.pop();
+    let validate = || std::iter::from_fn(next).try_for_each(|bundle| workspace.judge(&format!("{VALIDATE} {}", bundle.display())).map(drop));
+    let (first, second) = rayon::join(validate, validate);
+    let theirs = first.and(second).map(|()| started.elapsed())?;
+    let mut runs = (0..5).map(|_| workspace.weigh("olmship check hub", &[1])).collect::<Result<Vec<_>>>()?;
+    runs.sort();
+    let (ours, memory) = runs[2];
+    println!("  {count} bundles: {ours:.2?} in {memory} MB against {theirs:.1?}, {:.1} times", theirs.div_duration_f64(ours));
+    Ok(())
+}
+
+pub fn history(workspace: &Workspace) -> Result<()> {
+    workspace.corpus()?;
+    let (elapsed, memory) = workspace.weigh("olmship check hub/operators/hive-operator", &[0, 1])?;
+    println!("  hive-operator: {elapsed:.2?} in {memory} MB");
+    for versions in [200, 2000] {
+        for minor in 0..versions {
+            let text = include_str!("../../tests/data/widget.yaml").replace("X.Y.Z", &format!("1.{minor}.0")).replace("NAME", "widget").replace("IMAGE", "example.com/widget:1");
+            for (name, mut content) in yaml_serde::from_str::<IndexMap<String, Value>>(&text)? {
+                if content["kind"] == "ClusterServiceVersion" && minor > 0 {
+                    content["spec"]["replaces"] = format!("widget.v1.{}.0", minor - 1).into();
+                    content["metadata"]["annotations"]["olm.skipRange"] = format!("<1.{minor}.0").into();
+                }
+                workspace.write(&format!("{versions}/widget/1.{minor}.0/{name}"), yaml_serde::to_string(&content)?)?;
+            }
+        }
+    }
+    compare("200 and 2,000 versions with open ranges", 9, || workspace.run("olmship check 200/widget"), || workspace.run("olmship check 2000/widget"))
+}
+
+pub fn limits(workspace: &Workspace) -> Result<()> {
+    let aliases: String = (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
+    for (name, text) in [("aliases", format!("a0: &a0 x\n{aliases}")), ("nesting", "[".repeat(100_000)), ("gigabyte", "# a comment\n".repeat(90_000_000))] {
+        workspace.write(&format!("{name}/manifests/file.yaml"), text)?;
+        let (elapsed, memory) = workspace.weigh(&format!("olmship check {name}"), &[1])?;
+        println!("  {name}: refused in {elapsed:.1?} and {memory} MB");
+    }
+    workspace.corpus()?;
+    workspace.run(&format!("cp -r {LARGEST} tenfold"))?;
+    for file in fs::read_dir(workspace.path(&format!("{LARGEST}/manifests")))? {
+        let (name, text) = file.and_then(|file| Ok((file.file_name(), fs::read_to_string(file.path())?)))?;
+        // Other groups make other CRDs of the copies.
+        for copy in (1..10).filter(|_| text.contains("\nkind: CustomResourceDefinition")) {
+            workspace.write(&format!("tenfold/manifests/{copy}-{}", name.display()), text.replace(".streamnative.io", &format!(".copy{copy}.io")))?;
+        }
+    }
+    compare("the largest bundle, and ten times that", 9, || workspace.judge(&format!("olmship check {LARGEST}")), || workspace.judge("olmship check tenfold"))
+}
+
+pub fn render(workspace: &Workspace) -> Result<()> {
+    workspace.corpus()?;
+    let built = workspace.command("kustomize build projects/actions-runner/config/manifests").stdout(Stdio::piped()).output()?;
+    ensure!(built.status.success(), "kustomize failed");
+    workspace.write("runner/built.yaml", built.stdout)?;
+    workspace.run("olmship init --config runner/olmship.yaml --from runner/built.yaml --set package=runner")?;
+    let ours = || {
+        _ = fs::remove_dir_all(workspace.path("runner/bundle"));
+        workspace.run("olmship render --config runner/olmship.yaml")
+    };
+    let theirs = || {
+        _ = fs::remove_dir_all(workspace.path("bundle"));
+        let (reader, mut writer) = std::io::pipe()?;
+        let mut input = File::open(workspace.path("runner/built.yaml"))?;
+        std::thread::spawn(move || std::io::copy(&mut input, &mut writer));
+        time(workspace.command("operator-sdk generate bundle --package runner --version 0.1.0").stdin(reader), &[0])
+    };
+    compare("actions-runner", 15, ours, theirs)
+}

@@ -1,0 +1,67 @@
+//! Building and pushing, against a registry on loopback.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Child;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::measure::{Workspace, compare};
+
+struct Registry {
+    process: Child,
+    host: String,
+}
+
+impl Registry {
+    fn start(workspace: &Workspace) -> Result<Self> {
+        let host = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
+        workspace.write("registry.yaml", format!("version: 0.1\nstorage: {{filesystem: {{rootdirectory: storage}}}}\nhttp: {{addr: '{host}'}}\n"))?;
+        let registry = Self { process: workspace.command("docker-registry serve registry.yaml").spawn()?, host };
+        while TcpStream::connect(&registry.host).is_err() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(registry)
+    }
+}
+
+impl Drop for Registry {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}
+
+pub fn push(workspace: &Workspace) -> Result<()> {
+    workspace.corpus()?;
+    let registry = Registry::start(workspace)?;
+    let config = "--config grafana/olmship.yaml";
+    workspace.run(&format!("olmship init {config} --from hub/operators/grafana-operator/5.6.1 --set hubs=null --set images.bundle.name={0}/bundle --set images.catalog.name={0}/catalog", registry.host))?;
+    // Each side gets a new version, so that neither finds its work done.
+    let bump = || workspace.run(&format!("olmship bump patch {config}"));
+    let ours = || bump().and_then(|_| workspace.run(&format!("olmship push {config}")));
+    let theirs = || {
+        bump()?;
+        let image = format!("{}/buildah:latest", registry.host);
+        let build = workspace.run(&format!("buildah build --isolation chroot --file grafana/bundle/bundle.Dockerfile --tag {image} grafana/bundle"))?;
+        let push = workspace.run(&format!("buildah push --tls-verify=false {image}"))?;
+        workspace.run(&format!("buildah rmi {image}")).map(|_| build + push)
+    };
+    compare("render, and push a bundle and a catalog; buildah, the bundle alone", 15, ours, theirs)
+}
+
+pub fn layer(workspace: &Workspace) -> Result<()> {
+    let registry = Registry::start(workspace)?;
+    let settings = format!("--set hubs=null --set images.operator.name={}/large --set images.operator.base=scratch", registry.host);
+    workspace.run(&format!("olmship init --config layer/olmship.yaml {settings}"))?;
+    let config = fs::read_to_string(workspace.path("layer/olmship.yaml"))?;
+    workspace.write("layer/olmship.yaml", config.replace("base: scratch", "base: scratch\n    files: [{from: noise, to: /noise}]"))?;
+    let mut noise = BufWriter::new(File::create(workspace.path("layer/noise"))?);
+    (0..1_u64 << 26).try_for_each(|number| noise.write_all(&xxhash_rust::xxh3::xxh3_128(&number.to_le_bytes()).to_le_bytes()))?;
+    noise.flush()?;
+    let (elapsed, memory) = workspace.weigh("olmship push --config layer/olmship.yaml", &[0])?;
+    println!("  1 GiB that does not compress: {elapsed:.1?} in {memory} MB");
+    Ok(())
+}
