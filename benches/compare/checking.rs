@@ -16,8 +16,17 @@ const LARGEST: &str = "large/sn-operator/0.19.7";
 
 pub fn bundles(workspace: &Workspace) -> Result<()> {
     workspace.corpus()?;
-    for bundle in ["hub/operators/community-windows-machine-config-operator/8.0.0", "hub/operators/grafana-operator/5.6.1", LARGEST] {
-        compare(bundle, 15, || workspace.judge(&format!("olmship check {bundle}")), || workspace.judge(&format!("{VALIDATE} {bundle}")))?;
+    for bundle in [
+        "hub/operators/community-windows-machine-config-operator/8.0.0",
+        "hub/operators/grafana-operator/5.6.1",
+        LARGEST,
+    ] {
+        compare(
+            bundle,
+            15,
+            || workspace.judge(&format!("olmship check {bundle}")),
+            || workspace.judge(&format!("{VALIDATE} {bundle}")),
+        )?;
     }
     Ok(())
 }
@@ -26,17 +35,28 @@ pub fn hub(workspace: &Workspace) -> Result<()> {
     workspace.corpus()?;
     let mut bundles = Vec::new();
     for package in fs::read_dir(workspace.path("hub/operators"))? {
-        bundles.extend(fs::read_dir(package?.path())?.flatten().map(|entry| entry.path()).filter(|path| path.join("manifests").is_dir()));
+        bundles.extend(
+            fs::read_dir(package?.path())?
+                .flatten()
+                .map(|entry| entry.path())
+                .filter(|path| path.join("manifests").is_dir()),
+        );
     }
     let (count, queue, started) = (bundles.len(), Mutex::new(bundles), Instant::now());
     let next = || queue.lock().ok()?.pop();
-    let validate = || std::iter::from_fn(next).try_for_each(|bundle| workspace.judge(&format!("{VALIDATE} {}", bundle.display())).map(drop));
+    let validate = || {
+        std::iter::from_fn(next)
+            .try_for_each(|bundle| workspace.judge(&format!("{VALIDATE} {}", bundle.display())).map(drop))
+    };
     let (first, second) = rayon::join(validate, validate);
     let theirs = first.and(second).map(|()| started.elapsed())?;
     let mut runs = (0..5).map(|_| workspace.weigh("olmship check hub", &[1])).collect::<Result<Vec<_>>>()?;
     runs.sort();
     let (ours, memory) = runs[2];
-    println!("  {count} bundles: {ours:.2?} in {memory} MB against {theirs:.1?}, {:.1} times", theirs.div_duration_f64(ours));
+    println!(
+        "  {count} bundles: {ours:.2?} in {memory} MB against {theirs:.1?}, {:.1} times",
+        theirs.div_duration_f64(ours)
+    );
     Ok(())
 }
 
@@ -46,7 +66,10 @@ pub fn history(workspace: &Workspace) -> Result<()> {
     println!("  hive-operator: {elapsed:.2?} in {memory} MB");
     for versions in [200, 2000] {
         for minor in 0..versions {
-            let text = include_str!("../../tests/data/widget.yaml").replace("X.Y.Z", &format!("1.{minor}.0")).replace("NAME", "widget").replace("IMAGE", "example.com/widget:1");
+            let text = include_str!("../../tests/data/widget.yaml")
+                .replace("X.Y.Z", &format!("1.{minor}.0"))
+                .replace("NAME", "widget")
+                .replace("IMAGE", "example.com/widget:1");
             for (name, mut content) in yaml_serde::from_str::<IndexMap<String, Value>>(&text)? {
                 if content["kind"] == "ClusterServiceVersion" && minor > 0 {
                     content["spec"]["replaces"] = format!("widget.v1.{}.0", minor - 1).into();
@@ -56,12 +79,22 @@ pub fn history(workspace: &Workspace) -> Result<()> {
             }
         }
     }
-    compare("200 and 2,000 versions with open ranges", 9, || workspace.run("olmship check 200/widget"), || workspace.run("olmship check 2000/widget"))
+    compare(
+        "200 and 2,000 versions with open ranges",
+        9,
+        || workspace.run("olmship check 200/widget"),
+        || workspace.run("olmship check 2000/widget"),
+    )
 }
 
 pub fn limits(workspace: &Workspace) -> Result<()> {
-    let aliases: String = (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
-    for (name, text) in [("aliases", format!("a0: &a0 x\n{aliases}")), ("nesting", "[".repeat(100_000)), ("gigabyte", "# a comment\n".repeat(90_000_000))] {
+    let aliases: String =
+        (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
+    for (name, text) in [
+        ("aliases", format!("a0: &a0 x\n{aliases}")),
+        ("nesting", "[".repeat(100_000)),
+        ("gigabyte", "# a comment\n".repeat(90_000_000)),
+    ] {
         workspace.write(&format!("{name}/manifests/file.yaml"), text)?;
         let (elapsed, memory) = workspace.weigh(&format!("olmship check {name}"), &[1])?;
         println!("  {name}: refused in {elapsed:.1?} and {memory} MB");
@@ -72,15 +105,26 @@ pub fn limits(workspace: &Workspace) -> Result<()> {
         let (name, text) = file.and_then(|file| Ok((file.file_name(), fs::read_to_string(file.path())?)))?;
         // Other groups make other CRDs of the copies.
         for copy in (1..10).filter(|_| text.contains("\nkind: CustomResourceDefinition")) {
-            workspace.write(&format!("tenfold/manifests/{copy}-{}", name.display()), text.replace(".streamnative.io", &format!(".copy{copy}.io")))?;
+            workspace.write(
+                &format!("tenfold/manifests/{copy}-{}", name.display()),
+                text.replace(".streamnative.io", &format!(".copy{copy}.io")),
+            )?;
         }
     }
-    compare("the largest bundle, and ten times that", 9, || workspace.judge(&format!("olmship check {LARGEST}")), || workspace.judge("olmship check tenfold"))
+    compare(
+        "the largest bundle, and ten times that",
+        9,
+        || workspace.judge(&format!("olmship check {LARGEST}")),
+        || workspace.judge("olmship check tenfold"),
+    )
 }
 
 pub fn render(workspace: &Workspace) -> Result<()> {
     workspace.corpus()?;
-    let built = workspace.command("kustomize build projects/actions-runner/config/manifests").stdout(Stdio::piped()).output()?;
+    let built = workspace
+        .command("kustomize build projects/actions-runner/config/manifests")
+        .stdout(Stdio::piped())
+        .output()?;
     ensure!(built.status.success(), "kustomize failed");
     workspace.write("runner/built.yaml", built.stdout)?;
     workspace.run("olmship init --config runner/olmship.yaml --from runner/built.yaml --set package=runner")?;

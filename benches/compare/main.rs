@@ -24,7 +24,9 @@ const SECTIONS: [Section; 7] = [
 fn main() -> Result<()> {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let workspace = Workspace::new()?;
-    for (name, section) in SECTIONS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name)) {
+    for (name, section) in
+        SECTIONS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+    {
         println!("\n{name}");
         section(&workspace)?;
     }

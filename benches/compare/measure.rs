@@ -66,7 +66,12 @@ pub fn time(command: &mut Command, codes: &[i32]) -> Result<Duration> {
 }
 
 /// Runs the two in turns, after one run each to warm up, and prints their medians.
-pub fn compare(label: &str, runs: usize, mut first: impl FnMut() -> Result<Duration>, mut second: impl FnMut() -> Result<Duration>) -> Result<()> {
+pub fn compare(
+    label: &str,
+    runs: usize,
+    mut first: impl FnMut() -> Result<Duration>,
+    mut second: impl FnMut() -> Result<Duration>,
+) -> Result<()> {
     let times = (0..=runs).map(|_| Ok([first()?, second()?])).collect::<Result<Vec<_>>>()?;
     let [first, second] = [0, 1].map(|side| {
         let mut times: Vec<_> = times[1..].iter().map(|pair| pair[side]).collect();

@@ -46,7 +46,8 @@ impl Default for Draft {
             config: json!({"channels": ["stable"], "hubs": {"operatorhub": {}, "openshift": {}}}),
             files: FileSet::new(),
             copied: Vec::new(),
-            todo: Vec::new(), notes: Vec::new(),
+            todo: Vec::new(),
+            notes: Vec::new(),
         }
     }
 }
@@ -96,7 +97,10 @@ impl Draft {
                 Err(problem) if file.name.starts_with("metadata/") && !bundle.folder.join(&file.name).is_symlink() => {
                     let text = files::read_text(&bundle.folder.join(&file.name))?;
                     let path = self.add_file(TEMPLATES_FOLDER, &file.name.replacen('/', "/_", 1), &text);
-                    self.todo.push(format!("{path}:{}: {problem}; mend it and drop the `_` from its name, or the bundle lacks it", bundle.location(file).line));
+                    self.todo.push(format!(
+                        "{path}:{}: {problem}; mend it and drop the `_` from its name, or the bundle lacks it",
+                        bundle.location(file).line
+                    ));
                     continue;
                 }
                 Err(problem) => return Err(problem.clone()),

@@ -85,8 +85,9 @@ impl Identity {
     /// The image of this very version, where no pattern gives it: one by digest, or with an unrelated tag.
     pub fn unrelated_image(&self) -> Option<&str> {
         let (image, written) = self.image.as_ref().zip(self.written_image.as_deref())?;
-        
-        (self.is_released() && placeholders(written).next().is_none()
+
+        (self.is_released()
+            && placeholders(written).next().is_none()
             && (image.digest.is_some() || self.tag_pattern().is_none()))
         .then_some(written)
     }

@@ -109,7 +109,10 @@ impl Templater<'_> {
         }
         // In a released bundle, a word such as CHANGEME is meant for the operator's users.
         let is_released = self.identity.is_released();
-        let is_for_script = |word: &&str| !node.text().contains(&format!("$({word})")) && (!is_released || word.contains("OVERRIDE") || word.contains("REPLACE"));
+        let is_for_script = |word: &&str| {
+            !node.text().contains(&format!("$({word})"))
+                && (!is_released || word.contains("OVERRIDE") || word.contains("REPLACE"))
+        };
         for word in placeholders(node.text()).filter(is_for_script) {
             let code = self.placeholder(word);
             text = text.replace(word, &self.mark(code));
@@ -160,7 +163,9 @@ impl Templater<'_> {
         let word = |word: &str| {
             let is_history = follows_history_word && !word.contains('/');
             if !word.trim().is_empty() && !word.trim().eq_ignore_ascii_case("version") {
-                follows_history_word = HISTORY_WORDS.contains(&word.trim().trim_start_matches('(').to_lowercase().as_str()) || word.starts_with('#');
+                follows_history_word = HISTORY_WORDS
+                    .contains(&word.trim().trim_start_matches('(').to_lowercase().as_str())
+                    || word.starts_with('#');
             }
             self.versioned.replace(word, &version).filter(|_| !is_history).unwrap_or_else(|| word.to_owned())
         };
@@ -184,9 +189,7 @@ impl Templater<'_> {
             .ok()
             .zip(identity.image.as_ref())
             .is_some_and(|(named, image)| named.same_repository(image));
-        if !identity.is_released()
-            || (identity.image.is_none() && named.is_empty())
-        {
+        if !identity.is_released() || (identity.image.is_none() && named.is_empty()) {
             set(&["metadata", "annotations", "containerImage"], self.mark("{{ images.operator }}"));
         } else if is_operator && identity.written_image.as_deref() != Some(named.text()) {
             set(
@@ -194,7 +197,9 @@ impl Templater<'_> {
                 self.until_bumped(named.text(), "{{ images.operator }}"),
             );
         }
-        let mut remove = |parent: &str, key: &str| wanted.pointer_mut(parent).and_then(Value::as_object_mut).map(|map| map.shift_remove(key));
+        let mut remove = |parent: &str, key: &str| {
+            wanted.pointer_mut(parent).and_then(Value::as_object_mut).map(|map| map.shift_remove(key))
+        };
         if !csv.spec().get("skips").is_empty() {
             remove("/spec", "skips");
             self.draft.set(&["skips"], csv.spec().get("skips").to_json());

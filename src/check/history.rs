@@ -82,8 +82,13 @@ impl<'a> History<'a> {
             let others = catalog.channels.iter().filter(|channel| channel.position(head.name).is_none());
             // The first way in that there ever was, and the one that OLM takes today.
             others.flat_map(move |channel| {
-                let mut offers = channel.entries.iter().filter(|entry| entry.version > head.version && entry.upgrades(head));
-                [offers.next(), offers.next_back()].into_iter().flatten().map(|entry| (head.name, entry.name)).collect::<Vec<_>>()
+                let mut offers =
+                    channel.entries.iter().filter(|entry| entry.version > head.version && entry.upgrades(head));
+                [offers.next(), offers.next_back()]
+                    .into_iter()
+                    .flatten()
+                    .map(|entry| (head.name, entry.name))
+                    .collect::<Vec<_>>()
             })
         });
         ways.filter_map(|(from, to)| self.package.position(from).zip(self.package.position(to))).collect()

@@ -28,7 +28,10 @@ pub fn sources(namespaces: &Namespaces, catalog: &TestCatalog, further: &[String
     if catalog.support.extracts_content {
         own["spec"]["grpcPodConfig"]["extractContent"] = json!({"catalogDir": "/configs"});
     }
-    let further = further.iter().zip(1..).map(|(image, number)| of_image(&namespaces.operator, &format!("dependencies-{number}"), image));
+    let further = further
+        .iter()
+        .zip(1..)
+        .map(|(image, number)| of_image(&namespaces.operator, &format!("dependencies-{number}"), image));
     further.chain([own]).collect()
 }
 
@@ -43,8 +46,11 @@ impl Run<'_> {
     pub async fn connect_catalog(&mut self) -> Result<()> {
         let (deadline, mut doubts) = (self.deadline(), Doubts::default());
         loop {
-            let further = self.watch.snapshot.of(CATALOG_SOURCE).filter(|source| source.name() != NAME && is_ready(source));
-            if let Some(address) = self.catalog_address().filter(|_| further.count() == self.setup.config.catalogs.len()) {
+            let further =
+                self.watch.snapshot.of(CATALOG_SOURCE).filter(|source| source.name() != NAME && is_ready(source));
+            if let Some(address) =
+                self.catalog_address().filter(|_| further.count() == self.setup.config.catalogs.len())
+            {
                 let source = source(&self.namespaces.operator, NAME, self.catalog, &json!({"address": address}));
                 return self.cluster.create(&source).await.map(drop);
             }
@@ -56,8 +62,11 @@ impl Run<'_> {
 
     fn catalog_address(&self) -> Option<String> {
         let snapshot = &self.watch.snapshot;
-        let pod = snapshot.of(POD).find(|pod| pod["metadata"]["labels"]["olm.catalogSource"] == NAME && pod["status"]["phase"] == "Running");
-        let direct = pod.and_then(|pod| Some(SocketAddr::new(pod.text("/status/podIP").parse().ok()?, GRPC_PORT).to_string()));
+        let pod = snapshot
+            .of(POD)
+            .find(|pod| pod["metadata"]["labels"]["olm.catalogSource"] == NAME && pod["status"]["phase"] == "Running");
+        let direct =
+            pod.and_then(|pod| Some(SocketAddr::new(pod.text("/status/podIP").parse().ok()?, GRPC_PORT).to_string()));
         let served = snapshot.find(CATALOG_SOURCE.1, &self.namespaces.catalog, NAME).filter(|source| is_ready(source));
         direct.or_else(|| Some(served?.text("/status/connectionState/address").to_owned()))
     }

@@ -107,8 +107,14 @@ impl Ledger {
         remove_all(cluster, outside, REMOVAL_PATIENCE).await?;
         self.remove_namespaces(cluster).await?;
         // OLM makes its summary anew for as long as any part of the operator exists.
-        let packages = subscriptions.iter().map(|subscription| subscription.text("/spec/name")).chain([self.package.as_str()]);
-        remove_all(cluster, packages.map(|package| Made::new(OPERATOR, "", &summary_name(package, home))).collect(), REMOVAL_PATIENCE).await
+        let packages =
+            subscriptions.iter().map(|subscription| subscription.text("/spec/name")).chain([self.package.as_str()]);
+        remove_all(
+            cluster,
+            packages.map(|package| Made::new(OPERATOR, "", &summary_name(package, home))).collect(),
+            REMOVAL_PATIENCE,
+        )
+        .await
     }
 
     async fn remove_namespaces(&self, cluster: &Cluster) -> Result<()> {

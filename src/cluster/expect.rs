@@ -73,7 +73,8 @@ impl Observer<'_> {
                             && pod.condition("Ready").is_some_and(|condition| condition["status"] == "True")
                     })
                     .count();
-                (found != *ready).then(|| format!("it selects {}, with {found} ready", crate::diagnostic::count(pods.len(), "pod")))
+                (found != *ready)
+                    .then(|| format!("it selects {}, with {found} ready", crate::diagnostic::count(pods.len(), "pod")))
             }
             Expectation::Command(words) => self.command(words).await?,
         })

@@ -12,7 +12,6 @@ use crate::diagnostic::Problem;
 
 pub const PULL_SECRET: &str = "olmship-pull";
 
-
 pub fn object((api_version, kind): Kind, namespace: &str, name: &str, rest: Value) -> Value {
     let mut object =
         json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}});

@@ -20,17 +20,8 @@ const OLM_KINDS: [Kind; 4] = [CATALOG_SOURCE, SUBSCRIPTION, INSTALL_PLAN, CSV];
 const JOB: Kind = ("batch/v1", "Job");
 const SERVICE_ACCOUNT: Kind = ("v1", "ServiceAccount");
 /// Where trouble shows, and what operators most often make.
-const WORKLOAD_KINDS: [Kind; 9] = [
-    POD,
-    EVENT,
-    REPLICA_SET,
-    DEPLOYMENT,
-    SECRET,
-    SERVICE_ACCOUNT,
-    ("apps/v1", "StatefulSet"),
-    JOB,
-    ("v1", "Service"),
-];
+const WORKLOAD_KINDS: [Kind; 9] =
+    [POD, EVENT, REPLICA_SET, DEPLOYMENT, SECRET, SERVICE_ACCOUNT, ("apps/v1", "StatefulSet"), JOB, ("v1", "Service")];
 const UNPACKED: &str = "olmship/unpacked-bundles";
 /// Seconds without a plan, and without a word from OLM, after which none will come.
 const SILENCE: u64 = 45;
@@ -121,7 +112,8 @@ impl Run<'_> {
         install::prepare(cluster, scenario, &self.namespaces, &self.ledger, self.catalog, self.setup).await?;
         let (home, samples) = (self.namespaces.operator.clone(), self.namespaces.samples.clone());
         let elsewhere = WORKLOAD_KINDS.into_iter().filter(|_| samples != home).map(|kind| (kind, &samples));
-        let elsewhere = elsewhere.chain([CATALOG_SOURCE, POD, EVENT, SERVICE_ACCOUNT].map(|kind| (kind, &self.namespaces.catalog)));
+        let elsewhere =
+            elsewhere.chain([CATALOG_SOURCE, POD, EVENT, SERVICE_ACCOUNT].map(|kind| (kind, &self.namespaces.catalog)));
         for (kind, namespace) in OLM_KINDS.into_iter().chain(WORKLOAD_KINDS).map(|kind| (kind, &home)).chain(elsewhere)
         {
             self.watch.add(cluster, kind, namespace).await?;
@@ -129,8 +121,7 @@ impl Run<'_> {
         // What needs the operator's own CRDs must wait for the install; the rest may be what the operator needs to start.
         let waiting = self.apply_setup(self.setup.objects.iter().collect()).await?;
         self.connect_catalog().await?;
-        let subscription =
-            cluster.create(&install::subscription(scenario, &home, self.setup.config.approval)).await?;
+        let subscription = cluster.create(&install::subscription(scenario, &home, self.setup.config.approval)).await?;
         for (number, bundle) in scenario.stages.iter().enumerate() {
             self.await_csv(bundle, if number == 0 { "install" } else { "upgrade to" }).await?;
             if let Some(unserved) =
@@ -231,11 +222,16 @@ impl Run<'_> {
     /// OLM looks at its unpack jobs only every five seconds, but at once when the Subscription changes.
     async fn announce_unpacked_bundles(&self) -> Result<()> {
         let snapshot = &self.watch.snapshot;
-        let is_unpacked = |job: &&Value| job["metadata"]["labels"]["olm.managed"] == "true" && job.condition("Complete").is_some();
+        let is_unpacked =
+            |job: &&Value| job["metadata"]["labels"]["olm.managed"] == "true" && job.condition("Complete").is_some();
         let unpacked = snapshot.of(JOB).filter(is_unpacked).count();
-        let is_news = |subscription: &&Value| unpacked > 0 && subscription["metadata"]["annotations"][UNPACKED] != unpacked.to_string();
+        let is_news = |subscription: &&Value| {
+            unpacked > 0 && subscription["metadata"]["annotations"][UNPACKED] != unpacked.to_string()
+        };
         for subscription in snapshot.of(SUBSCRIPTION).filter(is_news) {
-            self.cluster.merge(subscription, &json!({"metadata": {"annotations": {UNPACKED: unpacked.to_string()}}})).await?;
+            self.cluster
+                .merge(subscription, &json!({"metadata": {"annotations": {UNPACKED: unpacked.to_string()}}}))
+                .await?;
         }
         Ok(())
     }

@@ -37,7 +37,9 @@ impl<'a> Entry<'a> {
 
     /// Whether a user who has `other` installed may upgrade to this entry.
     pub fn upgrades(&self, other: &Entry) -> bool {
-        self.replaces == Some(other.name) || self.skips.contains(&other.name) || self.range().is_some_and(|range| range.contains(&other.version))
+        self.replaces == Some(other.name)
+            || self.skips.contains(&other.name)
+            || self.range().is_some_and(|range| range.contains(&other.version))
     }
 
     /// A range that OLM cannot parse gives no edges.

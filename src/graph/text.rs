@@ -19,7 +19,8 @@ pub fn text(graph: &GraphView) -> String {
 
 fn outlook(channel: &ChannelView, version: &VersionView) -> String {
     let Some(edge) = channel.taken_from(&version.version) else {
-        return if version.standing == Standing::Head { "head" } else { "STRANDED: OLM offers it no upgrade" }.to_owned();
+        return if version.standing == Standing::Head { "head" } else { "STRANDED: OLM offers it no upgrade" }
+            .to_owned();
     };
     let step = format!("-> {} ({})", edge.to, edge.via.name());
     match &version.stuck_at {

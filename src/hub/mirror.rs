@@ -104,8 +104,9 @@ impl Mirror {
     /// git has one exit code for all faults, so only its words tell a hiccup from a refusal.
     pub fn may_pass(complaint: &str) -> bool {
         const HICCUPS: [&str; 11] = [
-// The git of a killed run may outlive it for a moment.
-"shallow file has changed", ".lock': File exists",
+            // The git of a killed run may outlive it for a moment.
+            "shallow file has changed",
+            ".lock': File exists",
             "error: 5",
             "error: 429",
             "HTTP 5",

@@ -80,8 +80,7 @@ pub fn on_disk(write_tar: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(
 }
 
 fn compress<W: Write>(out: W, write_tar: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(W, Descriptor, String)> {
-    let mut plain =
-        BufWriter::with_capacity(1 << 16, Hashing::new(GzEncoder::new(Hashing::new(out), LEVEL)));
+    let mut plain = BufWriter::with_capacity(1 << 16, Hashing::new(GzEncoder::new(Hashing::new(out), LEVEL)));
     write_tar(&mut plain)?;
     let (encoder, diff_id, _) = plain.into_inner().map_err(io::IntoInnerError::into_error)?.finish();
     let (out, digest, size) = encoder.finish()?.finish();

@@ -126,12 +126,25 @@ async fn push_bundles(
         let pushed: Vec<_> = uploads.buffered(PARALLEL_IMAGES).try_collect().await?;
         // A catalog names its bundles, so it is published after them.
         for is_catalog in [false, true] {
-            let due = artifacts.iter().zip(&pushed).filter(|(artifact, pushed)| **pushed == Pushed::Now && (artifact.role == Role::Catalog) == is_catalog);
-            stream::iter(due).map(|(artifact, _)| pusher.publish(&artifact.name, &artifact.image)).buffered(PARALLEL_IMAGES).try_collect::<()>().await?;
+            let due = artifacts
+                .iter()
+                .zip(&pushed)
+                .filter(|(artifact, pushed)| **pushed == Pushed::Now && (artifact.role == Role::Catalog) == is_catalog);
+            stream::iter(due)
+                .map(|(artifact, _)| pusher.publish(&artifact.name, &artifact.image))
+                .buffered(PARALLEL_IMAGES)
+                .try_collect::<()>()
+                .await?;
         }
         report.images.extend(artifacts.iter().zip(pushed).map(|(Artifact { role, name, image }, pushed)| {
             let outcome = if pushed == Pushed::Now { Outcome::Done } else { Outcome::AlreadyDone };
-            ImageReport { role: *role, name: name.clone(), digest: Some(image.digest().to_owned()), outcome, reason: None }
+            ImageReport {
+                role: *role,
+                name: name.clone(),
+                digest: Some(image.digest().to_owned()),
+                outcome,
+                reason: None,
+            }
         }));
         let catalog = artifacts.iter().filter(|artifact| artifact.role == Role::Catalog);
         late_tags.extend(catalog.map(|catalog| LateTag {

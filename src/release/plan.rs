@@ -95,11 +95,21 @@ impl<'a> Plan<'a> {
     }
 
     /// A hub that rules the release out fails by itself; the others go on.
-    pub(super) fn drop_refused(&mut self, require: impl Fn(&Target) -> Result<(), Problem>, options: &Options, report: &mut Report) {
+    pub(super) fn drop_refused(
+        &mut self,
+        require: impl Fn(&Target) -> Result<(), Problem>,
+        options: &Options,
+        report: &mut Report,
+    ) {
         self.targets.retain(|target| {
             let Err(problem) = require(target) else { return true };
             let hub = target.hub_name().filter(|_| options.runs(Step::Submit)).map(str::to_owned);
-            report.pull_requests.extend(hub.map(|hub| PullRequest { hub, state: PullState::Failed, url: None, diff: None }));
+            report.pull_requests.extend(hub.map(|hub| PullRequest {
+                hub,
+                state: PullState::Failed,
+                url: None,
+                diff: None,
+            }));
             report.errors.push(problem.into());
             false
         });
@@ -169,7 +179,12 @@ impl Target<'_> {
     pub(super) fn require_same_as_published(&self) -> Result<(), Problem> {
         let Some((hub, published)) = self.hub_name().zip(self.published()) else { return Ok(()) };
         // `release-config.yaml` was made for catalogs that have moved on since.
-        let names = self.bundle.documents("").chain(published.documents("")).map(|(name, _)| name).filter(|name| *name != RELEASE_CONFIG_FILE);
+        let names = self
+            .bundle
+            .documents("")
+            .chain(published.documents(""))
+            .map(|(name, _)| name)
+            .filter(|name| *name != RELEASE_CONFIG_FILE);
         let differs = |name: &&str| {
             let both = self.bundle.documents(name).next().zip(published.documents(name).next());
             !both.is_some_and(|((_, ours), (_, theirs))| ours.root().same_as(theirs.root()))
@@ -178,15 +193,24 @@ impl Target<'_> {
         if differing.is_empty() {
             return Ok(());
         }
-        let message = format!("hub `{hub}` has already published {}, with other content in {}", self.config.version, listed(&differing));
+        let message = format!(
+            "hub `{hub}` has already published {}, with other content in {}",
+            self.config.version,
+            listed(&differing)
+        );
         Err(Problem::operator(message).help("a published bundle cannot be changed: bump the version"))
     }
 
     /// Fails while an earlier release is merged but in no catalog, since this one's edges would be wrong.
     pub(super) fn require_catalogs_caught_up(&self) -> Result<(), Problem> {
         let Some((hub, snapshot)) = self.hub.filter(|_| self.published().is_none()) else { return Ok(()) };
-        let Some(awaited) = snapshot.package.awaiting_catalog().into_iter().rfind(|awaited| *awaited < self.config.version) else { return Ok(()) };
+        let Some(awaited) =
+            snapshot.package.awaiting_catalog().into_iter().rfind(|awaited| *awaited < self.config.version)
+        else {
+            return Ok(());
+        };
         let message = format!("hub `{}` has merged {awaited}, but has not put it into its catalogs yet", hub.name);
-        Err(Problem::operator(message).help("this release has to replace that one: wait for the hub's catalog pull request, and run again"))
+        Err(Problem::operator(message)
+            .help("this release has to replace that one: wait for the hub's catalog pull request, and run again"))
     }
 }

@@ -46,9 +46,19 @@ pub(super) async fn run(
     dist::write_pull_requests(plan, report)?;
     if report.begin_if(options, Step::Submit) {
         // Without its digests, a pinned rendering cannot be compared with a published one.
-        plan.drop_refused(|target| if target.is_pinned() && target.pins.is_none() { Ok(()) } else { target.require_same_as_published() }, options, report);
+        plan.drop_refused(
+            |target| {
+                if target.is_pinned() && target.pins.is_none() { Ok(()) } else { target.require_same_as_published() }
+            },
+            options,
+            report,
+        );
         for (target, hub) in plan.targets.iter().filter_map(|target| Some((target, target.hub_name()?.to_owned()))) {
-            let (state, diff) = if target.published().is_some() { (PullState::Merged, None) } else { (PullState::Planned, Some(target.diff()?)) };
+            let (state, diff) = if target.published().is_some() {
+                (PullState::Merged, None)
+            } else {
+                (PullState::Planned, Some(target.diff()?))
+            };
             report.pull_requests.push(PullRequest { hub, state, url: None, diff });
         }
         let planned = report.pull_requests.iter().filter(|pull| pull.diff.is_some()).count();

@@ -186,7 +186,11 @@ impl Report {
     pub(super) fn end(&mut self, outcome: Outcome, detail: impl Into<String>) {
         if let Some((step, started)) = self.running.take() {
             let report = StepReport { step, outcome, detail: detail.into(), duration: started.elapsed() };
-            let time = if outcome == Outcome::Skipped { String::new() } else { format!(" in {}", progress::seconds(report.duration)) };
+            let time = if outcome == Outcome::Skipped {
+                String::new()
+            } else {
+                format!(" in {}", progress::seconds(report.duration))
+            };
             progress::status(&format!("{step:?}"), format_args!("{}{time}", outcome.words()));
             self.steps.push(report);
         }

@@ -52,8 +52,7 @@ pub(super) fn dockerfile(bundle: &Bundle) -> String {
         .into_iter()
         .flat_map(|annotations| annotations.entries())
         .map(|(name, value)| format!("LABEL {}={}\n", word(name), quoted(value.text())));
-    let folders =
-        FOLDERS.into_iter().filter(|folder| bundle.documents(folder).next().is_some());
+    let folders = FOLDERS.into_iter().filter(|folder| bundle.documents(folder).next().is_some());
     format!(
         "{SIGNATURE}\nFROM scratch\n\n{}\n{}",
         labels.collect::<String>(),

@@ -102,7 +102,9 @@ impl Templates {
     fn explain(&self, error: &tera::Error, name: &str) -> Problem {
         let (ErrorKind::SyntaxError(report) | ErrorKind::RenderingError(report)) = error.kind() else {
             let name = match error.kind() {
-                ErrorKind::CircularInclude { tpl, .. } | ErrorKind::CircularExtend { tpl, .. } | ErrorKind::MissingParent { current: tpl, .. } => tpl,
+                ErrorKind::CircularInclude { tpl, .. }
+                | ErrorKind::CircularExtend { tpl, .. }
+                | ErrorKind::MissingParent { current: tpl, .. } => tpl,
                 _ => name,
             };
             return Problem::input(error.to_string()).at(Location::file(&self.folder.join(name)));

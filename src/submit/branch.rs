@@ -89,11 +89,11 @@ impl Branch<'_> {
         let mut command = self.mirror.command(&[
             "-c",
             "push.negotiate=true",
-// A delta would need the contents of files that were never fetched.
-"-c", "pack.window=0",
+            // A delta would need the contents of files that were never fetched.
+            "-c",
+            "pack.window=0",
             "push",
             "--quiet",
-            
             "--no-verify",
             &lease,
             &self.url,

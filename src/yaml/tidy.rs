@@ -12,7 +12,10 @@ pub fn tidy(document: &Document) -> String {
         return text.to_owned();
     }
     let mut mended = String::with_capacity(text.len());
-    let lines = text.lines().map(|line| line.trim_end_matches([' ', '\t'])).filter(|line| document.is_single() || !matches!(*line, "---" | "..."));
+    let lines = text
+        .lines()
+        .map(|line| line.trim_end_matches([' ', '\t']))
+        .filter(|line| document.is_single() || !matches!(*line, "---" | "..."));
     for line in lines.skip_while(|line| line.is_empty()) {
         if !(line.is_empty() && mended.ends_with("\n\n\n")) {
             mended.extend([line, "\n"]);
@@ -20,7 +23,9 @@ pub fn tidy(document: &Document) -> String {
     }
     mended.truncate(mended.trim_end_matches('\n').len() + 1);
     match Document::parse(document.path(), mended) {
-        Ok(mended) if mended.is_single() && mended.root().same_as(document.root()) && lint(&mended).is_empty() => mended.text().to_owned(),
+        Ok(mended) if mended.is_single() && mended.root().same_as(document.root()) && lint(&mended).is_empty() => {
+            mended.text().to_owned()
+        }
         _ => emit(&document.root().to_json()),
     }
 }

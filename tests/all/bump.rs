@@ -11,11 +11,22 @@ fn version(project: &Sandbox) -> String {
 fn each_level_moves_the_version_and_keeps_the_comments() {
     let project = Sandbox::example().with_env("SOURCE_DATE_EPOCH", 1_800_000_000);
     let before = project.read("olmship.yaml");
-    for (level, expected) in [("patch", "1.2.1"), ("minor", "1.3.0"), ("pre", "1.3.1-rc.1"), ("pre", "1.3.1-rc.2"), ("patch", "1.3.1"), ("major", "2.0.0"), ("v2.5.0", "2.5.0")] {
+    for (level, expected) in [
+        ("patch", "1.2.1"),
+        ("minor", "1.3.0"),
+        ("pre", "1.3.1-rc.1"),
+        ("pre", "1.3.1-rc.2"),
+        ("patch", "1.3.1"),
+        ("major", "2.0.0"),
+        ("v2.5.0", "2.5.0"),
+    ] {
         project.ok(&format!("bump {level}"));
         assert_eq!(version(&project), expected);
     }
-    assert_eq!(project.read("olmship.yaml"), before.replace("1.2.0", "2.5.0").replace("2026-12-01T09:00:00Z", "2027-01-15T08:00:00Z"));
+    assert_eq!(
+        project.read("olmship.yaml"),
+        before.replace("1.2.0", "2.5.0").replace("2026-12-01T09:00:00Z", "2027-01-15T08:00:00Z")
+    );
 }
 
 #[test]
@@ -35,7 +46,10 @@ fn other_files_change_in_the_version_only() {
         ("chart/Chart.yaml", "name: m # keep\r\nversion: VERSION\r\nappVersion: \"vVERSION\"\r\n"),
         ("chart/values.yaml", "image:\n  tag: VERSION\nsidecar:\n  tag: 11.2.0\n"),
         ("kustomization.yaml", "images:\n- name: controller\n  newTag: vVERSION\n"),
-        ("Cargo.toml", "[package]\nname = \"m\"\nversion = \"VERSION\"\n\n[dependencies]\nother = { version = \"1.2.0\" }\n"),
+        (
+            "Cargo.toml",
+            "[package]\nname = \"m\"\nversion = \"VERSION\"\n\n[dependencies]\nother = { version = \"1.2.0\" }\n",
+        ),
         ("package.json", "{\n\t\"version\": \"VERSION\",\n\t\"dependencies\": {\"other\": \"1.2.0\"}\n}"),
         ("Makefile", "TAG ?= VERSION\nOTHER_TAG = 1.2.0\n"),
         ("main.go", "const Release = \"VERSION\" // since 1.2.0\n"),
@@ -73,7 +87,12 @@ fn auto_reads_the_commits_since_the_last_tag() {
     let project = Sandbox::example();
     project.commit("feat!: start");
     project.git("tag v1.2.0");
-    for (message, expected) in [("docs: explain", "1.2.0"), ("fix(api): retry", "1.2.1"), ("feat: zones", "1.3.0"), ("fix: names\n\nBREAKING CHANGE: renamed", "2.0.0")] {
+    for (message, expected) in [
+        ("docs: explain", "1.2.0"),
+        ("fix(api): retry", "1.2.1"),
+        ("feat: zones", "1.3.0"),
+        ("fix: names\n\nBREAKING CHANGE: renamed", "2.0.0"),
+    ] {
         project.commit(message);
         project.ok("bump auto --commit --tag");
         assert_eq!(version(&project), expected);
@@ -116,5 +135,8 @@ fn a_prerelease_goes_to_its_own_channel() {
     let project = Sandbox::example();
     project.configure("/prereleaseChannels", json!(["candidate"]));
     project.ok("bump pre");
-    assert_eq!(project.yaml("bundle/metadata/annotations.yaml")["annotations"]["operators.operatorframework.io.bundle.channels.v1"], "candidate");
+    assert_eq!(
+        project.yaml("bundle/metadata/annotations.yaml")["annotations"]["operators.operatorframework.io.bundle.channels.v1"],
+        "candidate"
+    );
 }

@@ -7,7 +7,12 @@ use crate::support::{CSV_TEMPLATE, Run, Sandbox};
 fn each_help_has_an_example() {
     let sandbox = Sandbox::empty();
     let overview = sandbox.ok("--help").stdout;
-    let commands = overview.lines().skip_while(|line| *line != "Commands:").skip(1).filter(|line| !line.starts_with("   ")).map_while(|line| line.split_whitespace().next());
+    let commands = overview
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .filter(|line| !line.starts_with("   "))
+        .map_while(|line| line.split_whitespace().next());
     let commands: Vec<_> = commands.filter(|name| *name != "help").collect();
     assert_eq!(commands.len(), 13, "{commands:?}");
     for command in commands {
@@ -38,7 +43,9 @@ fn a_missing_tool_and_an_unreachable_server_exit_3() {
     unreachable.exits(3).says("cannot read hub `openshift`").says("operatorhub: the 1 published version");
     let project = project.with_env("PATH", "");
     let run = project.run(&format!("push --set images.operator.name=127.0.0.1:{port}/operator")).exits(3);
-    run.says("2 things are missing, and nothing was written").says("buildah").says(&format!("cannot reach 127.0.0.1:{port}"));
+    run.says("2 things are missing, and nothing was written")
+        .says("buildah")
+        .says(&format!("cannot reach 127.0.0.1:{port}"));
     project.configure("/manifests", serde_json::json!([{"kustomize": "example"}]));
     project.run("render").exits(3).says("kustomize");
 }
@@ -61,7 +68,8 @@ fn quiet_prints_no_progress() {
 fn a_closed_pipe_is_no_error() {
     let (project, (reader, writer)) = (Sandbox::example(), std::io::pipe().unwrap());
     drop(reader);
-    let run = Run::from(project.command("release --dry-run -q").stdout(writer).stderr(Stdio::piped()).output().unwrap());
+    let run =
+        Run::from(project.command("release --dry-run -q").stdout(writer).stderr(Stdio::piped()).output().unwrap());
     assert_eq!(run.exits(0).stderr, "");
 }
 
@@ -72,5 +80,8 @@ fn under_github_actions_findings_become_annotations_and_a_summary() {
     assert!(project.read("summary.md").contains("| openshift | all 2 published versions can reach 1.2.0 |"));
     project.replace(CSV_TEMPLATE, "Seamless Upgrades", "<img>");
     project.run("check").exits(1).says("\n::error file=templates/");
-    assert!(project.read("summary.md").contains("bundle/unknown-capability") && !project.read("summary.md").contains("`<img>`"));
+    assert!(
+        project.read("summary.md").contains("bundle/unknown-capability")
+            && !project.read("summary.md").contains("`<img>`")
+    );
 }

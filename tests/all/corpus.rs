@@ -29,7 +29,12 @@ fn check(path: &Path) -> Vec<Value> {
 }
 
 pub fn rows(file: &str) -> Vec<Vec<String>> {
-    fs::read_to_string(shared(file)).unwrap().lines().skip(1).map(|line| line.split('\t').map(String::from).collect()).collect()
+    fs::read_to_string(shared(file))
+        .unwrap()
+        .lines()
+        .skip(1)
+        .map(|line| line.split('\t').map(String::from).collect())
+        .collect()
 }
 
 fn text<'a>(finding: &'a Value, key: &str) -> &'a str {
@@ -38,14 +43,26 @@ fn text<'a>(finding: &'a Value, key: &str) -> &'a str {
 
 /// As `package/version`.
 fn bundle_of(finding: &Value) -> String {
-    text(finding, "file").split("/hub/operators/").nth(1).unwrap_or_default().split('/').take(2).collect::<Vec<_>>().join("/")
+    text(finding, "file")
+        .split("/hub/operators/")
+        .nth(1)
+        .unwrap_or_default()
+        .split('/')
+        .take(2)
+        .collect::<Vec<_>>()
+        .join("/")
 }
 
 #[test]
 #[ignore = "needs OLMSHIP_SHARED"]
 fn bundle_errors_are_where_operator_sdk_fails() {
-    let ours: BTreeSet<_> = AUDIT.iter().filter(|finding| finding["severity"] == "error" && text(finding, "rule").starts_with("bundle/")).map(bundle_of).collect();
-    let theirs: BTreeSet<_> = rows("corpus/sdk-verdicts.tsv").into_iter().filter(|row| row[1] == "fail").map(|row| row[0].clone()).collect();
+    let ours: BTreeSet<_> = AUDIT
+        .iter()
+        .filter(|finding| finding["severity"] == "error" && text(finding, "rule").starts_with("bundle/"))
+        .map(bundle_of)
+        .collect();
+    let theirs: BTreeSet<_> =
+        rows("corpus/sdk-verdicts.tsv").into_iter().filter(|row| row[1] == "fail").map(|row| row[0].clone()).collect();
     assert_eq!(ours, theirs);
 }
 
@@ -66,18 +83,27 @@ fn the_public_incidents_are_found() {
 #[test]
 #[ignore = "needs OLMSHIP_SHARED"]
 fn the_upgrade_cases_get_their_verdicts() {
-    let usual: Vec<_> = check(&shared("upgrades/unchanged")).into_iter().map(|finding| finding["rule"].clone()).collect();
+    let usual: Vec<_> =
+        check(&shared("upgrades/unchanged")).into_iter().map(|finding| finding["rule"].clone()).collect();
     for row in rows("upgrades/expected.tsv") {
         let findings = check(&shared("upgrades").join(&row[0]));
-        let has = |severity: &&str| findings.iter().any(|finding| finding["severity"] == *severity && !usual.contains(&finding["rule"]));
+        let has = |severity: &&str| {
+            findings.iter().any(|finding| finding["severity"] == *severity && !usual.contains(&finding["rule"]))
+        };
         assert_eq!(["error", "warning"].into_iter().find(has).unwrap_or("clean"), row[2], "{}", row[0]);
     }
 }
 
 /// A bundle's objects and metadata, without what a rendering may change.
 fn content(folder: &Path) -> Vec<Value> {
-    let files = files(folder).into_iter().filter(|(name, _)| ["manifests", "metadata", "tests"].iter().any(|folder| name.starts_with(folder)));
-    let documents = |(_, bytes): (PathBuf, Vec<u8>)| yaml_serde::Deserializer::from_slice(&bytes).map_while(|document| Value::deserialize(document).ok()).collect::<Vec<_>>();
+    let files = files(folder)
+        .into_iter()
+        .filter(|(name, _)| ["manifests", "metadata", "tests"].iter().any(|folder| name.starts_with(folder)));
+    let documents = |(_, bytes): (PathBuf, Vec<u8>)| {
+        yaml_serde::Deserializer::from_slice(&bytes)
+            .map_while(|document| Value::deserialize(document).ok())
+            .collect::<Vec<_>>()
+    };
     let mut objects: Vec<_> = files.flat_map(documents).filter(|object| !object.is_null()).collect();
     for object in &mut objects {
         if object["kind"] == "ClusterServiceVersion" {
@@ -94,8 +120,14 @@ fn content(folder: &Path) -> Vec<Value> {
 fn difference(a: &Value, b: &Value) -> Option<String> {
     match (a, b) {
         _ if a == b => None,
-        (Value::Object(ours), Value::Object(theirs)) => ours.keys().chain(theirs.keys()).find_map(|key| Some(format!("/{key}{}", difference(&a[key], &b[key])?))).or(Some(" has a null".to_owned())),
-        (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => ours.iter().zip(theirs).find_map(|(a, b)| difference(a, b)),
+        (Value::Object(ours), Value::Object(theirs)) => ours
+            .keys()
+            .chain(theirs.keys())
+            .find_map(|key| Some(format!("/{key}{}", difference(&a[key], &b[key])?)))
+            .or(Some(" has a null".to_owned())),
+        (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => {
+            ours.iter().zip(theirs).find_map(|(a, b)| difference(a, b))
+        }
         _ => Some(format!(": {:.200} became {:.200}", a.to_string(), b.to_string())),
     }
 }
@@ -109,10 +141,19 @@ fn each_newest_bundle_survives_init_and_render() {
         succeed(project.command("init --from").arg(&package));
         project.ok("render");
         let version = project.yaml("olmship.yaml")["version"].as_str().unwrap().to_owned();
-        let original = [package.join(&version), package.join(format!("v{version}"))].into_iter().find(|folder| folder.is_dir()).unwrap();
-        differences.extend(difference(&json!(content(&original)), &json!(content(&project.path("bundle")))).map(|place| format!("{}: {place}", original.display())));
+        let original = [package.join(&version), package.join(format!("v{version}"))]
+            .into_iter()
+            .find(|folder| folder.is_dir())
+            .unwrap();
+        differences.extend(
+            difference(&json!(content(&original)), &json!(content(&project.path("bundle"))))
+                .map(|place| format!("{}: {place}", original.display())),
+        );
         project.ok("bump patch");
-        let csv = content(&project.path("bundle")).into_iter().find(|object| object["kind"] == "ClusterServiceVersion").unwrap();
+        let csv = content(&project.path("bundle"))
+            .into_iter()
+            .find(|object| object["kind"] == "ClusterServiceVersion")
+            .unwrap();
         for field in [&csv["metadata"]["name"], &csv["spec"]["version"], &csv["spec"]["skips"]] {
             assert!(!field.to_string().contains(&format!("{version}\"")), "{}: {field}", package.display());
         }
@@ -124,7 +165,10 @@ fn each_newest_bundle_survives_init_and_render() {
 #[ignore = "needs OLMSHIP_SHARED"]
 fn each_catalog_package_takes_its_next_patch() {
     let packages = fs::read_dir(CORPUS.join("hub/operators")).unwrap().map(|entry| entry.unwrap().path());
-    let uses_catalogs = |package: &PathBuf| fs::read(package.join("ci.yaml")).is_ok_and(|ci| yaml_serde::from_slice::<Value>(&ci).unwrap()["fbc"]["enabled"] == true);
+    let uses_catalogs = |package: &PathBuf| {
+        fs::read(package.join("ci.yaml"))
+            .is_ok_and(|ci| yaml_serde::from_slice::<Value>(&ci).unwrap()["fbc"]["enabled"] == true)
+    };
     let packages: Vec<_> = packages.filter(uses_catalogs).collect();
     assert!(!packages.is_empty());
     for package in packages {
@@ -133,8 +177,13 @@ fn each_catalog_package_takes_its_next_patch() {
         project.configure("/hubs", json!({"openshift": {"repo": CORPUS.join("hub")}}));
         project.ok("bump patch");
         let run = project.run("submit --dry-run --format json");
-        let is_of_catalog = |finding: &&Value| ["graph/multiple-heads", "hub/invalid-release-config"].contains(&text(finding, "rule"));
+        let is_of_catalog =
+            |finding: &&Value| ["graph/multiple-heads", "hub/invalid-release-config"].contains(&text(finding, "rule"));
         assert_eq!(run.findings().iter().find(is_of_catalog), None);
-        assert!(files(&project.path("dist")).keys().any(|name| name.ends_with("release-config.yaml")), "{}", package.display());
+        assert!(
+            files(&project.path("dist")).keys().any(|name| name.ends_with("release-config.yaml")),
+            "{}",
+            package.display()
+        );
     }
 }

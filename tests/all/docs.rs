@@ -1,1 +1,194 @@
+//! The docs' commands run, and what is generated is up to date.
 
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use crate::support::{CRD_TEMPLATE, CSV_TEMPLATE, RENDERED_CSV, Run, Sandbox, files, repository};
+
+/// A fenced block, with the HTML comment on the line before it.
+struct Block<'a> {
+    setting: &'a str,
+    language: &'a str,
+    text: &'a str,
+}
+
+fn pages() -> Vec<PathBuf> {
+    let manual = files(&repository().join("docs"))
+        .into_keys()
+        .filter(|name| name.extension().is_some_and(|extension| extension == "md"));
+    manual
+        .map(|name| Path::new("docs").join(name))
+        .chain(["README.md".into(), "example/README.md".into()])
+        .map(|name| repository().join(name))
+        .collect()
+}
+
+fn blocks(page: &str) -> Vec<Block<'_>> {
+    let pieces: Vec<_> = page.split("```").collect();
+    pieces
+        .chunks_exact(2)
+        .map(|pair| {
+            let (language, text) = pair[1].split_once('\n').unwrap();
+            Block {
+                setting: pair[0].lines().last().filter(|line| line.starts_with("<!--")).unwrap_or_default(),
+                language,
+                text,
+            }
+        })
+        .collect()
+}
+
+#[track_caller]
+fn assert_current(path: &Path, wanted: &str) {
+    if std::env::var_os("OLMSHIP_BLESS").is_some() {
+        fs::write(path, wanted).unwrap();
+    }
+    assert!(
+        fs::read_to_string(path).unwrap() == wanted,
+        "{} is stale; run the test with OLMSHIP_BLESS=1",
+        path.display()
+    );
+}
+
+fn sandbox(setting: &str) -> Sandbox {
+    let example = Sandbox::example();
+    if setting.contains("the example's selector") {
+        example.replace(CSV_TEMPLATE, "app.kubernetes.io/name", "app");
+    } else if setting.contains("a bad 1.1.0") {
+        example.replace("example/hubs/openshift/operators/memcached-operator/1.1.0/manifests/memcached-operator.clusterserviceversion.yaml", "app.kubernetes.io/name", "app");
+    } else if setting.contains("an operator's repository") {
+        let (own, manifests) = (Sandbox::empty(), include_str!("../data/manifests.yaml"));
+        own.copy(&example.path("bundle"), "bundle");
+        own.copy(&example.path("example/hubs/openshift"), "community-operators");
+        own.write("deploy/olm-catalog/package.yaml", "packageName: memcached-operator\ndefaultChannel: stable\n");
+        own.write("deploy/olm-catalog/1.2.0/csv.yaml", example.read(RENDERED_CSV));
+        own.write("deploy/olm-catalog/1.2.0/crd.yaml", example.read(CRD_TEMPLATE));
+        own.write("config/default/kustomization.yaml", "resources: [all.yaml]\n");
+        own.write("charts/gear-operator/Chart.yaml", "apiVersion: v2\nname: gear-operator\nversion: 0.4.0\n");
+        ["deploy/manifests.yaml", "config/default/all.yaml", "charts/gear-operator/templates/all.yaml"]
+            .iter()
+            .for_each(|name| own.write(name, manifests));
+        return own;
+    }
+    example.commit("feat: start");
+    example
+}
+
+pub fn run_commands(with_tools: bool) {
+    let mut count = 0;
+    for page in pages().iter().map(|page| fs::read_to_string(page).unwrap()) {
+        for block in blocks(&page)
+            .iter()
+            .filter(|block| block.language == "sh" && block.setting.contains("needs tools") == with_tools)
+        {
+            let mut project = sandbox(block.setting);
+            let lines = block
+                .text
+                .lines()
+                .filter_map(|line| line.strip_prefix("olmship ").or(line.strip_prefix("cargo run --release -- ")));
+            for line in lines.map(|line| line.split(" #").next().unwrap()) {
+                count += 1;
+                if block.setting.contains("needs services") {
+                    // Other suites run these against their services. Here the arguments must be accepted.
+                    project.run(&format!("{line} --config absent.yaml")).exits(2).says("absent.yaml");
+                    continue;
+                }
+                let (arguments, input) = line.split_once(" < ").unwrap_or((line, "../home/.gitconfig"));
+                Run::from(project.command(arguments).stdin(File::open(project.path(input)).unwrap()).output().unwrap())
+                    .exits(0);
+                if block.setting.contains("each alone") {
+                    project.ok("render");
+                    project = sandbox(block.setting);
+                }
+            }
+        }
+    }
+    assert!(count > 0);
+}
+
+#[test]
+fn the_commands_run() {
+    run_commands(false);
+}
+
+#[test]
+fn the_output_shown_is_the_real_one() {
+    for path in pages() {
+        let page = fs::read_to_string(&path).unwrap();
+        let current =
+            blocks(&page).iter().filter(|block| block.language == "console").fold(page.clone(), |page, block| {
+                let project = sandbox(block.setting);
+                let transcript: String = block
+                    .text
+                    .lines()
+                    .filter_map(|line| line.strip_prefix("$ olmship "))
+                    .map(|line| format!("$ olmship {line}\n{}", project.run(line).stdout))
+                    .collect();
+                page.replace(&format!("```console\n{}```", block.text), &format!("```console\n{transcript}```"))
+            });
+        assert_current(&path, &current);
+    }
+}
+
+#[test]
+fn the_configs_shown_are_accepted() {
+    let project = Sandbox::example();
+    for page in pages().iter().map(|page| fs::read_to_string(page).unwrap()) {
+        for block in blocks(&page).iter().filter(|block| block.language == "yaml") {
+            let required = if block.text.starts_with("package:") { "" } else { "package: any\nversion: 1.0.0\n" };
+            project.write("olmship.yaml", format!("{required}{}", block.text));
+            project.ok("check bundle");
+        }
+    }
+}
+
+#[test]
+fn generated_files_are_current() {
+    let project = sandbox("the example's selector");
+    for (file, command) in [
+        ("rules.md", "explain"),
+        ("olmship.schema.json", "schema"),
+        ("graph.svg", "graph --hub openshift --format svg"),
+    ] {
+        assert_current(&repository().join("docs").join(file), &project.ok(command).stdout);
+    }
+}
+
+#[test]
+fn links_lead_somewhere() {
+    for path in pages() {
+        let page = fs::read_to_string(&path).unwrap();
+        let targets = page
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split([')', '#']).next().unwrap())
+            .filter(|target| !target.starts_with("https:"));
+        targets.for_each(|target| assert!(path.with_file_name(target).exists(), "{}: {target}", path.display()));
+    }
+}
+
+#[test]
+fn imports_point_down_the_architectures_table() {
+    let page = fs::read_to_string(repository().join("docs/architecture.md")).unwrap();
+    let rows: Vec<_> = page
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split(" | ").next())
+        .map(|row| format!("`{row}"))
+        .collect();
+    let level = |module: &str| rows.iter().position(|row| row.contains(&format!("`{module}`")));
+    let import = regex::Regex::new(r"crate::(\w+|\{[^}]*\})").unwrap();
+    for (file, bytes) in files(&repository().join("src"))
+        .into_iter()
+        .filter(|(file, _)| !["lib.rs", "main.rs"].map(Path::new).contains(&file.as_path()))
+    {
+        let own = level(file.iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs")).unwrap();
+        for found in import.captures_iter(&String::from_utf8(bytes).unwrap()) {
+            assert!(
+                found[1].split(['{', '}', ',', ' ']).filter_map(level).all(|imported| imported >= own),
+                "{}: {}",
+                file.display(),
+                &found[0]
+            );
+        }
+    }
+}

@@ -14,7 +14,10 @@ fn two_folders_give_the_same_bytes_and_nothing_else_changes() {
         let project = Sandbox::example();
         let before = files(&project.path(""));
         let run = project.ok("release --dry-run --format json");
-        assert_eq!(json!(run.column("steps", "outcome")), json!(["done", "done", "skipped", "skipped", "skipped", "skipped"]));
+        assert_eq!(
+            json!(run.column("steps", "outcome")),
+            json!(["done", "done", "skipped", "skipped", "skipped", "skipped"])
+        );
         let dist = files(&project.path("dist"));
         project.ok("release --dry-run").says("+  replaces: memcached-operator.v1.1.0");
         assert_eq!(files(&project.path("dist")), dist);
@@ -32,14 +35,19 @@ fn each_hub_gets_the_edges_of_its_own_mode() {
     project.ok("submit --dry-run");
     assert_eq!(csv(&project, "openshift")["spec"]["replaces"], "memcached-operator.v1.1.0");
     assert_eq!(csv(&project, "openshift")["spec"]["skips"], json!(["memcached-operator.v1.0.5"]));
-    assert_eq!((&csv(&project, "operatorhub")["spec"]["replaces"], &csv(&project, "operatorhub")["spec"]["skips"]), (&Value::Null, &Value::Null));
+    assert_eq!(
+        (&csv(&project, "operatorhub")["spec"]["replaces"], &csv(&project, "operatorhub")["spec"]["skips"]),
+        (&Value::Null, &Value::Null)
+    );
     assert!(!project.path(format!("dist/openshift/{PACKAGE}/ci.yaml")).exists());
 }
 
 #[test]
 fn a_silent_ci_file_means_each_hubs_own_default() {
     let project = Sandbox::example();
-    ["openshift", "operatorhub"].iter().for_each(|hub| project.write(format!("example/hubs/{hub}/{PACKAGE}/ci.yaml"), "---\nreviewers: [someone]\n"));
+    ["openshift", "operatorhub"]
+        .iter()
+        .for_each(|hub| project.write(format!("example/hubs/{hub}/{PACKAGE}/ci.yaml"), "---\nreviewers: [someone]\n"));
     project.ok("submit --dry-run").says("operatorhub (semver-mode) and openshift (replaces memcached-operator.v1.1.0)");
 }
 
@@ -48,7 +56,10 @@ fn a_first_submission_brings_a_ci_file() {
     let project = Sandbox::example();
     project.remove(&format!("example/hubs/openshift/{PACKAGE}"));
     project.ok("submit --dry-run --set hubs.openshift.reviewers=[someone]").says("1.2.0 is the first release");
-    assert_eq!(project.yaml(&format!("dist/openshift/{PACKAGE}/ci.yaml")), json!({"updateGraph": "replaces-mode", "reviewers": ["someone"]}));
+    assert_eq!(
+        project.yaml(&format!("dist/openshift/{PACKAGE}/ci.yaml")),
+        json!({"updateGraph": "replaces-mode", "reviewers": ["someone"]})
+    );
 }
 
 #[test]
@@ -64,16 +75,27 @@ fn a_hub_can_differ_in_everything() {
     assert_eq!((&own["metadata"]["name"], &own["spec"]["maturity"]), (&json!("cache.v1.2.0"), &json!("stable")));
     assert_eq!(own["metadata"]["annotations"]["containerImage"], "localhost:5000/example/memcached-operator:1.2.0-ubi");
     let annotations = &project.yaml(&format!("{folder}/metadata/annotations.yaml"))["annotations"];
-    assert_eq!((&annotations["tier"], &annotations["operators.operatorframework.io.bundle.channels.v1"]), (&json!("gold"), &json!("fast")));
+    assert_eq!(
+        (&annotations["tier"], &annotations["operators.operatorframework.io.bundle.channels.v1"]),
+        (&json!("gold"), &json!("fast"))
+    );
     assert_eq!(files(&project.path(folder)).len() + 1, files(&project.path(format!("dist/openshift/{PACKAGE}"))).len());
 }
 
 #[test]
 fn a_bump_waits_until_every_hub_has_the_version() {
     let project = Sandbox::example();
-    assert_eq!(project.ok("release --dry-run --bump minor --format json").says("Keeping 1.2.0").json()["version"], "1.2.0");
-    ["openshift", "operatorhub"].iter().for_each(|hub| project.copy(&project.path(format!("dist/{hub}/operators")), &format!("example/hubs/{hub}/operators")));
-    assert_eq!(json!(project.ok("release --dry-run --format json").column("pullRequests", "state")), json!(["merged", "merged"]));
+    assert_eq!(
+        project.ok("release --dry-run --bump minor --format json").says("Keeping 1.2.0").json()["version"],
+        "1.2.0"
+    );
+    ["openshift", "operatorhub"].iter().for_each(|hub| {
+        project.copy(&project.path(format!("dist/{hub}/operators")), &format!("example/hubs/{hub}/operators"))
+    });
+    assert_eq!(
+        json!(project.ok("release --dry-run --format json").column("pullRequests", "state")),
+        json!(["merged", "merged"])
+    );
     assert_eq!(project.ok("release --dry-run --bump minor --format json").json()["version"], "1.3.0");
     assert_eq!(project.yaml("olmship.yaml")["version"], "1.2.0");
 }
@@ -89,7 +111,11 @@ fn a_hub_in_git_gives_up_only_this_package() {
     project.configure("/hubs/openshift/repo", json!(format!("file://{}", project.path("../hub").display())));
     project.ok("submit --dry-run");
     assert_eq!(csv(&project, "openshift")["spec"]["replaces"], "memcached-operator.v1.1.0");
-    let cache = std::fs::read_dir(project.path("../home/.cache/olmship/hubs")).unwrap().map(|entry| entry.unwrap().path()).find(|path| path.is_dir()).unwrap();
+    let cache = std::fs::read_dir(project.path("../home/.cache/olmship/hubs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .find(|path| path.is_dir())
+        .unwrap();
     let cached = project.git(&format!("--git-dir {} cat-file --batch-all-objects --batch-check", cache.display()));
     let is_cached = |file: &str| cached.contains(&project.git(&format!("-C ../hub rev-parse HEAD:{file}")));
     assert!(is_cached(&format!("{PACKAGE}/ci.yaml")) && !is_cached("operators/other/1.0.0/big.yaml"));

@@ -9,9 +9,14 @@ fn package(sandbox: &Sandbox, case: &str) -> String {
 #[test]
 fn the_verdict_counts_each_hubs_versions() {
     let project = Sandbox::example();
-    project.ok("check").says("operatorhub: the 1 published version can reach 1.2.0\nopenshift: all 2 published versions can reach 1.2.0\n");
+    project.ok("check").says(
+        "operatorhub: the 1 published version can reach 1.2.0\nopenshift: all 2 published versions can reach 1.2.0\n",
+    );
     project.replace(CSV_TEMPLATE, "app.kubernetes.io/name", "app");
-    project.run("check").exits(1).says("openshift: 0 of 2 published versions can reach 1.2.0; 2 get no further than 1.1.0");
+    project
+        .run("check")
+        .exits(1)
+        .says("openshift: 0 of 2 published versions can reach 1.2.0; 2 get no further than 1.1.0");
 }
 
 #[test]
@@ -25,24 +30,37 @@ fn the_next_release_is_not_blamed_for_the_past() {
 #[test]
 fn a_stored_version_is_remembered_across_a_change_of_channel() {
     let sandbox = Sandbox::empty();
-    let folder = package(&sandbox, r#"
+    let folder = package(
+        &sandbox,
+        r#"
         old: {crd#/spec/versions/0/name: v1alpha1, annotations#/operators.operatorframework.io.bundle.channels.v1: alpha}
         new:
           crd#/spec/versions/-: {name: v1alpha1, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}
           csv#/spec/replaces: null
           csv#/metadata/annotations/olm.skipRange: <1.1.0
-        third: {}"#);
-    sandbox.run(&format!("check {folder}")).exits(1).says("upgrading from 1.1.0 to 1.2.0: `widgets.widget.example.com` drops version `v1alpha1`");
+        third: {}"#,
+    );
+    sandbox
+        .run(&format!("check {folder}"))
+        .exits(1)
+        .says("upgrading from 1.1.0 to 1.2.0: `widgets.widget.example.com` drops version `v1alpha1`");
 }
 
 #[test]
 fn every_format_marks_a_broken_edge() {
     let sandbox = Sandbox::empty();
-    let folder = cases("upgrade-cases.yaml")["priority-skips-a-release"].write(&sandbox, "widget", "example.com/widget:1");
+    let folder =
+        cases("upgrade-cases.yaml")["priority-skips-a-release"].write(&sandbox, "widget", "example.com/widget:1");
     sandbox.ok(&format!("graph {folder}")).says("1.1.0  -> 1.2.0 (replaces)  FAILS: upgrade/immutable-field-changed");
-    sandbox.run(&format!("graph {folder} --from 1.0.0")).exits(1).says("1.0.0 -> 1.1.0, then stuck: the upgrade to 1.2.0 fails");
+    sandbox
+        .run(&format!("graph {folder} --from 1.0.0"))
+        .exits(1)
+        .says("1.0.0 -> 1.1.0, then stuck: the upgrade to 1.2.0 fails");
     let edges = &sandbox.ok(&format!("graph {folder} --format json")).json()["graphs"][0]["channels"][0]["edges"];
-    assert_eq!(edges[1], json!({"from": "1.1.0", "to": "1.2.0", "via": "replaces", "taken": true, "broken": ["upgrade/immutable-field-changed"]}));
+    assert_eq!(
+        edges[1],
+        json!({"from": "1.1.0", "to": "1.2.0", "via": "replaces", "taken": true, "broken": ["upgrade/immutable-field-changed"]})
+    );
     for format in ["mermaid", "svg"] {
         sandbox.ok(&format!("graph {folder} --format {format}")).says("immutable-field-changed");
     }
@@ -51,7 +69,8 @@ fn every_format_marks_a_broken_edge() {
 #[test]
 fn a_channels_name_stays_text_in_a_picture() {
     let sandbox = Sandbox::empty();
-    let folder = package(&sandbox, r#"all: {annotations#/operators.operatorframework.io.bundle.channels.v1: '<b>"x"&'}"#);
+    let folder =
+        package(&sandbox, r#"all: {annotations#/operators.operatorframework.io.bundle.channels.v1: '<b>"x"&'}"#);
     for format in ["mermaid", "svg"] {
         assert!(!sandbox.ok(&format!("graph {folder} --format {format}")).stdout.contains("<b>"));
     }
@@ -64,6 +83,8 @@ fn a_rescue_leads_around_the_bad_version_once_it_is_in_the_config() {
     project.run("graph --hub openshift --from 1.0.0").exits(1);
     let rescue = &project.ok("graph --rescue 1.1.0 --format json").json()["rescues"][0];
     assert_eq!((&rescue["rescued"], &rescue["manual"][0]["version"]), (&json!(["1.0.0"]), &json!("1.1.0")));
-    ["replaces", "skips", "skipRange"].iter().for_each(|key| project.configure(&format!("/{key}"), rescue[key].clone()));
+    ["replaces", "skips", "skipRange"]
+        .iter()
+        .for_each(|key| project.configure(&format!("/{key}"), rescue[key].clone()));
     project.ok("graph --hub openshift --from 1.0.0").says("1.0.0 -> 1.2.0 (head)");
 }

@@ -11,7 +11,9 @@ fn adopt(edits: &[(&str, Value)]) -> (Sandbox, Value) {
     let project = Sandbox::empty();
     project.copy(&repository().join("bundle"), "../bundle");
     let mut csv = project.yaml(&format!("../{RENDERED_CSV}"));
-    edits.iter().for_each(|(pointer, value)| set(&mut csv, &pointer.replace("POD", POD).replace("DEPLOYMENT", DEPLOYMENT), value.clone()));
+    edits.iter().for_each(|(pointer, value)| {
+        set(&mut csv, &pointer.replace("POD", POD).replace("DEPLOYMENT", DEPLOYMENT), value.clone())
+    });
     project.write(format!("../{RENDERED_CSV}"), yaml_serde::to_string(&csv).unwrap());
     project.ok("init --from ../bundle");
     project.ok("render");
@@ -20,7 +22,11 @@ fn adopt(edits: &[(&str, Value)]) -> (Sandbox, Value) {
 
 fn bumped(project: &Sandbox, pointer: &str) -> Value {
     project.ok("bump 1.3.0");
-    project.yaml(RENDERED_CSV).pointer(&pointer.replace("POD", POD).replace("DEPLOYMENT", DEPLOYMENT)).cloned().unwrap_or_default()
+    project
+        .yaml(RENDERED_CSV)
+        .pointer(&pointer.replace("POD", POD).replace("DEPLOYMENT", DEPLOYMENT))
+        .cloned()
+        .unwrap_or_default()
 }
 
 #[test]
@@ -29,7 +35,13 @@ fn a_bare_project_renders_and_cannot_be_released_until_it_is_filled_in() {
     let todo = project.ok("init --format json --set package=gears --set hubs=null").json()["todo"].to_string();
     project.ok("render");
     project.run("release --dry-run").exits(1).says("install/leftover-placeholder");
-    let values = [("values.summary", "Turns the gears of a cluster."), ("values.provider", "Acme"), ("values.email", "team@acme.test"), ("values.repository", "https://acme.test/gears"), ("images.operator.name", "localhost:5000/gears")];
+    let values = [
+        ("values.summary", "Turns the gears of a cluster."),
+        ("values.provider", "Acme"),
+        ("values.email", "team@acme.test"),
+        ("values.repository", "https://acme.test/gears"),
+        ("images.operator.name", "localhost:5000/gears"),
+    ];
     for (key, value) in values {
         assert!(todo.contains(key), "{todo}");
         project.configure(&format!("/{}", key.replace('.', "/")), json!(value));
@@ -50,12 +62,25 @@ fn nothing_is_overwritten() {
 #[test]
 fn text_that_looks_like_a_template_survives() {
     let (project, original) = adopt(&[
-        ("/spec/description", json!("Use {{ .Values }}, {% raw %} or {# \"this\": #} {{{1.2.0\nRuns 1.2.0. Since 1.2.0: https://example.com/v1.2.0/docs\n")),
+        (
+            "/spec/description",
+            json!(
+                "Use {{ .Values }}, {% raw %} or {# \"this\": #} {{{1.2.0\nRuns 1.2.0. Since 1.2.0: https://example.com/v1.2.0/docs\n"
+            ),
+        ),
         ("POD/containers/0/args", json!(["on", "4.20", "12345e6", "--host=1.2.0.1", "{1.2.0}"])),
     ]);
     assert_eq!(project.yaml(RENDERED_CSV), original);
-    assert!(bumped(&project, "/spec/description").as_str().unwrap().ends_with("Runs 1.3.0. Since 1.2.0: https://example.com/v1.3.0/docs\n"));
-    assert_eq!(bumped(&project, "POD/containers/0/args"), json!(["on", "4.20", "12345e6", "--host=1.2.0.1", "{1.3.0}"]));
+    assert!(
+        bumped(&project, "/spec/description")
+            .as_str()
+            .unwrap()
+            .ends_with("Runs 1.3.0. Since 1.2.0: https://example.com/v1.3.0/docs\n")
+    );
+    assert_eq!(
+        bumped(&project, "POD/containers/0/args"),
+        json!(["on", "4.20", "12345e6", "--host=1.2.0.1", "{1.3.0}"])
+    );
 }
 
 #[test]
@@ -82,7 +107,11 @@ fn what_was_true_of_one_release_does_not_ride_along() {
 fn a_selector_follows_the_version_only_with_the_deployments_name() {
     for (name, expected) in [("operator", "1.2.0"), ("operator-v1.2.0", "1.3.0")] {
         let labels = json!({"version": "1.2.0"});
-        let (project, _) = adopt(&[("DEPLOYMENT/name", json!(name)), ("DEPLOYMENT/spec/selector/matchLabels", labels.clone()), ("DEPLOYMENT/spec/template/metadata/labels", labels)]);
+        let (project, _) = adopt(&[
+            ("DEPLOYMENT/name", json!(name)),
+            ("DEPLOYMENT/spec/selector/matchLabels", labels.clone()),
+            ("DEPLOYMENT/spec/template/metadata/labels", labels),
+        ]);
         assert_eq!(bumped(&project, "DEPLOYMENT/spec/selector/matchLabels/version"), expected);
         assert_eq!(bumped(&project, "DEPLOYMENT/spec/template/metadata/labels/version"), expected);
     }
@@ -102,14 +131,26 @@ fn a_version_label_in_a_copied_file_is_edited_in_place() {
 #[test]
 fn a_package_manifest_with_placeholders_becomes_variables() {
     let (example, project) = (Sandbox::example(), Sandbox::empty());
-    let csv = example.read(RENDERED_CSV).replace("operator:1.2.0", "operator:TAG_OVERRIDE").replace("1.2.0", "0.0.0").replace("memcached:1.6", "memcached:CACHE_TAG_OVERRIDE").replace("Seamless Upgrades", "Seamless Upgrades\n    listens: 0.0.0.0");
+    let csv = example
+        .read(RENDERED_CSV)
+        .replace("operator:1.2.0", "operator:TAG_OVERRIDE")
+        .replace("1.2.0", "0.0.0")
+        .replace("memcached:1.6", "memcached:CACHE_TAG_OVERRIDE")
+        .replace("Seamless Upgrades", "Seamless Upgrades\n    listens: 0.0.0.0");
     project.write("old/0.0.0/csv.yaml", csv);
     project.write("old/0.0.0/crd.yaml", example.read(CRD_TEMPLATE));
-    project.write("old/m.package.yaml", "packageName: memcached-operator\nchannels: [{name: beta, currentCSV: memcached-operator.v0.0.0}]\n");
+    project.write(
+        "old/m.package.yaml",
+        "packageName: memcached-operator\nchannels: [{name: beta, currentCSV: memcached-operator.v0.0.0}]\n",
+    );
     project.ok("init --from old").says("values.cacheTag");
     project.ok("render --set values.cacheTag=1.7");
     let csv = project.read(RENDERED_CSV);
-    assert!(["operator:0.1.0", "memcached:1.7", "0.0.0.0"].iter().all(|text| csv.contains(text)) && !csv.contains("OVERRIDE"), "{csv}");
+    assert!(
+        ["operator:0.1.0", "memcached:1.7", "0.0.0.0"].iter().all(|text| csv.contains(text))
+            && !csv.contains("OVERRIDE"),
+        "{csv}"
+    );
     assert_eq!(project.yaml("olmship.yaml")["channels"], json!(["beta"]));
 }
 
@@ -125,7 +166,9 @@ fn unreadable_metadata_is_kept_and_listed() {
 #[test]
 fn a_hubs_package_gives_its_newest_bundle() {
     let project = Sandbox::empty();
-    succeed(project.command("init --from").arg(repository().join("example/hubs/openshift/operators/memcached-operator")));
+    succeed(
+        project.command("init --from").arg(repository().join("example/hubs/openshift/operators/memcached-operator")),
+    );
     project.ok("render");
     assert_eq!(project.yaml(RENDERED_CSV)["spec"]["version"], "1.1.0");
     assert_eq!(project.yaml(RENDERED_CSV)["spec"]["replaces"], Value::Null);
@@ -134,7 +177,9 @@ fn a_hubs_package_gives_its_newest_bundle() {
 #[test]
 fn a_stream_on_stdin_is_saved_in_the_project() {
     let project = Sandbox::empty();
-    succeed(project.command("init --from -").stdin(File::open(repository().join("tests/data/manifests.yaml")).unwrap()));
+    succeed(
+        project.command("init --from -").stdin(File::open(repository().join("tests/data/manifests.yaml")).unwrap()),
+    );
     assert_eq!(project.yaml("olmship.yaml")["manifests"], json!([{"path": "manifests/stdin.yaml"}]));
     project.ok("render").says("gear-operator 0.4.0");
 }

@@ -17,7 +17,10 @@ const SPELLINGS: [fn(&str) -> Vec<u8>; 6] = [
 fn released(project: &Sandbox) -> Vec<Value> {
     project.ok("check --strict");
     project.ok("submit --dry-run");
-    let mut objects: Vec<Value> = files(&project.path("dist/openshift/operators")).values().map(|bytes| yaml_serde::from_slice(bytes).unwrap()).collect();
+    let mut objects: Vec<Value> = files(&project.path("dist/openshift/operators"))
+        .values()
+        .map(|bytes| yaml_serde::from_slice(bytes).unwrap())
+        .collect();
     objects.sort_by_key(|object| object["kind"].to_string());
     objects
 }
@@ -27,7 +30,13 @@ fn encodings_line_ends_and_empty_documents_change_nothing() {
     let expected = released(&Sandbox::example());
     for spell in SPELLINGS {
         let project = Sandbox::example();
-        for name in ["olmship.yaml", CSV_TEMPLATE, CRD_TEMPLATE, "example/sample.yaml", "example/hubs/openshift/operators/memcached-operator/ci.yaml"] {
+        for name in [
+            "olmship.yaml",
+            CSV_TEMPLATE,
+            CRD_TEMPLATE,
+            "example/sample.yaml",
+            "example/hubs/openshift/operators/memcached-operator/ci.yaml",
+        ] {
             project.write(name, spell(&project.read(name)));
         }
         assert_eq!(released(&project), expected);
@@ -48,7 +57,10 @@ fn a_bump_keeps_the_configs_encoding() {
 #[test]
 fn json_yml_and_lists_change_nothing() {
     let (expected, project) = (released(&Sandbox::example()), Sandbox::example());
-    project.write("templates/crd.json", json!({"apiVersion": "v1", "kind": "List", "items": [project.yaml(CRD_TEMPLATE)]}).to_string());
+    project.write(
+        "templates/crd.json",
+        json!({"apiVersion": "v1", "kind": "List", "items": [project.yaml(CRD_TEMPLATE)]}).to_string(),
+    );
     project.write("templates/csv.yml.tera", project.read(CSV_TEMPLATE));
     project.write("olmship.yml", format!("{:#}", project.yaml("olmship.yaml")));
     ["olmship.yaml", CSV_TEMPLATE, CRD_TEMPLATE].iter().for_each(|name| project.remove(name));
@@ -76,7 +88,10 @@ fn an_ambiguous_value_is_kept_or_named() {
     project.replace("olmship.yaml", "[stable]", "[1.10]");
     project.ok("render");
     let annotations = &project.yaml("bundle/metadata/annotations.yaml")["annotations"];
-    assert_eq!((&annotations["example.com/api"], &annotations["operators.operatorframework.io.bundle.channels.v1"]), (&json!("4.20"), &json!("1.10")));
+    assert_eq!(
+        (&annotations["example.com/api"], &annotations["operators.operatorframework.io.bundle.channels.v1"]),
+        (&json!("4.20"), &json!("1.10"))
+    );
     project.replace("olmship.yaml", "version: 1.2.0", "version: 1.10");
     project.run("render").exits(2).says("olmship.yaml:6:10").says("1.10");
 }

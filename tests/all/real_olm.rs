@@ -21,7 +21,16 @@ fn context() -> String {
 
 fn leaving_nothing(test: impl FnOnce()) {
     let _turn = CLUSTER.lock().unwrap_or_else(PoisonError::into_inner);
-    let inventory = || succeed(connected(Sandbox::empty()).program("kubectl").current_dir("/").args(["--context", &context(), "get", KINDS, "--output", "name"]));
+    let inventory = || {
+        succeed(connected(Sandbox::empty()).program("kubectl").current_dir("/").args([
+            "--context",
+            &context(),
+            "get",
+            KINDS,
+            "--output",
+            "name",
+        ]))
+    };
     let before = inventory();
     test();
     assert_eq!(inventory(), before);
@@ -32,7 +41,11 @@ fn walk(sandbox: &Sandbox, packages: Vec<(String, Option<String>)>) {
     let (queue, wrong) = (Mutex::new(packages), Mutex::new(Vec::new()));
     let work = || {
         while let Some((folder, cause)) = { queue.lock().unwrap().pop() } {
-            let run = sandbox.run(&format!("test {folder} --registry {}/test --context {}", required_variable("OLMSHIP_TEST_REGISTRY"), context()));
+            let run = sandbox.run(&format!(
+                "test {folder} --registry {}/test --context {}",
+                required_variable("OLMSHIP_TEST_REGISTRY"),
+                context()
+            ));
             if run.code != Some(cause.is_some().into()) || !run.stdout.contains(&cause.unwrap_or_default()) {
                 wrong.lock().unwrap().push(format!("{folder}:\n{}", run.all()));
             }
@@ -47,14 +60,22 @@ fn walk(sandbox: &Sandbox, packages: Vec<(String, Option<String>)>) {
 #[ignore = "needs a cluster with OLM"]
 fn own_cases_upgrade_or_stall_as_recorded() {
     let (sandbox, image) = (connected(Sandbox::empty()), required_variable("OLMSHIP_TEST_PAUSE"));
-    let packages = cases("upgrade-cases.yaml").into_iter().map(|(name, case)| (case.write(&sandbox, &name, &image), case.stalls)).collect();
+    let packages = cases("upgrade-cases.yaml")
+        .into_iter()
+        .map(|(name, case)| (case.write(&sandbox, &name, &image), case.stalls))
+        .collect();
     walk(&sandbox, packages);
 }
 
 #[test]
 #[ignore = "needs a cluster with OLM, and OLMSHIP_SHARED"]
 fn shared_cases_upgrade_or_stall_as_expected() {
-    let package = |row: Vec<String>| (crate::corpus::shared("upgrades").join(&row[0]).display().to_string(), (row[1] == "stalls").then(|| row[4].clone()));
+    let package = |row: Vec<String>| {
+        (
+            crate::corpus::shared("upgrades").join(&row[0]).display().to_string(),
+            (row[1] == "stalls").then(|| row[4].clone()),
+        )
+    };
     walk(&connected(Sandbox::empty()), crate::corpus::rows("upgrades/expected.tsv").into_iter().map(package).collect());
 }
 
@@ -64,12 +85,17 @@ fn example() -> Sandbox {
     // A node keeps the image that it once pulled for a tag, so each run has names of its own.
     let registry = format!("{}/run-{}", required_variable("OLMSHIP_TEST_REGISTRY"), std::process::id());
     for name in files(&project.path("")).keys().filter_map(|name| name.to_str()) {
-        project.write(name, project.read(name).replace("localhost:5000", &registry).replace("docker.io/library/memcached:1.6", &pause));
+        project.write(
+            name,
+            project.read(name).replace("localhost:5000", &registry).replace("docker.io/library/memcached:1.6", &pause),
+        );
     }
     let name = project.yaml("olmship.yaml")["images"]["operator"]["name"].clone();
     let files = json!([{"from": "example/operator/operator.sh", "to": "/operator.sh"}]);
     project.configure("/images/operator", json!({"name": name, "base": required_variable("OLMSHIP_TEST_BUSYBOX"), "files": files, "entrypoint": ["sh", "/operator.sh"], "user": "65532"}));
-    ["1.0.0", "1.1.0", "1.2.0"].iter().for_each(|version| _ = project.ok(&format!("push --set hubs=null --set version={version}")));
+    ["1.0.0", "1.1.0", "1.2.0"]
+        .iter()
+        .for_each(|version| _ = project.ok(&format!("push --set hubs=null --set version={version}")));
     project.configure("/hubs/operatorhub", json!(null));
     project
 }
@@ -85,9 +111,15 @@ fn the_example_installs_upgrades_and_reconciles() {
         let project = example();
         project.configure("/test/restricted", json!(true));
         project.configure("/test/pullSecret", json!(true));
-        test(&project, "--from oldest").exits(0).says("upgrade to 1.1.0: the CSV reached Succeeded").says("upgrade to 1.2.0").says("2 ready pods");
+        test(&project, "--from oldest")
+            .exits(0)
+            .says("upgrade to 1.1.0: the CSV reached Succeeded")
+            .says("upgrade to 1.2.0")
+            .says("2 ready pods");
         assert!(project.read("dist/test/junit.xml").contains("failures=\"0\""));
-        let modes = test(&project, "--install-mode all --set hubs=null --set test.approval=Automatic --format json").exits(0).column("tests", "installMode");
+        let modes = test(&project, "--install-mode all --set hubs=null --set test.approval=Automatic --format json")
+            .exits(0)
+            .column("tests", "installMode");
         assert_eq!(modes, ["OwnNamespace", "SingleNamespace", "AllNamespaces"]);
     });
 }
@@ -97,7 +129,10 @@ fn the_example_installs_upgrades_and_reconciles() {
 fn an_operator_that_does_nothing_is_diagnosed() {
     let watched = "valueFrom:\n                          fieldRef:\n                            fieldPath: metadata.annotations['olm.targetNamespaces']";
     leaving_nothing(|| {
-        for (old, new, cause) in [("[get, list, watch]", "[get, list]", "lacks the permission to watch"), (watched, "value: elsewhere", "WATCH_NAMESPACE")] {
+        for (old, new, cause) in [
+            ("[get, list, watch]", "[get, list]", "lacks the permission to watch"),
+            (watched, "value: elsewhere", "WATCH_NAMESPACE"),
+        ] {
             let project = example();
             project.replace(CSV_TEMPLATE, old, new);
             test(&project, "").exits(1).says(cause);

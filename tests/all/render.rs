@@ -37,7 +37,10 @@ fn an_undefined_variable_is_located_and_leaves_the_bundle_whole() {
 fn only_a_file_named_tera_is_rendered() {
     let project = Sandbox::example();
     project.replace(CRD_TEMPLATE, "The names of the pods.", "Since {{ version }}.");
-    let rendered = || { project.ok("render"); project.read("bundle/manifests/memcacheds.cache.example.com.yaml") };
+    let rendered = || {
+        project.ok("render");
+        project.read("bundle/manifests/memcacheds.cache.example.com.yaml")
+    };
     assert!(rendered().contains("Since {{ version }}."));
     std::fs::rename(project.path(CRD_TEMPLATE), project.path(format!("{CRD_TEMPLATE}.tera"))).unwrap();
     assert!(rendered().contains("Since 1.2.0."));
@@ -48,7 +51,12 @@ fn values_reach_the_bundle_as_the_same_text() {
     let project = Sandbox::example();
     project.replace(CSV_TEMPLATE, "support: Example", "support: {{ values.text }}");
     let original = project.read("olmship.yaml");
-    for (written, meant) in [("on", "on"), ("4.20", "4.20"), ("12345e6", "12345e6"), (r#""a: \"b\" {{ c }}\n# d""#, "a: \"b\" {{ c }}\n# d")] {
+    for (written, meant) in [
+        ("on", "on"),
+        ("4.20", "4.20"),
+        ("12345e6", "12345e6"),
+        (r#""a: \"b\" {{ c }}\n# d""#, "a: \"b\" {{ c }}\n# d"),
+    ] {
         project.write("olmship.yaml", format!("{original}values:\n  text: {written}\n"));
         project.ok("render");
         assert_eq!(project.yaml(RENDERED_CSV)["metadata"]["annotations"]["support"], meant);
@@ -73,10 +81,24 @@ fn manifests_fold_into_the_csv() {
     project.ok("render").says("Gear `first` is left out").says("may start and then do nothing");
     let csv = project.yaml("bundle/manifests/gear-operator.clusterserviceversion.yaml");
     let install = &csv["spec"]["install"]["spec"];
-    assert_eq!(install["clusterPermissions"], json!([{"serviceAccountName": "gears", "rules": [{"apiGroups": ["example.com"], "resources": ["gears"], "verbs": ["list", "watch"]}]}]));
+    assert_eq!(
+        install["clusterPermissions"],
+        json!([{"serviceAccountName": "gears", "rules": [{"apiGroups": ["example.com"], "resources": ["gears"], "verbs": ["list", "watch"]}]}])
+    );
     assert_eq!(install["permissions"][0]["rules"][0]["resources"], json!(["leases"]));
-    let hooks: Vec<_> = csv["spec"]["webhookdefinitions"].as_array().unwrap().iter().map(|hook| json!([hook["type"], hook["deploymentName"], hook["webhookPath"]])).collect();
-    assert_eq!(json!(hooks), json!([["ValidatingAdmissionWebhook", "gear-operator", "/validate"], ["ConversionWebhook", "gear-operator", "/convert"]]));
+    let hooks: Vec<_> = csv["spec"]["webhookdefinitions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|hook| json!([hook["type"], hook["deploymentName"], hook["webhookPath"]]))
+        .collect();
+    assert_eq!(
+        json!(hooks),
+        json!([
+            ["ValidatingAdmissionWebhook", "gear-operator", "/validate"],
+            ["ConversionWebhook", "gear-operator", "/convert"]
+        ])
+    );
     assert_eq!(csv["spec"]["customresourcedefinitions"]["owned"][0]["description"], "A toothed wheel.");
     let carried = files(&project.path("bundle/manifests"));
     assert_eq!(carried.len(), 3, "the CSV, the CRD and the ConfigMap: {:?}", carried.keys());

@@ -11,14 +11,19 @@ const WITHOUT_A_CASE: [&str; 3] = ["bundle/too-large", "bundle/nearly-too-large"
 fn findings(case: &Case, hub: Option<&str>) -> Vec<Value> {
     let sandbox = Sandbox::empty();
     let package = case.write(&sandbox, "widget", "example.com/widget:1");
-    sandbox.run(&format!("check {package} --format json {}", hub.map(|hub| format!("--hub {hub}")).unwrap_or_default())).findings()
+    sandbox
+        .run(&format!("check {package} --format json {}", hub.map(|hub| format!("--hub {hub}")).unwrap_or_default()))
+        .findings()
 }
 
 #[test]
 fn each_rule_has_docs_and_a_case() {
     let rules = Sandbox::empty().ok("explain --format json").json()["rules"].as_array().unwrap().clone();
     for rule in &rules {
-        assert!(rule["description"].as_str().unwrap().len() > 25 && !rule["help"].as_str().unwrap().is_empty(), "{rule}");
+        assert!(
+            rule["description"].as_str().unwrap().len() > 25 && !rule["help"].as_str().unwrap().is_empty(),
+            "{rule}"
+        );
     }
     let tested: BTreeSet<_> = cases("rule-cases.yaml").into_keys().chain(WITHOUT_A_CASE.map(String::from)).collect();
     assert_eq!(rules.iter().map(|rule| rule["rule"].as_str().unwrap().to_owned()).collect::<BTreeSet<_>>(), tested);
@@ -33,15 +38,23 @@ fn no_rule_fires_on_a_sound_package() {
 
 #[test]
 fn each_rule_fires_on_its_case() {
-    let fires = |(rule, case): &(String, Case)| findings(case, case.hub.as_deref()).iter().any(|finding| finding["rule"] == *rule && finding["line"].as_u64() >= Some(1));
-    let silent: Vec<_> = cases("rule-cases.yaml").into_iter().filter(|case| !fires(case)).map(|(rule, _)| rule).collect();
+    let fires = |(rule, case): &(String, Case)| {
+        findings(case, case.hub.as_deref())
+            .iter()
+            .any(|finding| finding["rule"] == *rule && finding["line"].as_u64() >= Some(1))
+    };
+    let silent: Vec<_> =
+        cases("rule-cases.yaml").into_iter().filter(|case| !fires(case)).map(|(rule, _)| rule).collect();
     assert!(silent.is_empty(), "{silent:?}");
 }
 
 #[test]
 fn upgrades_get_the_verdict_of_real_olm() {
     for (name, case) in cases("upgrade-cases.yaml") {
-        let found: BTreeSet<_> = findings(&case, None).iter().map(|finding| format!("{} {}", finding["severity"].as_str().unwrap(), finding["rule"].as_str().unwrap())).collect();
+        let found: BTreeSet<_> = findings(&case, None)
+            .iter()
+            .map(|finding| format!("{} {}", finding["severity"].as_str().unwrap(), finding["rule"].as_str().unwrap()))
+            .collect();
         assert_eq!(Vec::from_iter(found), case.finds, "{name}");
         assert_eq!(case.stalls.is_some(), case.finds.iter().any(|finding| finding.starts_with("error")), "{name}");
     }
@@ -59,18 +72,36 @@ fn a_wrong_type_is_a_bundle_error_only_where_operator_sdk_fails() {
         ("metadata/dependencies.yaml: {dependencies: [x]}", false),
     ];
     for (edit, sdk_fails) in edits {
-        let errors: Vec<_> = findings(&yaml_serde::from_str(&format!("new: {{{edit}}}")).unwrap(), None).into_iter().filter(|finding| finding["severity"] == "error").collect();
+        let errors: Vec<_> = findings(&yaml_serde::from_str(&format!("new: {{{edit}}}")).unwrap(), None)
+            .into_iter()
+            .filter(|finding| finding["severity"] == "error")
+            .collect();
         assert!(!errors.is_empty(), "{edit}");
-        assert_eq!(errors.iter().any(|error| error["rule"].as_str().unwrap().starts_with("bundle/")), sdk_fails, "{edit}");
+        assert_eq!(
+            errors.iter().any(|error| error["rule"].as_str().unwrap().starts_with("bundle/")),
+            sdk_fails,
+            "{edit}"
+        );
     }
 }
 
 #[test]
 fn size_counts_after_compression() {
-    let noise = |bytes: u64| base64::engine::general_purpose::STANDARD.encode((0..bytes / 8).flat_map(|n| xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()).to_le_bytes()).collect::<Vec<_>>());
-    for (text, expected) in [("ab".repeat(1 << 20), json!([])), (noise(720_000), json!(["bundle/nearly-too-large"])), (noise(800_000), json!(["bundle/too-large"]))] {
+    let noise = |bytes: u64| {
+        base64::engine::general_purpose::STANDARD.encode(
+            (0..bytes / 8).flat_map(|n| xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()).to_le_bytes()).collect::<Vec<_>>(),
+        )
+    };
+    for (text, expected) in [
+        ("ab".repeat(1 << 20), json!([])),
+        (noise(720_000), json!(["bundle/nearly-too-large"])),
+        (noise(800_000), json!(["bundle/too-large"])),
+    ] {
         let project = Sandbox::example();
-        project.write("bundle/manifests/map.yaml", format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: map}}\ndata: {{a: {text}}}\n"));
+        project.write(
+            "bundle/manifests/map.yaml",
+            format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: map}}\ndata: {{a: {text}}}\n"),
+        );
         assert_eq!(json!(project.run("check bundle --format json").column("findings", "rule")), expected);
     }
 }
@@ -91,7 +122,11 @@ fn a_finding_names_the_line_that_the_user_must_edit() {
     project.replace(CRD_TEMPLATE, "minimum: 0", "minimum: 0\n                  default: -1");
     project.replace("example/sample.yaml", "size: 2", "size: 2\n  sise: 3");
     let findings = project.run("check --format json").exits(1).findings();
-    for (rule, file, text) in [("bundle/unknown-category", CSV_TEMPLATE, "Databases"), ("install/invalid-schema", CRD_TEMPLATE, "default"), ("install/example-field-dropped", "example/sample.yaml", "sise")] {
+    for (rule, file, text) in [
+        ("bundle/unknown-category", CSV_TEMPLATE, "Databases"),
+        ("install/invalid-schema", CRD_TEMPLATE, "default"),
+        ("install/example-field-dropped", "example/sample.yaml", "sise"),
+    ] {
         let finding = findings.iter().find(|finding| finding["rule"] == rule).unwrap();
         let line = project.read(file).lines().position(|line| line.contains(text)).unwrap() + 1;
         assert_eq!((&finding["file"], &finding["line"]), (&json!(file), &json!(line)), "{finding}");
@@ -126,8 +161,15 @@ fn a_waiver_needs_a_real_rule_and_a_reason() {
 fn github_and_sarif_carry_the_place() {
     let project = Sandbox::example();
     project.replace(CSV_TEMPLATE, "Seamless Upgrades", "100%");
-    project.run("check --format github").exits(1).says(&format!("::error file={CSV_TEMPLATE},line=6,col=19,title=bundle/unknown-capability::")).says("100%25");
+    project
+        .run("check --format github")
+        .exits(1)
+        .says(&format!("::error file={CSV_TEMPLATE},line=6,col=19,title=bundle/unknown-capability::"))
+        .says("100%25");
     let result = &project.run("check --format sarif").exits(1).json()["runs"][0]["results"][0];
     assert_eq!(result["level"], "error");
-    assert_eq!(result["locations"][0]["physicalLocation"], json!({"artifactLocation": {"uri": CSV_TEMPLATE}, "region": {"startLine": 6, "startColumn": 19}}));
+    assert_eq!(
+        result["locations"][0]["physicalLocation"],
+        json!({"artifactLocation": {"uri": CSV_TEMPLATE}, "region": {"startLine": 6, "startColumn": 19}})
+    );
 }

@@ -93,11 +93,22 @@ fn build_one(recipe: &Recipe, builder: Builder, platform: Option<&Platform>) -> 
 fn plain_http_settings(recipe: &Recipe, dockerfile: &str) -> Option<String> {
     let config = &recipe.config;
     let home = std::env::home_dir().map(|home| home.join(".config/containers/registries.conf"));
-    let places = [std::env::var_os("CONTAINERS_REGISTRIES_CONF").map(Into::into), home, Some("/etc/containers/registries.conf".into())];
+    let places = [
+        std::env::var_os("CONTAINERS_REGISTRIES_CONF").map(Into::into),
+        home,
+        Some("/etc/containers/registries.conf".into()),
+    ];
     let existing = places.iter().flatten().find_map(|path| fs::read_to_string(path).ok()).unwrap_or_default();
-    let is_plain = |host: &String| config.registries.get(host).is_some_and(|settings| settings.plain_http) || format!("http://{host}").parse().is_ok_and(|url| http_client::is_loopback(&url));
-    let words = dockerfile.split([' ', '\t', '\r', '\n', '=', '"']).chain(config.images.operator.build_args.values().map(String::as_str));
-    let hosts = words.filter_map(|word| Some(format!("{}/image", word.split_once('/')?.0).parse::<Reference>().ok()?.registry().to_owned()));
+    let is_plain = |host: &String| {
+        config.registries.get(host).is_some_and(|settings| settings.plain_http)
+            || format!("http://{host}").parse().is_ok_and(|url| http_client::is_loopback(&url))
+    };
+    let words = dockerfile
+        .split([' ', '\t', '\r', '\n', '=', '"'])
+        .chain(config.images.operator.build_args.values().map(String::as_str));
+    let hosts = words.filter_map(|word| {
+        Some(format!("{}/image", word.split_once('/')?.0).parse::<Reference>().ok()?.registry().to_owned())
+    });
     let lacking: BTreeSet<_> = hosts.filter(|host| is_plain(host) && !existing.contains(host.as_str())).collect();
     let entries = lacking.iter().map(|host| format!("\n[[registry]]\nlocation = \"{host}\"\ninsecure = true\n"));
     (!lacking.is_empty()).then(|| existing.clone() + &entries.collect::<String>())

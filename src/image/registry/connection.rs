@@ -16,11 +16,11 @@ use super::auth::{self, Challenge};
 use super::login::{self, Login};
 use crate::config::RegistryConfig;
 use crate::diagnostic::{Problem, shortened};
+use crate::http_client::{self, Clients};
 use crate::image::oci::Descriptor;
 use crate::reference::Reference;
 use crate::retry::{Transient, is_transient, retry, retry_after};
 use crate::secret::Secret;
-use crate::http_client::{self, Clients};
 use crate::{files, progress};
 
 const MAX_REDIRECTS: usize = 8;
@@ -86,7 +86,8 @@ struct Inner {
 }
 
 fn read_authorities(file: &std::path::Path) -> Result<Vec<Certificate>, Problem> {
-    let certificates = Certificate::from_pem_bundle(&files::read_bytes(file)?).ok().filter(|certificates| !certificates.is_empty());
+    let certificates =
+        Certificate::from_pem_bundle(&files::read_bytes(file)?).ok().filter(|certificates| !certificates.is_empty());
     certificates.ok_or_else(|| Problem::input(format!("{} holds no certificate in PEM format", file.display())))
 }
 
@@ -97,11 +98,13 @@ impl Connection {
             .parse()
             .map_err(|_| Problem::input(format!("`{registry}` is not a registry's address")))?;
         let authorities = settings.ca.as_deref().map(read_authorities).transpose()?.unwrap_or_default();
-        let (clients, patience) = (Clients::new(root.clone(), authorities), Duration::from_secs(settings.timeout.unwrap_or(60)));
+        let (clients, patience) =
+            (Clients::new(root.clone(), authorities), Duration::from_secs(settings.timeout.unwrap_or(60)));
         let plain: Url = format!("http://{host}/").parse()?;
         let may_be_plain = settings.plain_http || http_client::is_loopback(&root);
-        let ping =
-            async |root: &Url| watched(registry, patience, &Notify::new(), clients.reaching(root)?.get(root.join("v2/")?).send()).await;
+        let ping = async |root: &Url| {
+            watched(registry, patience, &Notify::new(), clients.reaching(root)?.get(root.join("v2/")?).send()).await
+        };
         let answer = retry(async || {
             if may_be_plain {
                 match ping(&plain).await {
@@ -154,12 +157,10 @@ impl Connection {
     ) -> Result<Response> {
         let mut url = self.0.root.join(&call.target)?;
         for _ in 0..MAX_REDIRECTS {
-            let mut request = call
-                .headers
-                .iter()
-                .fold(self.0.clients.reaching(&url)?.request(call.method.clone(), url.clone()), |request, (name, value)| {
-                    request.header(*name, value)
-                });
+            let mut request = call.headers.iter().fold(
+                self.0.clients.reaching(&url)?.request(call.method.clone(), url.clone()),
+                |request, (name, value)| request.header(*name, value),
+            );
             let is_registry = url.origin() == self.0.root.origin();
             let authorization = if is_registry { self.authorization(call).await? } else { None };
             request = authorization.iter().fold(request, |request, value| request.header("authorization", value));

@@ -71,7 +71,12 @@ impl<'a> Pusher<'a> {
                 return Ok(Pushed::Before);
             }
             let mut seen = std::collections::HashSet::new();
-            let blobs = image.children.iter().chain([image]).flat_map(|image| &image.blobs).filter(|blob| seen.insert(&blob.descriptor.digest));
+            let blobs = image
+                .children
+                .iter()
+                .chain([image])
+                .flat_map(|image| &image.blobs)
+                .filter(|blob| seen.insert(&blob.descriptor.digest));
             futures_util::future::try_join_all(blobs.map(|blob| self.blob(name, blob))).await?;
             for child in &image.children {
                 self.manifest(&name.with_digest(child.digest()), &child.descriptor, &child.manifest).await?;

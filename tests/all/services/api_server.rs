@@ -29,16 +29,28 @@ impl ApiServer {
         let contexts = json!([{"name": "test", "context": {"cluster": "test", "user": "test"}}]);
         home.write("../kubeconfig", json!({"apiVersion": "v1", "kind": "Config", "current-context": "test", "clusters": [{"name": "test", "cluster": cluster}], "users": [{"name": "test", "user": {"token": "test-token"}}], "contexts": contexts}).to_string());
         let (client_url, peer_url) = (format!("http://127.0.0.1:{client}"), format!("http://127.0.0.1:{peer}"));
-        let etcd = format!("--data-dir etcd --unsafe-no-fsync --listen-client-urls {client_url} --advertise-client-urls {client_url} --listen-peer-urls {peer_url} --initial-advertise-peer-urls {peer_url} --initial-cluster default={peer_url}");
+        let etcd = format!(
+            "--data-dir etcd --unsafe-no-fsync --listen-client-urls {client_url} --advertise-client-urls {client_url} --listen-peer-urls {peer_url} --initial-advertise-peer-urls {peer_url} --initial-cluster default={peer_url}"
+        );
         let api = format!(
             "--etcd-servers {client_url} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none --secure-port {secure} --cert-dir certificates
              --token-auth-file tokens.csv --authorization-mode RBAC --service-cluster-ip-range 10.0.0.0/24 --disable-admission-plugins ServiceAccount
              --service-account-key-file accounts.key --service-account-signing-key-file accounts.key --service-account-issuer https://127.0.0.1"
         );
-        let mut servers = vec![Server::listening(&mut program("etcd", etcd), client), Server::listening(&mut program("kube-apiserver", api), secure)];
-        servers.push(Server::listening(&mut program("kubectl", format!("--kubeconfig kubeconfig proxy --port {port}")), port));
+        let mut servers = vec![
+            Server::listening(&mut program("etcd", etcd), client),
+            Server::listening(&mut program("kube-apiserver", api), secure),
+        ];
+        servers.push(Server::listening(
+            &mut program("kubectl", format!("--kubeconfig kubeconfig proxy --port {port}")),
+            port,
+        ));
         eventually(|| (call(port, "GET", "/readyz", &[], &Value::Null).0 == 200).then_some(()));
-        servers.push(Server::start(&mut program("kube-controller-manager", "--kubeconfig kubeconfig --leader-elect=false --secure-port 0 --controllers namespace,garbagecollector".to_owned())));
+        servers.push(Server::start(&mut program(
+            "kube-controller-manager",
+            "--kubeconfig kubeconfig --leader-elect=false --secure-port 0 --controllers namespace,garbagecollector"
+                .to_owned(),
+        )));
         Self { _servers: servers, port, home }
     }
 

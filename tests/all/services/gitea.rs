@@ -24,7 +24,12 @@ impl Gitea {
         let (home, port) = (Sandbox::empty().with_env("GITEA_I_AM_BEING_UNSAFE_RUNNING_AS_ROOT", true), free_port());
         let proxy = Proxy::start(port);
         let work = home.path("../gitea");
-        home.write("../gitea/app.ini", include_str!("../../data/gitea.ini").replace("PORT_OF_PROXY", &proxy.port.to_string()).replace("OWN_PORT", &port.to_string()));
+        home.write(
+            "../gitea/app.ini",
+            include_str!("../../data/gitea.ini")
+                .replace("PORT_OF_PROXY", &proxy.port.to_string())
+                .replace("OWN_PORT", &port.to_string()),
+        );
         let gitea = |arguments: &str| {
             let mut command = home.program("gitea");
             command.arg("--work-path").arg(&work).arg("--config").arg(work.join("app.ini")).args(arguments.split(' '));
@@ -52,16 +57,29 @@ impl Gitea {
         self.home.git(&format!("-C {hub} init"));
         self.push(hub, "hubs", "main");
         // Gitea notes a push after it has answered, and a fork made before that stays broken.
-        eventually(|| (self.as_owner("GET", &format!("/repos/hubs/{hub}"), Value::Null)["empty"] == false).then_some(()));
-        project.configure(&format!("/hubs/{hub}/repo"), json!(format!("http://127.0.0.1:{}/hubs/{hub}.git", self.proxy.port)));
+        eventually(|| {
+            (self.as_owner("GET", &format!("/repos/hubs/{hub}"), Value::Null)["empty"] == false).then_some(())
+        });
+        project.configure(
+            &format!("/hubs/{hub}/repo"),
+            json!(format!("http://127.0.0.1:{}/hubs/{hub}.git", self.proxy.port)),
+        );
     }
 
     fn url(&self, owner: &str, hub: &str) -> String {
-        format!("http://x:{}@127.0.0.1:{}/{owner}/{hub}.git", if owner == "bot" { &self.token } else { &self.owner_token }, self.port)
+        format!(
+            "http://x:{}@127.0.0.1:{}/{owner}/{hub}.git",
+            if owner == "bot" { &self.token } else { &self.owner_token },
+            self.port
+        )
     }
 
     fn push(&self, hub: &str, owner: &str, branch: &str) {
-        for arguments in ["add --all", "commit --allow-empty --message change", &format!("push {} HEAD:refs/heads/{branch}", self.url(owner, hub))] {
+        for arguments in [
+            "add --all",
+            "commit --allow-empty --message change",
+            &format!("push {} HEAD:refs/heads/{branch}", self.url(owner, hub)),
+        ] {
             self.home.git(&format!("-C {hub} {arguments}"));
         }
     }
@@ -80,7 +98,8 @@ impl Gitea {
     }
 
     fn try_api(&self, token: &str, method: &str, path: &str, body: &Value) -> Result<Value, String> {
-        let (status, answer) = call(self.port, method, &format!("/api/v1{path}"), &[("authorization", &format!("token {token}"))], body);
+        let (status, answer) =
+            call(self.port, method, &format!("/api/v1{path}"), &[("authorization", &format!("token {token}"))], body);
         if status < 300 { Ok(answer) } else { Err(format!("{method} {path}: {status} {answer}")) }
     }
 
@@ -93,25 +112,49 @@ impl Gitea {
     }
 
     pub fn open_pulls(&self, hub: &str) -> Vec<Value> {
-        self.as_owner("GET", &format!("/repos/hubs/{hub}/pulls?state=open&limit=50"), Value::Null).as_array().unwrap().clone()
+        self.as_owner("GET", &format!("/repos/hubs/{hub}/pulls?state=open&limit=50"), Value::Null)
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     /// Merges the hub's one open pull request, once Gitea has found it mergeable.
     pub fn merge(&self, hub: &str) {
         let [pull] = &self.open_pulls(hub)[..] else { panic!("{hub} has not exactly one open pull request") };
-        eventually(|| self.try_api(&self.owner_token, "POST", &format!("/repos/hubs/{hub}/pulls/{}/merge", pull["number"]), &json!({"Do": "squash"})).ok());
+        eventually(|| {
+            self.try_api(
+                &self.owner_token,
+                "POST",
+                &format!("/repos/hubs/{hub}/pulls/{}/merge", pull["number"]),
+                &json!({"Do": "squash"}),
+            )
+            .ok()
+        });
     }
 
     pub fn close(&self, hub: &str) {
-        self.open_pulls(hub).iter().for_each(|pull| _ = self.as_owner("PATCH", &format!("/repos/hubs/{hub}/pulls/{}", pull["number"]), json!({"state": "closed"})));
+        self.open_pulls(hub).iter().for_each(|pull| {
+            _ = self.as_owner(
+                "PATCH",
+                &format!("/repos/hubs/{hub}/pulls/{}", pull["number"]),
+                json!({"state": "closed"}),
+            )
+        });
     }
 
     /// Returns the commit's text.
     #[track_caller]
     pub fn assert_one_pull_of_one_commit(&self, hub: &str) -> String {
-        let [pull] = &self.open_pulls(hub)[..] else { panic!("{hub} has {} open pull requests", self.open_pulls(hub).len()) };
-        let base = self.as_owner("GET", &format!("/repos/hubs/{hub}/branches/main"), Value::Null)["commit"]["id"].clone();
-        let tree = self.checkout(pull["head"]["repo"]["owner"]["login"].as_str().unwrap(), hub, pull["head"]["ref"].as_str().unwrap());
+        let [pull] = &self.open_pulls(hub)[..] else {
+            panic!("{hub} has {} open pull requests", self.open_pulls(hub).len())
+        };
+        let base =
+            self.as_owner("GET", &format!("/repos/hubs/{hub}/branches/main"), Value::Null)["commit"]["id"].clone();
+        let tree = self.checkout(
+            pull["head"]["repo"]["owner"]["login"].as_str().unwrap(),
+            hub,
+            pull["head"]["ref"].as_str().unwrap(),
+        );
         assert_eq!(tree.git(&format!("-C {hub} rev-parse HEAD^")), base);
         tree.git(&format!("-C {hub} cat-file commit HEAD"))
     }

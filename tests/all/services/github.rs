@@ -22,9 +22,25 @@ fn rate_limits_are_waited_out_or_explained() {
     let gitea = Gitea::start();
     let project = one_hub(&gitea);
     let reset = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 3000;
-    gitea.proxy.on("GET pulls", 1, Action::Answer(403, format!("x-ratelimit-remaining: 0\r\nx-ratelimit-reset: {reset}\r\n"), json!({"message": "API rate limit exceeded"}).to_string()));
+    gitea.proxy.on(
+        "GET pulls",
+        1,
+        Action::Answer(
+            403,
+            format!("x-ratelimit-remaining: 0\r\nx-ratelimit-reset: {reset}\r\n"),
+            json!({"message": "API rate limit exceeded"}).to_string(),
+        ),
+    );
     project.run(SUBMIT).exits(3).says("a pause of 50 minutes");
-    gitea.proxy.on("POST pulls", 1, Action::Answer(403, "retry-after: 1\r\n".into(), json!({"message": "You have exceeded a secondary rate limit"}).to_string()));
+    gitea.proxy.on(
+        "POST pulls",
+        1,
+        Action::Answer(
+            403,
+            "retry-after: 1\r\n".into(),
+            json!({"message": "You have exceeded a secondary rate limit"}).to_string(),
+        ),
+    );
     project.ok(&format!("{SUBMIT} -v")).says("trying again in 1.0s");
     gitea.assert_one_pull_of_one_commit("openshift");
 }
@@ -37,7 +53,12 @@ fn a_post_whose_answer_is_lost_is_not_repeated() {
     gitea.proxy.on("POST pulls", 1, Action::LoseAnswer);
     project.ok(&format!("{SUBMIT} --set submit.draft=true"));
     assert_eq!(count(&gitea, "POST", "/pulls"), 1);
-    let request = gitea.proxy.requests().into_iter().find(|request| request.method == "POST" && request.path.ends_with("/pulls")).unwrap();
+    let request = gitea
+        .proxy
+        .requests()
+        .into_iter()
+        .find(|request| request.method == "POST" && request.path.ends_with("/pulls"))
+        .unwrap();
     assert_eq!(serde_json::from_slice::<Value>(&request.body).unwrap()["draft"], true);
 }
 
@@ -69,11 +90,27 @@ fn an_earlier_version_is_found_on_a_later_page() {
 fn missing_scopes_are_explained() {
     let gitea = Gitea::start();
     let project = one_hub(&gitea);
-    gitea.proxy.on("GET /user", 1, Action::Answer(200, "x-oauth-scopes: gist\r\n".into(), json!({"login": "bot"}).to_string()));
+    gitea.proxy.on(
+        "GET /user",
+        1,
+        Action::Answer(200, "x-oauth-scopes: gist\r\n".into(), json!({"login": "bot"}).to_string()),
+    );
     project.run(SUBMIT).exits(3).says("public_repo");
     let line = |text: &str| format!("{:04x}{text}", text.len() + 4);
-    let refusal = line("unpack ok\n") + &line("ng refs/heads/olmship/memcached-operator-1.2.0 refusing to allow a Personal Access Token to create or update workflow `.github/workflows/ci.yaml` without `workflow` scope\n") + "0000";
-    gitea.proxy.on("POST git-receive-pack", 1, Action::Answer(200, "Content-Type: application/x-git-receive-pack-result\r\n".into(), line(&format!("\x01{refusal}")) + "0000"));
+    let refusal = line("unpack ok\n")
+        + &line(
+            "ng refs/heads/olmship/memcached-operator-1.2.0 refusing to allow a Personal Access Token to create or update workflow `.github/workflows/ci.yaml` without `workflow` scope\n",
+        )
+        + "0000";
+    gitea.proxy.on(
+        "POST git-receive-pack",
+        1,
+        Action::Answer(
+            200,
+            "Content-Type: application/x-git-receive-pack-result\r\n".into(),
+            line(&format!("\x01{refusal}")) + "0000",
+        ),
+    );
     project.run(SUBMIT).exits(3).says("press Sync fork");
 }
 
@@ -93,9 +130,12 @@ fn an_app_or_gh_can_log_in() {
     gitea.as_bot("POST", "/orgs", json!({"username": "acme"}));
     project.env.clear();
     let key = succeed(project.program("openssl").args(["genrsa", "-traditional", "2048"]));
-    let (project, token) = (project.with_env("OLMSHIP_APP_ID", 7).with_env("OLMSHIP_APP_PRIVATE_KEY", key), gitea.token.clone());
+    let (project, token) =
+        (project.with_env("OLMSHIP_APP_ID", 7).with_env("OLMSHIP_APP_PRIVATE_KEY", key), gitea.token.clone());
     gitea.proxy.script(move |_, request| match request.path.trim_start_matches("/api/v1") {
-        "/orgs/acme/installation" if request.header("authorization").unwrap().split('.').count() == 3 => Action::json(200, json!({"id": 42})),
+        "/orgs/acme/installation" if request.header("authorization").unwrap().split('.').count() == 3 => {
+            Action::json(200, json!({"id": 42}))
+        }
         "/app/installations/42/access_tokens" => Action::json(201, json!({"token": token})),
         _ => Action::Pass,
     });
@@ -109,11 +149,18 @@ fn status_says_who_must_act_and_a_webhook_gets_the_outcome() {
     let (gitea, webhook) = (Gitea::start(), Proxy::start(free_port()));
     webhook.script(|_, _| Action::status(200));
     let project = one_hub(&gitea).with_env("HOOK", format!("http://127.0.0.1:{}/secret-path", webhook.port));
-    assert!(!project.ok("release --skip push,test,verify --set submit.webhookEnv=HOOK -v").all().contains("secret-path"));
+    assert!(
+        !project.ok("release --skip push,test,verify --set submit.webhookEnv=HOOK -v").all().contains("secret-path")
+    );
     let text = serde_json::from_slice::<Value>(&webhook.requests()[0].body).unwrap()["text"].to_string();
     assert!(text.contains("1.2.0: the release succeeded") && text.contains("/pulls/1"), "{text}");
 
-    let checks = |conclusion: Value| Action::json(200, json!({"check_runs": [{"name": "hosted-pipeline", "status": if conclusion.is_null() { "in_progress" } else { "completed" }, "conclusion": conclusion}]}));
+    let checks = |conclusion: Value| {
+        Action::json(
+            200,
+            json!({"check_runs": [{"name": "hosted-pipeline", "status": if conclusion.is_null() { "in_progress" } else { "completed" }, "conclusion": conclusion}]}),
+        )
+    };
     gitea.proxy.on("check-runs", 99, checks(Value::Null));
     project.run("status --wait --timeout 1").exits(3).says("pending checks: hosted-pipeline");
     gitea.proxy.on("check-runs", 99, checks(json!("failure")));

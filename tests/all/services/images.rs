@@ -7,7 +7,8 @@ use crate::support::http::{Action, Proxy, call, free_port};
 use crate::support::{Run, Sandbox, files, succeed};
 
 const PUSH: &str = "push --format json";
-const ANY_MANIFEST: [(&str, &str); 1] = [("accept", "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json")];
+const ANY_MANIFEST: [(&str, &str); 1] =
+    [("accept", "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json")];
 
 /// The example for one hub, with its operator assembled in process.
 fn assembled(host: &str) -> Sandbox {
@@ -55,34 +56,61 @@ fn a_private_authority_and_a_password_work_from_each_source() {
     let storage = Sandbox::empty();
     let file = |name: &str| storage.path("..").join(name).display().to_string();
     let certificate = "req -x509 -newkey rsa:2048 -nodes -days 2";
-    succeed(Command::new("openssl").args(format!("{certificate} -subj /CN=authority -keyout {} -out {}", file("ca.key"), file("ca.crt")).split(' ')));
+    succeed(Command::new("openssl").args(
+        format!("{certificate} -subj /CN=authority -keyout {} -out {}", file("ca.key"), file("ca.crt")).split(' '),
+    ));
     succeed(Command::new("openssl").args(format!("{certificate} -subj /CN=registry -CA {} -CAkey {} -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1 -keyout {} -out {}", file("ca.crt"), file("ca.key"), file("tls.key"), file("tls.crt")).split(' ')));
     storage.write("../passwords", succeed(Command::new("htpasswd").args(["-Bbn", "bot", "planted-password"])));
-    let (_server, port) = registry(&storage, &format!("  tls: {{certificate: {}, key: {}}}\nauth: {{htpasswd: {{realm: test, path: {}}}}}\n", file("tls.crt"), file("tls.key"), file("passwords")));
+    let (_server, port) = registry(
+        &storage,
+        &format!(
+            "  tls: {{certificate: {}, key: {}}}\nauth: {{htpasswd: {{realm: test, path: {}}}}}\n",
+            file("tls.crt"),
+            file("tls.key"),
+            file("passwords")
+        ),
+    );
     let host = format!("127.0.0.1:{port}");
     let project = assembled(&host);
     project.run(PUSH).exits(3).says("certificate");
     project.write("ca.crt", storage.read("../ca.crt"));
-    project.configure(&format!("/registries/{host}"), json!({"ca": "ca.crt", "usernameEnv": "USER_NAME", "passwordEnv": "USER_PASSWORD"}));
+    project.configure(
+        &format!("/registries/{host}"),
+        json!({"ca": "ca.crt", "usernameEnv": "USER_NAME", "passwordEnv": "USER_PASSWORD"}),
+    );
     project.run(PUSH).exits(3).says("login");
 
     let mut project = project.with_env("USER_NAME", "bot").with_env("USER_PASSWORD", "planted-password");
     assert!(!project.ok("push -v").all().contains("planted-password"));
-    project.run(&format!("submit --set images.related.memcached={host}/acme/operator-bundle:v1.2.0-operatorhub --dry-run --online")).exits(1).says("without a login");
+    project
+        .run(&format!(
+            "submit --set images.related.memcached={host}/acme/operator-bundle:v1.2.0-operatorhub --dry-run --online"
+        ))
+        .exits(1)
+        .says("without a login");
 
     project.env.clear();
-    project.write("../bin/docker-credential-test", "#!/bin/sh\necho '{\"Username\": \"bot\", \"Secret\": \"planted-password\"}'\n");
+    project.write(
+        "../bin/docker-credential-test",
+        "#!/bin/sh\necho '{\"Username\": \"bot\", \"Secret\": \"planted-password\"}'\n",
+    );
     succeed(project.program("chmod").arg("+x").arg(project.path("../bin/docker-credential-test")));
     let path = format!("{}:{}", project.path("../bin").display(), std::env::var("PATH").unwrap());
     let project = project.with_env("PATH", path);
-    for config in [json!({"credHelpers": {&host: "test"}}), json!({"auths": {&host: {"auth": "Ym90OnBsYW50ZWQtcGFzc3dvcmQ="}}})] {
+    for config in
+        [json!({"credHelpers": {&host: "test"}}), json!({"auths": {&host: {"auth": "Ym90OnBsYW50ZWQtcGFzc3dvcmQ="}}})]
+    {
         project.write("../home/.docker/config.json", config.to_string());
         project.ok(PUSH);
     }
     let (run, project) = (project.ok(PUSH), project.with_env("SSL_CERT_FILE", file("ca.crt")));
     validate(&project, &run);
     for name in run.column("images", "name") {
-        succeed(project.program("skopeo").args(["copy", &format!("docker://{}", name.as_str().unwrap()), &format!("oci:{}:copy", file("layout"))]));
+        succeed(project.program("skopeo").args([
+            "copy",
+            &format!("docker://{}", name.as_str().unwrap()),
+            &format!("oci:{}:copy", file("layout")),
+        ]));
     }
 }
 
@@ -104,17 +132,39 @@ fn a_two_platform_image_is_pinned_by_its_index_and_tagged_only_after_a_test() {
     validate(&project, &run);
     let digest = run.column("images", "digest")[0].as_str().unwrap().to_owned();
     let index = call(port, "GET", &format!("/v2/acme/operator/manifests/{digest}"), &ANY_MANIFEST, &Value::Null).1;
-    assert_eq!(index["manifests"].as_array().unwrap().iter().map(|entry| &entry["platform"]["architecture"]).collect::<Vec<_>>(), ["amd64", "arm64"]);
+    assert_eq!(
+        index["manifests"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|entry| &entry["platform"]["architecture"])
+            .collect::<Vec<_>>(),
+        ["amd64", "arm64"]
+    );
     assert_eq!(call(port, "GET", "/v2/acme/operator/manifests/1.2.0", &ANY_MANIFEST, &Value::Null).0, 404);
     assert!(crane(&project, &format!("export {host}/acme/operator@{digest} -")).contains("1.2.0"));
 
-    let csv = project.yaml("dist/operatorhub/operators/memcached-operator/1.2.0/manifests/memcached-operator.clusterserviceversion.yaml");
+    let csv = project.yaml(
+        "dist/operatorhub/operators/memcached-operator/1.2.0/manifests/memcached-operator.clusterserviceversion.yaml",
+    );
     assert_eq!(csv["metadata"]["annotations"]["containerImage"], format!("{host}/acme/operator@{digest}"));
-    assert_eq!(csv["spec"]["relatedImages"].as_array().unwrap().iter().filter(|entry| entry["image"].to_string().contains("@sha256:")).count(), 2);
+    assert_eq!(
+        csv["spec"]["relatedImages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|entry| entry["image"].to_string().contains("@sha256:"))
+            .count(),
+        2
+    );
     project.ok("render");
     assert!(files(&project.path("bundle")).values().all(|bytes| !String::from_utf8_lossy(bytes).contains("sha256")));
 
-    project.replace(crate::support::CSV_TEMPLATE, "  annotations:\n", "  labels: {operatorframework.io/arch.s390x: supported}\n  annotations:\n");
+    project.replace(
+        crate::support::CSV_TEMPLATE,
+        "  annotations:\n",
+        "  labels: {operatorframework.io/arch.s390x: supported}\n  annotations:\n",
+    );
     project.run("submit --dry-run --online").exits(1).says("s390x");
 }
 
@@ -137,7 +187,10 @@ fn a_tag_that_a_hub_has_published_is_never_moved() {
 fn a_dockerfile_is_built_once_for_each_source() {
     let (project, proxy, _server, _storage) = behind_proxy();
     let project = project.with_env("BUILDAH_ISOLATION", "chroot").with_env("STORAGE_DRIVER", "vfs");
-    project.write("image/Dockerfile", "FROM scratch AS wanted\nARG NOTE\nLABEL note=$NOTE\nCOPY file /\nFROM scratch\nCOPY absent /\n");
+    project.write(
+        "image/Dockerfile",
+        "FROM scratch AS wanted\nARG NOTE\nLABEL note=$NOTE\nCOPY file /\nFROM scratch\nCOPY absent /\n",
+    );
     project.write("image/file", "content");
     let name = format!("127.0.0.1:{}/acme/operator", proxy.port);
     project.configure("/images/operator", json!({"name": name, "dockerfile": "image/Dockerfile", "context": "image", "target": "wanted", "buildArgs": {"NOTE": "$(id); {{ version }}"}, "platforms": ["linux/amd64", "linux/arm64"]}));
@@ -156,8 +209,15 @@ fn a_fault_at_any_request_leaves_no_partial_image() {
     project.configure(&format!("/registries/127.0.0.1:{}/timeout", proxy.port), json!(1));
     project.ok(PUSH);
     let requests = proxy.requests().len();
-    let faults = [Action::Answer(429, "Retry-After: 0\r\n".into(), String::new()), Action::LoseAnswer, Action::Hangup, Action::Stall];
-    for (round, (fault, number)) in faults.into_iter().flat_map(|fault| (0..requests).map(move |number| (fault.clone(), number))).enumerate() {
+    let faults = [
+        Action::Answer(429, "Retry-After: 0\r\n".into(), String::new()),
+        Action::LoseAnswer,
+        Action::Hangup,
+        Action::Stall,
+    ];
+    for (round, (fault, number)) in
+        faults.into_iter().flat_map(|fault| (0..requests).map(move |number| (fault.clone(), number))).enumerate()
+    {
         project.configure("/images/operator/name", json!(format!("127.0.0.1:{}/round-{round}", proxy.port)));
         proxy.script(move |at, _| if at == number { fault.clone() } else { Action::Pass });
         project.ok(PUSH);
@@ -168,7 +228,11 @@ fn a_fault_at_any_request_leaves_no_partial_image() {
         proxy.script(move |at, _| if at >= number { Action::status(403) } else { Action::Pass });
         project.run(PUSH).exits(3).says("403");
         for repository in ["", "-bundle", "-catalog"].map(|suffix| format!("cut-{number}{suffix}")) {
-            for tag in call(port, "GET", &format!("/v2/{repository}/tags/list"), &[], &Value::Null).1["tags"].as_array().into_iter().flatten() {
+            for tag in call(port, "GET", &format!("/v2/{repository}/tags/list"), &[], &Value::Null).1["tags"]
+                .as_array()
+                .into_iter()
+                .flatten()
+            {
                 crane(&project, &format!("validate --remote 127.0.0.1:{port}/{repository}:{}", tag.as_str().unwrap()));
             }
         }
@@ -182,17 +246,31 @@ fn a_fault_at_any_request_leaves_no_partial_image() {
 fn a_bearer_token_is_fetched_and_follows_no_redirect_to_another_host() {
     let (project, proxy, (_server, port), _storage) = behind_proxy();
     let (own, storage) = (proxy.port, Proxy::start(port));
-    let project = project.with_env("OLMSHIP_REGISTRY", format!("127.0.0.1:{own}")).with_env("OLMSHIP_REGISTRY_USERNAME", "bot").with_env("OLMSHIP_REGISTRY_PASSWORD", "planted-password");
+    let project = project
+        .with_env("OLMSHIP_REGISTRY", format!("127.0.0.1:{own}"))
+        .with_env("OLMSHIP_REGISTRY_USERNAME", "bot")
+        .with_env("OLMSHIP_REGISTRY_PASSWORD", "planted-password");
     let elsewhere = storage.port;
     proxy.script(move |_, request| match request.header("authorization") {
-        Some("Basic Ym90OnBsYW50ZWQtcGFzc3dvcmQ=") if request.path.starts_with("/token") => Action::json(200, json!({"token": "issued-token"})),
-        Some("Bearer issued-token") if request.method == "GET" && request.path.contains("/blobs/sha256") => Action::Answer(307, format!("Location: http://127.0.0.1:{elsewhere}{}\r\n", request.path), String::new()),
+        Some("Basic Ym90OnBsYW50ZWQtcGFzc3dvcmQ=") if request.path.starts_with("/token") => {
+            Action::json(200, json!({"token": "issued-token"}))
+        }
+        Some("Bearer issued-token") if request.method == "GET" && request.path.contains("/blobs/sha256") => {
+            Action::Answer(307, format!("Location: http://127.0.0.1:{elsewhere}{}\r\n", request.path), String::new())
+        }
         Some("Bearer issued-token") => Action::Pass,
-        _ => Action::Answer(401, format!("WWW-Authenticate: Bearer realm=\"http://127.0.0.1:{own}/token\",service=\"test\"\r\n"), String::new()),
+        _ => Action::Answer(
+            401,
+            format!("WWW-Authenticate: Bearer realm=\"http://127.0.0.1:{own}/token\",service=\"test\"\r\n"),
+            String::new(),
+        ),
     });
     project.ok(PUSH);
     project.ok(&format!("push --set version=1.3.0 --set images.operator.base=127.0.0.1:{own}/acme/operator:1.2.0"));
-    assert!(!storage.requests().is_empty() && storage.requests().iter().all(|request| request.header("authorization").is_none()));
+    assert!(
+        !storage.requests().is_empty()
+            && storage.requests().iter().all(|request| request.header("authorization").is_none())
+    );
 }
 
 #[test]
@@ -200,7 +278,9 @@ fn a_bearer_token_is_fetched_and_follows_no_redirect_to_another_host() {
 fn a_proxy_carries_plain_http_only_when_that_is_asked_for() {
     let (_, proxy, _server, _storage) = behind_proxy();
     let address = format!("http://127.0.0.1:{}", proxy.port);
-    let project = assembled("registry.invalid").with_env("HTTP_PROXY", address).with_env("HTTPS_PROXY", format!("http://127.0.0.1:{}", free_port()));
+    let project = assembled("registry.invalid")
+        .with_env("HTTP_PROXY", address)
+        .with_env("HTTPS_PROXY", format!("http://127.0.0.1:{}", free_port()));
     project.run(PUSH).exits(3);
     assert!(proxy.requests().is_empty());
     project.configure("/registries/registry.invalid/plainHttp", json!(true));

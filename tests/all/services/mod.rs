@@ -51,6 +51,12 @@ pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
 pub fn registry(sandbox: &crate::support::Sandbox, settings: &str) -> (Server, u16) {
     let port = crate::support::http::free_port();
     let (config, storage) = (format!("../registry-{port}.yaml"), sandbox.path(format!("../registry-{port}")));
-    sandbox.write(&config, format!("version: 0.1\nstorage: {{filesystem: {{rootdirectory: {}}}}}\nhttp:\n  addr: 127.0.0.1:{port}\n{settings}", storage.display()));
+    sandbox.write(
+        &config,
+        format!(
+            "version: 0.1\nstorage: {{filesystem: {{rootdirectory: {}}}}}\nhttp:\n  addr: 127.0.0.1:{port}\n{settings}",
+            storage.display()
+        ),
+    );
     (Server::listening(Command::new("docker-registry").arg("serve").arg(sandbox.path(config)), port), port)
 }

@@ -23,7 +23,11 @@ fn a_rerun_does_nothing_updates_or_stops_as_the_branch_requires() {
     assert_eq!(states(project.ok(SUBMIT).says("not among the reviewers")), json!(["opened", "opened"]));
     for hub in HUBS {
         let commit = gitea.assert_one_pull_of_one_commit(hub);
-        assert!(commit.contains("author Release Bot <bot@example.com>") && commit.ends_with("Signed-off-by: Release Bot <bot@example.com>"), "{commit}");
+        assert!(
+            commit.contains("author Release Bot <bot@example.com>")
+                && commit.ends_with("Signed-off-by: Release Bot <bot@example.com>"),
+            "{commit}"
+        );
         assert_eq!(gitea.open_pulls(hub)[0]["title"], "operator memcached-operator (1.2.0)");
         let (tree, folder) = (gitea.checkout("bot", hub, BRANCH), format!("{hub}/{PACKAGE}/1.2.0"));
         assert_eq!(files(&tree.path(&folder)), files(&project.path(format!("dist/{folder}"))));
@@ -38,7 +42,9 @@ fn a_rerun_does_nothing_updates_or_stops_as_the_branch_requires() {
     project.replace(CSV_TEMPLATE, "maturity: alpha", "maturity: beta");
     assert_eq!(states(project.ok(SUBMIT)), json!(["updated", "updated"]));
 
-    gitea.commit("bot", "operatorhub", BRANCH, |tree| tree.append(&format!("operatorhub/{PACKAGE}/1.2.0/metadata/annotations.yaml"), "# a reviewer's fix\n"));
+    gitea.commit("bot", "operatorhub", BRANCH, |tree| {
+        tree.append(&format!("operatorhub/{PACKAGE}/1.2.0/metadata/annotations.yaml"), "# a reviewer's fix\n")
+    });
     assert_eq!(states(project.run(SUBMIT).exits(1).says("someone else has committed")), json!(["failed", "unchanged"]));
     assert_eq!(states(project.ok(&format!("{SUBMIT} --force"))), json!(["updated", "unchanged"]));
     gitea.assert_one_pull_of_one_commit("operatorhub");
@@ -63,10 +69,17 @@ fn update_catalog(tree: &Sandbox, version: &str) {
     let wanted = &tree.yaml(&format!("{folder}/{version}/release-config.yaml"))["catalog_templates"][0];
     let file = format!("{folder}/catalog-templates/{}", wanted["template_name"].as_str().unwrap());
     let first = json!([{"schema": "olm.package", "name": "memcached-operator", "defaultChannel": wanted["defaultChannel"]}, {"schema": "olm.channel", "package": "memcached-operator", "name": wanted["channels"][0], "entries": []}]);
-    let mut template = if tree.path(&file).exists() { tree.yaml(&file) } else { json!({"schema": "olm.template.basic", "entries": first}) };
+    let mut template = if tree.path(&file).exists() {
+        tree.yaml(&file)
+    } else {
+        json!({"schema": "olm.template.basic", "entries": first})
+    };
     let entries = template["entries"].as_array_mut().unwrap();
     let channel = entries.iter_mut().find(|entry| entry["name"] == wanted["channels"][0]).unwrap();
-    channel["entries"].as_array_mut().unwrap().push(json!({"name": format!("memcached-operator.v{version}"), "replaces": wanted["replaces"]}));
+    channel["entries"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": format!("memcached-operator.v{version}"), "replaces": wanted["replaces"]}));
     entries.push(json!({"schema": "olm.bundle", "image": format!("quay.io/community-operator-pipeline-prod/memcached-operator:{version}")}));
     tree.write(file, yaml_serde::to_string(&template).unwrap());
 }
@@ -84,7 +97,10 @@ fn three_releases_in_a_row_reach_a_hub_of_each_kind() {
         assert_eq!(project.ok(release).json()["version"], version);
         assert_eq!(states(project.ok(release)), json!(["unchanged", "unchanged", "unchanged"]));
         ["operatorhub", "openshift", "catalogs"].iter().for_each(|hub| gitea.merge(hub));
-        project.run(&format!("{SUBMIT} --hub catalogs --set version=2.0.0")).exits(1).says("has not put it into its catalogs yet");
+        project
+            .run(&format!("{SUBMIT} --hub catalogs --set version=2.0.0"))
+            .exits(1)
+            .says("has not put it into its catalogs yet");
         gitea.commit("hubs", "catalogs", "main", |tree| update_catalog(tree, version));
     }
     let paths = project.ok("graph --from 1.2.0 --format json").column("paths", "versions");
@@ -145,7 +161,9 @@ fn two_runs_at_once_end_in_one_pull_request() {
     let first = gitea.example();
     let second = Sandbox::example().with_env("GITHUB_TOKEN", &gitea.token);
     second.write("olmship.yaml", first.read("olmship.yaml"));
-    std::thread::scope(|scope| [&first, &second].map(|project| scope.spawn(|| project.ok(SUBMIT))).map(|run| run.join().unwrap()));
+    std::thread::scope(|scope| {
+        [&first, &second].map(|project| scope.spawn(|| project.ok(SUBMIT))).map(|run| run.join().unwrap())
+    });
     HUBS.iter().for_each(|hub| _ = gitea.assert_one_pull_of_one_commit(hub));
 }
 
@@ -155,17 +173,37 @@ fn a_dry_run_writes_nothing_and_a_token_appears_nowhere() {
     let gitea = Gitea::start();
     let project = gitea.example();
     // This git notes its arguments.
-    project.write("../bin/git", format!("#!/bin/sh\necho \"$@\" >> \"$HOME/arguments\"\nexec {} \"$@\"\n", which::which("git").unwrap().display()));
+    project.write(
+        "../bin/git",
+        format!(
+            "#!/bin/sh\necho \"$@\" >> \"$HOME/arguments\"\nexec {} \"$@\"\n",
+            which::which("git").unwrap().display()
+        ),
+    );
     succeed(project.program("chmod").arg("+x").arg(project.path("../bin/git")));
     let path = format!("{}:{}", project.path("../bin").display(), std::env::var("PATH").unwrap());
     let project = project.with_env("PATH", path);
     let dry = project.ok("release --dry-run -v");
-    assert!(!gitea.proxy.requests().is_empty() && gitea.proxy.requests().iter().all(|request| !request.writes() && request.header("authorization").is_none()));
+    assert!(
+        !gitea.proxy.requests().is_empty()
+            && gitea
+                .proxy
+                .requests()
+                .iter()
+                .all(|request| !request.writes() && request.header("authorization").is_none())
+    );
 
     gitea.proxy.on("POST pulls", 1, Action::json(422, json!({"message": format!("an echo of {}", gitea.token)})));
-    let outputs = [dry, project.run(&format!("{SUBMIT} -v")).exits(3).says("an echo of"), project.ok(&format!("{SUBMIT} -v")), project.ok("status -v")].map(|run| run.all());
+    let outputs = [
+        dry,
+        project.run(&format!("{SUBMIT} -v")).exits(3).says("an echo of"),
+        project.ok(&format!("{SUBMIT} -v")),
+        project.ok("status -v"),
+    ]
+    .map(|run| run.all());
     assert!(project.read("../home/arguments").contains("push"));
-    let encoded = base64::Engine::encode(&base64::engine::general_purpose::STANDARD, format!("x-access-token:{}", gitea.token));
+    let encoded =
+        base64::Engine::encode(&base64::engine::general_purpose::STANDARD, format!("x-access-token:{}", gitea.token));
     let saved = files(&project.path("..")).into_values().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     for text in saved.chain(outputs).chain(gitea.proxy.requests().into_iter().map(|request| request.path)) {
         assert!(!text.contains(&gitea.token) && !text.contains(&encoded), "{text}");
@@ -179,8 +217,18 @@ fn a_hub_of_80000_files_costs_under_10_mb() {
     let project = gitea.example();
     gitea.commit("hubs", "openshift", "main", |tree| {
         for file in 0..80_000_u64 {
-            let noise: String = (0..16).map(|line| format!("{:032x}\n", xxhash_rust::xxh3::xxh3_128(&(file * 16 + line).to_le_bytes()))).collect();
-            tree.write(format!("openshift/operators/other-{}/1.{}.0/manifests/resource-{}.yaml", file / 200, file / 10 % 20, file % 10), noise);
+            let noise: String = (0..16)
+                .map(|line| format!("{:032x}\n", xxhash_rust::xxh3::xxh3_128(&(file * 16 + line).to_le_bytes())))
+                .collect();
+            tree.write(
+                format!(
+                    "openshift/operators/other-{}/1.{}.0/manifests/resource-{}.yaml",
+                    file / 200,
+                    file / 10 % 20,
+                    file % 10
+                ),
+                noise,
+            );
         }
     });
     gitea.proxy.pass_all();
@@ -197,7 +245,8 @@ fn a_fork_may_be_stale_diverged_renamed_or_an_organisations() {
     let project = gitea.example();
     HUBS.iter().for_each(|hub| _ = gitea.as_bot("POST", &format!("/repos/hubs/{hub}/forks"), json!({})));
     gitea.commit("bot", "openshift", "main", |tree| tree.write("openshift/mine.txt", "diverged"));
-    HUBS.iter().for_each(|hub| gitea.commit("hubs", hub, "main", |tree| tree.write(format!("{hub}/news.txt"), "moved on")));
+    HUBS.iter()
+        .for_each(|hub| gitea.commit("hubs", hub, "main", |tree| tree.write(format!("{hub}/news.txt"), "moved on")));
     project.ok(SUBMIT);
     HUBS.iter().for_each(|hub| _ = gitea.assert_one_pull_of_one_commit(hub));
 
@@ -205,7 +254,10 @@ fn a_fork_may_be_stale_diverged_renamed_or_an_organisations() {
     gitea.as_bot("PATCH", "/repos/bot/openshift", json!({"name": "renamed"}));
     gitea.as_bot("POST", "/orgs", json!({"username": "acme"}));
     project.ok(&format!("{SUBMIT} --set version=1.3.0 --set hubs.operatorhub.fork=acme"));
-    assert_eq!(HUBS.map(|hub| gitea.open_pulls(hub)[0]["head"]["repo"]["full_name"].clone()), ["acme/operatorhub", "bot/renamed"]);
+    assert_eq!(
+        HUBS.map(|hub| gitea.open_pulls(hub)[0]["head"]["repo"]["full_name"].clone()),
+        ["acme/operatorhub", "bot/renamed"]
+    );
 }
 
 #[test]
@@ -215,7 +267,9 @@ fn the_commit_is_signed_as_the_user_signs() {
     let project = gitea.example();
     succeed(project.program("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(project.path("../key")));
     project.commit("start");
-    for setting in ["gpg.format ssh", "commit.gpgsign true", &format!("user.signingkey {}", project.path("../key").display())] {
+    for setting in
+        ["gpg.format ssh", "commit.gpgsign true", &format!("user.signingkey {}", project.path("../key").display())]
+    {
         project.git(&format!("config {setting}"));
     }
     project.ok(SUBMIT);
@@ -232,7 +286,9 @@ fn a_package_that_changes_in_the_hub_meanwhile_is_not_submitted() {
     gitea.proxy.script(move |_, request| {
         if request.path.ends_with("/user") {
             once.call_once(|| {
-                meddler.commit("hubs", "operatorhub", "main", |tree| tree.write("operatorhub/operators/other/ci.yaml", "---\n"));
+                meddler.commit("hubs", "operatorhub", "main", |tree| {
+                    tree.write("operatorhub/operators/other/ci.yaml", "---\n")
+                });
                 meddler.commit("hubs", "openshift", "main", |tree| tree.remove(&format!("openshift/{PACKAGE}/1.1.0")));
             });
         }

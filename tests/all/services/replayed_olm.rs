@@ -17,13 +17,23 @@ const NAMESPACES: &str = "/api/v1/namespaces";
 /// CRDs with the names of OLM's. `pod_settings` are the fields of a CatalogSource's `grpcPodConfig`.
 fn olm_crds(pod_settings: &[&str]) -> Vec<Value> {
     let open = |properties: Value| json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": properties});
-    let schema = open(json!({"spec": open(json!({"grpcPodConfig": open(pod_settings.iter().map(|name| (*name, if *name == "extractContent" { open(json!({})) } else { json!({"type": "string"}) })).collect())}))}));
+    let schema = open(
+        json!({"spec": open(json!({"grpcPodConfig": open(pod_settings.iter().map(|name| (*name, if *name == "extractContent" { open(json!({})) } else { json!({"type": "string"}) })).collect())}))}),
+    );
     let crd = |(kind, version): (&str, &str)| {
         let plural = format!("{}s", kind.to_lowercase());
         let spec = json!({"group": "operators.coreos.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}]});
         json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.operators.coreos.com")}, "spec": spec})
     };
-    [("CatalogSource", "v1alpha1"), ("Subscription", "v1alpha1"), ("InstallPlan", "v1alpha1"), ("ClusterServiceVersion", "v1alpha1"), ("OperatorGroup", "v1")].map(crd).to_vec()
+    [
+        ("CatalogSource", "v1alpha1"),
+        ("Subscription", "v1alpha1"),
+        ("InstallPlan", "v1alpha1"),
+        ("ClusterServiceVersion", "v1alpha1"),
+        ("OperatorGroup", "v1"),
+    ]
+    .map(crd)
+    .to_vec()
 }
 
 struct Bench {
@@ -42,7 +52,9 @@ impl Bench {
 
     fn start() -> Self {
         let bench = Self::without_olm();
-        olm_crds(&["extractContent", "securityContextConfig"]).iter().for_each(|crd| _ = bench.cluster.send("POST", CRDS, crd).unwrap());
+        olm_crds(&["extractContent", "securityContextConfig"])
+            .iter()
+            .for_each(|crd| _ = bench.cluster.send("POST", CRDS, crd).unwrap());
         eventually(|| bench.cluster.send("GET", "/apis/operators.coreos.com/v1/operatorgroups", &Value::Null));
         bench
     }
@@ -56,7 +68,10 @@ impl Bench {
         self.replaying(case, || self.sandbox.run(&self.arguments(case, options)))
     }
 
-    fn replaying<T>(&self, case: &str, work: impl FnOnce() -> T + Send) -> T where T: Send {
+    fn replaying<T>(&self, case: &str, work: impl FnOnce() -> T + Send) -> T
+    where
+        T: Send,
+    {
         let is_done = AtomicBool::new(false);
         std::thread::scope(|scope| {
             scope.spawn(|| {
@@ -73,19 +88,28 @@ impl Bench {
 
     /// Takes OLM's next step, if there is one.
     fn replay(&self, case: &str) -> Option<()> {
-        let (cluster, recorded) = (&self.cluster, serde_json::from_str::<Value>(include_str!("../../data/olm-statuses.json")).unwrap());
+        let (cluster, recorded) =
+            (&self.cluster, serde_json::from_str::<Value>(include_str!("../../data/olm-statuses.json")).unwrap());
         let home = |object: &Value| format!("{OLM}/namespaces/{}", object["metadata"]["namespace"].as_str().unwrap());
         for source in cluster.list(&format!("{OLM}/catalogsources")) {
-            cluster.send("PATCH", &format!("{}/catalogsources/{}", home(&source), source["metadata"]["name"].as_str()?), &json!({"status": recorded["catalogSource"]}));
+            cluster.send(
+                "PATCH",
+                &format!("{}/catalogsources/{}", home(&source), source["metadata"]["name"].as_str()?),
+                &json!({"status": recorded["catalogSource"]}),
+            );
         }
         let home = home(&cluster.list(&format!("{OLM}/subscriptions")).pop()?);
-        for (version, statuses) in [("1.0.0", &recorded["installed"]), ("1.1.0", recorded.get(case).unwrap_or(&recorded["installed"]))] {
+        for (version, statuses) in
+            [("1.0.0", &recorded["installed"]), ("1.1.0", recorded.get(case).unwrap_or(&recorded["installed"]))]
+        {
             let name = format!("widget.v{version}");
             let plan = json!({"apiVersion": "operators.coreos.com/v1alpha1", "kind": "InstallPlan", "metadata": {"name": name}, "spec": {"clusterServiceVersionNames": [name]}, "status": {"phase": "RequiresApproval"}});
             cluster.send("POST", &format!("{home}/installplans"), &plan);
-            (cluster.send("GET", &format!("{home}/installplans/{name}"), &Value::Null)?["spec"]["approved"] == true).then_some(())?;
+            (cluster.send("GET", &format!("{home}/installplans/{name}"), &Value::Null)?["spec"]["approved"] == true)
+                .then_some(())?;
             cluster.send("PATCH", &format!("{home}/installplans/{name}"), &json!({"status": statuses["installPlan"]}));
-            let manifest = |file: &str| self.sandbox.yaml(&format!("hub/operators/widget/{version}/manifests/{file}.yaml"));
+            let manifest =
+                |file: &str| self.sandbox.yaml(&format!("hub/operators/widget/{version}/manifests/{file}.yaml"));
             cluster.send("POST", CRDS, &manifest("widgets"));
             let mut csv = manifest("widget.clusterserviceversion");
             csv["status"] = statuses["csv"].clone();
@@ -108,14 +132,30 @@ impl Bench {
 fn an_upgrade_passes_and_a_stall_is_named_by_its_cause() {
     let bench = Bench::start();
     let before = bench.inventory();
-    bench.test("config-changed", "").exits(0).says("upgrade to 1.1.0: the CSV reached Succeeded").says("did not react to Widget sample");
-    bench.sandbox.write("setup.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {key: '${API_KEY}'}}");
+    bench
+        .test("config-changed", "")
+        .exits(0)
+        .says("upgrade to 1.1.0: the CSV reached Succeeded")
+        .says("did not react to Widget sample");
+    bench
+        .sandbox
+        .write("setup.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {key: '${API_KEY}'}}");
     let bench = Bench { sandbox: bench.sandbox.with_env("API_KEY", "planted-key"), ..bench };
-    for (case, cause) in [("secret-type-changed", "field is immutable"), ("selector-expression-added", "spec.selector")] {
-        let failure = &bench.test(case, "--format json --set test.setup=[setup.yaml]").exits(1).json()["tests"][0]["failure"];
+    for (case, cause) in [("secret-type-changed", "field is immutable"), ("selector-expression-added", "spec.selector")]
+    {
+        let failure =
+            &bench.test(case, "--format json --set test.setup=[setup.yaml]").exits(1).json()["tests"][0]["failure"];
         assert!(failure["cause"].as_str().unwrap().contains(cause), "{failure}");
-        let evidence: String = files(&bench.sandbox.path("dist/test")).values().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect();
-        assert!(evidence.contains("<failure") && evidence.contains("kind: Secret") && !evidence.contains("planted-key") && !evidence.contains("cGxhbnRlZC1rZXk"));
+        let evidence: String = files(&bench.sandbox.path("dist/test"))
+            .values()
+            .map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+            .collect();
+        assert!(
+            evidence.contains("<failure")
+                && evidence.contains("kind: Secret")
+                && !evidence.contains("planted-key")
+                && !evidence.contains("cGxhbnRlZC1rZXk")
+        );
     }
     assert_eq!(bench.inventory(), before);
 }
@@ -125,7 +165,10 @@ fn an_upgrade_passes_and_a_stall_is_named_by_its_cause() {
 fn expectations_are_awaited() {
     let bench = Bench::start();
     let command = ["sh", "-c", "test -n \"$OLMSHIP_NAMESPACE\""];
-    bench.sandbox.configure("/test/expect", json!([{"field": {"resource": "Widget", "path": "spec.size", "equals": 5}}, {"command": command}]));
+    bench.sandbox.configure(
+        "/test/expect",
+        json!([{"field": {"resource": "Widget", "path": "spec.size", "equals": 5}}, {"command": command}]),
+    );
     bench.test("config-changed", "").exits(0).says("Widget has spec.size = 5").says("succeeds");
     bench.sandbox.configure("/test/expect", json!([{"condition": {"resource": "Widget/sample", "type": "Ready"}}]));
     bench.test("config-changed", "--timeout 10").exits(1).says("expecting that Widget/sample has condition Ready=True");
@@ -139,20 +182,39 @@ fn nothing_is_harmed_and_nothing_is_left() {
     bench.test("config-changed", "--keep").exits(0);
     let sample = bench.sample();
     bench.test("config-changed", "").exits(2).says("already has a Subscription to widget");
-    bench.cluster.send("PATCH", &format!("/apis/widget.example.com/v1/namespaces/{}/widgets/sample", sample["metadata"]["namespace"].as_str().unwrap()), &json!({"metadata": {"finalizers": ["example.com/stuck"]}})).unwrap();
+    bench
+        .cluster
+        .send(
+            "PATCH",
+            &format!(
+                "/apis/widget.example.com/v1/namespaces/{}/widgets/sample",
+                sample["metadata"]["namespace"].as_str().unwrap()
+            ),
+            &json!({"metadata": {"finalizers": ["example.com/stuck"]}}),
+        )
+        .unwrap();
     bench.sandbox.ok("test --cleanup --context test").says("taking them off");
     assert_eq!(bench.inventory(), before);
 
     bench.sandbox.configure("/test/expect", json!([{"command": ["false"]}]));
     bench.replaying("config-changed", || {
-        let child = bench.sandbox.command(&bench.arguments("config-changed", "")).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let child = bench
+            .sandbox
+            .command(&bench.arguments("config-changed", ""))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         bench.sample();
         succeed(std::process::Command::new("kill").args(["-INT", &child.id().to_string()]));
         Run::from(child.wait_with_output().unwrap()).exits(3).says("interrupted");
     });
     assert_eq!(bench.inventory(), before);
 
-    let theirs = bench.cluster.send("POST", CRDS, &bench.sandbox.yaml("hub/operators/widget/1.0.0/manifests/widgets.yaml")).unwrap();
+    let theirs = bench
+        .cluster
+        .send("POST", CRDS, &bench.sandbox.yaml("hub/operators/widget/1.0.0/manifests/widgets.yaml"))
+        .unwrap();
     bench.test("config-changed", "").exits(2).says("already has CustomResourceDefinition");
     let now = bench.cluster.send("GET", &format!("{CRDS}/widgets.widget.example.com"), &Value::Null).unwrap();
     assert_eq!((&now["metadata"]["uid"], &now["spec"]), (&theirs["metadata"]["uid"], &theirs["spec"]));
@@ -170,15 +232,35 @@ fn a_cluster_without_olm_can_be_given_an_old_one_and_tested_beside_another() {
     base.ok("push --set hubs=null");
     old.sandbox.configure("/images/catalog/base", json!(format!("127.0.0.1:{}/opm:1.2.0", old.registry.1)));
     let mut config = old.cluster.kubeconfig();
-    crate::support::set(&mut config, "/clusters/-", json!({"name": "new", "cluster": new.cluster.kubeconfig()["clusters"][0]["cluster"]}));
-    crate::support::set(&mut config, "/contexts/-", json!({"name": "new", "context": {"cluster": "new", "user": "test"}}));
+    crate::support::set(
+        &mut config,
+        "/clusters/-",
+        json!({"name": "new", "cluster": new.cluster.kubeconfig()["clusters"][0]["cluster"]}),
+    );
+    crate::support::set(
+        &mut config,
+        "/contexts/-",
+        json!({"name": "new", "context": {"cluster": "new", "user": "test"}}),
+    );
     old.sandbox.write("../home/.kube/config", config.to_string());
     new.arguments("config-changed", "");
-    let run = new.replaying("config-changed", || old.test("config-changed", "--context new --keep --format json")).exits(0);
+    let run =
+        new.replaying("config-changed", || old.test("config-changed", "--context new --keep --format json")).exits(0);
     assert_eq!(run.column("tests", "context"), ["test", "new"]);
-    let pod_settings = |bench: &Bench| bench.cluster.list(&format!("{OLM}/catalogsources")).into_iter().find(|source| source["spec"]["image"].is_string()).unwrap()["spec"]["grpcPodConfig"].clone();
+    let pod_settings = |bench: &Bench| {
+        bench
+            .cluster
+            .list(&format!("{OLM}/catalogsources"))
+            .into_iter()
+            .find(|source| source["spec"]["image"].is_string())
+            .unwrap()["spec"]["grpcPodConfig"]
+            .clone()
+    };
     assert_eq!(pod_settings(&old), Value::Null);
-    assert_eq!(pod_settings(&new), json!({"securityContextConfig": "restricted", "extractContent": {"catalogDir": "/configs"}}));
+    assert_eq!(
+        pod_settings(&new),
+        json!({"securityContextConfig": "restricted", "extractContent": {"catalogDir": "/configs"}})
+    );
 }
 
 #[test]

@@ -11,8 +11,14 @@ const CSV: &str = "bundle/manifests/gear-operator.clusterserviceversion.yaml";
 #[ignore = "needs kustomize"]
 fn a_kustomize_folder_stays_the_source() {
     let project = Sandbox::empty();
-    project.write("config/default/all.yaml", MANIFESTS.replace("example.com/acme/gear-operator:v0.4.0", "controller:latest"));
-    project.write("config/default/kustomization.yaml", "resources: [all.yaml]\nimages: [{name: controller, newName: example.com/acme/gears, newTag: 0.4.0}]\n");
+    project.write(
+        "config/default/all.yaml",
+        MANIFESTS.replace("example.com/acme/gear-operator:v0.4.0", "controller:latest"),
+    );
+    project.write(
+        "config/default/kustomization.yaml",
+        "resources: [all.yaml]\nimages: [{name: controller, newName: example.com/acme/gears, newTag: 0.4.0}]\n",
+    );
     project.write("config/samples/gear.yaml", "{apiVersion: example.com/v1, kind: Gear, metadata: {name: mine}}");
     project.ok("init --from config");
     project.append("config/default/kustomization.yaml", "replicas: [{name: gear-operator, count: 3}]\n");
@@ -20,7 +26,10 @@ fn a_kustomize_folder_stays_the_source() {
     let csv = project.yaml(CSV);
     assert_eq!(csv["spec"]["install"]["spec"]["deployments"][0]["spec"]["replicas"], 3);
     assert_eq!(csv.pointer(POD).unwrap()["containers"][0]["image"], "example.com/acme/gears:0.4.1");
-    assert!(csv["metadata"]["annotations"]["alm-examples"].to_string().contains("mine") && !csv.to_string().contains("0.4.0"));
+    assert!(
+        csv["metadata"]["annotations"]["alm-examples"].to_string().contains("mine")
+            && !csv.to_string().contains("0.4.0")
+    );
 }
 
 #[test]
@@ -29,7 +38,10 @@ fn a_chart_stays_the_source() {
     let project = Sandbox::empty();
     project.write("chart/Chart.yaml", "apiVersion: v2\nname: gear-operator\nversion: 0.4.0\nappVersion: 0.4.0\n");
     project.write("chart/values.yaml", "port: 8080\n");
-    project.write("chart/templates/all.yaml", MANIFESTS.replace("0.4.0", "{{ .Chart.AppVersion }}").replace("8080", "{{ .Values.port }}"));
+    project.write(
+        "chart/templates/all.yaml",
+        MANIFESTS.replace("0.4.0", "{{ .Chart.AppVersion }}").replace("8080", "{{ .Values.port }}"),
+    );
     project.ok("init --from chart");
     project.write("olm-values.yaml", "port: 9090\n");
     project.configure("/manifests/0/helm/values", json!(["olm-values.yaml"]));
@@ -53,7 +65,13 @@ fn an_untidy_file_is_rendered_so_that_yamllint_accepts_it() {
 #[test]
 #[ignore = "needs actionlint and check-jsonschema"]
 fn the_pipelines_are_valid() {
-    let is_valid_circleci = |project: &Sandbox| succeed(project.program("check-jsonschema").args(["--builtin-schema", "vendor.circle-ci", ".circleci/config.yml"]));
+    let is_valid_circleci = |project: &Sandbox| {
+        succeed(project.program("check-jsonschema").args([
+            "--builtin-schema",
+            "vendor.circle-ci",
+            ".circleci/config.yml",
+        ]))
+    };
     for event in ["tag", "merge"] {
         let project = Sandbox::example();
         project.ok(&format!("init --ci github --on {event}"));
@@ -64,4 +82,10 @@ fn the_pipelines_are_valid() {
     let own = Sandbox::empty();
     own.copy(&crate::support::repository().join(".circleci"), ".circleci");
     is_valid_circleci(&own);
+}
+
+#[test]
+#[ignore = "needs kustomize and helm"]
+fn the_docs_commands_run() {
+    crate::docs::run_commands(true);
 }

@@ -37,14 +37,21 @@ impl Case {
         let save = |folder: &str, files: Edits| {
             for (file, content) in files.into_iter().filter(|(_, content)| !content.is_null()) {
                 let text = content.as_str().map_or_else(|| yaml_serde::to_string(&content).unwrap(), str::to_owned);
-                sandbox.write(format!("{folder}/{}", file.replace("NAME", name)), text.replace("NAME", name).replace("IMAGE", image));
+                sandbox.write(
+                    format!("{folder}/{}", file.replace("NAME", name)),
+                    text.replace("NAME", name).replace("IMAGE", image),
+                );
             }
         };
         let versions = [("1.0.0", Some(&self.old)), ("1.1.0", Some(&self.new)), ("1.2.0", self.third.as_ref())];
         let mut previous = None;
         for (version, edits) in versions.into_iter().filter_map(|(version, edits)| Some((version, edits?))) {
-            let mut files = yaml_serde::from_str(&include_str!("../../data/widget.yaml").replace("X.Y.Z", version)).unwrap();
-            apply(&mut files, &Edits::from([("csv#/spec/replaces".to_owned(), previous.replace(format!("NAME.v{version}")).into())]));
+            let mut files =
+                yaml_serde::from_str(&include_str!("../../data/widget.yaml").replace("X.Y.Z", version)).unwrap();
+            apply(
+                &mut files,
+                &Edits::from([("csv#/spec/replaces".to_owned(), previous.replace(format!("NAME.v{version}")).into())]),
+            );
             apply(&mut files, &self.all);
             apply(&mut files, edits);
             save(&format!("{folder}/{version}"), files);
@@ -69,6 +76,10 @@ fn apply(files: &mut Edits, edits: &Edits) {
         };
         // `=FILE` stands for a copy of that file.
         let copy = value.as_str().and_then(|text| files.get(text.strip_prefix('=')?)).cloned();
-        set(files.entry(file.to_owned()).or_default(), &format!("{start}{pointer}"), copy.unwrap_or_else(|| value.clone()));
+        set(
+            files.entry(file.to_owned()).or_default(),
+            &format!("{start}{pointer}"),
+            copy.unwrap_or_else(|| value.clone()),
+        );
     }
 }

@@ -65,8 +65,10 @@ impl Request {
         let line = |reader: &mut BufReader<_>| reader.lines().next()?.ok();
         let first = line(&mut reader)?;
         let (method, path) = first.rsplit_once(' ')?.0.split_once(' ')?;
-        let lines = std::iter::from_fn(|| line(&mut reader)).map_while(|line| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned())));
-        let mut request = Self { method: method.to_owned(), path: path.to_owned(), headers: lines.collect(), body: Vec::new() };
+        let lines = std::iter::from_fn(|| line(&mut reader))
+            .map_while(|line| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned())));
+        let mut request =
+            Self { method: method.to_owned(), path: path.to_owned(), headers: lines.collect(), body: Vec::new() };
         if request.header("expect").is_some() {
             client.write_all(b"HTTP/1.1 100 Continue\r\n\r\n").ok()?;
         }
@@ -85,10 +87,24 @@ impl Request {
 
     /// Returns the whole response. HTTP/1.0 keeps it in one piece.
     pub fn send(&self, port: u16) -> std::io::Result<Vec<u8>> {
-        let kept = self.headers.iter().filter(|(name, _)| !["connection", "content-length", "transfer-encoding", "expect"].contains(&name.as_str()));
+        let kept = self.headers.iter().filter(|(name, _)| {
+            !["connection", "content-length", "transfer-encoding", "expect"].contains(&name.as_str())
+        });
         let headers: String = kept.map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let mut server = TcpStream::connect(("127.0.0.1", port))?;
-        server.write_all(&[format!("{} {} HTTP/1.0\r\n{headers}content-length: {}\r\n\r\n", self.method, self.path, self.body.len()).as_bytes(), &self.body].concat())?;
+        server.write_all(
+            &[
+                format!(
+                    "{} {} HTTP/1.0\r\n{headers}content-length: {}\r\n\r\n",
+                    self.method,
+                    self.path,
+                    self.body.len()
+                )
+                .as_bytes(),
+                &self.body,
+            ]
+            .concat(),
+        )?;
         let mut response = Vec::new();
         server.read_to_end(&mut response).map(|_| response)
     }
@@ -101,7 +117,11 @@ pub fn free_port() -> u16 {
 impl Proxy {
     pub fn start(server: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = Arc::new(State { requests: Mutex::default(), script: Mutex::new(Arc::new(|_, _| Action::Pass)), bytes: AtomicUsize::new(0) });
+        let state = Arc::new(State {
+            requests: Mutex::default(),
+            script: Mutex::new(Arc::new(|_, _| Action::Pass)),
+            bytes: AtomicUsize::new(0),
+        });
         let proxy = Self { port: listener.local_addr().unwrap().port(), state: state.clone() };
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -137,7 +157,11 @@ impl Proxy {
     }
 
     pub fn writes(&self) -> Vec<String> {
-        self.requests().iter().filter(|request| request.writes()).map(|request| format!("{} {}", request.method, request.path)).collect()
+        self.requests()
+            .iter()
+            .filter(|request| request.writes())
+            .map(|request| format!("{} {}", request.method, request.path))
+            .collect()
     }
 
     /// Moved in both directions since the last script was set.
@@ -155,7 +179,9 @@ impl State {
             requests.len() - 1
         };
         let script = self.script.lock().unwrap().clone();
-        let answer = |status, headers: &str, body: &str| format!("HTTP/1.0 {status} Scripted\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len()).into_bytes();
+        let answer = |status, headers: &str, body: &str| {
+            format!("HTTP/1.0 {status} Scripted\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len()).into_bytes()
+        };
         let response = match script(number, &request) {
             Action::Pass => request.send(server).ok()?,
             Action::Answer(status, headers, body) => answer(status, &headers, &body),
@@ -170,10 +196,24 @@ impl State {
 
 /// One JSON request to a server on loopback. Returns the status and the body.
 pub fn call(port: u16, method: &str, path: &str, headers: &[(&str, &str)], body: &Value) -> (u16, Value) {
-    let content_type = if method == "PATCH" && path.starts_with("/apis") { "application/merge-patch+json" } else { "application/json" };
+    let content_type = if method == "PATCH" && path.starts_with("/apis") {
+        "application/merge-patch+json"
+    } else {
+        "application/json"
+    };
     let host = format!("127.0.0.1:{port}");
-    let headers = [headers, &[("host", &host), ("content-type", content_type)]].concat().into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+    let headers = [headers, &[("host", &host), ("content-type", content_type)]]
+        .concat()
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .collect();
     let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
-    let response = String::from_utf8(Request { method: method.to_owned(), path: path.to_owned(), headers, body }.send(port).unwrap()).unwrap();
-    (response[9..12].parse().unwrap(), serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap_or_default())
+    let response = String::from_utf8(
+        Request { method: method.to_owned(), path: path.to_owned(), headers, body }.send(port).unwrap(),
+    )
+    .unwrap();
+    (
+        response[9..12].parse().unwrap(),
+        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap_or_default(),
+    )
 }

@@ -26,7 +26,8 @@ pub fn required_variable(name: &str) -> String {
 
 /// Every file below a folder, by its path there.
 pub fn files(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let entries = fs::read_dir(folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display())).map(Result::unwrap);
+    let entries =
+        fs::read_dir(folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display())).map(Result::unwrap);
     let below = |entry: fs::DirEntry| {
         let name = PathBuf::from(entry.file_name());
         if entry.path().is_dir() {

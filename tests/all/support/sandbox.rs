@@ -23,7 +23,10 @@ impl Sandbox {
     pub fn empty() -> Self {
         let sandbox = Self { folder: TempDir::new().unwrap(), env: Vec::new() };
         fs::create_dir(sandbox.path("")).unwrap();
-        sandbox.write("../home/.gitconfig", "[user]\nname = Release Bot\nemail = bot@example.com\n[init]\ndefaultBranch = main\n");
+        sandbox.write(
+            "../home/.gitconfig",
+            "[user]\nname = Release Bot\nemail = bot@example.com\n[init]\ndefaultBranch = main\n",
+        );
         sandbox
     }
 

@@ -60,7 +60,8 @@ pub fn check(bundle: &Bundle, report: &mut Report) {
 /// Reports a field that nothing can decode, if it is in an object that operator-sdk decodes.
 pub fn check_decoded(object: Object, field: Node, demand: &str, report: &mut Report) -> bool {
     // A schema's `items` that is neither a mapping nor a list is passed over.
-    let is_decoded = [CSV_KIND, CRD_KIND].contains(&object.kind()) && (object.kind() == CSV_KIND || field.key().text() != "items");
+    let is_decoded =
+        [CSV_KIND, CRD_KIND].contains(&object.kind()) && (object.kind() == CSV_KIND || field.key().text() != "items");
     report.require(!is_decoded, &UNDECODABLE_FIELD, field, || format!("`{}` {demand}", field.path()));
     is_decoded
 }

@@ -74,7 +74,12 @@ fn check_replaces(history: &History, position: usize, report: &mut Report) {
                 replaces,
                 format!("this bundle targets OpenShift {}, whose catalog lacks {replaces}", openshift_span(&lacking)),
             )
-            .related(range.location(), "its range").severity(if bundle.is_next_release || position + 1 == package.bundles.len() { Severity::Error } else { Severity::Warning });
+            .related(range.location(), "its range")
+            .severity(if bundle.is_next_release || position + 1 == package.bundles.len() {
+                Severity::Error
+            } else {
+                Severity::Warning
+            });
     }
 }
 

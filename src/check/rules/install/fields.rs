@@ -16,7 +16,8 @@ rules! {
 pub fn check(object: Object, report: &mut Report) {
     for fault in faults(object) {
         match fault {
-            Fault::Unquoted(value) if !is_converted(value) && check_decoded(object, value, "must be a string", report) => {}
+            Fault::Unquoted(value)
+                if !is_converted(value) && check_decoded(object, value, "must be a string", report) => {}
             Fault::Unquoted(value) => {
                 let message =
                     format!("`{}` must be a string, but {value} is read as {}", value.path(), value.kind().noun());
@@ -41,6 +42,7 @@ pub fn check(object: Object, report: &mut Report) {
 /// operator-sdk turns a number into text only where Go's reflection sees the field's type.
 fn is_converted(value: Node) -> bool {
     let path = value.path();
-    let is_opaque_schema = path.keys().any(|key| key == "openAPIV3Schema") && path.keys().any(|key| matches!(key, "items" | "additionalProperties"));
+    let is_opaque_schema = path.keys().any(|key| key == "openAPIV3Schema")
+        && path.keys().any(|key| matches!(key, "items" | "additionalProperties"));
     !is_opaque_schema && path != Path::of(&["apiVersion"])
 }

@@ -52,7 +52,9 @@ pub fn check(bundle: &Bundle, report: &mut Report) {
             .for_each(|problem| _ = report.add_at(&UNREADABLE_METADATA, bundle.location(file), &problem.message));
     }
     for entry in bundle.metadata_list("dependencies").chain(bundle.metadata_list("properties")) {
-        report.require(entry.get("type").as_str().is_some(), &UNREADABLE_METADATA, entry, || "this entry has no `type`".to_owned());
+        report.require(entry.get("type").as_str().is_some(), &UNREADABLE_METADATA, entry, || {
+            "this entry has no `type`".to_owned()
+        });
     }
 }
 

@@ -27,7 +27,12 @@ pub fn check(step: &Step, old: Csv, new: Csv, report: &mut Report) {
             report.add(&SELECTOR_CHANGED, now, message).related(was.location(), "before");
         }
     }
-    for (before, after) in step.new.objects().filter(|object| object.kind() != CRD_KIND).filter_map(|after| Some((step.on_cluster(after)?, after))) {
+    for (before, after) in step
+        .new
+        .objects()
+        .filter(|object| object.kind() != CRD_KIND)
+        .filter_map(|after| Some((step.on_cluster(after)?, after)))
+    {
         fixed_fields(before, after)
             .into_iter()
             .for_each(|(path, default)| compare(before, after, path, default, report));
