@@ -170,6 +170,8 @@ impl<'a> Checker<'a> {
         findings.extend(rules::left_out_findings(left_out));
         let mut verdicts = Vec::new();
         if let Some((name, package)) = hub {
+            let previous = package.bundles.iter().take_while(|earlier| !earlier.is_next_release).last();
+            previous.into_iter().for_each(|previous| rules::excuse_inherited(&mut findings, previous));
             let history = History::new(package, self);
             findings.extend(rules::check_package(&history));
             verdicts.extend(Verdict::new(name, &history));

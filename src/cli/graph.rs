@@ -104,7 +104,7 @@ fn describe_rescue(rescue: &Rescue) -> String {
             .push(format!("  skips: [{}]", rescue.skips.iter().map(Version::to_string).collect::<Vec<_>>().join(", ")));
     }
     lines.extend(rescue.skip_range.iter().map(|range| format!("  skipRange: \"{range}\"")));
-    lines.push(format!("{} then reach it: {}", count(rescue.rescued.len(), "version"), listed(&rescue.rescued)));
+    lines.push(format!("That rescues {}: {}", count(rescue.rescued.len(), "version"), listed(&rescue.rescued)));
     lines.extend(
         rescue.manual.iter().map(|manual| {
             format!("{} needs a manual step ({}): {}", manual.version, listed(&manual.rules), manual.step)

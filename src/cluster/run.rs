@@ -224,13 +224,13 @@ impl Run<'_> {
         let snapshot = &self.watch.snapshot;
         let is_unpacked =
             |job: &&Value| job["metadata"]["labels"]["olm.managed"] == "true" && job.condition("Complete").is_some();
-        let unpacked = snapshot.of(JOB).filter(is_unpacked).count();
+        let unpacked = snapshot.of(JOB).filter(is_unpacked).count().to_string();
         let is_news = |subscription: &&Value| {
-            unpacked > 0 && subscription["metadata"]["annotations"][UNPACKED] != unpacked.to_string()
+            subscription["metadata"]["annotations"][UNPACKED].as_str().unwrap_or("0") != unpacked
         };
         for subscription in snapshot.of(SUBSCRIPTION).filter(is_news) {
             self.cluster
-                .merge(subscription, &json!({"metadata": {"annotations": {UNPACKED: unpacked.to_string()}}}))
+                .merge(subscription, &json!({"metadata": {"annotations": {UNPACKED: unpacked}}}))
                 .await?;
         }
         Ok(())

@@ -36,17 +36,23 @@ impl Package {
     }
 
     /// A template is what the hub renders next, so it stands for its catalogs. A catalog that has none stands for itself.
-    pub(super) fn file_based_catalogs(&self) -> Vec<Catalog<'_>> {
-        let mut catalogs: Vec<_> = self.mappings().filter_map(|mapping| self.template_catalog(mapping)).collect();
-        let mut unmapped: BTreeMap<OpenShift, Vec<Node>> = BTreeMap::new();
+    pub(super) fn file_based_catalogs<'a>(&'a self) -> Vec<Catalog<'a>> {
+        // A rendered catalog is what users get, until a new bundle has the hub render its template again.
+        let from_template = |mapping: Mapping<'a>| {
+            let (mut catalog, will_change) = (self.template_catalog(mapping)?, !self.awaited_by(mapping).is_empty());
+            catalog.openshift.retain(|version| will_change || self.rendered_catalogs().all(|(other, _)| other != *version));
+            (!catalog.openshift.is_empty()).then_some(catalog)
+        };
+        let mut catalogs: Vec<_> = self.mappings().filter_map(from_template).collect();
+        let mut rendered: BTreeMap<OpenShift, Vec<Node>> = BTreeMap::new();
         for (version, document) in self
             .rendered_catalogs()
             .filter(|(version, _)| !catalogs.iter().any(|catalog| catalog.openshift.contains(version)))
         {
-            unmapped.entry(version).or_default().extend(document.roots());
+            rendered.entry(version).or_default().extend(document.roots());
         }
         catalogs.extend(
-            unmapped
+            rendered
                 .into_iter()
                 .map(|(version, objects)| basic_catalog(vec![version], &objects, self.members(&objects))),
         );

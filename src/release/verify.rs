@@ -41,7 +41,8 @@ pub(super) async fn public_images(
     let (stranger, claimed) = (registries.anonymous(), claimed_platforms(target.bundle.require_csv()?));
     let is_openshift = target.package.kind == Some(HubKind::OpenShift);
     let images = target.images()?.into_iter().filter(|(_, image)| {
-        !is_unpushed(image) && !(is_openshift && OPENSHIFT_REGISTRIES.contains(&image.registry()))
+        let is_known_to_hub = is_openshift && OPENSHIFT_REGISTRIES.contains(&image.registry());
+!is_unpushed(image) && !is_known_to_hub
     });
     let judge = async |(text, image): (String, Reference)| {
         let found = match stranger.find(&image).await {

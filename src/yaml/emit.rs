@@ -139,14 +139,8 @@ fn is_safe_bare(text: &str, in_flow: bool) -> bool {
         [first, ..] => !b" ?:,[]{}#&*!|>'\"%@`=<~".contains(first),
         [] => false,
     };
-    starts_well
-        && !text.ends_with([' ', ':'])
-        && !text.contains(": ")
-        && !text.contains(" #")
-        && !(in_flow && text.contains([',', '[', ']', '{', '}', '?', ':']))
-        && text.chars().all(is_printable)
-        && resolve(text).is_none()
-        && !could_be_retyped(text)
+    let ends_early = text.ends_with([' ', ':']) || text.contains(": ") || text.contains(" #") || (in_flow && text.contains([',', '[', ']', '{', '}', '?', ':']));
+    starts_well && !ends_early && text.chars().all(is_printable) && resolve(text).is_none() && !could_be_retyped(text)
 }
 
 /// Numbers, dates and times that Kubernetes keeps as text, but other readers do not.

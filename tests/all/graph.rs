@@ -28,6 +28,25 @@ fn the_next_release_is_not_blamed_for_the_past() {
 }
 
 #[test]
+fn a_refused_example_stops_only_the_release_that_brings_it() {
+    let project = Sandbox::example();
+    project.replace("example/sample.yaml", "size: 2", "size: -1");
+    project.run("check --hub openshift").exits(1).says("error[install/invalid-example]");
+    project.replace("example/hubs/openshift/operators/memcached-operator/1.1.0/manifests/memcached-operator.clusterserviceversion.yaml", "\"size\": 2", "\"size\": -1");
+    project.ok("check --hub openshift").says("warning[install/invalid-example]");
+}
+
+#[test]
+fn a_rendered_catalog_counts_over_its_template() {
+    let sandbox = Sandbox::empty();
+    let folder = cases("rule-cases.yaml")["hub/missing-release-config"].write(&sandbox, "widget", "example.com/widget:1");
+    sandbox.ok(&format!("graph {folder}")).says("1.0.0  head");
+    let entries = json!([{"name": "widget.v1.0.0"}, {"name": "widget.v1.1.0", "skips": ["widget.v1.0.0"]}]);
+    sandbox.write("hub/catalogs/v4.19/widget/catalog.yaml", json!({"schema": "olm.channel", "name": "stable", "entries": entries}).to_string());
+    sandbox.ok(&format!("graph {folder}")).says("1.0.0  -> 1.1.0 (skips)");
+}
+
+#[test]
 fn a_stored_version_is_remembered_across_a_change_of_channel() {
     let sandbox = Sandbox::empty();
     let folder = package(

@@ -7,7 +7,7 @@ mod install;
 mod upgrade;
 
 pub use bundle::Sizes;
-pub use install::left_out_findings;
+pub use install::{excuse_inherited, left_out_findings};
 pub use upgrade::{Step, check_step};
 
 use super::{History, Report, Rule};

@@ -233,8 +233,8 @@ fn a_hub_of_80000_files_costs_under_10_mb() {
     });
     gitea.proxy.pass_all();
     project.ok(&format!("{SUBMIT} --hub openshift"));
-    println!("moved {} bytes", gitea.proxy.bytes());
-    assert!(gitea.proxy.bytes() < 10_000_000);
+    
+    assert!(gitea.proxy.bytes() < 10_000_000, "moved {} bytes", gitea.proxy.bytes());
     gitea.assert_one_pull_of_one_commit("openshift");
 }
 

@@ -2,12 +2,13 @@ use crate::bundle::{Bundle, Crd, Csv, Object};
 use crate::check::Report;
 use crate::check::rule::rules;
 use crate::check::schema::{self, Defaults};
-use crate::diagnostic::shortened;
+use crate::diagnostic::{Finding, Severity, shortened};
 use crate::yaml::Node;
 
 rules! {
     /// The API server refuses an example, because it breaks its CRD's schema or one of its CEL rules, or
-    /// is of a version that is not served. A user's first click on Create fails.
+    /// is of a version that is not served. A user's first click on Create fails. No hub refuses that, so
+    /// for the next release it only warns where the release before had the same fault.
     INVALID_EXAMPLE: Error "install/invalid-example", "correct the example, or the schema";
     /// An example has a field that its CRD's schema lacks. The API server drops it without a word, and
     /// the operator never sees it.
@@ -82,4 +83,12 @@ fn check_example(example: Object, crd: Crd, schema: Node, report: &mut Report) {
             );
         }
     }
+}
+
+/// Makes a warning of each refused example that `previous` has published already.
+pub fn excuse_inherited(findings: &mut [Finding], previous: &Bundle) {
+    let mut inherited = Report::default();
+    previous.csv().into_iter().for_each(|csv| check(previous, csv, &mut inherited));
+    let is_inherited = |finding: &&mut Finding| finding.rule == INVALID_EXAMPLE.name && inherited.0.iter().any(|old| old.message == finding.message);
+    findings.iter_mut().filter(is_inherited).for_each(|finding| finding.severity = Severity::Warning);
 }

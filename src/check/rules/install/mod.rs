@@ -10,6 +10,7 @@ mod olm;
 mod placeholders;
 mod webhooks;
 
+pub use examples::excuse_inherited;
 pub use fields::check as check_fields;
 pub use objects::left_out_findings;
 use rayon::prelude::*;
