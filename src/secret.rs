@@ -17,8 +17,13 @@ pub struct Secret(SecretString);
 impl Secret {
     pub fn new(text: impl Into<String>) -> Self {
         let secret = Self(text.into().into());
-        if secret.expose().len() >= SHORTEST {
-            KNOWN.write().unwrap_or_else(PoisonError::into_inner).push(secret.clone());
+        let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+        // JSON output would spell a quote or a line break differently.
+        let in_json = serde_json::Value::from(secret.expose()).to_string();
+        for spelling in [secret.expose(), &in_json[1..in_json.len() - 1]] {
+            if spelling.len() >= SHORTEST && known.iter().all(|other| other.expose() != spelling) {
+                known.push(Self(spelling.into()));
+            }
         }
         secret
     }
@@ -43,4 +48,15 @@ pub fn redact(text: &str) -> String {
     known.iter().fold(text.to_owned(), |text, secret| {
         if text.contains(secret.expose()) { text.replace(secret.expose(), "[redacted]") } else { text }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_hidden_in_json_too() {
+        let secret = Secret::new("a \"planted\"\nkey");
+        assert_eq!(redact(&serde_json::json!([secret.expose()]).to_string()), r#"["[redacted]"]"#);
+    }
 }

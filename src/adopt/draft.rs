@@ -124,6 +124,12 @@ impl Draft {
         if !identity.is_released() {
             self.notes.push(format!("no source states a version, so this one is {}", identity.version));
         }
+        if !identity.version.pre.is_empty() {
+            self.notes.push(format!(
+                "{} counts as a prerelease; if the suffix only belongs to the image, move it to `images.operator.tag`",
+                identity.version
+            ));
+        }
         self.describe_image(identity, root);
         if let Some(bundle) = &found.bundle {
             self.describe_metadata(bundle, identity);

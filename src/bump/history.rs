@@ -52,7 +52,7 @@ pub(super) fn tagged_version(project: &Project) -> Result<Version> {
 }
 
 /// The version that the Conventional Commits since the last release call for. It counts from that
-/// release's tag, so asking twice gives one bump.
+/// release's tag, so once there is one, asking twice gives one bump.
 pub(super) fn called_for(project: &Project, current: &Version) -> Result<Version> {
     let repository = open(project)?;
     let head = repository

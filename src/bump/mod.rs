@@ -37,7 +37,7 @@ pub struct Edit {
 pub struct Bump {
     pub from: Version,
     pub to: Version,
-    /// None when the version stays.
+    /// Empty when the version stays.
     pub edits: Vec<Edit>,
     /// The project as it will be.
     pub project: Project,
@@ -62,6 +62,9 @@ impl Bump {
             Some(name) => version::parse_tolerant(field.as_typed())
                 .ok_or_else(|| field.problem(format!("`values.{name}` is {field}, which is not a version")))?,
         };
+        if request.operand.is_some() && matches!(request.level, Level::Auto | Level::Tag) {
+            bail!(Problem::input("commits and tags tell of the operator's version, not of an operand's"));
+        }
         let to = next(project, &from, request.level)?;
         if to == from {
             return Ok(Self { from, to, edits: Vec::new(), project: project.clone() });
@@ -71,13 +74,13 @@ impl Bump {
         }
         let mut wanted = root.to_json();
         let mut edits = Vec::new();
-        let prefix = if field.as_typed().starts_with('v') { "v" } else { "" };
+
         field
             .path()
             .entry(&mut wanted)
             .filter(|_| field.exists())
             .ok_or_else(|| root.problem("the config has no `version` to change"))?
-            .clone_from(&format!("{prefix}{to}").into());
+            .clone_from(&spelt_like(field.as_typed(), &to).into());
         if request.operand.is_none() {
             version::unreleasable(&project.config.package, &to).map_or(Ok(()), |reason| Err(Problem::input(reason)))?;
             forget_last_release(&mut wanted);
@@ -132,6 +135,15 @@ fn next(project: &Project, from: &Version, level: &Level) -> Result<Version> {
         Level::Tag => history::tagged_version(project)?,
         Level::Exact(version) => version.clone(),
     })
+}
+
+/// An image's tag `1.7` is not the tag `1.7.0`, so a short version stays short, and a `v` stays too.
+fn spelt_like(written: &str, version: &Version) -> String {
+    let mut text = version.to_string();
+    for _ in written.split('.').count()..3 {
+        text.truncate(text.strip_suffix(".0").map_or(text.len(), str::len));
+    }
+    if written.starts_with('v') { format!("v{text}") } else { text }
 }
 
 /// Settings that were true of one release only.

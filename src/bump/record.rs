@@ -2,64 +2,84 @@
 
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
-use super::{Bump, history};
+use super::{Bump, history, version_files};
 use crate::diagnostic::Problem;
-use crate::program;
-use crate::render::BUNDLE_FOLDER;
+use crate::render::{BUNDLE_FOLDER, TEMPLATES_FOLDER};
+use crate::{files, program, progress};
 
 pub struct Record<'a> {
     bump: &'a Bump,
     message: String,
+    commits: bool,
     pub tag: Option<String>,
 }
 
 impl<'a> Record<'a> {
     /// Fails before any file is written, where the commit or the tag could not be made.
+    /// When the version stays, this holds only what an earlier attempt has left undone.
     pub fn prepare(bump: &'a Bump, operand: Option<&str>, tags: bool) -> Result<Self> {
-        let config = &bump.project.config;
+        let (project, changes) = (&bump.project, !bump.edits.is_empty());
         let message = operand.map_or_else(
-            || format!("chore: release {} {}", config.package, bump.to),
+            || format!("chore: release {} {}", project.config.package, bump.to),
             |name| format!("chore: move {name} to {}", bump.to),
         );
-        let record = Self { bump, message, tag: tags.then(|| format!("{}{}", config.bump.tag_prefix(), bump.to)) };
-        let repository = history::open(&bump.project)?;
-        if let Some(tag) =
-            record.tag.as_ref().filter(|tag| repository.find_reference(&format!("refs/tags/{tag}")).is_ok())
-        {
+        let mut record = Self {
+            bump,
+            message,
+            commits: changes,
+            tag: tags.then(|| format!("{}{}", project.config.bump.tag_prefix(), bump.to)),
+        };
+        let repository = history::open(project)?;
+        let existing = record.tag.take_if(|tag| repository.find_reference(&format!("refs/tags/{tag}")).is_ok());
+        if let Some(tag) = existing.filter(|_| changes) {
             bail!(Problem::input(format!("the tag {tag} exists already")));
         }
+        let committed = record.git(["show", &format!("HEAD:./{}", files::folder_name(project.written.path()))]);
+        record.commits |= !committed.is_ok_and(|config| config.contains(&bump.to.to_string()));
         record
             .git(["var", "GIT_COMMITTER_IDENT"])
             .map_err(|_| Problem::input("git does not know who commits").help("set git's user.name and user.email"))?;
+        if changes && !record.git(["status", "--porcelain", "--", TEMPLATES_FOLDER])?.is_empty() {
+            progress::warn(format_args!(
+                "{TEMPLATES_FOLDER}/ has changes that the commit will lack, although its {BUNDLE_FOLDER}/ shows them"
+            ));
+        }
         Ok(record)
     }
 
-    /// Commits the bump's files, and none of the user's other changes.
+    /// Commits the files that a bump changes, and no others.
     pub fn make(&self) -> Result<()> {
-        let project = &self.bump.project;
-        let paths = self
-            .bump
-            .edits
+        if self.commits {
+            self.commit().context(
+                "the files are bumped, but not committed; to finish, run `olmship bump` again with the new version",
+            )?;
+        }
+        self.tag
             .iter()
-            .map(|edit| edit.path.clone())
-            .chain([project.path(BUNDLE_FOLDER)])
-            .map(|path| Ok(path.canonicalize()?.to_string_lossy().into_owned()))
-            .collect::<Result<Vec<_>>>()?;
-        let is_tracked = |path: &&String| self.git(["check-ignore", "--quiet", path]).is_err();
-        let paths: Vec<&str> = paths.iter().filter(is_tracked).map(String::as_str).collect();
+            .try_for_each(|tag| self.git(["tag", "--annotate", "--message", &self.message, "--", tag]).map(drop))?;
+        Ok(())
+    }
+
+    fn commit(&self) -> Result<()> {
+        let project = &self.bump.project;
+        let paths = version_files::named(project)?
+            .into_keys()
+            .chain([project.written.path().to_owned(), project.path(BUNDLE_FOLDER)]);
+        let paths =
+            paths.map(|path| Ok(path.canonicalize()?.to_string_lossy().into_owned())).collect::<Result<Vec<_>>>()?;
+        let is_ignored = |path: &str| self.git(["check-ignore", "--quiet", path]).is_ok();
+        let paths: Vec<_> = paths.iter().map(String::as_str).filter(|path| !is_ignored(path)).collect();
         self.git(["--literal-pathspecs", "add", "--all", "--"].into_iter().chain(paths.clone()))?;
         self.git(
             ["--literal-pathspecs", "commit", "--quiet", "--message", &self.message, "--"].into_iter().chain(paths),
         )?;
-        Ok(self
-            .tag
-            .iter()
-            .try_for_each(|tag| self.git(["tag", "--annotate", "--message", &self.message, "--", tag]))?)
+        Ok(())
     }
 
-    fn git<'s>(&self, arguments: impl IntoIterator<Item = &'s str>) -> Result<(), Problem> {
-        program::run(Command::new("git").args(arguments).current_dir(self.bump.project.root()), b"").map(drop)
+    fn git<'s>(&self, arguments: impl IntoIterator<Item = &'s str>) -> Result<String, Problem> {
+        let output = program::run(Command::new("git").args(arguments).current_dir(self.bump.project.root()), b"")?;
+        Ok(String::from_utf8_lossy(&output).into_owned())
     }
 }

@@ -9,9 +9,10 @@ use regex::{Captures, Regex};
 use super::Edit;
 use crate::config::{Project, VersionFile};
 use crate::diagnostic::{Location, Problem};
-use crate::files;
+use crate::reference::Reference;
 use crate::version::{self, Version};
 use crate::yaml::{self, Document, Node};
+use crate::{files, progress};
 
 const ANY_VERSION: &str = r"\d+\.\d+\.\d+";
 const ANY_PRERELEASE: &str = r"(?:-[0-9A-Za-z.-]*[0-9A-Za-z])?";
@@ -22,10 +23,9 @@ struct Change<'a> {
     to: String,
 }
 
-pub(super) fn edits(project: &Project, from: &Version, to: &Version) -> Result<Vec<Edit>, Problem> {
-    let change = Change { project, from: from.to_string(), to: to.to_string() };
-    // A file may be named by several entries.
-    let mut entries: IndexMap<PathBuf, Vec<(&VersionFile, bool)>> = IndexMap::new();
+/// Each file with the entries that name it, and whether each does so by a pattern.
+pub(super) fn named(project: &Project) -> Result<IndexMap<PathBuf, Vec<(&VersionFile, bool)>>, Problem> {
+    let mut entries: IndexMap<_, Vec<_>> = IndexMap::new();
     for (entry, node) in project.config.bump.files.iter().zip(project.setting().at("bump.files").items()) {
         let is_pattern = entry.path.contains(['*', '?']);
         let paths = if is_pattern { matching(project, &entry.path) } else { Ok(vec![project.path(&entry.path)]) };
@@ -34,6 +34,11 @@ pub(super) fn edits(project: &Project, from: &Version, to: &Version) -> Result<V
             entries.entry(path).or_default().push((entry, is_pattern));
         }
     }
+    Ok(entries)
+}
+
+pub(super) fn edits(project: &Project, from: &Version, to: &Version) -> Result<Vec<Edit>, Problem> {
+    let change = Change { project, from: from.to_string(), to: to.to_string() };
     let edit = |(path, entries): (&PathBuf, &Vec<(&VersionFile, bool)>)| {
         Edit::of(path, |text| {
             entries.iter().try_fold(text.to_owned(), |text, (entry, is_pattern)| {
@@ -50,7 +55,12 @@ pub(super) fn edits(project: &Project, from: &Version, to: &Version) -> Result<V
             })
         })
     };
-    Ok(entries.iter().map(edit).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+    let edits: Vec<_> =
+        named(project)?.iter().map(edit).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+    for edit in edits.iter().filter(|edit| !edit.old.contains(&change.from)) {
+        progress::warn(format_args!("{} held another version than {from}, and gets {to} too", edit.path.display()));
+    }
+    Ok(edits)
 }
 
 fn matching(project: &Project, pattern: &str) -> Result<Vec<PathBuf>, Problem> {
@@ -88,20 +98,21 @@ impl Change<'_> {
             names.iter().filter_map(|name| yaml::Path::parse(name)).filter(|path| root.follow(path).exists()).collect()
         };
         let named: Vec<&str> = entry.fields.iter().map(String::as_str).collect();
+        // A pattern may well match files of other software, such as a subchart.
+        let catches_up = !entry.path.contains(['*', '?']);
         match files::folder_name(path).as_str() {
-            _ if !named.is_empty() => {
-                self.in_fields(path, text, !entry.path.contains(['*', '?']), |root| fields(&named, root))
-            }
-            "Chart.yaml" => self.in_fields(path, text, true, |root| fields(&["version", "appVersion"], root)),
-            "package.json" => self.in_fields(path, text, true, |root| fields(&["version"], root)),
+            _ if !named.is_empty() => self.in_fields(path, text, catches_up, |root| fields(&named, root)),
+            "Chart.yaml" => self.in_fields(path, text, catches_up, |root| fields(&["version", "appVersion"], root)),
+            "package.json" => self.in_fields(path, text, catches_up, |root| fields(&["version"], root)),
             "values.yaml" | "values.yml" => self.in_fields(path, text, false, |root| {
                 root.descendants()
                     .filter(|node| matches!(node.key().text(), "tag" | "image") && !node.is_map())
+                    .filter(|node| !self.is_other_image(root, *node))
                     .map(Node::path)
                     .collect()
             }),
             "kustomization.yaml" | "kustomization.yml" => {
-                self.in_fields(path, text, true, |root| self.kustomize_tags(root))
+                self.in_fields(path, text, catches_up, |root| self.kustomize_tags(root))
             }
             "Cargo.toml" => self.between(
                 text,
@@ -111,7 +122,7 @@ impl Change<'_> {
             ),
             "Makefile" | "GNUmakefile" => self.between(text, &assignment("VERSION"), "", 0),
             _ => Ok(version::replace_in(text, &self.from, &self.to)
-                .filter(|_| text.trim().trim_start_matches('v') == self.from)),
+                .filter(|_| text.trim().trim_start_matches(['\u{feff}', 'v']) == self.from)),
         }
     }
 
@@ -159,6 +170,19 @@ impl Change<'_> {
         Ok(is_found.then(|| document.text().to_owned()))
     }
 
+    /// Whether a chart's `tag` or `image` belongs to an image that is not the operator's.
+    fn is_other_image(&self, root: Node, field: Node) -> bool {
+        let holder = root.follow(&field.path().parent());
+        let named = if field.key().text() == "image" {
+            field
+        } else {
+            holder.get("repository").or(holder.get("image")).or(holder.get("name"))
+        };
+        let short_name = |text: &str| Some(text.parse::<Reference>().ok()?.short_name().to_owned());
+        let operator = self.project.config.images.operator.name.as_deref().and_then(short_name);
+        operator.zip(short_name(named.text())).is_some_and(|(operator, named)| operator != named)
+    }
+
     /// The tags of the operator's own image; another image may happen to have the same number.
     fn kustomize_tags(&self, root: Node) -> Vec<yaml::Path> {
         let operator = &self.project.config.images.operator;
@@ -170,7 +194,9 @@ impl Change<'_> {
                 .any(|name| [image.get("name").text(), image.get("newName").text()].contains(&name.as_str()))
         };
         let images = root.get("images").items();
-        let only = images.clone().filter(|_| images.clone().count() == 1);
+        let only = images
+            .clone()
+            .filter(|image| images.clone().count() == 1 && image.get("newTag").as_typed().contains(&self.from));
         images
             .clone()
             .filter(is_operator)

@@ -21,12 +21,12 @@ pub use schema::{Dropped, dropped_fields};
 pub use verdict::Verdict;
 
 use crate::bundle::{Bundle, Parsed};
-use crate::config::{HubKind, Project, Waiver};
+use crate::config::{CONFIG_FILE, HubKind, Project, Waiver};
 use crate::diagnostic::{Finding, Problem, Severity};
 use crate::files;
 use crate::graph::GraphView;
 use crate::hub::Package;
-use crate::render::LeftOut;
+use crate::render::{LeftOut, TEMPLATES_FOLDER};
 
 /// What a path on the command line holds.
 pub enum Subject {
@@ -43,6 +43,11 @@ impl Subject {
                 .filter(|package| Package::is_package_folder(package))
                 .collect::<Vec<_>>()
         };
+        if path.join(CONFIG_FILE).is_file() && path.join(TEMPLATES_FOLDER).is_dir() && !path.join("operators").is_dir()
+        {
+            return Err(Problem::input(format!("{} is a project", path.display()))
+                .help("give no path for its next release, or name its bundle/ folder"));
+        }
         if Bundle::is_bundle_folder(path) {
             return Ok(Self::Bundle(path.to_owned()));
         }
@@ -63,12 +68,10 @@ impl Subject {
     /// A lone bundle counts as a package of one.
     pub fn packages(self, hub: Option<HubKind>) -> Result<Vec<Package>, Problem> {
         match self {
-            Self::Bundle(folder) => Ok(vec![Package::new(
-                folder.clone(),
-                hub,
-                vec![Bundle::read(&folder, &Parsed::default())?],
-                Vec::new(),
-            )]),
+            Self::Bundle(folder) => {
+                let bundle = Bundle::read(&folder, &Parsed::default())?;
+                Ok(vec![Package::new(folder.with_file_name(bundle.package()), hub, vec![bundle], Vec::new())])
+            }
             Self::Packages(folders) => folders.iter().map(|folder| Package::read(folder, hub)).collect(),
         }
     }
@@ -126,7 +129,9 @@ impl<'a> Checker<'a> {
     pub fn new(project: Option<&'a Project>) -> Result<Self, Problem> {
         let Some(project) = project else { return Ok(Self::default()) };
         for rule in project.setting().at("check.waive").items().map(|waiver| waiver.get("rule")) {
-            rule_named(rule.text()).map_err(|problem| problem.at(rule.location()))?;
+            let is_written = project.written.root().follow(&rule.path()).same_as(rule);
+            rule_named(rule.text())
+                .map_err(|problem| if is_written { problem.at(rule.location()) } else { problem })?;
         }
         Ok(Self { waivers: &project.config.check.waive })
     }

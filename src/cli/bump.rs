@@ -39,35 +39,27 @@ impl Bump {
             Request { level: &self.level, operand, allow_backwards: self.allow_backwards, dated_by_commit: false };
         let bump = bump::Bump::plan(&globals.project()?, &request)?;
         let changes = !bump.edits.is_empty();
-        let record =
-            (changes && (self.commit || self.tag)).then(|| Record::prepare(&bump, operand, self.tag)).transpose()?;
+        let record = (self.commit || self.tag).then(|| Record::prepare(&bump, operand, self.tag)).transpose()?;
         if changes && !self.dry_run {
             print::left_out(&bump.apply()?.left_out);
             bump.edits.iter().for_each(|edit| progress::status("Updated", edit.path.display()));
-            record.iter().try_for_each(Record::make)?;
         }
+        record.iter().filter(|_| !self.dry_run).try_for_each(Record::make)?;
         let (name, tag) = (operand.unwrap_or(&bump.project.config.package), record.and_then(|record| record.tag));
         if globals.format == Format::Json {
             let files: Vec<_> = bump.edits.iter().map(|edit| edit.path.to_string_lossy()).collect();
             print::json(
                 &json!({"from": bump.from, "to": bump.to, "changed": changes, "dryRun": self.dry_run, "files": files, "tag": tag, "diff": bump.diff()}),
             )?;
-        } else if !changes {
-            print::line(format_args!("{name} stays at {}", bump.to))?;
-        } else if self.dry_run {
-            print::line(format_args!(
-                "{}{name} would go from {} to {}",
-                print::diff(&bump.diff()),
-                bump.from,
-                bump.to
-            ))?;
         } else {
-            print::line(format_args!(
-                "{name} {} -> {}{}",
-                bump.from,
-                bump.to,
-                tag.map(|tag| format!(", tagged {tag}")).unwrap_or_default()
-            ))?;
+            let tagged = tag.map(|tag| format!(", tagged {tag}")).unwrap_or_default();
+            print::line(match (changes, self.dry_run) {
+                (false, _) => format!("{name} stays at {}{tagged}", bump.to),
+                (true, true) => {
+                    format!("{}{name} would go from {} to {}{tagged}", print::diff(&bump.diff()), bump.from, bump.to)
+                }
+                (true, false) => format!("{name} {} -> {}{tagged}", bump.from, bump.to),
+            })?;
         }
         Ok(Exit::Success)
     }

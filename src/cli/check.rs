@@ -46,7 +46,9 @@ impl Check {
     fn next_release(&self, globals: &Globals) -> Result<(Outcome, Vec<anyhow::Error>)> {
         let project = globals.project()?;
         let (hubs, unread) = block_on(release::read_hubs(&project, &self.hubs))??;
-        Ok((Plan::new(&project, &hubs)?.check(), unread))
+        let plan = Plan::new(&project, &hubs)?;
+        plan.warn_of_published_version();
+        Ok((plan.check(), unread))
     }
 
     fn on_disk(&self, globals: &Globals) -> Result<Outcome> {

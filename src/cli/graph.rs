@@ -40,7 +40,7 @@ impl Graph {
             unread.into_iter().next().map_or(Ok(()), Err)?;
             let plan = Plan::new(&project, &hubs)?;
             let packages: Vec<_> = plan.targets.iter().map(|target| (&target.package, target.hub_name())).collect();
-            return self.show(&packages, Checker::new(Some(&project))?, globals);
+            return self.show(&packages, plan.checker, globals);
         };
         let project = globals.project_for(path)?;
         let kind = self.hub.as_ref().map(|name| hub_kind(name, project.as_ref())).transpose()?.flatten();
@@ -53,8 +53,8 @@ impl Graph {
     }
 
     fn show(&self, packages: &[(&Package, Option<&str>)], checker: Checker, globals: &Globals) -> Result<Exit> {
-        if self.from.is_some() || self.rescue.is_some() {
-            globals.require_format(&[])?;
+        if (self.from.is_some() || self.rescue.is_some()) && matches!(globals.format, Format::Mermaid | Format::Svg) {
+            bail!(Problem::input("--from and --rescue print only text or json"));
         }
         if let Some(bad) = &self.rescue {
             let rescues: Vec<_> =

@@ -84,6 +84,10 @@ impl Ledger {
 
     pub async fn remove(&self, cluster: &Cluster) -> Result<()> {
         let Some(home) = self.namespaces.first() else { return Ok(()) };
+        // Someone else may have made a suggested namespace between the look and the attempt.
+        if !is_ours(cluster, home).await? {
+            return Ok(());
+        }
         let subscriptions = cluster.list(SUBSCRIPTION, home, "").await?;
         remove_all(cluster, subscriptions.iter().map(Made::of).collect(), FINALIZER_PATIENCE).await?;
         let mut outside = self.outside.clone();
@@ -120,12 +124,7 @@ impl Ledger {
     async fn remove_namespaces(&self, cluster: &Cluster) -> Result<()> {
         let mut ours = Vec::new();
         for name in &self.namespaces {
-            // Someone else may have made a suggested namespace between the look and the attempt.
-            if cluster
-                .get(NAMESPACE, "", name)
-                .await?
-                .is_some_and(|namespace| namespace["metadata"]["labels"][MANAGED_BY] == "olmship")
-            {
+            if is_ours(cluster, name).await? {
                 cluster.delete(NAMESPACE, "", name).await?;
                 // A namespace waits out its pods' whole grace period, however soon they end.
                 try_join_all(
@@ -137,6 +136,13 @@ impl Ledger {
         }
         await_gone(cluster, ours, REMOVAL_PATIENCE).await.and_then(refuse_survivors)
     }
+}
+
+async fn is_ours(cluster: &Cluster, namespace: &str) -> Result<bool> {
+    Ok(cluster
+        .get(NAMESPACE, "", namespace)
+        .await?
+        .is_some_and(|namespace| namespace["metadata"]["labels"][MANAGED_BY] == "olmship"))
 }
 
 /// The name of OLM's `Operator` object, which it cuts to fit a label.

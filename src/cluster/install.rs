@@ -123,6 +123,8 @@ pub async fn prepare(
                 metadata["labels"]["openshift.io/cluster-monitoring"] = "true".into();
             }
         }
+        // The clean-up knows a namespace by these, whatever the template says.
+        json_patch::merge(&mut metadata, &ledger.namespace_metadata(&name));
         if setup.config.restricted {
             metadata["labels"]["pod-security.kubernetes.io/enforce"] = "restricted".into();
         }

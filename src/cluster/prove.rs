@@ -204,7 +204,10 @@ impl Run<'_> {
     async fn note_reactions(&mut self, idle: Vec<Cause>) {
         let (noticed, ignored): (Vec<_>, Vec<_>) =
             self.samples.iter().partition(|sample| expect::has_reaction(&self.watch.snapshot, sample));
-        self.proved.extend(noticed.iter().map(|sample| format!("the operator reacted to {}", sample.title())));
+        // A sample that was reconciled before the upgrade may give the new version nothing to do.
+        let who =
+            if self.scenario.stages.len() > 1 { "the operator, before or after the upgrade," } else { "the operator" };
+        self.proved.extend(noticed.iter().map(|sample| format!("{who} reacted to {}", sample.title())));
         if !ignored.is_empty() {
             let message = format!(
                 "the operator did not react to {} within {} s: no status, finalizer, event or owned object",

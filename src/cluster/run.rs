@@ -88,7 +88,11 @@ pub async fn run(
             run.ledger.remove(cluster).await.err().map(|error| format!("the clean-up did not finish: {error:#}")),
         );
     }
-    let failure = outcome.err().map(anyhow::Error::downcast::<Failure>).transpose()?;
+    let failure = outcome
+        .err()
+        .map(anyhow::Error::downcast::<Failure>)
+        .transpose()
+        .inspect_err(|_| run.warnings.iter().for_each(progress::warn))?;
     let Scenario { title, hubs, mode, .. } = scenario;
     let Run { proved, warnings, .. } = run;
     Ok(TestResult {
@@ -229,9 +233,7 @@ impl Run<'_> {
             subscription["metadata"]["annotations"][UNPACKED].as_str().unwrap_or("0") != unpacked
         };
         for subscription in snapshot.of(SUBSCRIPTION).filter(is_news) {
-            self.cluster
-                .merge(subscription, &json!({"metadata": {"annotations": {UNPACKED: unpacked}}}))
-                .await?;
+            self.cluster.merge(subscription, &json!({"metadata": {"annotations": {UNPACKED: unpacked}}})).await?;
         }
         Ok(())
     }

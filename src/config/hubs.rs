@@ -93,6 +93,10 @@ pub struct NewCatalog {
 }
 
 impl HubConfig {
+    pub fn fork_owner(&self) -> Option<&str> {
+        self.fork.as_deref()?.split('/').next()
+    }
+
     pub fn kind(&self, name: &str) -> Option<HubKind> {
         self.rules.or_else(|| HubKind::named(name))
     }

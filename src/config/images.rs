@@ -167,6 +167,10 @@ impl Config {
         self.sibling_repository(self.images.catalog.name.as_deref(), "catalog")
     }
 
+    pub fn catalog_base(&self) -> Result<Option<Reference>, Problem> {
+        self.images.catalog.base.as_ref().map(|base| self.expand(base).parse().map_err(Problem::input)).transpose()
+    }
+
     fn sibling_repository(&self, named: Option<&str>, role: &str) -> Result<Reference, Problem> {
         let derived = self.images.operator.name.as_ref().map(|name| format!("{name}-{role}"));
         let unnamed = || {

@@ -40,7 +40,9 @@ impl Package {
         // A rendered catalog is what users get, until a new bundle has the hub render its template again.
         let from_template = |mapping: Mapping<'a>| {
             let (mut catalog, will_change) = (self.template_catalog(mapping)?, !self.awaited_by(mapping).is_empty());
-            catalog.openshift.retain(|version| will_change || self.rendered_catalogs().all(|(other, _)| other != *version));
+            catalog
+                .openshift
+                .retain(|version| will_change || self.rendered_catalogs().all(|(other, _)| other != *version));
             (!catalog.openshift.is_empty()).then_some(catalog)
         };
         let mut catalogs: Vec<_> = self.mappings().filter_map(from_template).collect();

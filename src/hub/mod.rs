@@ -49,12 +49,10 @@ impl Hub {
         let built_in = if kind == Some(HubKind::OpenShift) { &FACTS.openshift.repo } else { &FACTS.operatorhub.repo };
         let repo = config.repo.as_ref().unwrap_or(built_in);
         let repository = Repository::parse(repo, project).ok_or_else(|| {
-            let problem = project
-                .setting()
-                .get("hubs")
-                .get(name)
-                .get("repo")
-                .problem(format!("hub `{name}`: there is no folder {}", project.path(repo).display()));
+            let problem = project.setting().get("hubs").get(name).get("repo").problem(format!(
+                "hub `{name}`: there is no folder {}",
+                project.path(repo).join("operators").display()
+            ));
             problem.help("`repo` is a GitHub owner/name, a git URL, or a folder that holds `operators/`")
         })?;
         Ok(Self { name: name.to_owned(), kind, repository, config: config.clone() })
@@ -101,7 +99,9 @@ impl Repository {
         } else if folder.join("HEAD").is_file() && folder.join("objects").is_dir() {
             Some(Self::Git { url: format!("file://{}", folder.canonicalize().ok()?.display()) })
         } else if folder.is_dir() {
-            Some(Self::Folder(folder))
+            // The wrong folder would pass for an empty hub, and every upgrade for a first release.
+            (folder.join("operators").is_dir() || crate::files::subfolders(&folder).is_empty())
+                .then_some(Self::Folder(folder))
         } else {
             // A mistyped folder must not be taken for someone's repository on GitHub.
             let (owner, name) = repo.split_once('/')?;

@@ -14,7 +14,12 @@ use crate::files::{self, FileSet};
 use crate::reference::Reference;
 
 /// Replaces `folder` with a layout of these images. `registries` supplies the layers of base images.
-pub async fn write_layout(folder: &Path, images: &[(&Reference, &Image)], registries: &Registries) -> Result<()> {
+pub async fn write_layout(
+    folder: &Path,
+    beside: FileSet,
+    images: &[(&Reference, &Image)],
+    registries: &Registries,
+) -> Result<()> {
     let named = |(name, image): &(&Reference, &Image)| Descriptor {
         annotations: [("org.opencontainers.image.ref.name".to_owned(), name.to_string())].into(),
         platform: None,
@@ -22,7 +27,8 @@ pub async fn write_layout(folder: &Path, images: &[(&Reference, &Image)], regist
     };
     let index =
         json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": images.iter().map(named).collect::<Vec<_>>()});
-    let mut small = FileSet::from([
+    let mut small = beside;
+    small.extend([
         ("oci-layout".to_owned(), br#"{"imageLayoutVersion":"1.0.0"}"#.to_vec()),
         ("index.json".to_owned(), format!("{index:#}\n").into()),
     ]);

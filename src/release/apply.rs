@@ -8,7 +8,7 @@ use super::preflight::Access;
 use super::report::{ImageReport, Role};
 use super::{Options, Outcome, Plan, Report, Step, dist};
 use crate::diagnostic::{Problem, count};
-use crate::image::{Pushed, Pusher, Registries, SOURCE_ANNOTATION};
+use crate::image::{Found, Pushed, Pusher, Registries};
 use crate::progress;
 use crate::reference::Reference;
 use crate::render::Pins;
@@ -30,7 +30,18 @@ pub(super) async fn run(
 ) -> Result<()> {
     let pushes = report.begin_if(options, Step::Push);
     let (mut artifacts, mut built, mut late_tags) = (Vec::new(), Pins::new(), Vec::new());
-    for build in operator_builds(plan)?.iter().filter(|build| pushes || build.first_name != build.recipe.image) {
+    for build in &operator_builds(plan)? {
+        if !pushes && build.first_name == build.recipe.image {
+            if options.runs(Step::Test)
+                && registries.find(&build.first_name).await?.is_none_or(|found| !build.is_source_of(&found))
+            {
+                progress::warn(format_args!(
+                    "{} is not pushed from the source as it is now; `olmship push` does that",
+                    build.first_name
+                ));
+            }
+            continue;
+        }
         let (digest, is_tagged) = operator_image(build, &access.pusher, pushes, &mut artifacts, report).await?;
         built.insert(build.recipe.image.to_string(), build.recipe.image.with_digest(&digest));
         late_tags.extend((!is_tagged).then(|| LateTag { name: build.recipe.image.clone(), digest }));
@@ -38,6 +49,10 @@ pub(super) async fn run(
     plan.pin(&built, registries).await?;
     dist::write_pull_requests(plan, report)?;
     plan.drop_refused(|target| target.require_same_as_published(), options, report);
+    if plan.targets.is_empty() {
+        report.end(Outcome::Failed, "no hub takes this release");
+        return Ok(());
+    }
     if pushes {
         push_bundles(plan, &access.pusher, artifacts, &mut late_tags, report).await?;
     }
@@ -68,8 +83,7 @@ async fn operator_image(
 ) -> Result<(String, bool)> {
     let (name, registries) = (&build.recipe.image, pusher.registries);
     let find = async |name| if may_push { pusher.find(name).await } else { registries.find(name).await };
-    let is_current =
-        |found: &crate::image::Found| found.manifest.annotations.get(SOURCE_ANNOTATION) == Some(&build.source);
+    let is_current = |found: &Found| build.is_source_of(found);
     let tagged = find(name).await?.filter(|found| build.is_published || is_current(found));
     if tagged.as_ref().is_some_and(|found| !is_current(found)) {
         progress::warn(format_args!(

@@ -11,7 +11,7 @@ use super::plan::Target;
 use super::report::Role;
 use crate::bundle::Bundle;
 use crate::diagnostic::Problem;
-use crate::image::{Image, Recipe, Registries, bundle_image, catalog_files, catalog_image};
+use crate::image::{Found, Image, Recipe, Registries, SOURCE_ANNOTATION, bundle_image, catalog_files, catalog_image};
 use crate::reference::Reference;
 use crate::render::Pins;
 
@@ -29,6 +29,12 @@ pub(super) struct OperatorBuild<'a> {
     pub first_name: Reference,
     /// Whether a hub has published this version, so that its tag must stay.
     pub is_published: bool,
+}
+
+impl OperatorBuild<'_> {
+    pub fn is_source_of(&self, image: &Found) -> bool {
+        image.manifest.annotations.get(SOURCE_ANNOTATION) == Some(&self.source)
+    }
 }
 
 pub(super) fn operator_builds<'a>(plan: &'a Plan) -> Result<Vec<OperatorBuild<'a>>> {
@@ -50,8 +56,8 @@ pub(super) fn operator_builds<'a>(plan: &'a Plan) -> Result<Vec<OperatorBuild<'a
                 } else {
                     recipe.image.clone()
                 };
-                let is_published = plan.targets.iter().any(|target| target.published().is_some());
-                builds.push(OperatorBuild { recipe, source, first_name, is_published });
+
+                builds.push(OperatorBuild { recipe, source, first_name, is_published: plan.may_be_published });
             }
         }
     }
@@ -129,7 +135,7 @@ impl Target<'_> {
                 Some((bundle.csv()?.name(), (*bundle, repository.with_digest(artifact.image.digest()))))
             })
             .collect();
-        let base = self.catalog_base()?;
+        let base = self.config.catalog_base()?;
         if let Some(catalog) = catalog.filter(|_| base.is_none() || registries.is_some()) {
             let files = catalog_files(
                 &self.config.package,
@@ -148,10 +154,6 @@ impl Target<'_> {
 
     pub(super) fn catalog_name(&self) -> Result<Reference, Problem> {
         Ok(self.config.catalog_repository()?.with_tag(self.tag(&self.config.version)))
-    }
-
-    pub(super) fn catalog_base(&self) -> Result<Option<Reference>, Problem> {
-        self.config.images.catalog.base.as_ref().map(|base| base.parse().map_err(Problem::input)).transpose()
     }
 }
 

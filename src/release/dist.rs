@@ -18,6 +18,8 @@ use crate::submit::{Facts, PullRequestText};
 
 const DIST: &str = "dist";
 const PULL_REQUEST_FILE: &str = "pull-request.md";
+/// For folders whose other files any tool might have written.
+const MARKER_FILE: &str = ".olmship";
 const JUNIT_FILE: &str = "junit.xml";
 
 pub(super) fn folder(project: &Project, name: &str) -> PathBuf {
@@ -67,14 +69,16 @@ pub(super) async fn write_images(
     images: &[(&Reference, &Image)],
     registries: &Registries,
 ) -> Result<()> {
-    claim(&folder(project, "images"), "oci-layout")?;
-    write_layout(&folder(project, "images"), images, registries).await
+    claim(&folder(project, "images"), MARKER_FILE)?;
+    write_layout(&folder(project, "images"), FileSet::from([(MARKER_FILE.to_owned(), Vec::new())]), images, registries)
+        .await
 }
 
 /// Writes the JUnit report and each failure's evidence, and returns their folder.
 pub(super) fn write_tests(project: Option<&Project>, results: &[TestResult]) -> Result<PathBuf> {
     let folder = project.map_or_else(|| Path::new(DIST).join("test"), |project| folder(project, "test"));
-    let mut files = FileSet::from([(JUNIT_FILE.to_owned(), junit(results).into())]);
+    let mut files =
+        FileSet::from([(JUNIT_FILE.to_owned(), junit(results).into()), (MARKER_FILE.to_owned(), Vec::new())]);
     for result in results {
         let place = format!(
             "on-{}/{}",
@@ -83,6 +87,6 @@ pub(super) fn write_tests(project: Option<&Project>, results: &[TestResult]) -> 
         );
         files.extend(result.evidence.iter().map(|(name, bytes)| (format!("{place}/{name}"), bytes.clone())));
     }
-    claim(&folder, JUNIT_FILE)?;
+    claim(&folder, MARKER_FILE)?;
     files::replace_folder(&folder, &files, |_| Ok(())).map(|()| folder)
 }

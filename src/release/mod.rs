@@ -3,6 +3,7 @@
 mod apply;
 mod artifacts;
 mod dist;
+mod leftovers;
 mod notify;
 mod plan;
 mod preflight;
@@ -13,14 +14,17 @@ mod scenarios;
 mod standing;
 mod submission;
 mod verify;
+mod walk;
 
 use anyhow::{Result, bail};
+pub use leftovers::clean_up;
 pub use plan::{Plan, read_hubs};
-pub use rehearsal::{TestOptions, clean_up, test_path};
+pub use rehearsal::TestOptions;
 use report::PullRequest;
 pub use report::{Outcome, Report, Step};
 pub use scenarios::Start;
 pub use standing::standing;
+pub use walk::test_path;
 
 use crate::bump::{self, Bump};
 use crate::config::Project;
@@ -78,7 +82,8 @@ pub async fn run(project: Project, options: &Options) -> Report {
 async fn steps(project: Project, options: &Options, report: &mut Report) -> Result<()> {
     let (hubs, unread) = read_hubs(&project, &options.hubs).await?;
     report.errors.extend(unread);
-    if hubs.is_empty() && !report.errors.is_empty() {
+    // A hub that was not read may lack this version, and then a bump would be the second.
+    if !report.errors.is_empty() && (hubs.is_empty() || options.bump.is_some()) {
         return Ok(());
     }
     let bump = options.bump.as_ref().map(|level| plan_bump(&project, level, &hubs)).transpose()?.flatten();
@@ -93,6 +98,8 @@ async fn steps(project: Project, options: &Options, report: &mut Report) -> Resu
     report.begin(Step::Render);
     bump.iter().filter(|_| access.is_some()).try_for_each(|bump| bump.apply().map(drop))?;
     let mut plan = Plan::new(project, &hubs)?;
+    plan.may_be_published |= !report.errors.is_empty()
+        || (options.runs(Step::Push) && is_published_elsewhere(project, &options.hubs).await?);
     if options.is_whole() && access.is_some() {
         render::write_bundle(&plan.sources.render_neutral(project)?.bundle)?;
     }
@@ -102,9 +109,13 @@ async fn steps(project: Project, options: &Options, report: &mut Report) -> Resu
     if options.runs(Step::Submit) {
         plan.drop_refused(|target| target.require_catalogs_caught_up(), options, report);
     }
+    if plan.targets.is_empty() {
+        return Ok(());
+    }
     if report.begin_if(options, Step::Check) {
         let outcome = report.check.insert(plan.check());
         let (errors, warnings) = (outcome.count(Severity::Error), outcome.count(Severity::Warning));
+        dist::write_pull_requests(&plan, report)?;
         if errors > 0 {
             bail!(Problem::operator(format!("the release has {}; nothing was pushed", count(errors, "error"))));
         }
@@ -114,6 +125,18 @@ async fn steps(project: Project, options: &Options, report: &mut Report) -> Resu
         Some(access) => apply::run(&mut plan, &access, &registries, options, report).await,
         None => preview::run(&mut plan, &registries, options, report).await,
     }
+}
+
+/// Whether a hub that `--hub` leaves out has this version, or cannot say.
+async fn is_published_elsewhere(project: &Project, covered: &[String]) -> Result<bool> {
+    let others: Vec<_> =
+        project.config.hubs.keys().filter(|name| !covered.is_empty() && !covered.contains(name)).cloned().collect();
+    if others.is_empty() {
+        return Ok(false);
+    }
+    let (hubs, unread) = read_hubs(project, &others).await?;
+    Ok(!unread.is_empty()
+        || hubs.iter().any(|(_, snapshot)| snapshot.package.bundle_of(&project.config.version).is_some()))
 }
 
 /// A version that some hub still lacks is a release that has not finished, so a retry keeps it.

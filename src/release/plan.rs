@@ -12,6 +12,7 @@ use crate::config::{Config, Project};
 use crate::diagnostic::{Problem, listed};
 use crate::files::FileSet;
 use crate::hub::{CI_FILE, GraphMode, Hub, Package, Placement, Snapshot};
+use crate::progress;
 use crate::render::{self, BUNDLE_FOLDER, LeftOut, Pins, Sources};
 
 /// Each hub with what it holds of the package, and the errors of those that could not be read.
@@ -34,9 +35,11 @@ pub async fn read_hubs(project: &Project, names: &[String]) -> Result<(Vec<(Hub,
 pub struct Plan<'a> {
     pub project: &'a Project,
     pub(super) sources: Sources,
-    pub(super) checker: Checker<'a>,
+    pub checker: Checker<'a>,
     /// One for each hub; without hubs, one for the bundle alone.
     pub targets: Vec<Target<'a>>,
+    /// Whether users may run this version already, so that its image's tag must stay.
+    pub(super) may_be_published: bool,
 }
 
 pub struct Target<'a> {
@@ -58,6 +61,7 @@ impl<'a> Plan<'a> {
             checker: Checker::new(Some(project))?,
             sources: Sources::read(project)?,
             targets: Vec::new(),
+            may_be_published: false,
         };
         let places: Vec<_> = if hubs.is_empty() {
             vec![None]
@@ -65,6 +69,15 @@ impl<'a> Plan<'a> {
             hubs.iter().map(|(hub, snapshot)| Some((hub, snapshot))).collect()
         };
         plan.targets = places.into_iter().map(|hub| plan.target(hub, None)).collect::<Result<_>>()?;
+        plan.may_be_published = plan.targets.iter().any(|target| target.published().is_some());
+        for bundle in
+            hubs.iter().flat_map(|(_, snapshot)| &snapshot.package.bundles).filter(|bundle| bundle.version().is_none())
+        {
+            progress::warn(format_args!(
+                "{} has no CSV with a version, so the graph and the edges leave it out",
+                bundle.folder.display()
+            ));
+        }
         Ok(plan)
     }
 
@@ -81,6 +94,7 @@ impl<'a> Plan<'a> {
         );
         let request = render::Request {
             config: &config,
+            settings: project.setting(),
             hub: hub.map(|(hub, _)| hub.name.as_str()),
             placement: &placement,
             pins: pins.as_ref(),
@@ -113,6 +127,18 @@ impl<'a> Plan<'a> {
             report.errors.push(problem.into());
             false
         });
+    }
+
+    /// For `check`, which a change after a release must pass although its bump is yet to come.
+    pub fn warn_of_published_version(&self) {
+        for problem in self
+            .targets
+            .iter()
+            .filter(|target| !target.is_pinned())
+            .filter_map(|target| target.require_same_as_published().err())
+        {
+            progress::warn(format_args!("{problem}; the next release needs a bump"));
+        }
     }
 
     pub fn check(&self) -> check::Outcome {

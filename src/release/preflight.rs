@@ -51,12 +51,12 @@ pub(super) async fn run<'a>(
             missing.note(recipe.check_tools());
             repositories.insert(recipe.image.with_tag("latest"));
         }
-        repositories.extend(
-            [config.bundle_repository(), config.catalog_repository()]
-                .into_iter()
-                .filter_map(|repository| missing.note(repository)),
-        );
+        if options.runs(Step::Push) || options.test.registry.is_none() {
+            let own = [config.bundle_repository(), config.catalog_repository()];
+            repositories.extend(own.into_iter().filter_map(|repository| missing.note(repository)));
+        }
     }
+    repositories.extend(options.test.registry.clone().filter(|_| options.runs(Step::Test)));
     let mut refusing = Vec::new();
     for repository in &repositories {
         if !refusing.contains(&repository.registry())

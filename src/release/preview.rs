@@ -21,6 +21,11 @@ pub(super) async fn run(
         let detail = images(plan, registries, allowed, report).await?;
         report.end(Outcome::Skipped, detail);
     }
+    if !options.runs(Step::Push) && plan.targets.iter().any(|target| target.is_pinned()) {
+        crate::progress::warn(
+            "this dry run shows tags where the real run has digests; `release --dry-run --online` pins them",
+        );
+    }
     if report.begin_if(options, Step::Test) {
         report.end(Outcome::Skipped, "a dry run uses no cluster");
     }
@@ -103,7 +108,7 @@ async fn images(plan: &mut Plan<'_>, registries: &Registries, allowed: DryRun, r
     }
     for target in &plan.targets {
         artifacts.extend(target.artifacts(Some(registries).filter(|_| allowed.online)).await?);
-        if target.catalog_base()?.is_some() && !allowed.online {
+        if target.config.catalog_base()?.is_some() && !allowed.online {
             unbuilt(
                 Role::Catalog,
                 target.catalog_name()?,

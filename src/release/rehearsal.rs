@@ -1,14 +1,13 @@
-//! Testing a release, or a bundle or package on disk, on every cluster at once.
+//! Running scenarios on every cluster at once, and those of a release.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::{Result, bail};
 use futures_util::future::{join_all, try_join_all};
 
 use super::artifacts::short;
 use super::scenarios::{Start, Subject};
-use super::{Outcome, Plan, Report, Step, dist};
+use super::{Plan, Report, dist};
 use crate::bundle::Bundle;
 use crate::check;
 use crate::cluster::{self, Cluster, Interrupt, Scenario, Setup, TestCatalog, TestResult};
@@ -34,19 +33,19 @@ pub struct TestOptions {
 /// Clusters that answer, and all that a test on them needs.
 pub(super) struct Bench {
     pub clusters: Vec<Cluster>,
-    setup: Setup,
+    pub setup: Setup,
 }
 
 /// A scenario with where its images go.
-struct Trial<'a> {
-    subject: &'a Subject<'a>,
-    scenario: Scenario<'a>,
-    bundles: Reference,
-    catalogs: Reference,
-    opm: Option<Reference>,
+pub(super) struct Trial<'a> {
+    pub subject: &'a Subject<'a>,
+    pub scenario: Scenario<'a>,
+    pub bundles: Reference,
+    pub catalogs: Reference,
+    pub opm: Option<Reference>,
 }
 
-async fn connect(project: Option<&Project>, contexts: &[String]) -> Result<Vec<Cluster>> {
+pub(super) async fn connect(project: Option<&Project>, contexts: &[String]) -> Result<Vec<Cluster>> {
     let contexts =
         if contexts.is_empty() { project.map_or(contexts, |project| &project.config.test.contexts) } else { contexts };
     if contexts.is_empty() {
@@ -113,7 +112,7 @@ impl Bench {
                         scenario,
                         bundles: bundles?,
                         catalogs: catalogs?,
-                        opm: target.catalog_base()?,
+                        opm: target.config.catalog_base()?,
                     });
                 }
             }
@@ -121,7 +120,7 @@ impl Bench {
         self.run(Some(plan.project), &trials, pusher, report).await
     }
 
-    async fn run(
+    pub async fn run(
         &self,
         project: Option<&Project>,
         trials: &[Trial<'_>],
@@ -251,82 +250,4 @@ impl Trial<'_> {
         let images: Vec<Reference> = in_csvs.chain([self.bundles.clone(), self.catalogs.clone()]).collect();
         registries.docker_config(images.iter().map(Reference::registry).collect())
     }
-}
-
-/// Installs a bundle, or walks a package from its oldest version to its newest.
-pub async fn test_path(path: &Path, project: Option<&Project>, options: &TestOptions) -> Report {
-    let mut report = Report::default();
-    report.begin(Step::Test);
-    match walk(path, project, options, &mut report).await {
-        Ok(()) => report.end(Outcome::Done, format!("{} passed", count(report.tests.len(), "scenario"))),
-        Err(error) => report.fail(error),
-    }
-    report
-}
-
-async fn walk(path: &Path, project: Option<&Project>, options: &TestOptions, report: &mut Report) -> Result<()> {
-    let packages = check::Subject::at(path)?.packages(None)?;
-    let [package] = packages.as_slice() else {
-        bail!(Problem::input(format!("{} holds {} packages; name one of them", path.display(), packages.len())))
-    };
-    let newest = package.bundles.last().ok_or_else(|| Problem::input(format!("{} holds no bundle", path.display())))?;
-    (report.package, report.version) = (newest.package().to_owned(), newest.version());
-    // A bundle whose CSV cannot be read sorts first, and may be the very one that was meant.
-    refuse_undecodable(package.bundles.iter().filter(|bundle| bundle.version().is_none()).chain([newest]), report)?;
-    let subject = Subject::new(package, newest, project.and_then(|project| project.config.test.channel.as_deref()))?;
-    let stages = subject.path(options.from.as_ref().unwrap_or(&Start::Oldest))?.unwrap_or_else(|| vec![newest]);
-    refuse_undecodable(stages.iter().copied(), report)?;
-    let own = project.and_then(|project| project.config.bundle_repository().ok());
-    let repository = options.registry.clone().or(own).ok_or_else(|| {
-        Problem::input("the test needs a place for its images")
-            .help("pass --registry with a repository that the cluster can pull from")
-    })?;
-    let opm = project.and_then(|project| project.config.images.catalog.base.as_ref()?.parse().ok());
-    let bench = Bench::prepare(project, options).await?;
-    let trial = |scenario| Trial {
-        subject: &subject,
-        scenario,
-        bundles: repository.clone(),
-        catalogs: repository.clone(),
-        opm: opm.clone(),
-    };
-    let trials: Vec<_> = subject
-        .scenarios(stages, Vec::new(), &bench.setup.config, options.every_mode)?
-        .into_iter()
-        .map(trial)
-        .collect();
-    bench.run(project, &trials, &Pusher::new(&Registries::new(project)), report).await
-}
-
-fn refuse_undecodable<'a>(bundles: impl Iterator<Item = &'a Bundle>, report: &mut Report) -> Result<()> {
-    let findings: Vec<_> = bundles.flat_map(check::undecodable).collect();
-    if findings.is_empty() {
-        return Ok(());
-    }
-    report.check = Some(check::Outcome { findings, ..check::Outcome::default() });
-    bail!(Problem::operator("OLM could not decode the bundle, so nothing was pushed"))
-}
-
-/// Removes what killed or kept tests have left: of the packages at `path` or in the project, or else of any.
-/// Returns the namespaces that it removed, by context.
-pub async fn clean_up(
-    path: Option<&Path>,
-    project: Option<&Project>,
-    contexts: &[String],
-) -> Result<BTreeMap<String, Vec<String>>> {
-    let packages: Vec<String> = match (path, project) {
-        (Some(path), _) => check::Subject::at(path)?
-            .packages(None)?
-            .iter()
-            .filter_map(|package| Some(package.bundles.last()?.package().to_owned()))
-            .collect(),
-        (None, Some(Project { config, .. })) => {
-            config.hubs.values().filter_map(|hub| hub.package.clone()).chain([config.package.clone()]).collect()
-        }
-        (None, None) => Vec::new(),
-    };
-    let clean = async |cluster: &Cluster| {
-        anyhow::Ok((cluster.context.clone(), cluster::remove_leftovers(cluster, &packages).await?))
-    };
-    Ok(try_join_all(connect(project, contexts).await?.iter().map(clean)).await?.into_iter().collect())
 }

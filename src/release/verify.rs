@@ -42,7 +42,7 @@ pub(super) async fn public_images(
     let is_openshift = target.package.kind == Some(HubKind::OpenShift);
     let images = target.images()?.into_iter().filter(|(_, image)| {
         let is_known_to_hub = is_openshift && OPENSHIFT_REGISTRIES.contains(&image.registry());
-!is_unpushed(image) && !is_known_to_hub
+        !is_unpushed(image) && !is_known_to_hub
     });
     let judge = async |(text, image): (String, Reference)| {
         let found = match stranger.find(&image).await {

@@ -25,7 +25,12 @@ pub(super) fn set(csv: &mut Manifest, request: &Request) {
         // In semver mode a hub refuses even an empty list.
         csv.set(&spec, "skips", Value::Null);
     }
+    for key in ["replaces", "skips"] {
+        // An edge that the config does not state follows from the version.
+        csv.origin.graft(spec.clone().key(key), request.setting(key).or(request.setting("version")));
+    }
     if let Some(range) = &config.skip_range {
+        csv.origin.graft(Path::of(&["metadata", "annotations", SKIP_RANGE]), request.setting("skipRange"));
         csv.set(&Path::of(&["metadata", "annotations"]), SKIP_RANGE, config.expand(range).into());
     }
 }

@@ -5,9 +5,9 @@ use serde_json::{Map, Value, json};
 use super::Request;
 use super::manifest::Manifest;
 use crate::bundle::{ANNOTATIONS_FILE, Bundle, FOLDERS, RELEASE_CONFIG_FILE, key};
-use crate::config::as_typed;
+use crate::config::{OPENSHIFT_VERSIONS, as_typed};
 use crate::diagnostic::Problem;
-use crate::yaml::Origin;
+use crate::yaml::{Origin, Path};
 
 pub const DOCKERFILE: &str = "bundle.Dockerfile";
 /// The first line of the Dockerfile, by which olmship knows a folder for its own.
@@ -31,9 +31,28 @@ pub(super) fn add(manifests: &mut Vec<Manifest>, request: &Request, skip_range: 
     }
     annotations
         .extend(config.annotations.iter().map(|(name, value)| (name.clone(), Value::from(config.expand(value)))));
-    manifests.push(Manifest::generated(ANNOTATIONS_FILE, &json!({"annotations": annotations}), Origin::default())?);
+    let mut origin = Origin::copy_of(request.settings);
+    let stated = config.annotations.keys().map(|name| {
+        (name.as_str(), request.setting("annotations").get(name).or(request.settings.get("annotations").get(name)))
+    });
+    let derived = [
+        (key::PACKAGE, "package"),
+        (key::CHANNELS, "channels"),
+        (key::DEFAULT_CHANNEL, "defaultChannel"),
+        (OPENSHIFT_VERSIONS, "openshiftVersions"),
+    ];
+    for (name, setting) in
+        stated.chain(derived.map(|(name, key)| (name, request.setting(key)))).filter(|(_, setting)| setting.exists())
+    {
+        origin.graft(Path::of(&["annotations", name]), setting);
+    }
+    manifests.push(Manifest::generated(ANNOTATIONS_FILE, &json!({"annotations": annotations}), origin)?);
     if let Some(release_config) = request.placement.release_config(skip_range) {
-        manifests.push(Manifest::generated(RELEASE_CONFIG_FILE, &release_config, Origin::default())?);
+        manifests.push(Manifest::generated(
+            RELEASE_CONFIG_FILE,
+            &release_config,
+            Origin::copy_of(request.setting("channels")),
+        )?);
     }
     Ok(())
 }

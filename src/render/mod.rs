@@ -24,6 +24,7 @@ use crate::bundle::{Bundle, BundleFile, CSV_KIND, SKIP_RANGE};
 use crate::config::{Config, Project};
 use crate::diagnostic::Problem;
 use crate::hub::Placement;
+use crate::yaml::Node;
 
 pub const TEMPLATES_FOLDER: &str = "templates";
 pub const BUNDLE_FOLDER: &str = "bundle";
@@ -32,12 +33,21 @@ pub const BUNDLE_FOLDER: &str = "bundle";
 pub struct Request<'a> {
     /// The config as the hub sees it.
     pub config: &'a Config,
+    /// The config's text, for findings to point at.
+    pub settings: Node<'a>,
     pub hub: Option<&'a str>,
     pub placement: &'a Placement,
     /// Digests to put in place of tags.
     pub pins: Option<&'a Pins>,
     /// Where the bundle will be written.
     pub folder: PathBuf,
+}
+
+impl<'a> Request<'a> {
+    /// Where a key is set for this rendering: under its hub, or else at the top.
+    fn setting(&self, key: &str) -> Node<'a> {
+        self.settings.get("hubs").get(self.hub.unwrap_or_default()).get(key).or(self.settings.get(key))
+    }
 }
 
 pub struct Rendering {
@@ -52,6 +62,7 @@ impl Sources {
         let placement = Placement::neutral(&project.config);
         self.render(&Request {
             config: &project.config,
+            settings: project.setting(),
             hub: None,
             placement: &placement,
             pins: None,

@@ -53,6 +53,9 @@ pub fn write_bundle(bundle: &Bundle) -> Result<bool> {
         }
         Ok(())
     })?;
+    for stale in existing.keys().filter(|name| is_ours && !wanted.contains_key(*name)) {
+        progress::status("Removed", format_args!("{}, which nothing renders", folder.join(stale).display()));
+    }
     Ok(true)
 }
 

@@ -18,6 +18,9 @@ use crate::{files, program, progress};
 /// The namespace that Helm renders into. OLM chooses the real one.
 const HELM_NAMESPACE: &str = "placeholder";
 
+/// What editors and merges leave beside a file.
+const BACKUP_ENDINGS: [&str; 5] = ["~", "#", ".bak", ".orig", ".rej"];
+
 pub struct Sources {
     templates: Templates,
     files: Vec<TemplateFile>,
@@ -37,9 +40,14 @@ impl Sources {
     pub fn read(project: &Project) -> Result<Self> {
         let folder = project.path(TEMPLATES_FOLDER);
         if !folder.is_dir() {
-            bail!(Problem::input(format!("there is no folder {}", folder.display())).help("`olmship init` writes one"));
+            bail!(
+                Problem::input(format!("there is no folder {}", folder.display()))
+                    .help("it holds the CSV's template; `olmship init` in an empty folder writes one to copy")
+            );
         }
-        let names = files::list(&folder)?.into_iter().filter(|name| !files::is_hidden(name));
+        let names = files::list(&folder)?
+            .into_iter()
+            .filter(|name| !files::is_hidden(name) && !BACKUP_ENDINGS.iter().any(|ending| name.ends_with(ending)));
         let texts: Vec<_> =
             names.map(|name| Ok((project.read_text(&folder.join(&name))?, name))).collect::<Result<_, Problem>>()?;
         let is_part = |name: &str| name.split('/').any(|part| part.starts_with('_'));

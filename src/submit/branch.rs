@@ -27,6 +27,8 @@ pub struct Branch<'a> {
 pub struct Tip {
     pub commit: String,
     pub is_olmships: bool,
+    /// As `name <email>`.
+    pub author: String,
     /// The id of the package's folder.
     pub package_tree: Option<String>,
 }
@@ -49,8 +51,7 @@ impl Branch<'_> {
     }
 
     pub fn commit(&self, base: &str, tree: &str, title: &str, identity: &Identity) -> Result<String> {
-        let message =
-            format!("{title}\n\n{TREE_TRAILER}: {tree}\nSigned-off-by: {} <{}>\n", identity.name, identity.email);
+        let message = format!("{title}\n\n{TREE_TRAILER}: {tree}\nSigned-off-by: {identity}\n");
         let settings = identity.signing.iter().flat_map(|setting| ["-c", setting]);
         let arguments: Vec<_> =
             settings.chain(["commit-tree", tree, "-p", base]).chain(identity.signs.then_some("--gpg-sign")).collect();
@@ -71,14 +72,15 @@ impl Branch<'_> {
             &[
                 "log",
                 "-1",
-                &format!("--format=%T %(trailers:key={TREE_TRAILER},valueonly)"),
+                &format!("--format=%an <%ae>%n%T %(trailers:key={TREE_TRAILER},valueonly)"),
                 "--no-show-signature",
                 &commit,
             ],
             b"",
         )?;
-        let is_olmships = described.split_once(' ').is_some_and(|(tree, stated)| tree == stated.trim());
-        Ok(Some(Tip { package_tree: self.package_tree(&commit), commit, is_olmships }))
+        let (author, trees) = described.split_once('\n').unwrap_or_default();
+        let is_olmships = trees.split_once(' ').is_some_and(|(tree, stated)| tree == stated.trim());
+        Ok(Some(Tip { package_tree: self.package_tree(&commit), commit, is_olmships, author: author.to_owned() }))
     }
 
     /// Replaces the branch only if it is still at `expected`. Losing that race is transient: the caller looks again.

@@ -76,7 +76,7 @@ impl Fork<'_> {
 
     /// Has the server copy the hub's newest commit into the fork, so that the push carries only the release.
     /// A failure here is no reason to stop: the push tells whether the commit is there.
-    pub async fn sync(&self, fork: &str, branch: &str, commit: &str) -> Result<()> {
+    pub async fn sync(&self, fork: &str, branch: &str, commit: &str) {
         let is_synced = async || {
             anyhow::Ok(
                 self.forge
@@ -100,6 +100,5 @@ impl Fork<'_> {
                 "cannot sync {fork}, so the branch starts from the hub's own commit: {error:#}"
             ));
         }
-        Ok(())
     }
 }

@@ -38,3 +38,9 @@ impl Identity {
         Ok(Self { name, email, signing, signs: git(&["config", "--type=bool", "commit.gpgsign"])? == "true" })
     }
 }
+
+impl std::fmt::Display for Identity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} <{}>", self.name, self.email)
+    }
+}

@@ -1,10 +1,9 @@
 //! Opening or updating one hub's pull request. Every step first asks whether it is done.
 
 use anyhow::{Context, Result, bail};
-use serde::Serialize;
 use serde_json::json;
 
-use super::branch::Branch;
+use super::branch::{Branch, Tip};
 use super::forge::{Address, Forge};
 use super::fork::Fork;
 use super::pulls::{self, Pull};
@@ -31,8 +30,6 @@ pub struct Submission<'a> {
     pub force: bool,
 }
 
-#[derive(Clone, Serialize)]
-#[serde(tag = "state", content = "url", rename_all = "camelCase")]
 pub enum Submitted {
     Opened(String),
     Updated(String),
@@ -71,7 +68,7 @@ impl<'a> Submitter<'a> {
             }
             login = answer.success()?["login"].as_str().map(str::to_owned);
         }
-        let configured = hub.config.fork.as_deref().and_then(|fork| fork.split('/').next()).map(str::to_owned);
+        let configured = hub.config.fork_owner().map(str::to_owned);
         let fork_owner = configured.or(login.clone()).context("the forge did not say whose token this is")?;
         let upstream = forge.require(&format!("/repos/{}", address.repository)).await?["full_name"]
             .as_str()
@@ -121,7 +118,8 @@ impl<'a> Submitter<'a> {
         let mut has_pushed = false;
         retry(async || {
             let tip = branch.tip().await?;
-            if tip.as_ref().is_some_and(|tip| tip.package_tree == branch.package_tree(&tree)) {
+            let is_to_resign = |tip: &Tip| submission.force && tip.author != submission.identity.to_string();
+            if tip.as_ref().is_some_and(|tip| tip.package_tree == branch.package_tree(&tree) && !is_to_resign(tip)) {
                 return Ok(());
             }
             if tip.as_ref().is_some_and(|tip| !tip.is_olmships) && !submission.force {
@@ -130,7 +128,7 @@ impl<'a> Submitter<'a> {
                         .help("bring their change into the project, then pass --force to overwrite the branch")
                 );
             }
-            fork.sync(&repository, self.hub.branch(), base).await?;
+            fork.sync(&repository, self.hub.branch(), base).await;
             progress::status("Pushing", format_args!("{} to {repository}", branch.name));
             has_pushed = true;
             branch.push(
@@ -187,14 +185,15 @@ impl<'a> Submitter<'a> {
                 continue;
             };
             let message = format!("the pull request for {earlier} is still open: {}", pull.url());
-            // A stranger's pull request must not be able to hold up a release.
+            // A stranger's pull request must not be able to hold up a release for good.
             if !is_ours(&pull) && submission.force {
                 progress::warn(message);
                 continue;
             }
+            let otherwise = if is_ours(&pull) { "close it" } else { "pass --force if it will not be merged" };
             bail!(
                 Problem::operator(message)
-                    .help("this release has to replace that one: wait for the merge, or close it, and run again")
+                    .help(format!("this release has to replace that one: wait for the merge, or {otherwise}"))
             );
         }
         Ok(())

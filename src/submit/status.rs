@@ -83,7 +83,9 @@ pub async fn status(hub: &Hub, package: &Package, version: &Version) -> Result<S
     match (package.bundle_of(version).and_then(|bundle| bundle.csv()), Address::of(hub)) {
         (Some(csv), _) => status.merged(package, csv.name()),
         (None, Some(address)) => status.ask_forge(hub, &address, package).await?,
-        (None, None) => status.next.push("you: copy dist/ into the hub's folder".to_owned()),
+        (None, None) => status
+            .next
+            .push(format!("you: run `olmship submit`, and copy dist/{}/operators into the hub's folder", hub.name)),
     }
     status.is_stuck = status.next.iter().any(|step| step.starts_with("you:"));
     Ok(status)
@@ -112,7 +114,7 @@ impl Status {
     async fn ask_forge(&mut self, hub: &Hub, address: &Address, package: &Package) -> Result<()> {
         let login = token::find(hub, address).await?;
         let forge = Forge::connect(address, login.as_ref().map(|login| &login.token)).await?;
-        let mut owner = hub.config.fork.as_deref().and_then(|fork| fork.split('/').next()).map(str::to_owned);
+        let mut owner = hub.config.fork_owner().map(str::to_owned);
         if owner.is_none() && login.is_some() {
             // A workflow's own token has no account, and can still read.
             owner = forge.read("/user").await?.body["login"].as_str().map(str::to_owned);

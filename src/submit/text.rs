@@ -48,7 +48,8 @@ pub fn markdown(text: &str) -> String {
         _ if c.is_control() => " ".to_owned(),
         _ => c.to_string(),
     };
-    text.chars().map(escape).collect()
+    // Once it is escaped, a secret would no longer be recognised.
+    crate::secret::redact(text).chars().map(escape).collect()
 }
 
 impl PullRequestText {
@@ -138,13 +139,17 @@ fn steps(facts: &Facts) -> Vec<Step> {
         )
     });
     let untested = facts.tests.is_empty().then(|| step(false, "Install and upgrade through OLM: not run"));
-    let public = step(
-        facts.verified.is_some(),
-        if facts.verified.is_some() {
-            "Each image can be pulled without a login, for each platform that the CSV claims"
-        } else {
-            "Pulling each image without a login: not tried"
-        },
-    );
+    let passed_over = |verified: &Pins| {
+        facts
+            .bundle
+            .csv()
+            .into_iter()
+            .flat_map(|csv| csv.images())
+            .any(|image| !image.is_empty() && !verified.contains_key(image.text()))
+    };
+    let public = facts.verified.map_or(step(false, "Pulling each image without a login: not tried"), |verified| {
+        let which = if passed_over(verified) { "Each image outside Red Hat's registries" } else { "Each image" };
+        step(true, &format!("{which} can be pulled without a login, for each platform that the CSV claims"))
+    });
     [checked].into_iter().chain(tested).chain(untested).chain([public]).collect()
 }

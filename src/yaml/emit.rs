@@ -139,7 +139,10 @@ fn is_safe_bare(text: &str, in_flow: bool) -> bool {
         [first, ..] => !b" ?:,[]{}#&*!|>'\"%@`=<~".contains(first),
         [] => false,
     };
-    let ends_early = text.ends_with([' ', ':']) || text.contains(": ") || text.contains(" #") || (in_flow && text.contains([',', '[', ']', '{', '}', '?', ':']));
+    let ends_early = text.ends_with([' ', ':'])
+        || text.contains(": ")
+        || text.contains(" #")
+        || (in_flow && text.contains([',', '[', ']', '{', '}', '?', ':']));
     starts_well && !ends_early && text.chars().all(is_printable) && resolve(text).is_none() && !could_be_retyped(text)
 }
 

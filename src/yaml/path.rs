@@ -49,9 +49,13 @@ impl Path {
 
     /// Takes the entry at this path out of its mapping.
     pub fn remove(&self, root: &mut Value) {
-        if let Some((Step::Key(key), parent)) = self.0.split_last() {
-            Self(parent.to_vec()).entry(root).and_then(Value::as_object_mut).map(|map| map.shift_remove(key));
+        if let Some(Step::Key(key)) = self.0.last() {
+            self.parent().entry(root).and_then(Value::as_object_mut).map(|map| map.shift_remove(key));
         }
+    }
+
+    pub fn parent(&self) -> Self {
+        Self(self.0[..self.0.len().saturating_sub(1)].to_vec())
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {

@@ -44,7 +44,10 @@ fn other_files_change_in_the_version_only() {
     let project = Sandbox::example();
     let texts = [
         ("chart/Chart.yaml", "name: m # keep\r\nversion: VERSION\r\nappVersion: \"vVERSION\"\r\n"),
-        ("chart/values.yaml", "image:\n  tag: VERSION\nsidecar:\n  tag: 11.2.0\n"),
+        (
+            "chart/values.yaml",
+            "image:\n  tag: VERSION\nsidecar:\n  tag: 11.2.0\nredis: {repository: redis, tag: 1.2.0}\n",
+        ),
         ("kustomization.yaml", "images:\n- name: controller\n  newTag: vVERSION\n"),
         (
             "Cargo.toml",
@@ -53,6 +56,7 @@ fn other_files_change_in_the_version_only() {
         ("package.json", "{\n\t\"version\": \"VERSION\",\n\t\"dependencies\": {\"other\": \"1.2.0\"}\n}"),
         ("Makefile", "TAG ?= VERSION\nOTHER_TAG = 1.2.0\n"),
         ("main.go", "const Release = \"VERSION\" // since 1.2.0\n"),
+        ("RELEASE", "\u{feff}vVERSION\r\n"),
     ];
     texts.iter().for_each(|(name, text)| project.write(name, text.replace("VERSION", "1.2.0")));
     project.configure("/bump/files", texts.iter().map(|(name, _)| json!({"path": name})).collect());
@@ -127,7 +131,33 @@ fn an_operand_moves_by_itself() {
     project.configure("/values/memcached", json!("v1.6.9"));
     project.ok("bump patch --operand memcached");
     assert_eq!(project.yaml("olmship.yaml")["values"]["memcached"], "v1.6.10");
+    project.configure("/values/memcached", json!("1.6"));
+    project.ok("bump minor --operand memcached");
+    assert_eq!(project.yaml("olmship.yaml")["values"]["memcached"], "1.7");
     assert_eq!(version(&project), "1.2.0");
+}
+
+#[test]
+fn another_images_tag_is_left_alone() {
+    let project = Sandbox::example();
+    project.write("config/proxy/kustomization.yaml", "images: [{name: proxy, newTag: v0.15.0}]\n");
+    project.configure("/bump/files", json!([{"path": "config/*/kustomization.yaml"}]));
+    project.ok("bump patch");
+    assert!(project.read("config/proxy/kustomization.yaml").contains("v0.15.0"));
+}
+
+#[test]
+fn a_rerun_finishes_the_commit_and_the_tag() {
+    let project = Sandbox::example();
+    project.commit("start");
+    project.ok("bump minor");
+    for _ in 0..2 {
+        project.ok("bump 1.3.0 --tag");
+        assert_eq!(
+            (project.git("describe"), project.git("rev-list --count HEAD"), project.git("status --porcelain")),
+            ("v1.3.0".into(), "2".into(), String::new())
+        );
+    }
 }
 
 #[test]

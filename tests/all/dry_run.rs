@@ -120,3 +120,26 @@ fn a_hub_in_git_gives_up_only_this_package() {
     let is_cached = |file: &str| cached.contains(&project.git(&format!("-C ../hub rev-parse HEAD:{file}")));
     assert!(is_cached(&format!("{PACKAGE}/ci.yaml")) && !is_cached("operators/other/1.0.0/big.yaml"));
 }
+
+#[test]
+fn the_wrong_folder_does_not_pass_for_an_empty_hub() {
+    let project = Sandbox::example();
+    project.run("check --set hubs.openshift.repo=example/hubs/openshift/operators").exits(2).says("holds `operators/`");
+    project.run("check .").exits(2).says("is a project");
+}
+
+#[test]
+fn a_hub_that_cannot_be_read_stops_a_bump() {
+    let project = Sandbox::example();
+    project.configure("/version", json!("1.0.0"));
+    project.configure("/hubs/openshift/repo", json!(format!("file://{}", project.path("../absent").display())));
+    assert_eq!(project.run("release --dry-run --bump minor --format json").exits(3).json()["version"], "1.0.0");
+}
+
+#[test]
+fn another_tools_folder_in_dist_is_left_alone() {
+    let project = Sandbox::example();
+    project.write("dist/images/oci-layout", "theirs");
+    project.run("push --dry-run").exits(2).says("was not written by olmship");
+    assert_eq!(project.read("dist/images/oci-layout"), "theirs");
+}

@@ -39,10 +39,14 @@ fn a_refused_example_stops_only_the_release_that_brings_it() {
 #[test]
 fn a_rendered_catalog_counts_over_its_template() {
     let sandbox = Sandbox::empty();
-    let folder = cases("rule-cases.yaml")["hub/missing-release-config"].write(&sandbox, "widget", "example.com/widget:1");
+    let folder =
+        cases("rule-cases.yaml")["hub/missing-release-config"].write(&sandbox, "widget", "example.com/widget:1");
     sandbox.ok(&format!("graph {folder}")).says("1.0.0  head");
     let entries = json!([{"name": "widget.v1.0.0"}, {"name": "widget.v1.1.0", "skips": ["widget.v1.0.0"]}]);
-    sandbox.write("hub/catalogs/v4.19/widget/catalog.yaml", json!({"schema": "olm.channel", "name": "stable", "entries": entries}).to_string());
+    sandbox.write(
+        "hub/catalogs/v4.19/widget/catalog.yaml",
+        json!({"schema": "olm.channel", "name": "stable", "entries": entries}).to_string(),
+    );
     sandbox.ok(&format!("graph {folder}")).says("1.0.0  -> 1.1.0 (skips)");
 }
 

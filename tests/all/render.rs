@@ -21,7 +21,8 @@ fn drift_is_shown_as_a_diff_and_not_written() {
 fn a_stale_file_is_removed() {
     let project = Sandbox::example();
     project.write("bundle/manifests/old.yaml", "kind: Old");
-    project.ok("render");
+    project.write(format!("{CSV_TEMPLATE}~"), "an editor's backup");
+    project.ok("render").says("Removed bundle/manifests/old.yaml");
     assert_eq!(files(&project.path("bundle")), files(&repository().join("bundle")));
 }
 

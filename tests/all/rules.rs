@@ -135,6 +135,18 @@ fn a_finding_names_the_line_that_the_user_must_edit() {
 }
 
 #[test]
+fn a_finding_about_a_setting_names_the_config() {
+    let project = Sandbox::example();
+    project.append("olmship.yaml", "replaces: 0.9.0\ndefaultChannel: fast\n");
+    let (findings, last) =
+        (project.run("check --format json").findings(), project.read("olmship.yaml").lines().count());
+    for (rule, line) in [("graph/replaces-missing", last - 1), ("graph/unknown-default-channel", last)] {
+        let finding = findings.iter().find(|finding| finding["rule"] == rule).unwrap();
+        assert_eq!((&finding["file"], &finding["line"]), (&json!("olmship.yaml"), &json!(line)));
+    }
+}
+
+#[test]
 fn a_broken_file_hides_no_other_finding() {
     let project = Sandbox::example();
     project.write("bundle/manifests/a.yaml", "a: [");

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::diagnostics::tally;
 use crate::check::Outcome;
 use crate::cli::Format;
+use crate::config::Project;
 use crate::diagnostic::{Finding, Severity};
 use crate::submit::markdown;
 use crate::{progress, secret};
@@ -54,7 +55,9 @@ pub fn annotations(findings: &[Finding]) -> String {
 /// GitHub wants paths from the checkout's root, wherever the step runs.
 pub(super) fn in_workspace(file: &Path) -> String {
     let from_root = || {
-        let root = Path::new(&std::env::var_os("GITHUB_WORKSPACE")?).canonicalize().ok()?;
+        let repository = || Project::boundary(Path::new("."));
+        let root = std::env::var_os("GITHUB_WORKSPACE")
+            .map_or_else(repository, |root| Path::new(&root).canonicalize().ok())?;
         Some(file.canonicalize().ok()?.strip_prefix(root).ok()?.to_owned())
     };
     from_root().as_deref().unwrap_or(file).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")

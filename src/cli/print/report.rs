@@ -91,19 +91,17 @@ fn observations(test: &TestResult) -> String {
         format!("  {} {text}\n", styled(color.on_default().bold(), format_args!("{word:<7}")))
     };
     let proved = test.proved.iter().map(|fact| mark(AnsiColor::Green, "ok", fact));
-    let failure = test.failure.iter().map(|failure| mark(AnsiColor::Red, "FAILED", failure));
+
     // The bar keeps a line of a log from being read as a command to the CI runner.
-    let details = test
-        .failure
-        .iter()
-        .flat_map(|failure| &failure.details)
-        .flat_map(|detail| detail.lines())
-        .map(|line| format!("          | {line}\n"));
-    let warnings = test.warnings.iter().map(|warning| mark(AnsiColor::Yellow, "warning", warning));
+    let barred = |text: &str| text.replace('\r', "").replace('\n', "\n          | ");
+    let failure = test.failure.iter().map(|failure| {
+        mark(AnsiColor::Red, "FAILED", &barred(&[&[failure.to_string()], &failure.details[..]].concat().join("\n")))
+    });
+    let warnings = test.warnings.iter().map(|warning| mark(AnsiColor::Yellow, "warning", &barred(warning)));
     format!(
         "{}\n{}\n",
         bold(format_args!("{} on {}", test.name(), test.context)),
-        proved.chain(failure).chain(details).chain(warnings).collect::<String>()
+        proved.chain(failure).chain(warnings).collect::<String>()
     )
 }
 

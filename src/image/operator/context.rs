@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::Recipe;
+use crate::config::Builder;
 use crate::diagnostic::Problem;
 use crate::files;
 use crate::image::layer::Hashing;
@@ -24,7 +25,7 @@ pub(super) fn paths(recipe: &Recipe) -> Result<(PathBuf, PathBuf), Problem> {
 
 pub(super) fn hash(recipe: &Recipe) -> Result<String> {
     let (dockerfile, context) = paths(recipe)?;
-    let ignored = Ignored::read(&context);
+    let ignored = Ignored::read(&context, super::builder::choose(recipe.config.images.operator.builder).ok());
     let is_root = context.canonicalize()? == recipe.project.root().canonicalize()?;
     let hub_output: Vec<_> = recipe.config.hubs.keys().map(|hub| format!("dist/{hub}/")).collect();
     let is_own_output = |name: &str| {
@@ -35,7 +36,7 @@ pub(super) fn hash(recipe: &Recipe) -> Result<String> {
     for name in files::list(&context)?.into_iter().filter(|name| !is_own_output(name) && !ignored.covers(name)) {
         let path = context.join(&name);
         let mut add = || match fs::symlink_metadata(&path)? {
-            file if file.is_file() => write!(hashing, "{name}\0{}\0", file.len())
+            file if file.is_file() => write!(hashing, "{name}\0{}\0{}\0", file.len(), is_executable(&file))
                 .and_then(|()| io::copy(&mut File::open(&path)?, &mut hashing).map(drop)),
             _ => write!(hashing, "{name}\0{}\0", fs::read_link(&path).unwrap_or_default().display()),
         };
@@ -44,13 +45,24 @@ pub(super) fn hash(recipe: &Recipe) -> Result<String> {
     Ok(hashing.finish().1)
 }
 
+#[cfg(unix)]
+fn is_executable(file: &fs::Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::mode(file) & 0o100 != 0
+}
+
+#[cfg(not(unix))]
+fn is_executable(_: &fs::Metadata) -> bool {
+    false
+}
+
 /// The patterns of `.containerignore` or `.dockerignore`, each with whether it leaves out or takes back in.
 struct Ignored(Vec<(GlobMatcher, bool)>);
 
 impl Ignored {
-    fn read(context: &Path) -> Self {
+    fn read(context: &Path, builder: Option<Builder>) -> Self {
         let text = [".containerignore", ".dockerignore"]
             .into_iter()
+            .skip((builder == Some(Builder::Docker)).into())
             .find_map(|name| files::read_text(&context.join(name)).ok())
             .unwrap_or_default();
         let pattern = |line: &str| {

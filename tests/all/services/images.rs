@@ -180,6 +180,8 @@ fn a_tag_that_a_hub_has_published_is_never_moved() {
     project.copy(&project.path("dist/operatorhub/operators"), "example/hubs/operatorhub/operators");
     project.append("example/operator/operator.sh", "# changed again\n");
     assert_eq!(operator(), second);
+    project.configure("/hubs/openshift", json!({"repo": "example/hubs/openshift"}));
+    assert_eq!(project.ok(&format!("{PUSH} --hub openshift")).column("images", "digest")[0], second);
 }
 
 #[test]

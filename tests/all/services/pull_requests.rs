@@ -49,6 +49,10 @@ fn a_rerun_does_nothing_updates_or_stops_as_the_branch_requires() {
     assert_eq!(states(project.ok(&format!("{SUBMIT} --force"))), json!(["updated", "unchanged"]));
     gitea.assert_one_pull_of_one_commit("operatorhub");
 
+    project.configure("/submit/author", json!({"name": "Other Bot", "email": "other@example.com"}));
+    assert_eq!(states(project.ok(&format!("{SUBMIT} --force"))), json!(["updated", "updated"]));
+    assert!(gitea.assert_one_pull_of_one_commit("openshift").ends_with("Signed-off-by: Other Bot <other@example.com>"));
+
     project.run(&format!("{SUBMIT} --set version=1.3.0")).exits(1).says("the pull request for 1.2.0 is still open");
 
     gitea.close("operatorhub");
@@ -233,7 +237,7 @@ fn a_hub_of_80000_files_costs_under_10_mb() {
     });
     gitea.proxy.pass_all();
     project.ok(&format!("{SUBMIT} --hub openshift"));
-    
+
     assert!(gitea.proxy.bytes() < 10_000_000, "moved {} bytes", gitea.proxy.bytes());
     gitea.assert_one_pull_of_one_commit("openshift");
 }

@@ -94,10 +94,8 @@ fn check_channels(history: &History, earlier: &[Bundle], bundle: &Bundle, report
     let opens_channel = bundle.channels().any(|channel| !is_in(previous, channel));
     // `stable-1.2` is expected to end where `stable-1.3` begins.
     let is_superseded = |channel: &str| opens_channel && channel.contains(|c: char| c.is_ascii_digit());
-    let left: Vec<_> = previous
-        .channels()
-        .filter(|channel| !is_in(bundle, channel) && !is_superseded(channel))
-        .collect();
+    let left: Vec<_> =
+        previous.channels().filter(|channel| !is_in(bundle, channel) && !is_superseded(channel)).collect();
     if let Some((before, version)) =
         previous.annotation(key::CHANNELS).zip(previous.version()).filter(|_| !left.is_empty() && is_release(bundle))
     {

@@ -89,6 +89,8 @@ fn check_example(example: Object, crd: Crd, schema: Node, report: &mut Report) {
 pub fn excuse_inherited(findings: &mut [Finding], previous: &Bundle) {
     let mut inherited = Report::default();
     previous.csv().into_iter().for_each(|csv| check(previous, csv, &mut inherited));
-    let is_inherited = |finding: &&mut Finding| finding.rule == INVALID_EXAMPLE.name && inherited.0.iter().any(|old| old.message == finding.message);
+    let is_inherited = |finding: &&mut Finding| {
+        finding.rule == INVALID_EXAMPLE.name && inherited.0.iter().any(|old| old.message == finding.message)
+    };
     findings.iter_mut().filter(is_inherited).for_each(|finding| finding.severity = Severity::Warning);
 }

@@ -1,0 +1,35 @@
+use super::rehearsal::connect;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use futures_util::future::try_join_all;
+
+use crate::bundle::Bundle;
+use crate::check;
+use crate::cluster::{self, Cluster};
+use crate::config::Project;
+
+/// Removes what killed or kept tests have left: of the packages at `path` or in the project, or else of any.
+/// Returns the namespaces that it removed, by context.
+pub async fn clean_up(
+    path: Option<&Path>,
+    project: Option<&Project>,
+    contexts: &[String],
+) -> Result<BTreeMap<String, Vec<String>>> {
+    let packages: Vec<String> = match (path, project) {
+        (Some(path), _) => check::Subject::at(path)?
+            .packages(None)?
+            .iter()
+            .map(|package| package.bundles.last().map_or(package.name.as_str(), Bundle::package).to_owned())
+            .collect(),
+        (None, Some(Project { config, .. })) => {
+            config.hubs.values().filter_map(|hub| hub.package.clone()).chain([config.package.clone()]).collect()
+        }
+        (None, None) => Vec::new(),
+    };
+    let clean = async |cluster: &Cluster| {
+        anyhow::Ok((cluster.context.clone(), cluster::remove_leftovers(cluster, &packages).await?))
+    };
+    Ok(try_join_all(connect(project, contexts).await?.iter().map(clean)).await?.into_iter().collect())
+}
