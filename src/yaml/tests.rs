@@ -197,6 +197,12 @@ proptest! {
     }
 }
 
+#[test]
+fn tidying_keeps_a_second_byte_order_mark() {
+    let document = parse("\u{feff}\u{feff}---\na\n").unwrap();
+    assert_eq!(read(&tidy(&document)), document.root().to_json());
+}
+
 /// JSON's numbers have one type: `1.0` is `1`.
 fn same_json(a: &Value, b: &Value) -> bool {
     match (a, b) {

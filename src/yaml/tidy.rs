@@ -8,7 +8,7 @@ use super::lint::lint;
 /// loses its comments.
 pub fn tidy(document: &Document) -> String {
     let text = document.text().trim_start_matches('\u{feff}');
-    if document.is_single() && lint(document).is_empty() {
+    if text == document.text() && document.is_single() && lint(document).is_empty() {
         return text.to_owned();
     }
     let mut mended = String::with_capacity(text.len());
