@@ -22,6 +22,7 @@ use crate::retry::{Transient, is_transient, retry};
 pub type Kind<'a> = (&'a str, &'a str);
 
 pub const NAMESPACE: Kind = ("v1", "Namespace");
+pub const JOB: Kind = ("batch/v1", "Job");
 pub const POD: Kind = ("v1", "Pod");
 pub const EVENT: Kind = ("v1", "Event");
 pub const SECRET: Kind = ("v1", "Secret");

@@ -6,7 +6,8 @@ use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 
 use super::api::{
-    CATALOG_SOURCE, CSV, Cluster, DEPLOYMENT, EVENT, Fields, INSTALL_PLAN, Kind, POD, REPLICA_SET, SECRET, SUBSCRIPTION,
+    CATALOG_SOURCE, CSV, Cluster, DEPLOYMENT, EVENT, Fields, INSTALL_PLAN, JOB, Kind, POD, REPLICA_SET, SECRET,
+    SUBSCRIPTION,
 };
 use super::cleanup::Ledger;
 use super::diagnosis::{self, Cause, Doubts};
@@ -17,12 +18,10 @@ use crate::bundle::Bundle;
 use crate::progress;
 
 const OLM_KINDS: [Kind; 4] = [CATALOG_SOURCE, SUBSCRIPTION, INSTALL_PLAN, CSV];
-const JOB: Kind = ("batch/v1", "Job");
 const SERVICE_ACCOUNT: Kind = ("v1", "ServiceAccount");
 /// Where trouble shows, and what operators most often make.
 const WORKLOAD_KINDS: [Kind; 9] =
     [POD, EVENT, REPLICA_SET, DEPLOYMENT, SECRET, SERVICE_ACCOUNT, ("apps/v1", "StatefulSet"), JOB, ("v1", "Service")];
-const UNPACKED: &str = "olmship/unpacked-bundles";
 /// Seconds without a plan, and without a word from OLM, after which none will come.
 const SILENCE: u64 = 45;
 
@@ -124,7 +123,7 @@ impl Run<'_> {
         }
         // What needs the operator's own CRDs must wait for the install; the rest may be what the operator needs to start.
         let waiting = self.apply_setup(self.setup.objects.iter().collect()).await?;
-        self.connect_catalog().await?;
+        self.await_catalogs().await?;
         let subscription = cluster.create(&install::subscription(scenario, &home, self.setup.config.approval)).await?;
         for (number, bundle) in scenario.stages.iter().enumerate() {
             self.await_csv(bundle, if number == 0 { "install" } else { "upgrade to" }).await?;
@@ -198,7 +197,8 @@ impl Run<'_> {
             {
                 self.cluster.merge(plan, &json!({"spec": {"approved": true}})).await?;
             }
-            self.announce_unpacked_bundles().await?;
+            self.tend_catalog().await?;
+            self.hasten_subscription().await?;
             let mut causes = diagnosis::install_causes(snapshot, name);
             let is_unpacking = snapshot.of(SUBSCRIPTION).any(|subscription| {
                 subscription.condition("BundleUnpacking").is_some_and(|condition| condition["status"] == "True")
@@ -221,21 +221,6 @@ impl Run<'_> {
             });
             self.wait(&stage, deadline, &mut doubts, causes, Cause::new("", state, 0)).await?;
         }
-    }
-
-    /// OLM looks at its unpack jobs only every five seconds, but at once when the Subscription changes.
-    async fn announce_unpacked_bundles(&self) -> Result<()> {
-        let snapshot = &self.watch.snapshot;
-        let is_unpacked =
-            |job: &&Value| job["metadata"]["labels"]["olm.managed"] == "true" && job.condition("Complete").is_some();
-        let unpacked = snapshot.of(JOB).filter(is_unpacked).count().to_string();
-        let is_news = |subscription: &&Value| {
-            subscription["metadata"]["annotations"][UNPACKED].as_str().unwrap_or("0") != unpacked
-        };
-        for subscription in snapshot.of(SUBSCRIPTION).filter(is_news) {
-            self.cluster.merge(subscription, &json!({"metadata": {"annotations": {UNPACKED: unpacked}}})).await?;
-        }
-        Ok(())
     }
 
     /// A pod takes its pull secrets from its account when it is created, so one that came too early is made again.

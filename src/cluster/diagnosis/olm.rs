@@ -36,13 +36,12 @@ pub fn install_causes(snapshot: &Snapshot, target: &str) -> Vec<Cause> {
             ("ResolutionFailed", "OLM finds nothing to install"),
         ] {
             let condition = subscription.condition(name).filter(|condition| condition["status"] == "True");
-            // Until every catalog answers, resolution fails with a connection error that passes.
             causes.extend(condition.map(|condition| {
-                Cause::new(
-                    name,
-                    format!("{what}: {}", condition.text("/message")),
-                    if condition.text("/message").contains("rpc error") { 90 } else { 12 },
-                )
+                let message = condition.text("/message");
+                // Resolution fails until every catalog answers, and while the CSV before is being removed.
+                let may_pass =
+                    ["error using catalogsource", "rpc error", "@existing"].iter().any(|words| message.contains(words));
+                Cause::new(name, format!("{what}: {message}"), if may_pass { 90 } else { 12 })
             }));
         }
     }
