@@ -2,6 +2,7 @@
 
 mod cel;
 mod diff;
+mod format;
 mod pattern;
 mod stored;
 mod structural;

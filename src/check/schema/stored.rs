@@ -61,6 +61,10 @@ pub fn stored_form(schema: Node, resource: Node, prunes: bool) -> Value {
     store(schema, resource, prunes, true)
 }
 
+pub(super) fn stored_field_count(schema: Node, object: Node) -> usize {
+    store(schema, object, true, false).as_object().map_or(0, Map::len)
+}
+
 fn store(schema: Node, value: Node, prunes: bool, is_resource: bool) -> Value {
     match value.kind() {
         _ if !schema.exists() => value.to_json(),

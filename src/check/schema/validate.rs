@@ -1,11 +1,7 @@
 //! A value against a schema.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
-
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-
-use super::{INT_OR_STRING, LIST_KEYS, LIST_TYPE, field_schema, pattern};
+use super::stored::stored_field_count;
+use super::{INT_OR_STRING, LIST_KEYS, LIST_TYPE, field_schema, format, pattern};
 use crate::diagnostic::listed;
 use crate::yaml::{Kind, Node};
 
@@ -73,7 +69,10 @@ impl<'a> Validator<'a> {
         let passes = |part: &Node<'a>| violations(*part, value, self.defaults).is_empty();
         let (holds, demand) = match keyword {
             "type" => (
-                has_type(value, constraint.text()) || schema.get(INT_OR_STRING).is_true(),
+                has_type(value, constraint.text())
+                    || schema.get(INT_OR_STRING).is_true()
+                    // The API server lets any list pass for a string that has a format.
+                    || (value.is_list() && constraint.text() == "string" && format::is_known(schema.get("format").text())),
                 format!("be of type {}", constraint.text()),
             ),
             INT_OR_STRING => (
@@ -85,7 +84,7 @@ impl<'a> Validator<'a> {
                 format!("be one of {}", listed(constraint.items())),
             ),
             "pattern" => (pattern::matches(constraint.text(), value.as_str()?)?, format!("match {constraint}")),
-            "format" => (has_format(value, constraint.text()), format!("have the format {constraint}")),
+            "format" => (format::fits(constraint.text(), value.as_str()?), format!("have the format {constraint}")),
             "multipleOf" => (
                 ((value.as_f64()? / constraint.as_f64()?).round() * constraint.as_f64()? - value.as_f64()?).abs()
                     < 1e-9,
@@ -118,31 +117,34 @@ impl<'a> Validator<'a> {
                 "fit exactly one schema of `oneOf`".to_owned(),
             ),
             "not" => (!passes(&constraint), "not fit the schema of `not`".to_owned()),
-            _ => return broken_bound(schema, keyword, constraint.as_f64()?, value),
+            _ => return self.broken_bound(schema, keyword, constraint.as_f64()?, value),
         };
         (!holds).then(|| format!("must {demand}"))
     }
-}
 
-fn broken_bound(schema: Node, keyword: &str, bound: f64, value: Node) -> Option<String> {
-    let (side, measure) = keyword.split_at_checked(3)?;
-    let (size, unit) = match (measure, value.kind()) {
-        ("imum", Kind::Number) => (value.as_f64()?, ""),
-        ("Length", Kind::String) => (value.text().chars().count() as f64, " characters"),
-        ("Items", Kind::List) => (value.items().count() as f64, " items"),
-        ("Properties", Kind::Map) => (value.keys().count() as f64, " fields"),
-        _ => return None,
-    };
-    let is_exclusive = |keyword| unit.is_empty() && schema.get(keyword).is_true();
-    let relation = match side {
-        "min" if is_exclusive("exclusiveMinimum") => (size <= bound).then_some("above"),
-        "max" if is_exclusive("exclusiveMaximum") => (size >= bound).then_some("below"),
-        "min" => (size < bound).then_some("at least"),
-        "max" => (size > bound).then_some("at most"),
-        _ => None,
-    };
-    let unit = if bound == 1.0 { unit.trim_end_matches('s') } else { unit };
-    Some(format!("must {} {} {bound}{unit}", if unit.is_empty() { "be" } else { "have" }, relation?))
+    fn broken_bound(&self, schema: Node, keyword: &str, bound: f64, value: Node) -> Option<String> {
+        let (side, measure) = keyword.split_at_checked(3)?;
+        let (size, unit) = match (measure, value.kind()) {
+            ("imum", Kind::Number) => (value.as_f64()?, ""),
+            ("Length", Kind::String) => (value.text().chars().count() as f64, " characters"),
+            ("Items", Kind::List) => (value.items().count() as f64, " items"),
+            ("Properties", Kind::Map) if self.defaults == Defaults::Applied && schema.get("type").exists() => {
+                (stored_field_count(schema, value) as f64, " fields")
+            }
+            ("Properties", Kind::Map) => (value.keys().count() as f64, " fields"),
+            _ => return None,
+        };
+        let is_exclusive = |keyword| unit.is_empty() && schema.get(keyword).is_true();
+        let relation = match side {
+            "min" if is_exclusive("exclusiveMinimum") => (size <= bound).then_some("above"),
+            "max" if is_exclusive("exclusiveMaximum") => (size >= bound).then_some("below"),
+            "min" => (size < bound).then_some("at least"),
+            "max" => (size > bound).then_some("at most"),
+            _ => None,
+        };
+        let unit = if bound == 1.0 { unit.trim_end_matches('s') } else { unit };
+        Some(format!("must {} {} {bound}{unit}", if unit.is_empty() { "be" } else { "have" }, relation?))
+    }
 }
 
 fn has_type(value: Node, name: &str) -> bool {
@@ -153,21 +155,6 @@ fn has_type(value: Node, name: &str) -> bool {
         "boolean" => value.kind() == Kind::Bool,
         "number" => value.kind() == Kind::Number,
         "integer" => value.as_f64().is_some_and(|number| number.fract() == 0.0),
-        _ => true,
-    }
-}
-
-/// Formats whose grammar is not plain enough to be sure of always pass.
-fn has_format(value: Node, format: &str) -> bool {
-    let Some(text) = value.as_str() else { return true };
-    match format {
-        "date-time" => text.contains(['T', 't']) && text.parse::<jiff::Timestamp>().is_ok(),
-        "date" => text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok(),
-        "byte" => STANDARD.decode(text).is_ok(),
-        "ipv4" => text.parse::<Ipv4Addr>().is_ok(),
-        "ipv6" => text.parse::<Ipv6Addr>().is_ok(),
-        "uuid" => text.chars().filter(|c| *c != '-').map(|c| c.is_ascii_hexdigit()).eq([true; 32]),
-        "email" => text.contains('@'),
         _ => true,
     }
 }

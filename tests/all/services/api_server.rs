@@ -8,6 +8,8 @@ use super::{Server, eventually};
 use crate::support::http::{call, free_port};
 use crate::support::{Sandbox, succeed};
 
+pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+
 pub struct ApiServer {
     _servers: Vec<Server>,
     /// A `kubectl proxy`, for the test's own requests.

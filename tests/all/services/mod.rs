@@ -6,6 +6,7 @@ mod github;
 mod images;
 mod pull_requests;
 mod replayed_olm;
+mod schemas;
 mod tools;
 
 use std::net::TcpStream;

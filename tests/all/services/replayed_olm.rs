@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::api_server::ApiServer;
+use super::api_server::{ApiServer, CRDS};
 use super::{Server, eventually, registry};
 use crate::support::{Run, Sandbox, cases, files, succeed};
 
-const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const OLM: &str = "/apis/operators.coreos.com/v1alpha1";
 const NAMESPACES: &str = "/api/v1/namespaces";
 
