@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
-use regex_syntax::ast::{self, ErrorKind};
+use regex_syntax::ast::RepetitionRange::{AtLeast, Bounded, Exactly};
+use regex_syntax::ast::{self, Ast, ErrorKind, RepetitionKind};
 
 type Cache<T> = LazyLock<Mutex<HashMap<String, T>>>;
 
@@ -19,18 +20,44 @@ fn cached<T: Clone>(cache: &Cache<T>, pattern: &str, make: impl FnOnce() -> T) -
     })
 }
 
-/// Why Go refuses a pattern. Only what both dialects refuse counts, since Go's is the laxer.
+/// Why Go refuses a pattern. Of what the parser here refuses only some counts, since Go's is the laxer.
 pub(super) fn refusal(pattern: &str) -> Option<&'static str> {
     static REFUSALS: Cache<Option<&'static str>> = LazyLock::new(Mutex::default);
-    cached(&REFUSALS, pattern, || match ast::parse::Parser::new().parse(&from_go(pattern)).err()?.kind() {
-        ErrorKind::UnsupportedLookAround => Some("Go has no look-ahead or look-behind"),
-        ErrorKind::UnsupportedBackreference if !pattern.contains("\\0") => Some("Go has no back-references"),
-        ErrorKind::GroupUnclosed | ErrorKind::GroupUnopened => Some("its parentheses do not pair up"),
-        ErrorKind::ClassUnclosed => Some("a `[` is never closed"),
-        ErrorKind::ClassRangeInvalid => Some("a range in brackets runs backwards"),
-        ErrorKind::RepetitionMissing if !pattern.contains('{') => Some("`*`, `+` or `?` has nothing to repeat"),
-        _ => None,
+    cached(&REFUSALS, pattern, || match ast::parse::Parser::new().parse(&from_go(pattern)) {
+        Ok(tree) => ast::visit(&tree, Repetitions).err(),
+        Err(error) => match error.kind() {
+            ErrorKind::UnsupportedLookAround => Some("Go has no look-ahead or look-behind"),
+            ErrorKind::UnsupportedBackreference if !pattern.contains("\\0") => Some("Go has no back-references"),
+            ErrorKind::GroupUnclosed | ErrorKind::GroupUnopened => Some("its parentheses do not pair up"),
+            ErrorKind::ClassUnclosed => Some("a `[` is never closed"),
+            ErrorKind::ClassRangeInvalid => Some("a range in brackets runs backwards"),
+            ErrorKind::RepetitionMissing if !pattern.contains('{') => Some("`*`, `+` or `?` has nothing to repeat"),
+            _ => None,
+        },
     })
+}
+
+/// Finds the repetitions that only Go refuses.
+struct Repetitions;
+
+impl ast::Visitor for Repetitions {
+    type Output = ();
+    type Err = &'static str;
+
+    fn finish(self) -> Result<(), Self::Err> {
+        Ok(())
+    }
+
+    fn visit_pre(&mut self, part: &Ast) -> Result<(), Self::Err> {
+        let Ast::Repetition(repetition) = part else { return Ok(()) };
+        match (&*repetition.ast, &repetition.op.kind) {
+            (Ast::Repetition(_), _) => Err("Go cannot repeat a repetition without parentheses"),
+            (_, RepetitionKind::Range(Exactly(1001..) | AtLeast(1001..) | Bounded(_, 1001..))) => {
+                Err("Go counts repetitions only up to 1000")
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// `None` when the pattern cannot be compiled here.

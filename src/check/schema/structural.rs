@@ -1,6 +1,8 @@
 //! Why the API server would refuse a schema. The source is apiextensions-apiserver's
 //! `validation.go` and its `schema` package.
 
+use std::collections::HashSet;
+
 use super::stored::find_dropped;
 use super::{CEL_RULES, Defaults, EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, PRESERVES, pattern, violations};
 use crate::yaml::Node;
@@ -226,18 +228,27 @@ impl<'a> Judge<'a> {
             "a list type is `atomic`, `set` or `map`, on an array",
         );
         match setting.text() {
-            "set" => self.refuse_if(
-                items.get("type").text() == "object" && items.get("x-kubernetes-map-type").text() != "atomic",
-                setting,
-                "objects in a set need `x-kubernetes-map-type: atomic`",
-            ),
+            "set" => {
+                self.refuse_if(
+                    items.get("type").text() == "object" && items.get("x-kubernetes-map-type").text() != "atomic",
+                    setting,
+                    "objects in a set need `x-kubernetes-map-type: atomic`",
+                );
+                self.refuse_if(
+                    matches!(items.get(LIST_TYPE).text(), "set" | "map"),
+                    setting,
+                    "lists in a set must be atomic",
+                );
+            }
             "map" => {
                 self.refuse_if(
                     schema.get(LIST_KEYS).is_empty() || items.get("type").text() != "object",
                     setting,
                     "a list of type `map` needs objects as items, and `x-kubernetes-list-map-keys`",
                 );
+                let mut seen = HashSet::new();
                 for key in schema.get(LIST_KEYS).items() {
+                    self.refuse_if(!seen.insert(key.text()), key, "this map key is named twice");
                     let field = items.get("properties").get(key.text());
                     let is_always_there =
                         field.get("default").is_set() || items.get("required").texts().any(|name| name == key.text());
