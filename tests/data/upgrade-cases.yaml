@@ -52,6 +52,11 @@ binding-skips-a-release:
 role-binding-skips-a-release:
   old: {manifests/binding.yaml: *binding, manifests/binding.yaml#/kind: RoleBinding}
   third: {manifests/binding.yaml: *binding, manifests/binding.yaml#/kind: RoleBinding, manifests/binding.yaml#/roleRef/name: edit}
+  stalls: roleRef
+  finds: [error upgrade/immutable-field-changed]
+secret-skips-a-release:
+  old: {manifests/secret.yaml: &key {apiVersion: v1, kind: Secret, metadata: {name: key}}}
+  third: {manifests/secret.yaml: *key, manifests/secret.yaml#/type: example.com/key}
 config-changed:
   all: {manifests/map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {level: a}}}
   new: {manifests/map.yaml#/data/level: b}

@@ -41,13 +41,14 @@ pub fn check_step(step: &Step) -> Vec<Finding> {
 }
 
 impl<'a> Step<'a> {
-    /// What the cluster holds under an object's name. Objects in its namespace go with the CSV that brought
-    /// them, but cluster-wide ones stay, so one that `old` lacks may be left from an earlier version.
+    /// What the cluster holds under an object's name. Most objects go with the CSV that brought them, but
+    /// cluster-wide ones and bindings stay, so one that `old` lacks may be left from an earlier version.
     fn on_cluster(&self, object: Object) -> Option<Object<'a>> {
         let within = |bundle: &'a Bundle| {
             bundle.objects().find(|other| other.kind() == object.kind() && other.name() == object.name())
         };
-        let is_never_deleted = [CRD_KIND, "PriorityClass", "ClusterRoleBinding"].contains(&object.kind());
+        let is_never_deleted =
+            [CRD_KIND, "PriorityClass", "ClusterRoleBinding", "RoleBinding"].contains(&object.kind());
         within(self.old).or_else(|| is_never_deleted.then(self.lineage)?.into_iter().find_map(within))
     }
 }
