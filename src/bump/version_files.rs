@@ -23,15 +23,14 @@ struct Change<'a> {
     to: String,
 }
 
-/// Each file with the entries that name it, and whether each does so by a pattern.
-pub(super) fn named(project: &Project) -> Result<IndexMap<PathBuf, Vec<(&VersionFile, bool)>>, Problem> {
+/// Each file with the entries that name it.
+pub(super) fn named(project: &Project) -> Result<IndexMap<PathBuf, Vec<&VersionFile>>, Problem> {
     let mut entries: IndexMap<_, Vec<_>> = IndexMap::new();
     for (entry, node) in project.config.bump.files.iter().zip(project.setting().at("bump.files").items()) {
-        let is_pattern = entry.path.contains(['*', '?']);
-        let paths = if is_pattern { matching(project, &entry.path) } else { Ok(vec![project.path(&entry.path)]) };
+        let paths = if entry.is_glob() { matching(project, &entry.path) } else { Ok(vec![project.path(&entry.path)]) };
         for path in paths.map_err(|problem| problem.at(node.get("path").location()))? {
             project.require_own(&path).map_err(|problem| problem.at(node.get("path").location()))?;
-            entries.entry(path).or_default().push((entry, is_pattern));
+            entries.entry(path).or_default().push(entry);
         }
     }
     Ok(entries)
@@ -39,18 +38,15 @@ pub(super) fn named(project: &Project) -> Result<IndexMap<PathBuf, Vec<(&Version
 
 pub(super) fn edits(project: &Project, from: &Version, to: &Version) -> Result<Vec<Edit>, Problem> {
     let change = Change { project, from: from.to_string(), to: to.to_string() };
-    let edit = |(path, entries): (&PathBuf, &Vec<(&VersionFile, bool)>)| {
+    let edit = |(path, entries): (&PathBuf, &Vec<&VersionFile>)| {
         Edit::of(path, |text| {
-            entries.iter().try_fold(text.to_owned(), |text, (entry, is_pattern)| {
-                match change.apply(entry, path, &text)? {
-                    Some(changed) => Ok(changed),
-                    None if *is_pattern => Ok(text),
-                    None => Err(Problem::input(format!(
-                        "{} does not hold the version where `bump.files` says",
-                        path.display()
-                    ))
-                    .at(Location::file(path))
-                    .help("name the place with `fields`, `variable` or `pattern`")),
+            entries.iter().try_fold(text.to_owned(), |text, entry| match change.apply(entry, path, &text)? {
+                Some(changed) => Ok(changed),
+                None if entry.is_glob() => Ok(text),
+                None => {
+                    Err(Problem::input(format!("{} does not hold the version where `bump.files` says", path.display()))
+                        .at(Location::file(path))
+                        .help("name the place with `fields`, `variable` or `pattern`"))
                 }
             })
         })
@@ -98,8 +94,8 @@ impl Change<'_> {
             names.iter().filter_map(|name| yaml::Path::parse(name)).filter(|path| root.follow(path).exists()).collect()
         };
         let named: Vec<&str> = entry.fields.iter().map(String::as_str).collect();
-        // A pattern may well match files of other software, such as a subchart.
-        let catches_up = !entry.path.contains(['*', '?']);
+        // A glob may well match files of other software, such as a subchart.
+        let catches_up = !entry.is_glob();
         match files::folder_name(path).as_str() {
             _ if !named.is_empty() => self.in_fields(path, text, catches_up, |root| fields(&named, root)),
             "Chart.yaml" => self.in_fields(path, text, catches_up, |root| fields(&["version", "appVersion"], root)),

@@ -26,6 +26,12 @@ pub struct VersionFile {
     pub pattern: Option<String>,
 }
 
+impl VersionFile {
+    pub fn is_glob(&self) -> bool {
+        self.path.contains(['*', '?'])
+    }
+}
+
 impl BumpConfig {
     pub fn tag_prefix(&self) -> &str {
         self.tag_prefix.as_deref().unwrap_or("v")
