@@ -99,17 +99,11 @@ impl Ledger {
             installed.extend(cluster.list(kind, home, "!olm.copiedFrom").await?.iter().map(Made::of));
         }
         remove_all(cluster, installed, FINALIZER_PATIENCE).await?;
-        for kind in OWNED_KINDS {
-            let owned = cluster.list(kind, "", &format!("olm.owner.namespace={home}")).await?;
-            outside.extend(
-                owned
-                    .iter()
-                    .filter(|object| !self.namespaces.iter().any(|own| own == object.namespace()))
-                    .map(Made::of),
-            );
-        }
+        outside.extend(self.owned_elsewhere(cluster, home).await?);
         remove_all(cluster, outside, REMOVAL_PATIENCE).await?;
         self.remove_namespaces(cluster).await?;
+        // A sync that OLM had begun before its OperatorGroup went still makes the group's roles.
+        remove_all(cluster, self.owned_elsewhere(cluster, home).await?, REMOVAL_PATIENCE).await?;
         // OLM makes its summary anew for as long as any part of the operator exists.
         let packages =
             subscriptions.iter().map(|subscription| subscription.text("/spec/name")).chain([self.package.as_str()]);
@@ -119,6 +113,14 @@ impl Ledger {
             REMOVAL_PATIENCE,
         )
         .await
+    }
+
+    /// What OLM has made for `home` outside the test's namespaces.
+    async fn owned_elsewhere(&self, cluster: &Cluster, home: &str) -> Result<Vec<Made>> {
+        let selector = format!("olm.owner.namespace={home}");
+        let owned = try_join_all(OWNED_KINDS.map(|kind| cluster.list(kind, "", &selector))).await?;
+        let is_elsewhere = |object: &&Value| !self.namespaces.iter().any(|own| own == object.namespace());
+        Ok(owned.iter().flatten().filter(is_elsewhere).map(Made::of).collect())
     }
 
     async fn remove_namespaces(&self, cluster: &Cluster) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Against any cluster with real OLM. docs/development.md has the command.
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
 use serde_json::json;
@@ -21,19 +22,14 @@ fn context() -> String {
 
 fn leaving_nothing(test: impl FnOnce()) {
     let _turn = CLUSTER.lock().unwrap_or_else(PoisonError::into_inner);
-    let inventory = || {
-        succeed(connected(Sandbox::empty()).program("kubectl").current_dir("/").args([
-            "--context",
-            &context(),
-            "get",
-            KINDS,
-            "--output",
-            "name",
-        ]))
+    let inventory = || -> BTreeSet<String> {
+        let mut kubectl = connected(Sandbox::empty()).program("kubectl");
+        kubectl.current_dir("/").args(["--context", &context(), "get", KINDS, "--output", "name"]);
+        succeed(&mut kubectl).lines().map(String::from).collect()
     };
     let before = inventory();
     test();
-    assert_eq!(inventory(), before);
+    assert_eq!(inventory().symmetric_difference(&before).collect::<Vec<_>>(), [""; 0]);
 }
 
 /// Tests each package, three at a time. Each comes with the text that names its cause, if it stalls.
@@ -51,9 +47,11 @@ fn walk(sandbox: &Sandbox, packages: Vec<(String, Option<String>)>) {
             }
         }
     };
-    leaving_nothing(|| std::thread::scope(|scope| _ = [(); 3].map(|()| scope.spawn(work))));
-    let wrong = wrong.into_inner().unwrap();
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    leaving_nothing(|| {
+        std::thread::scope(|scope| _ = [(); 3].map(|()| scope.spawn(work)));
+        let wrong = wrong.lock().unwrap();
+        assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    });
 }
 
 #[test]

@@ -12,6 +12,7 @@ use crate::support::{Run, Sandbox, cases, files, succeed};
 
 const OLM: &str = "/apis/operators.coreos.com/v1alpha1";
 const NAMESPACES: &str = "/api/v1/namespaces";
+const CLUSTER_ROLES: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
 
 /// CRDs with the names of OLM's. `pod_settings` are the fields of a CatalogSource's `grpcPodConfig`.
 fn olm_crds(pod_settings: &[&str]) -> Vec<Value> {
@@ -217,6 +218,26 @@ fn nothing_is_harmed_and_nothing_is_left() {
     bench.test("config-changed", "").exits(2).says("already has CustomResourceDefinition");
     let now = bench.cluster.send("GET", &format!("{CRDS}/widgets.widget.example.com"), &Value::Null).unwrap();
     assert_eq!((&now["metadata"]["uid"], &now["spec"]), (&theirs["metadata"]["uid"], &theirs["spec"]));
+}
+
+#[test]
+#[ignore = "needs etcd, the Kubernetes programs and docker-registry"]
+fn a_role_that_olm_makes_late_is_removed_too() {
+    let bench = Bench::start();
+    bench.test("config-changed", "--keep").exits(0);
+    let home = bench.sample()["metadata"]["namespace"].as_str().unwrap().to_owned();
+    let (cluster, namespace) = (&bench.cluster, format!("{NAMESPACES}/{home}"));
+    let hold =
+        |finalizers| cluster.send("PATCH", &namespace, &json!({"metadata": {"finalizers": finalizers}})).unwrap();
+    hold(json!(["example.com/hold"]));
+    std::thread::scope(|scope| {
+        scope.spawn(|| bench.sandbox.ok("test --cleanup --context test"));
+        eventually(|| cluster.send("GET", &namespace, &Value::Null)?["metadata"].get("deletionTimestamp").cloned());
+        let role = json!({"metadata": {"name": "late", "labels": {"olm.owner.namespace": home}}});
+        cluster.send("POST", CLUSTER_ROLES, &role).unwrap();
+        hold(Value::Null);
+    });
+    assert!(!cluster.names(CLUSTER_ROLES).contains(&"late".to_owned()));
 }
 
 #[test]

@@ -196,11 +196,9 @@ impl State {
 
 /// One JSON request to a server on loopback. Returns the status and the body.
 pub fn call(port: u16, method: &str, path: &str, headers: &[(&str, &str)], body: &Value) -> (u16, Value) {
-    let content_type = if method == "PATCH" && path.starts_with("/apis") {
-        "application/merge-patch+json"
-    } else {
-        "application/json"
-    };
+    let is_kubernetes = path.starts_with("/apis") || path.starts_with("/api/v1/namespaces");
+    let content_type =
+        if method == "PATCH" && is_kubernetes { "application/merge-patch+json" } else { "application/json" };
     let host = format!("127.0.0.1:{port}");
     let headers = [headers, &[("host", &host), ("content-type", content_type)]]
         .concat()
