@@ -1,11 +1,10 @@
 //! Where a registry's login comes from.
 
-use std::fs::File;
 use std::path::PathBuf;
 
-use docker_credential::{DockerCredential, get_credential_from_reader};
-
+use super::login_file::LoginFile;
 use crate::config::RegistryConfig;
+use crate::progress;
 use crate::secret::Secret;
 
 #[derive(Clone)]
@@ -16,6 +15,12 @@ pub(super) enum Login {
     },
     /// What `docker login` keeps for a registry that hands out refresh tokens.
     IdentityToken(Secret),
+}
+
+impl Login {
+    pub fn password(user: &str, password: &str) -> Self {
+        Self::Password { user: user.to_owned(), password: Secret::new(password) }
+    }
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -46,13 +51,13 @@ fn from_files(registry: &str) -> Option<Login> {
         below(folder("XDG_CONFIG_HOME").or(below(std::env::home_dir(), ".config")), "containers/auth.json"),
         below(folder("DOCKER_CONFIG").or(below(std::env::home_dir(), ".docker")), "config.json"),
     ];
-    let names = if registry == "docker.io" { vec!["https://index.docker.io/v1/", registry] } else { vec![registry] };
-    let found = files
-        .iter()
-        .flatten()
-        .find_map(|file| names.iter().find_map(|name| get_credential_from_reader(File::open(file).ok()?, name).ok()))?;
-    Some(match found {
-        DockerCredential::UsernamePassword(user, password) => Login::Password { user, password: Secret::new(password) },
-        DockerCredential::IdentityToken(token) => Login::IdentityToken(Secret::new(token)),
+    files.iter().flatten().filter(|file| file.exists()).find_map(|file| {
+        // Only a warning: a public image needs no login, and a later file may have one.
+        LoginFile::read(file)
+            .and_then(|logins| logins.login(registry))
+            .inspect_err(|error| {
+                progress::warn(format_args!("no login for {registry} from {}: {error}", file.display()))
+            })
+            .ok()?
     })
 }

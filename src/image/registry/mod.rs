@@ -6,6 +6,7 @@
 mod auth;
 mod connection;
 mod login;
+mod login_file;
 mod push;
 
 use std::cell::RefCell;

@@ -120,10 +120,7 @@ fn an_app_or_gh_can_log_in() {
     let gitea = Gitea::start();
     let mut project = one_hub(&gitea);
     project.env.clear();
-    project.write("../bin/gh", format!("#!/bin/sh\necho {}\n", gitea.token));
-    succeed(project.program("chmod").arg("+x").arg(project.path("../bin/gh")));
-    let path = format!("{}:{}", project.path("../bin").display(), std::env::var("PATH").unwrap());
-    let mut project = project.with_env("PATH", path);
+    project.install("gh", &format!("echo {}", gitea.token));
     project.ok(SUBMIT);
 
     gitea.close("openshift");

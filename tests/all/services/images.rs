@@ -7,6 +7,7 @@ use crate::support::http::{Action, Proxy, call, free_port};
 use crate::support::{Run, Sandbox, files, succeed};
 
 const PUSH: &str = "push --format json";
+const DOCKER_CONFIG: &str = "../home/.docker/config.json";
 const ANY_MANIFEST: [(&str, &str); 1] =
     [("accept", "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json")];
 
@@ -24,6 +25,12 @@ fn behind_proxy() -> (Sandbox, Proxy, (Server, u16), Sandbox) {
     let server = registry(&storage, "");
     let proxy = Proxy::start(server.1);
     (assembled(&format!("127.0.0.1:{}", proxy.port)), proxy, server, storage)
+}
+
+/// Makes a registry ask for `bot` and `planted-password`.
+fn password_settings(storage: &Sandbox) -> String {
+    storage.write("../passwords", succeed(Command::new("htpasswd").args(["-Bbn", "bot", "planted-password"])));
+    format!("auth: {{htpasswd: {{realm: test, path: {}}}}}\n", storage.path("../passwords").display())
 }
 
 fn crane(project: &Sandbox, arguments: &str) -> String {
@@ -60,16 +67,8 @@ fn a_private_authority_and_a_password_work_from_each_source() {
         format!("{certificate} -subj /CN=authority -keyout {} -out {}", file("ca.key"), file("ca.crt")).split(' '),
     ));
     succeed(Command::new("openssl").args(format!("{certificate} -subj /CN=registry -CA {} -CAkey {} -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1 -keyout {} -out {}", file("ca.crt"), file("ca.key"), file("tls.key"), file("tls.crt")).split(' ')));
-    storage.write("../passwords", succeed(Command::new("htpasswd").args(["-Bbn", "bot", "planted-password"])));
-    let (_server, port) = registry(
-        &storage,
-        &format!(
-            "  tls: {{certificate: {}, key: {}}}\nauth: {{htpasswd: {{realm: test, path: {}}}}}\n",
-            file("tls.crt"),
-            file("tls.key"),
-            file("passwords")
-        ),
-    );
+    let tls = format!("  tls: {{certificate: {}, key: {}}}\n", file("tls.crt"), file("tls.key"));
+    let (_server, port) = registry(&storage, &(tls + &password_settings(&storage)));
     let host = format!("127.0.0.1:{port}");
     let project = assembled(&host);
     project.run(PUSH).exits(3).says("certificate");
@@ -90,19 +89,8 @@ fn a_private_authority_and_a_password_work_from_each_source() {
         .says("without a login");
 
     project.env.clear();
-    project.write(
-        "../bin/docker-credential-test",
-        "#!/bin/sh\necho '{\"Username\": \"bot\", \"Secret\": \"planted-password\"}'\n",
-    );
-    succeed(project.program("chmod").arg("+x").arg(project.path("../bin/docker-credential-test")));
-    let path = format!("{}:{}", project.path("../bin").display(), std::env::var("PATH").unwrap());
-    let project = project.with_env("PATH", path);
-    for config in
-        [json!({"credHelpers": {&host: "test"}}), json!({"auths": {&host: {"auth": "Ym90OnBsYW50ZWQtcGFzc3dvcmQ="}}})]
-    {
-        project.write("../home/.docker/config.json", config.to_string());
-        project.ok(PUSH);
-    }
+    let auths = json!({"auths": {&host: {"auth": "Ym90OnBsYW50ZWQtcGFzc3dvcmQ="}}});
+    project.write(DOCKER_CONFIG, auths.to_string());
     let (run, project) = (project.ok(PUSH), project.with_env("SSL_CERT_FILE", file("ca.crt")));
     validate(&project, &run);
     for name in run.column("images", "name") {
@@ -112,6 +100,38 @@ fn a_private_authority_and_a_password_work_from_each_source() {
             &format!("oci:{}:copy", file("layout")),
         ]));
     }
+}
+
+#[test]
+#[ignore = "needs docker-registry and htpasswd"]
+fn a_credential_helper_gives_the_login_or_its_fault_is_named() {
+    let storage = Sandbox::empty();
+    let (_server, port) = registry(&storage, &password_settings(&storage));
+    let host = format!("127.0.0.1:{port}");
+    let project = assembled(&host);
+    let answer = r#"echo '{"Username": "bot", "Secret": "planted-password"}'"#;
+
+    project.install("docker-credential-test", &format!(r#"test "$1 $(cat)" = "get {host}" && {answer}"#));
+    for config in [json!({"auths": {&host: {}}, "credsStore": "test"}), json!({"credHelpers": {&host: "test"}})] {
+        project.write(DOCKER_CONFIG, config.to_string());
+        project.ok(PUSH);
+    }
+    // A helper with one login need not read the question.
+    project.install("docker-credential-test", &format!("exec <&-; {answer}"));
+    project.ok(PUSH);
+
+    for (script, cause) in [
+        ("echo the keychain is locked; exit 1", "`docker-credential-test` failed: the keychain is locked"),
+        (&format!("{answer}; exit 1"), "`docker-credential-test` failed"),
+        ("echo planted-password", "did not answer with a Username and a Secret"),
+    ] {
+        project.install("docker-credential-test", script);
+        assert!(!project.run("push -v").exits(3).says(cause).all().contains("planted-password"));
+    }
+    project.install("docker-credential-test", "echo credentials not found in native keychain; exit 1");
+    assert!(!project.run(PUSH).exits(3).says("a login is needed").all().contains("Warning"));
+    project.remove("../bin/docker-credential-test");
+    project.run(PUSH).exits(3).says("config.json: `docker-credential-test` is not installed");
 }
 
 #[test]

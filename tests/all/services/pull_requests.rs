@@ -177,16 +177,8 @@ fn a_dry_run_writes_nothing_and_a_token_appears_nowhere() {
     let gitea = Gitea::start();
     let project = gitea.example();
     // This git notes its arguments.
-    project.write(
-        "../bin/git",
-        format!(
-            "#!/bin/sh\necho \"$@\" >> \"$HOME/arguments\"\nexec {} \"$@\"\n",
-            which::which("git").unwrap().display()
-        ),
-    );
-    succeed(project.program("chmod").arg("+x").arg(project.path("../bin/git")));
-    let path = format!("{}:{}", project.path("../bin").display(), std::env::var("PATH").unwrap());
-    let project = project.with_env("PATH", path);
+    let git = which::which("git").unwrap();
+    project.install("git", &format!("echo \"$@\" >> \"$HOME/arguments\"\nexec {} \"$@\"", git.display()));
     let dry = project.ok("release --dry-run -v");
     assert!(
         !gitea.proxy.requests().is_empty()

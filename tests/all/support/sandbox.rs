@@ -56,6 +56,13 @@ impl Sandbox {
         fs::write(self.path(name), content).unwrap();
     }
 
+    /// Puts a shell script on the sandbox's PATH, ahead of any program of that name.
+    pub fn install(&self, name: &str, script: &str) {
+        let path = format!("../bin/{name}");
+        self.write(&path, format!("#!/bin/sh\n{script}\n"));
+        succeed(Command::new("chmod").arg("+x").arg(self.path(path)));
+    }
+
     pub fn copy(&self, from: &Path, to: &str) {
         files(from).into_iter().for_each(|(name, bytes)| self.write(Path::new(to).join(name), bytes));
     }
@@ -93,7 +100,8 @@ impl Sandbox {
 
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.path("")).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        let path = format!("{}:{}", self.path("../bin").display(), std::env::var("PATH").unwrap());
+        command.current_dir(self.path("")).env_clear().env("PATH", path);
         command.env("HOME", self.path("../home")).env("GIT_CONFIG_NOSYSTEM", "1").envs(self.env.iter().cloned());
         command
     }

@@ -1,0 +1,169 @@
+//! Docker's `config.json` and Podman's `auth.json`, and the credential helpers that they name.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use serde::Deserialize;
+
+use super::login::Login;
+use crate::secret::Secret;
+use crate::{files, program};
+
+/// The name under which `docker login` keeps Docker Hub's login.
+const DOCKER_HUB: &str = "https://index.docker.io/v1/";
+/// What a helper prints, as it fails, when it simply has no login.
+const NO_LOGIN: &[u8] = b"credentials not found in native keychain";
+/// The user name by which a helper marks an identity token.
+const TOKEN_USER: &str = "<token>";
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct LoginFile {
+    auths: Option<BTreeMap<String, Entry>>,
+    cred_helpers: Option<BTreeMap<String, String>>,
+    creds_store: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    /// `user:password` in base64.
+    auth: String,
+    username: String,
+    password: String,
+    identitytoken: String,
+}
+
+impl LoginFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(&files::read_text(path)?)
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}');
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        // serde's own message quotes the value, which may be a password.
+        serde_json::from_str(text).map_err(|error| anyhow!("line {} is not JSON of the expected form", error.line()))
+    }
+
+    /// The registry's own helper, then its entry, then the helper for all registries.
+    pub fn login(&self, registry: &str) -> Result<Option<Login>> {
+        let server = if registry == "docker.io" { DOCKER_HUB } else { registry };
+        if let Some((server, helper)) = keyed(&self.cred_helpers, server).filter(|(_, helper)| !helper.is_empty()) {
+            return ask(helper, server);
+        }
+        let entry = keyed(&self.auths, server);
+        if let Some(login) = entry.map(|(_, entry)| entry.login()).transpose()?.flatten() {
+            return Ok(Some(login));
+        }
+        // A blank entry gives the name under which the store keeps the login.
+        let server = entry.map_or(server, |(key, _)| key);
+        self.creds_store.as_deref().filter(|store| !store.is_empty()).map_or(Ok(None), |store| ask(store, server))
+    }
+}
+
+impl Entry {
+    fn login(&self) -> Result<Option<Login>> {
+        if !self.identitytoken.is_empty() {
+            return Ok(Some(Login::IdentityToken(Secret::new(&self.identitytoken))));
+        }
+        if self.auth.is_empty() {
+            return Ok((!self.username.is_empty()).then(|| Login::password(&self.username, &self.password)));
+        }
+        // `base64` wraps long lines, and Go's decoder skips the breaks.
+        let decoded = STANDARD_NO_PAD.decode(self.auth.replace(['=', '\r', '\n'], "")).unwrap_or_default();
+        let pair = str::from_utf8(&decoded).ok().and_then(|pair| pair.split_once(':'));
+        let (user, password) = pair.context("`auth` is not user:password in base64")?;
+        Ok(Some(Login::password(user, password)))
+    }
+}
+
+/// The exact key, or else one that spells the same host differently.
+fn keyed<'a, T>(map: &'a Option<BTreeMap<String, T>>, server: &str) -> Option<(&'a String, &'a T)> {
+    let map = map.as_ref()?;
+    map.get_key_value(server).or_else(|| map.iter().find(|(key, _)| host_of(key) == host_of(server)))
+}
+
+fn host_of(key: &str) -> &str {
+    // Without a scheme, a path limits the login to that namespace, so it stays.
+    match key.split_once("://").and_then(|(_, address)| address.split('/').next()).unwrap_or(key) {
+        "index.docker.io" | "registry-1.docker.io" => "docker.io",
+        host => host,
+    }
+}
+
+fn ask(helper: &str, server: &str) -> Result<Option<Login>> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct Answer {
+        username: String,
+        secret: String,
+    }
+    let name = format!("docker-credential-{helper}");
+    let output = program::output(Command::new(&name).arg("get"), server.as_bytes())?;
+    if output.stdout.trim_ascii() == NO_LOGIN {
+        return Ok(None);
+    }
+    // Read before a failure is quoted, so that the secret is known and gets redacted.
+    let login = serde_json::from_slice(&output.stdout).map(|Answer { username, secret }| match username.as_str() {
+        _ if secret.is_empty() => None,
+        TOKEN_USER => Some(Login::IdentityToken(Secret::new(secret))),
+        user => Some(Login::password(user, &secret)),
+    });
+    ensure!(output.status.success(), "`{name}` failed: {}", program::complaint(&output));
+    login.map_err(|_| anyhow!("`{name}` did not answer with a Username and a Secret in JSON"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn login(auths: Value, registry: &str) -> Option<String> {
+        let file = LoginFile::parse(&format!("\u{feff}{}\r\n", json!({"auths": auths, "credsStore": ""}))).unwrap();
+        file.login(registry).unwrap().map(|login| match login {
+            Login::Password { user, password } => format!("{user} with {}", password.expose()),
+            Login::IdentityToken(token) => format!("token {}", token.expose()),
+        })
+    }
+
+    #[test]
+    fn reads_each_form_of_entry() {
+        for (entry, expected) in [
+            (json!({"auth": "Ym90OmE6Yg=="}), Some("bot with a:b")),
+            (json!({"auth": "Ym90Om\nE6Yg"}), Some("bot with a:b")),
+            (json!({"username": "bot", "password": "c"}), Some("bot with c")),
+            (json!({"auth": "Ym90Og==", "identitytoken": "d"}), Some("token d")),
+            (json!({}), None),
+        ] {
+            assert_eq!(login(json!({"r.test": entry}), "r.test").as_deref(), expected);
+        }
+    }
+
+    #[test]
+    fn a_login_goes_to_its_own_registry_alone() {
+        for (key, registry, matches) in [
+            (DOCKER_HUB, "docker.io", true),
+            ("docker.io", "docker.io", true),
+            ("https://r.test/v2/", "r.test", true),
+            ("r.test:5000", "r.test", false),
+            ("r.test/team", "r.test", false),
+            (DOCKER_HUB, "r.test", false),
+        ] {
+            assert_eq!(login(json!({key: {"auth": "Ym90OmE6Yg=="}}), registry).is_some(), matches, "{key}");
+        }
+    }
+
+    #[test]
+    fn a_wrong_form_is_reported_without_its_value() {
+        let error = LoginFile::parse("{\n\"auths\": {\"r.test\": \"planted\"}}").err().unwrap();
+        assert_eq!(error.to_string(), "line 2 is not JSON of the expected form");
+    }
+}
