@@ -3,13 +3,16 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::api::{CRD, Cluster, DEPLOYMENT, Fields, refusal};
 use crate::diagnostic::Problem;
 use crate::progress;
 
 const START_TIMEOUT: Duration = Duration::from_secs(300);
+const CATALOG_SOURCE_CRD: &str = "catalogsources.operators.coreos.com";
+/// An annotation on that CRD while olmship installs OLM, since the CRD alone would pass for a working OLM.
+const UNFINISHED: &str = "olmship/unfinished";
 
 /// What the cluster's CatalogSource can express.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,9 +24,10 @@ pub struct CatalogSupport {
 }
 
 impl Cluster {
-    /// None when the cluster has no OLM.
+    /// None when the cluster has no OLM, or only part of one.
     pub async fn catalog_support(&self) -> Result<Option<CatalogSupport>> {
-        let Some(crd) = self.get(CRD, "", "catalogsources.operators.coreos.com").await? else { return Ok(None) };
+        let crd = self.get(CRD, "", CATALOG_SOURCE_CRD).await?;
+        let Some(crd) = crd.filter(|crd| crd["metadata"]["annotations"][UNFINISHED].is_null()) else { return Ok(None) };
         let settings = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["grpcPodConfig"]
             ["properties"];
         let extract = &settings["extractContent"];
@@ -49,7 +53,12 @@ impl Cluster {
             bail!(self.lacks_olm());
         }
         progress::status("Installing", format_args!("OLM on {}", self.context));
-        let (crds, others): (Vec<_>, Vec<_>) = manifests.iter().partition(|object| object.kind() == CRD);
+        let (mut crds, others): (Vec<_>, Vec<_>) = manifests.iter().cloned().partition(|object| object.kind() == CRD);
+        let marked = crds.iter_mut().find(|crd| crd.name() == CATALOG_SOURCE_CRD);
+        let marked = marked.ok_or_else(|| Problem::input("the manifests of `test.olm` lack OLM's CRDs"))?;
+        let mark = |value: Option<&str>| json!({"metadata": {"annotations": {UNFINISHED: value}}});
+        json_patch::merge(marked, &mark(Some("true")));
+        let marked = marked.clone();
         for (objects, kind, condition) in [(crds, CRD, "Established"), (others, DEPLOYMENT, "Available")] {
             for object in &objects {
                 match self.create(object).await {
@@ -63,7 +72,8 @@ impl Cluster {
                 self.await_condition(object, condition).await?;
             }
         }
-        self.catalog_support().await?.context("the manifests of `test.olm` lack OLM's CRDs")
+        self.merge(&marked, &mark(None)).await?;
+        Ok(self.catalog_support().await?.ok_or_else(|| self.lacks_olm())?)
     }
 
     async fn await_condition(&self, object: &Value, condition: &str) -> Result<()> {

@@ -246,11 +246,15 @@ fn a_cluster_without_olm_can_be_given_an_old_one_and_tested_beside_another() {
     let (old, new) = (Bench::without_olm(), Bench::start());
     old.test("config-changed", "").exits(3).says("has no OLM");
     old.sandbox.write("olm.json", json!({"apiVersion": "v1", "kind": "List", "items": olm_crds(&[])}).to_string());
-    old.sandbox.configure("/test/olm", json!(["olm.json"]));
+    old.sandbox.configure("/test/olm", json!(["olm.json", "rest.yaml"]));
     let base = Sandbox::example();
     base.configure("/images/operator", json!({"name": format!("127.0.0.1:{}/opm", old.registry.1), "base": "scratch", "files": [{"from": "olmship.yaml", "to": "/bin/opm"}]}));
     base.ok("push --set hubs=null");
     old.sandbox.configure("/images/catalog/base", json!(format!("127.0.0.1:{}/opm:1.2.0", old.registry.1)));
+    // The first installation stops after the CRDs, and the next run must finish it.
+    old.sandbox.write("rest.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: olm}}");
+    old.test("config-changed", "").exits(3).says("cannot create OLM's ConfigMap");
+    old.sandbox.write("rest.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: olm}}");
     let mut config = old.cluster.kubeconfig();
     crate::support::set(
         &mut config,
@@ -267,6 +271,7 @@ fn a_cluster_without_olm_can_be_given_an_old_one_and_tested_beside_another() {
     let run =
         new.replaying("config-changed", || old.test("config-changed", "--context new --keep --format json")).exits(0);
     assert_eq!(run.column("tests", "context"), ["test", "new"]);
+    assert!(old.cluster.names(NAMESPACES).contains(&"olm".to_owned()));
     let pod_settings = |bench: &Bench| {
         bench
             .cluster
