@@ -15,7 +15,7 @@ use crate::diagnostic::Problem;
 use crate::files::{self, Encoding, FileSet};
 use crate::render::{self, Rendering, Sources};
 use crate::version::{self, Level, Part, Version};
-use crate::yaml;
+use crate::{progress, yaml};
 
 pub struct Request<'a> {
     pub level: &'a Level,
@@ -65,6 +65,12 @@ impl Bump {
         if request.operand.is_some() && matches!(request.level, Level::Auto | Level::Tag) {
             bail!(Problem::input("commits and tags tell of the operator's version, not of an operand's"));
         }
+        if let (None, Level::Short(version, _)) = (request.operand, request.level) {
+            bail!(Problem::input("an operator's version has three numbers").help(format!("write {version}")));
+        }
+        if request.operand.is_none() && from != project.config.version {
+            progress::warn(format_args!("a bump starts from the saved version, {from}, and ignores `--set version`"));
+        }
         let to = next(project, &from, request.level)?;
         if to == from {
             return Ok(Self { from, to, edits: Vec::new(), project: project.clone() });
@@ -80,7 +86,7 @@ impl Bump {
             .entry(&mut wanted)
             .filter(|_| field.exists())
             .ok_or_else(|| root.problem("the config has no `version` to change"))?
-            .clone_from(&spelt_like(field.as_typed(), &to).into());
+            .clone_from(&spelt_like(field.as_typed(), request.level, &to).into());
         if request.operand.is_none() {
             version::unreleasable(&project.config.package, &to).map_or(Ok(()), |reason| Err(Problem::input(reason)))?;
             forget_last_release(&mut wanted);
@@ -133,14 +139,19 @@ fn next(project: &Project, from: &Version, level: &Level) -> Result<Version> {
         Level::Pre => version::next_prerelease(from),
         Level::Auto => history::called_for(project, from)?,
         Level::Tag => history::tagged_version(project)?,
-        Level::Exact(version) => version.clone(),
+        Level::Exact(version) | Level::Short(version, _) => version.clone(),
     })
 }
 
-/// An image's tag `1.7` is not the tag `1.7.0`, so a short version stays short, and a `v` stays too.
-fn spelt_like(written: &str, version: &Version) -> String {
+/// An image's tag `1.7` is not the tag `1.7.0`, so a version is as long as it was typed or saved. A `v` stays.
+fn spelt_like(written: &str, level: &Level, version: &Version) -> String {
+    let numbers = match level {
+        Level::Short(_, typed) => *typed,
+        Level::Exact(_) => 3,
+        _ => written.split('.').count(),
+    };
     let mut text = version.to_string();
-    for _ in written.split('.').count()..3 {
+    for _ in numbers..3 {
         text.truncate(text.strip_suffix(".0").map_or(text.len(), str::len));
     }
     if written.starts_with('v') { format!("v{text}") } else { text }

@@ -23,6 +23,8 @@ pub enum Level {
     /// To the version of the git tag that is being built.
     Tag,
     Exact(Version),
+    /// A version such as `1.7`, which only an operand may have, and how many numbers were typed.
+    Short(Version, usize),
 }
 
 impl FromStr for Level {
@@ -36,9 +38,11 @@ impl FromStr for Level {
             "pre" => Self::Pre,
             "auto" => Self::Auto,
             "tag" => Self::Tag,
-            _ => Self::Exact(
-                parse(text).map_err(|_| "expected major, minor, patch, pre, auto, tag, or a version such as 1.2.3")?,
-            ),
+            _ => match (parse(text), parse_tolerant(text)) {
+                (Ok(version), _) => Self::Exact(version),
+                (_, Some(version)) => Self::Short(version, text.split('.').count()),
+                _ => return Err("expected major, minor, patch, pre, auto, tag, or a version such as 1.2.3".to_owned()),
+            },
         })
     }
 }

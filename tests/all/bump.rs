@@ -134,7 +134,19 @@ fn an_operand_moves_by_itself() {
     project.configure("/values/memcached", json!("1.6"));
     project.ok("bump minor --operand memcached");
     assert_eq!(project.yaml("olmship.yaml")["values"]["memcached"], "1.7");
+    for tag in ["1.8.0", "1.10", "2"] {
+        project.ok(&format!("bump {tag} --operand memcached"));
+        assert_eq!(project.yaml("olmship.yaml")["values"]["memcached"], tag);
+    }
+    project.run("bump 1.7").exits(2).says("write 1.7.0");
     assert_eq!(version(&project), "1.2.0");
+}
+
+#[test]
+fn an_overridden_version_is_not_the_start_of_a_bump() {
+    let project = Sandbox::example();
+    project.ok("bump patch --set version=2.0.0").says("ignores `--set version`");
+    assert_eq!(version(&project), "1.2.1");
 }
 
 #[test]
