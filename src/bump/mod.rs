@@ -65,7 +65,7 @@ impl Bump {
         if request.operand.is_some() && matches!(request.level, Level::Auto | Level::Tag) {
             bail!(Problem::input("commits and tags tell of the operator's version, not of an operand's"));
         }
-        if let (None, Level::Short(version, _)) = (request.operand, request.level) {
+        if let (None, Level::Exact { version, numbers: ..3 }) = (request.operand, request.level) {
             bail!(Problem::input("an operator's version has three numbers").help(format!("write {version}")));
         }
         if request.operand.is_none() && from != project.config.version {
@@ -139,15 +139,14 @@ fn next(project: &Project, from: &Version, level: &Level) -> Result<Version> {
         Level::Pre => version::next_prerelease(from),
         Level::Auto => history::called_for(project, from)?,
         Level::Tag => history::tagged_version(project)?,
-        Level::Exact(version) | Level::Short(version, _) => version.clone(),
+        Level::Exact { version, .. } => version.clone(),
     })
 }
 
 /// An image's tag `1.7` is not the tag `1.7.0`, so a version is as long as it was typed or saved. A `v` stays.
 fn spelt_like(written: &str, level: &Level, version: &Version) -> String {
     let numbers = match level {
-        Level::Short(_, typed) => *typed,
-        Level::Exact(_) => 3,
+        Level::Exact { numbers, .. } => *numbers,
         _ => written.split('.').count(),
     };
     let mut text = version.to_string();

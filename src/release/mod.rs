@@ -146,7 +146,7 @@ fn plan_bump(project: &Project, level: &Level, hubs: &[(Hub, Snapshot)]) -> Resu
         snapshot.package.bundles.iter().all(|bundle| bundle.version().as_ref() < Some(version))
     };
     let behind: Vec<_> = hubs.iter().filter(is_behind).map(|(hub, _)| &hub.name).collect();
-    if !behind.is_empty() && !matches!(level, Level::Exact(_) | Level::Short(..) | Level::Tag) {
+    if !behind.is_empty() && !matches!(level, Level::Exact { .. } | Level::Tag) {
         progress::status("Keeping", format_args!("{version}, which is not in {} yet", listed(behind)));
         return Ok(None);
     }

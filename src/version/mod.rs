@@ -22,9 +22,11 @@ pub enum Level {
     Auto,
     /// To the version of the git tag that is being built.
     Tag,
-    Exact(Version),
-    /// A version such as `1.7`, which only an operand may have, and how many numbers were typed.
-    Short(Version, usize),
+    Exact {
+        version: Version,
+        /// How many of the three were typed: an operand's version may be `1.7`.
+        numbers: usize,
+    },
 }
 
 impl FromStr for Level {
@@ -38,11 +40,13 @@ impl FromStr for Level {
             "pre" => Self::Pre,
             "auto" => Self::Auto,
             "tag" => Self::Tag,
-            _ => match (parse(text), parse_tolerant(text)) {
-                (Ok(version), _) => Self::Exact(version),
-                (_, Some(version)) => Self::Short(version, text.split('.').count()),
-                _ => return Err("expected major, minor, patch, pre, auto, tag, or a version such as 1.2.3".to_owned()),
-            },
+            _ => {
+                let numbers = text.split('.').take(3).count();
+                let version = if numbers < 3 { parse_tolerant(text) } else { parse(text).ok() };
+                let version =
+                    version.ok_or("expected major, minor, patch, pre, auto, tag, or a version such as 1.2.3")?;
+                Self::Exact { version, numbers }
+            }
         })
     }
 }
