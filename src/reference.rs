@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-const DOCKER_HUB: &str = "docker.io";
+pub const DOCKER_HUB: &str = "docker.io";
 
 /// `[registry/]repository[:tag][@digest]`, printed as it was written.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -18,7 +18,7 @@ use crate::config::RegistryConfig;
 use crate::diagnostic::{Problem, shortened};
 use crate::http_client::{self, Clients};
 use crate::image::oci::Descriptor;
-use crate::reference::Reference;
+use crate::reference::{DOCKER_HUB, Reference};
 use crate::retry::{Transient, is_transient, retry, retry_after};
 use crate::secret::Secret;
 use crate::{files, progress};
@@ -93,7 +93,7 @@ fn read_authorities(file: &std::path::Path) -> Result<Vec<Certificate>, Problem>
 
 impl Connection {
     pub async fn open(registry: &str, settings: RegistryConfig, uses_login: bool) -> Result<Self> {
-        let host = if registry == "docker.io" { "registry-1.docker.io" } else { registry };
+        let host = if registry == DOCKER_HUB { "registry-1.docker.io" } else { registry };
         let mut root: Url = format!("https://{host}/")
             .parse()
             .map_err(|_| Problem::input(format!("`{registry}` is not a registry's address")))?;

@@ -10,11 +10,12 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde::Deserialize;
 
 use super::login::Login;
+use crate::reference::DOCKER_HUB;
 use crate::secret::Secret;
 use crate::{files, program};
 
 /// The name under which `docker login` keeps Docker Hub's login.
-const DOCKER_HUB: &str = "https://index.docker.io/v1/";
+const DOCKER_HUB_KEY: &str = "https://index.docker.io/v1/";
 /// What a helper prints, as it fails, when it simply has no login.
 const NO_LOGIN: &[u8] = b"credentials not found in native keychain";
 /// The user name by which a helper marks an identity token.
@@ -54,7 +55,7 @@ impl LoginFile {
 
     /// The registry's own helper, then its entry, then the helper for all registries.
     pub fn login(&self, registry: &str) -> Result<Option<Login>> {
-        let server = if registry == "docker.io" { DOCKER_HUB } else { registry };
+        let server = if registry == DOCKER_HUB { DOCKER_HUB_KEY } else { registry };
         if let Some((server, helper)) = keyed(&self.cred_helpers, server).filter(|(_, helper)| !helper.is_empty()) {
             return ask(helper, server);
         }
@@ -93,7 +94,7 @@ fn keyed<'a, T>(map: &'a Option<BTreeMap<String, T>>, server: &str) -> Option<(&
 fn host_of(key: &str) -> &str {
     // Without a scheme, a path limits the login to that namespace, so it stays.
     match key.split_once("://").and_then(|(_, address)| address.split('/').next()).unwrap_or(key) {
-        "index.docker.io" | "registry-1.docker.io" => "docker.io",
+        "index.docker.io" | "registry-1.docker.io" => DOCKER_HUB,
         host => host,
     }
 }
@@ -150,12 +151,12 @@ mod tests {
     #[test]
     fn a_login_goes_to_its_own_registry_alone() {
         for (key, registry, matches) in [
-            (DOCKER_HUB, "docker.io", true),
+            (DOCKER_HUB_KEY, "docker.io", true),
             ("docker.io", "docker.io", true),
             ("https://r.test/v2/", "r.test", true),
             ("r.test:5000", "r.test", false),
             ("r.test/team", "r.test", false),
-            (DOCKER_HUB, "r.test", false),
+            (DOCKER_HUB_KEY, "r.test", false),
         ] {
             assert_eq!(login(json!({key: {"auth": "Ym90OmE6Yg=="}}), registry).is_some(), matches, "{key}");
         }
