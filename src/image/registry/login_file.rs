@@ -29,14 +29,13 @@ pub(super) struct LoginFile {
     creds_store: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 struct Entry {
     /// `user:password` in base64.
-    auth: String,
-    username: String,
-    password: String,
-    identitytoken: String,
+    auth: Option<String>,
+    username: Option<String>,
+    password: Option<String>,
+    identitytoken: Option<String>,
 }
 
 impl LoginFile {
@@ -65,24 +64,30 @@ impl LoginFile {
         }
         // A blank entry gives the name under which the store keeps the login.
         let server = entry.map_or(server, |(key, _)| key);
-        self.creds_store.as_deref().filter(|store| !store.is_empty()).map_or(Ok(None), |store| ask(store, server))
+        filled(&self.creds_store).map_or(Ok(None), |store| ask(store, server))
     }
 }
 
 impl Entry {
     fn login(&self) -> Result<Option<Login>> {
-        if !self.identitytoken.is_empty() {
-            return Ok(Some(Login::IdentityToken(Secret::new(&self.identitytoken))));
+        if let Some(token) = filled(&self.identitytoken) {
+            return Ok(Some(Login::IdentityToken(Secret::new(token))));
         }
-        if self.auth.is_empty() {
-            return Ok((!self.username.is_empty()).then(|| Login::password(&self.username, &self.password)));
-        }
+        let Some(auth) = filled(&self.auth) else {
+            let password = self.password.as_deref().unwrap_or_default();
+            return Ok(filled(&self.username).map(|user| Login::password(user, password)));
+        };
         // `base64` wraps long lines, and Go's decoder skips the breaks.
-        let decoded = STANDARD_NO_PAD.decode(self.auth.replace(['=', '\r', '\n'], "")).unwrap_or_default();
+        let decoded = STANDARD_NO_PAD.decode(auth.replace(['=', '\r', '\n'], "")).unwrap_or_default();
         let pair = str::from_utf8(&decoded).ok().and_then(|pair| pair.split_once(':'));
         let (user, password) = pair.context("`auth` is not user:password in base64")?;
         Ok(Some(Login::password(user, password)))
     }
+}
+
+/// Docker reads a missing, a null and an empty field alike.
+fn filled(field: &Option<String>) -> Option<&str> {
+    field.as_deref().filter(|text| !text.is_empty())
 }
 
 /// The exact key, or else one that spells the same host differently.
@@ -142,6 +147,7 @@ mod tests {
             (json!({"auth": "Ym90Om\nE6Yg"}), Some("bot with a:b")),
             (json!({"username": "bot", "password": "c"}), Some("bot with c")),
             (json!({"auth": "Ym90Og==", "identitytoken": "d"}), Some("token d")),
+            (json!({"auth": "Ym90OmE6Yg==", "identitytoken": null}), Some("bot with a:b")),
             (json!({}), None),
         ] {
             assert_eq!(login(json!({"r.test": entry}), "r.test").as_deref(), expected);
