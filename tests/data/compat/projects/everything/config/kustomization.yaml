@@ -1,0 +1,2 @@
+namePrefix: cog-
+resources: [settings.yaml]

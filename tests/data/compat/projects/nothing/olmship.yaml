@@ -1,0 +1,28 @@
+# yaml-language-server: $schema=olmship.schema.json
+package: cog-operator
+
+# `olmship bump` changes these two.
+version: 0.1.0
+createdAt: "2026-02-02T02:40:00Z"
+
+# The channels that a release joins. `replaces` comes from each hub.
+channels:
+- stable
+
+# For templates, as {{ values.name }}.
+values:
+  displayName: Cog Operator
+  summary: "TODO: one sentence on what it does"
+  provider: "TODO: who makes it"
+  email: todo@example.com
+  repository: https://example.com/todo
+
+# With `dockerfile`, or `base` and `files`, olmship builds the operator's image.
+images:
+  operator:
+    name: example.com/todo/cog-operator
+
+# Where releases go.
+hubs:
+  operatorhub: {}
+  openshift: {}

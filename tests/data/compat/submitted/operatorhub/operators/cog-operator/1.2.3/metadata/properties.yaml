@@ -1,0 +1,3 @@
+properties:
+  - type: example.com/teeth
+    value: "12"

@@ -1,0 +1,3 @@
+updateGraph: replaces-mode
+reviewers:
+- cog-bot
