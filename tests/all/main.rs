@@ -3,6 +3,7 @@
 
 mod bump;
 mod cli;
+mod compat;
 mod corpus;
 mod docs;
 mod dry_run;

@@ -1,0 +1,58 @@
+//! What release 0.1.0 promised, as `tests/data/compat` records it. A later release may add, but not take away.
+//!
+//! Nothing writes that data anew, on purpose: a failure here means that a user's project or script would break.
+
+mod calls;
+mod environment;
+mod names;
+mod projects;
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::support::{Sandbox, repository};
+
+fn frozen(name: &str) -> PathBuf {
+    repository().join("tests/data/compat").join(name)
+}
+
+fn frozen_text(name: &str) -> String {
+    let text = fs::read_to_string(frozen(name)).unwrap();
+    assert!(!text.is_empty(), "{name} is empty");
+    text
+}
+
+fn project(name: &str) -> Sandbox {
+    let project = Sandbox::empty();
+    project.copy(&frozen("projects").join(name), "");
+    project
+}
+
+/// The project that uses every key, with the recorded output of kustomize and helm in place of those programs.
+fn everything_prebuilt() -> Sandbox {
+    let project = project("everything");
+    project.copy(&frozen("built"), "built");
+    project.replace("olmship.yaml", "kustomize: config", "path: built/kustomize.yaml");
+    let helm = "helm: {chart: chart, values: [olm-values.yaml], releaseName: cog}";
+    project.replace("olmship.yaml", helm, "path: built/helm.yaml");
+    project
+}
+
+/// The values at a dotted path, in which `*` is any entry of a list or a mapping.
+fn select<'a>(root: &'a Value, path: &str) -> Vec<&'a Value> {
+    let mut found = vec![root];
+    for step in path.split('.') {
+        let mut below = Vec::new();
+        for value in found {
+            match (step, value) {
+                ("*", Value::Array(items)) => below.extend(items),
+                ("*", Value::Object(entries)) => below.extend(entries.values()),
+                _ => below.extend(value.get(step)),
+            }
+        }
+        found = below;
+    }
+    found
+}

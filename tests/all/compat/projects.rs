@@ -1,0 +1,98 @@
+//! Old projects still open, and render the same bytes.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{everything_prebuilt, frozen, frozen_text, project, select};
+use crate::support::{Sandbox, files};
+
+#[track_caller]
+fn assert_same_files(written: &Path, recorded: &Path) {
+    let actual = files(written);
+    let expected = files(recorded);
+    assert_eq!(Vec::from_iter(actual.keys()), Vec::from_iter(expected.keys()), "{}", recorded.display());
+    for (name, bytes) in &expected {
+        assert_eq!(str::from_utf8(&actual[name]), str::from_utf8(bytes), "{}", recorded.join(name).display());
+    }
+}
+
+fn assert_same_bundle(project: &Sandbox, name: &str) {
+    project.ok("render --check");
+    project.ok("render --set version=9.0.0");
+    assert!(!project.path("bundle.orig").exists(), "{name}: the old bundle/ is taken for another tool's");
+    project.remove("bundle");
+    project.ok("render");
+    assert_same_files(&project.path("bundle"), &frozen(&format!("projects/{name}/bundle")));
+}
+
+/// Only `render` may run on these projects, because their hubs are the real ones.
+fn assert_adopted_project_renders(name: &str) {
+    let project = project(name);
+    // `init` wrote the same schema into each, so it is kept once.
+    project.write("olmship.schema.json", frozen_text("olmship.schema.json"));
+    assert_same_bundle(&project, name);
+}
+
+fn assert_everything_renders(project: &Sandbox) {
+    assert_same_bundle(project, "everything");
+    // The package is new in `internal`, so it has nothing there to replace or skip.
+    for (hub, settings) in
+        [("operatorhub", ""), ("openshift", ""), ("internal", "--set replaces=null --set skips=null")]
+    {
+        project.ok(&format!("release --dry-run --hub {hub} {settings}"));
+        assert_same_files(&project.path("dist").join(hub), &frozen("submitted").join(hub));
+    }
+}
+
+#[test]
+fn what_init_wrote_renders_the_same() {
+    for name in ["nothing", "bundle", "package", "package-manifest", "manifests", "stdin"] {
+        assert_adopted_project_renders(name);
+    }
+}
+
+#[test]
+fn the_project_with_every_key_renders_the_same() {
+    assert_everything_renders(&everything_prebuilt());
+}
+
+#[test]
+fn the_project_with_every_key_has_every_key() {
+    let config: Value = yaml_serde::from_str(&frozen_text("projects/everything/olmship.yaml")).unwrap();
+    for line in frozen_text("keys.txt").lines() {
+        if line.contains(" = ") {
+            continue;
+        }
+        // One image cannot have both `dockerfile` and `base`, so a key of `images` counts at the top or under a hub.
+        let key = line.strip_prefix("hubs.*.").unwrap_or(line);
+        let mut found = select(&config, line);
+        if key.starts_with("images.") {
+            found.extend(select(&config, key));
+            found.extend(select(&config, &format!("hubs.*.{key}")));
+        }
+        assert!(!found.is_empty(), "the project lacks {line}");
+    }
+}
+
+mod services {
+    use super::{assert_adopted_project_renders, assert_everything_renders, project};
+
+    #[test]
+    #[ignore = "needs kustomize"]
+    fn what_init_wrote_for_kustomize_renders_the_same() {
+        assert_adopted_project_renders("kustomize");
+    }
+
+    #[test]
+    #[ignore = "needs helm"]
+    fn what_init_wrote_for_a_chart_renders_the_same() {
+        assert_adopted_project_renders("helm");
+    }
+
+    #[test]
+    #[ignore = "needs kustomize and helm"]
+    fn the_project_with_every_key_renders_the_same() {
+        assert_everything_renders(&project("everything"));
+    }
+}
