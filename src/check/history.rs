@@ -6,14 +6,14 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use super::Checker;
-use super::rules::{Step, check_step};
+use super::rules::{BundlePair, check_upgrade};
 use crate::bundle::Bundle;
 use crate::diagnostic::{Finding, Severity, count, listed};
-use crate::graph::{Catalog, Channel, ChannelView, EdgeView, GraphView, Hop, Standing, VersionView};
+use crate::graph::{Catalog, Channel, ChannelView, Edge, EdgeView, GraphView, Reachability, VersionView};
 use crate::hub::Package;
 
 /// An upgrade, by the positions of its two bundles in the package.
-type Edge = (usize, usize);
+type Upgrade = (usize, usize);
 
 pub struct History<'a> {
     pub package: &'a Package,
@@ -24,7 +24,7 @@ pub struct History<'a> {
     /// For each bundle, those that upgrade to it.
     sources: Vec<BTreeSet<usize>>,
     /// The rules whose errors stop an upgrade.
-    broken: HashMap<Edge, Vec<&'static str>>,
+    broken: HashMap<Upgrade, Vec<&'static str>>,
     checker: Checker<'a>,
 }
 
@@ -41,17 +41,19 @@ impl<'a> History<'a> {
             broken: HashMap::new(),
             checker,
         };
-        let edges: BTreeSet<Edge> = history
+        let upgrades: BTreeSet<Upgrade> = history
             .channels()
-            .flat_map(|(_, channel)| channel.hops().into_iter().filter_map(|hop| history.edge(channel, hop)))
+            .flat_map(|(_, channel)| channel.edges().into_iter().filter_map(|edge| history.upgrade(channel, edge)))
             .chain(history.catalogs.iter().flat_map(|catalog| history.switches(catalog)))
             .collect();
-        edges.iter().for_each(|(from, to)| _ = history.sources[*to].insert(*from));
-        let judged: Vec<(Edge, Vec<Finding>)> =
-            edges.into_par_iter().map(|(from, to)| ((from, to), history.judge(from, &package.bundles[to]))).collect();
+        upgrades.iter().for_each(|(from, to)| _ = history.sources[*to].insert(*from));
+        let judged: Vec<(Upgrade, Vec<Finding>)> = upgrades
+            .into_par_iter()
+            .map(|(from, to)| ((from, to), history.judge(from, &package.bundles[to])))
+            .collect();
         history.broken = judged
             .iter()
-            .map(|(edge, findings)| (*edge, history.stopping(findings)))
+            .map(|(upgrade, findings)| (*upgrade, history.stopping(findings)))
             .filter(|(_, rules)| !rules.is_empty())
             .collect();
         history.upgrade_findings = history.joined(judged);
@@ -71,12 +73,12 @@ impl<'a> History<'a> {
     }
 
     /// None when a catalog names a bundle that the package's folder lacks.
-    fn edge(&self, channel: &Channel, hop: Hop) -> Option<Edge> {
-        self.package.position(channel.entries[hop.from].name).zip(self.package.position(channel.entries[hop.to].name))
+    fn upgrade(&self, channel: &Channel, edge: Edge) -> Option<Upgrade> {
+        self.package.position(channel.entries[edge.from].name).zip(self.package.position(channel.entries[edge.to].name))
     }
 
     /// The upgrades of those who move their Subscription from the head of one channel to another channel.
-    fn switches(&self, catalog: &Catalog) -> Vec<Edge> {
+    fn switches(&self, catalog: &Catalog) -> Vec<Upgrade> {
         let heads = catalog.channels.iter().filter_map(|channel| channel.entries.get(channel.head()?));
         let ways = heads.flat_map(|head| {
             let others = catalog.channels.iter().filter(|channel| channel.position(head.name).is_none());
@@ -94,8 +96,8 @@ impl<'a> History<'a> {
         ways.filter_map(|(from, to)| self.package.position(from).zip(self.package.position(to))).collect()
     }
 
-    pub fn broken_by(&self, channel: &Channel, hop: Hop) -> &[&'static str] {
-        self.edge(channel, hop).and_then(|edge| self.broken.get(&edge)).map_or(&[], Vec::as_slice)
+    pub fn broken_by(&self, channel: &Channel, edge: Edge) -> &[&'static str] {
+        self.upgrade(channel, edge).and_then(|upgrade| self.broken.get(&upgrade)).map_or(&[], Vec::as_slice)
     }
 
     /// What is wrong with an upgrade from the bundle at `from` straight to `new`.
@@ -106,7 +108,7 @@ impl<'a> History<'a> {
                 .map(|at| &self.package.bundles[at])
                 .collect()
         };
-        check_step(&Step { old: &self.package.bundles[from], new, lineage: &lineage })
+        check_upgrade(&BundlePair { old: &self.package.bundles[from], new, lineage: &lineage })
     }
 
     pub fn stopping(&self, findings: &[Finding]) -> Vec<&'static str> {
@@ -116,7 +118,7 @@ impl<'a> History<'a> {
     }
 
     /// One finding for each fault, naming all the versions that it hits.
-    fn joined(&self, judged: Vec<(Edge, Vec<Finding>)>) -> Vec<Finding> {
+    fn joined(&self, judged: Vec<(Upgrade, Vec<Finding>)>) -> Vec<Finding> {
         let mut by_target: BTreeMap<usize, IndexMap<_, (Finding, Vec<usize>)>> = BTreeMap::new();
         for ((from, to), findings) in judged.into_iter().filter(|((_, to), _)| self.is_judged(*to)) {
             for finding in findings {
@@ -132,7 +134,7 @@ impl<'a> History<'a> {
         }
         let mut feeders = vec![BTreeSet::new(); self.package.bundles.len()];
         let taken = self.channels().flat_map(|(_, channel)| {
-            (0..channel.entries.len()).filter_map(|from| self.edge(channel, channel.next(from)?))
+            (0..channel.entries.len()).filter_map(|from| self.upgrade(channel, channel.next(from)?))
         });
         taken.for_each(|(from, to)| _ = feeders[to].insert(from));
         let version = |position: &usize| {
@@ -189,13 +191,13 @@ impl<'a> History<'a> {
 
     fn channel_view(&self, catalog: &Catalog, channel: &Channel) -> ChannelView {
         let version = |position: usize| channel.entries[position].version.clone();
-        let ends = channel.ends(|hop| !self.broken_by(channel, hop).is_empty());
+        let ends = channel.ends(|edge| !self.broken_by(channel, edge).is_empty());
         let versions = channel.entries.iter().zip(ends).enumerate().map(|(position, (entry, end))| {
             let standing = match channel.next(end) {
-                Some(_) => Standing::Blocked,
-                None if Some(position) == channel.head() => Standing::Head,
-                None if Some(end) == channel.head() => Standing::Reaches,
-                None => Standing::Stranded,
+                Some(_) => Reachability::Blocked,
+                None if Some(position) == channel.head() => Reachability::Head,
+                None if Some(end) == channel.head() => Reachability::Reaches,
+                None => Reachability::Stranded,
             };
             VersionView {
                 name: entry.name.to_owned(),
@@ -204,16 +206,16 @@ impl<'a> History<'a> {
                 skips: entry.skips.iter().map(|name| (*name).to_owned()).collect(),
                 skip_range: entry.skip_range.map(str::to_owned),
                 standing,
-                next: channel.next(position).map(|hop| version(hop.to)),
+                next: channel.next(position).map(|edge| version(edge.to)),
                 stuck_at: (Some(end) != channel.head()).then(|| version(end)),
             }
         });
-        let edge = |hop: Hop| EdgeView {
-            from: version(hop.from),
-            to: version(hop.to),
-            via: hop.via,
-            taken: channel.next(hop.from).is_some_and(|next| next.to == hop.to),
-            broken: self.broken_by(channel, hop).to_vec(),
+        let edge_view = |edge: Edge| EdgeView {
+            from: version(edge.from),
+            to: version(edge.to),
+            via: edge.kind,
+            taken: channel.next(edge.from).is_some_and(|next| next.to == edge.to),
+            broken: self.broken_by(channel, edge).to_vec(),
         };
         ChannelView {
             name: channel.name.clone(),
@@ -221,7 +223,7 @@ impl<'a> History<'a> {
             openshift: catalog.openshift.clone(),
             head: channel.head().map(version),
             versions: versions.collect(),
-            edges: channel.hops().into_iter().map(edge).collect(),
+            edges: channel.edges().into_iter().map(edge_view).collect(),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Finding faults with no cluster.
 
+mod findings;
 mod history;
-mod report;
 mod rescue;
 mod rule;
 mod rules;
@@ -11,9 +11,9 @@ mod verdict;
 
 use std::path::{Path, PathBuf};
 
+use findings::Findings;
 use history::History;
 use rayon::prelude::*;
-use report::Report;
 pub use rescue::{Rescue, rescue};
 pub use rule::Rule;
 pub use rules::{all_rules, rule_named};
@@ -29,13 +29,13 @@ use crate::hub::Package;
 use crate::render::{LeftOut, TEMPLATES_FOLDER};
 
 /// What a path on the command line holds.
-pub enum Subject {
+pub enum CheckPath {
     Bundle(PathBuf),
     /// One package, or all of a hub.
     Packages(Vec<PathBuf>),
 }
 
-impl Subject {
+impl CheckPath {
     pub fn at(path: &Path) -> Result<Self, Problem> {
         let packages = |folder: &Path| {
             files::subfolders(folder)
@@ -78,7 +78,7 @@ impl Subject {
 }
 
 #[derive(Default, serde::Serialize)]
-pub struct Outcome {
+pub struct CheckResult {
     pub findings: Vec<Finding>,
     /// Findings that the config accepts.
     pub waived: Vec<Finding>,
@@ -86,7 +86,7 @@ pub struct Outcome {
     pub bundles: usize,
 }
 
-impl Outcome {
+impl CheckResult {
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
@@ -136,21 +136,21 @@ impl<'a> Checker<'a> {
         Ok(Self { waivers: &project.config.check.waive })
     }
 
-    pub fn path(self, path: &Path, hub: Option<HubKind>) -> Result<Outcome, Problem> {
-        match Subject::at(path)? {
-            Subject::Bundle(folder) => {
+    pub fn path(self, path: &Path, hub: Option<HubKind>) -> Result<CheckResult, Problem> {
+        match CheckPath::at(path)? {
+            CheckPath::Bundle(folder) => {
                 let bundle = Bundle::read(&folder, &Parsed::default())?;
                 Ok(self.outcome(rules::check_bundle(&bundle, hub, None, &rules::Sizes::default()), 1))
             }
             // One package at a time keeps memory to the largest, and each has work for every core.
-            Subject::Packages(folders) => folders.iter().try_fold(Outcome::default(), |outcome, folder| {
+            CheckPath::Packages(folders) => folders.iter().try_fold(CheckResult::default(), |outcome, folder| {
                 Ok(outcome.join(self.audit(&Package::read(folder, hub)?)))
             }),
         }
     }
 
     /// All of a package's history.
-    fn audit(self, package: &Package) -> Outcome {
+    fn audit(self, package: &Package) -> CheckResult {
         let sizes = rules::Sizes::default();
         let (mut findings, history): (Vec<_>, _) = rayon::join(
             || {
@@ -168,7 +168,7 @@ impl<'a> Checker<'a> {
     }
 
     /// What the next release brings, or its hub would hold against it. `package` already holds the release.
-    pub fn release(self, bundle: &Bundle, left_out: &[LeftOut], hub: Option<(&str, &Package)>) -> Outcome {
+    pub fn release(self, bundle: &Bundle, left_out: &[LeftOut], hub: Option<(&str, &Package)>) -> CheckResult {
         let package = hub.map(|(_, package)| package);
         let mut findings =
             rules::check_bundle(bundle, package.and_then(|package| package.kind), package, &rules::Sizes::default());
@@ -183,7 +183,7 @@ impl<'a> Checker<'a> {
             findings.extend(history.upgrade_findings);
             findings.iter_mut().for_each(|finding| finding.hubs.push(name.to_owned()));
         }
-        Outcome { verdicts, ..self.outcome(findings, 1) }
+        CheckResult { verdicts, ..self.outcome(findings, 1) }
     }
 
     /// The package's graph, with the upgrades that fail.
@@ -197,9 +197,9 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn outcome(self, findings: Vec<Finding>, bundles: usize) -> Outcome {
+    fn outcome(self, findings: Vec<Finding>, bundles: usize) -> CheckResult {
         let (waived, findings) = findings.into_iter().partition(|finding| self.is_waived(finding));
-        Outcome { findings, waived, verdicts: Vec::new(), bundles }
+        CheckResult { findings, waived, verdicts: Vec::new(), bundles }
     }
 }
 

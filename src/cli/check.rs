@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, Format, Globals, block_on, print};
-use crate::check::{Checker, Outcome};
+use crate::check::{CheckResult, Checker};
 use crate::config::{HubKind, Project};
 use crate::diagnostic::{Problem, Severity, did_you_mean};
 use crate::release::{self, Plan};
@@ -28,22 +28,22 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        let (outcome, errors) =
+        let (result, errors) =
             if self.paths.is_empty() { self.next_release(globals)? } else { (self.on_disk(globals)?, Vec::new()) };
         match globals.format {
-            Format::Json => print::json_with_errors(&outcome, &errors)?,
-            Format::Sarif => print::json(&print::sarif(&outcome))?,
-            Format::Github => print::text(&print::actions::annotations(&outcome.findings))?,
-            _ => print::text(&print::findings(&outcome))?,
+            Format::Json => print::json_with_errors(&result, &errors)?,
+            Format::Sarif => print::json(&print::sarif(&result))?,
+            Format::Github => print::text(&print::actions::annotations(&result.findings))?,
+            _ => print::text(&print::findings(&result))?,
         }
-        print::actions::publish(globals.format, &outcome.findings, || print::actions::check_summary(&outcome))?;
+        print::actions::publish(globals.format, &result.findings, || print::actions::check_summary(&result))?;
         print::errors(&errors);
         let threshold = if self.strict { Severity::Warning } else { Severity::Error };
-        Ok(Exit::after(&errors, outcome.findings.iter().any(|finding| finding.severity >= threshold)))
+        Ok(Exit::after(&errors, result.findings.iter().any(|finding| finding.severity >= threshold)))
     }
 
     /// A hub that cannot be read does not hide what the others find.
-    fn next_release(&self, globals: &Globals) -> Result<(Outcome, Vec<anyhow::Error>)> {
+    fn next_release(&self, globals: &Globals) -> Result<(CheckResult, Vec<anyhow::Error>)> {
         let project = globals.project()?;
         let (hubs, unread) = block_on(release::read_hubs(&project, &self.hubs))??;
         let plan = Plan::new(&project, &hubs)?;
@@ -51,24 +51,24 @@ impl Check {
         Ok((plan.check(), unread))
     }
 
-    fn on_disk(&self, globals: &Globals) -> Result<Outcome> {
+    fn on_disk(&self, globals: &Globals) -> Result<CheckResult> {
         let check = |path: &Path| {
             let project = globals.project_for(path)?;
             let checker = Checker::new(project.as_ref())?;
             if self.hubs.is_empty() {
                 return checker.path(path, None);
             }
-            let outcomes = self
+            let results = self
                 .hubs
                 .iter()
                 .map(|name| checker.path(path, hub_kind(name, project.as_ref())?))
                 .collect::<Result<Vec<_>, _>>()?;
-            Ok(Outcome {
-                bundles: outcomes[0].bundles,
-                ..outcomes.into_iter().fold(Outcome::default(), Outcome::join).merge_hubs()
+            Ok(CheckResult {
+                bundles: results[0].bundles,
+                ..results.into_iter().fold(CheckResult::default(), CheckResult::join).merge_hubs()
             })
         };
-        self.paths.iter().try_fold(Outcome::default(), |all, path| Ok(all.join(check(path)?)))
+        self.paths.iter().try_fold(CheckResult::default(), |all, path| Ok(all.join(check(path)?)))
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::check::hub_kind;
 use super::{Exit, Format, Globals, block_on, print};
-use crate::check::{self, Checker, Rescue, Subject};
+use crate::check::{self, CheckPath, Checker, Rescue};
 use crate::diagnostic::{Problem, count, listed};
 use crate::graph::{self, GraphView};
 use crate::hub::Package;
@@ -44,7 +44,7 @@ impl Graph {
         };
         let project = globals.project_for(path)?;
         let kind = self.hub.as_ref().map(|name| hub_kind(name, project.as_ref())).transpose()?.flatten();
-        let packages = Subject::at(path)?.packages(kind)?;
+        let packages = CheckPath::at(path)?.packages(kind)?;
         self.show(
             &packages.iter().map(|package| (package, None)).collect::<Vec<_>>(),
             Checker::new(project.as_ref())?,

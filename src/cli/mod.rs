@@ -19,7 +19,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use globals::{Format, Globals};
 
 use crate::config::Config;
-use crate::diagnostic::Blame;
+use crate::diagnostic::ErrorKind;
 use crate::progress;
 
 const OVERVIEW: &str = "\
@@ -65,7 +65,7 @@ enum Command {
 /// How a command that has printed its result ends.
 enum Exit {
     Success,
-    Failure(Blame),
+    Failure(ErrorKind),
 }
 
 impl Exit {
@@ -73,8 +73,8 @@ impl Exit {
     fn after(errors: &[anyhow::Error], has_fault: bool) -> Self {
         errors
             .iter()
-            .map(Blame::of)
-            .chain(has_fault.then_some(Blame::Operator))
+            .map(ErrorKind::of)
+            .chain(has_fault.then_some(ErrorKind::Operator))
             .min()
             .map_or(Self::Success, Self::Failure)
     }
@@ -94,7 +94,7 @@ pub fn run() -> ExitCode {
     });
     match exit {
         Exit::Success => ExitCode::SUCCESS,
-        Exit::Failure(blame) => ExitCode::from(blame as u8),
+        Exit::Failure(kind) => ExitCode::from(kind as u8),
     }
 }
 

@@ -26,8 +26,8 @@ pub struct Status {
 impl Status {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
         let project = globals.project()?;
-        let patience = self.wait.then(|| Duration::from_secs(self.timeout));
-        let (statuses, errors) = block_on(release::standing(&project, &self.hubs, patience))??;
+        let timeout = self.wait.then(|| Duration::from_secs(self.timeout));
+        let (statuses, errors) = block_on(release::standing(&project, &self.hubs, timeout))??;
         match globals.format {
             Format::Json => {
                 print::json_with_errors(&json!({"package": project.config.package, "hubs": statuses}), &errors)?

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use super::TestCatalog;
 use super::api::{CATALOG_SOURCE, Fields, JOB, POD, SUBSCRIPTION};
-use super::diagnosis::{self, Cause, Doubts};
+use super::diagnosis::{self, Cause, CauseTimers};
 use super::install::{Namespaces, PULL_SECRET, object};
-use super::run::Run;
+use super::run::ScenarioRun;
 
 pub const NAME: &str = "olmship-test";
 const NUDGE: &str = "olmship/nudge";
@@ -42,10 +42,10 @@ fn source(namespace: &str, name: &str, catalog: &TestCatalog, origin: &Value) ->
     object(CATALOG_SOURCE, namespace, name, json!({"spec": spec}))
 }
 
-impl Run<'_> {
+impl ScenarioRun<'_> {
     /// Waits until OLM is connected to every source beside the Subscription.
     pub async fn await_catalogs(&mut self) -> Result<()> {
-        let (deadline, mut doubts) = (self.deadline(), Doubts::default());
+        let (deadline, mut timers) = (self.deadline(), CauseTimers::default());
         loop {
             let beside =
                 self.watch.snapshot.of(CATALOG_SOURCE).filter(|source| source.namespace() == self.namespaces.operator);
@@ -55,7 +55,7 @@ impl Run<'_> {
             self.tend_catalog().await?;
             let causes = diagnosis::install_causes(&self.watch.snapshot, "");
             let state = Cause::new("", "the CatalogSource is not READY; is OLM's catalog-operator running?", 0);
-            self.wait("starting the catalog", deadline, &mut doubts, causes, state).await?;
+            self.wait("starting the catalog", deadline, &mut timers, causes, state).await?;
         }
     }
 

@@ -13,10 +13,10 @@ use super::api::{
 use crate::progress;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-const LEDGER_ANNOTATION: &str = "olmship/ledger";
+const CREATED_ANNOTATION: &str = "olmship/ledger";
 /// How long an operator gets to run its finalizers before they are taken off.
-const FINALIZER_PATIENCE: Duration = Duration::from_secs(20);
-const REMOVAL_PATIENCE: Duration = Duration::from_secs(120);
+const FINALIZER_TIMEOUT: Duration = Duration::from_secs(20);
+const REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(150);
 
 /// What OLM makes outside the operator's namespace, and labels with it.
@@ -33,14 +33,14 @@ const OPERATOR: Kind = ("operators.coreos.com/v1", "Operator");
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Made {
+pub struct ObjectRef {
     api_version: String,
     kind: String,
     namespace: String,
     name: String,
 }
 
-impl Made {
+impl ObjectRef {
     pub fn new((api_version, kind): Kind, namespace: &str, name: &str) -> Self {
         Self {
             api_version: api_version.to_owned(),
@@ -62,21 +62,21 @@ impl Made {
 /// What a test is about to make. It is written onto the operator's namespace first, so that
 /// `--cleanup` can finish the work of a run that was killed.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Ledger {
+pub struct CreatedObjects {
     pub package: String,
     /// The operator's comes first.
     pub namespaces: Vec<String>,
     /// Objects outside those namespaces, each seen not to exist before the test.
-    pub outside: Vec<Made>,
+    pub outside: Vec<ObjectRef>,
 }
 
-impl Ledger {
+impl CreatedObjects {
     pub fn namespace_metadata(&self, name: &str) -> Value {
-        let ledger = (self.namespaces.first().is_some_and(|first| first == name)).then(|| json!(self).to_string());
-        json!({"name": name, "labels": {MANAGED_BY: "olmship"}, "annotations": ledger.map_or(json!({}), |ledger| json!({LEDGER_ANNOTATION: ledger}))})
+        let created = (self.namespaces.first().is_some_and(|first| first == name)).then(|| json!(self).to_string());
+        json!({"name": name, "labels": {MANAGED_BY: "olmship"}, "annotations": created.map_or(json!({}), |created| json!({CREATED_ANNOTATION: created}))})
     }
 
-    pub async fn add(&mut self, cluster: &Cluster, made: Made) -> Result<()> {
+    pub async fn add(&mut self, cluster: &Cluster, made: ObjectRef) -> Result<()> {
         self.outside.push(made);
         let namespace = json!({"apiVersion": NAMESPACE.0, "kind": NAMESPACE.1, "metadata": self.namespace_metadata(&self.namespaces[0])});
         cluster.merge(&namespace, &json!({"metadata": {"annotations": namespace["metadata"]["annotations"]}})).await
@@ -89,38 +89,38 @@ impl Ledger {
             return Ok(());
         }
         let subscriptions = cluster.list(SUBSCRIPTION, home, "").await?;
-        remove_all(cluster, subscriptions.iter().map(Made::of).collect(), FINALIZER_PATIENCE).await?;
+        remove_all(cluster, subscriptions.iter().map(ObjectRef::of).collect(), FINALIZER_TIMEOUT).await?;
         let mut outside = self.outside.clone();
         outside.extend(created_by_plans(cluster, home).await?.into_iter().filter(|made| !self.outside.contains(made)));
         // While the operator still runs, it can do its finalizers' work.
-        remove_all(cluster, resources_of(cluster, &outside).await?, FINALIZER_PATIENCE).await?;
+        remove_all(cluster, resources_of(cluster, &outside).await?, FINALIZER_TIMEOUT).await?;
         let mut installed = Vec::new();
         for kind in [INSTALL_PLAN, CSV, CATALOG_SOURCE, OPERATOR_GROUP] {
-            installed.extend(cluster.list(kind, home, "!olm.copiedFrom").await?.iter().map(Made::of));
+            installed.extend(cluster.list(kind, home, "!olm.copiedFrom").await?.iter().map(ObjectRef::of));
         }
-        remove_all(cluster, installed, FINALIZER_PATIENCE).await?;
+        remove_all(cluster, installed, FINALIZER_TIMEOUT).await?;
         outside.extend(self.owned_elsewhere(cluster, home).await?);
-        remove_all(cluster, outside, REMOVAL_PATIENCE).await?;
+        remove_all(cluster, outside, REMOVAL_TIMEOUT).await?;
         self.remove_namespaces(cluster).await?;
         // A sync that OLM had begun before its OperatorGroup went still makes the group's roles.
-        remove_all(cluster, self.owned_elsewhere(cluster, home).await?, REMOVAL_PATIENCE).await?;
+        remove_all(cluster, self.owned_elsewhere(cluster, home).await?, REMOVAL_TIMEOUT).await?;
         // OLM makes its summary anew for as long as any part of the operator exists.
         let packages =
             subscriptions.iter().map(|subscription| subscription.text("/spec/name")).chain([self.package.as_str()]);
         remove_all(
             cluster,
-            packages.map(|package| Made::new(OPERATOR, "", &summary_name(package, home))).collect(),
-            REMOVAL_PATIENCE,
+            packages.map(|package| ObjectRef::new(OPERATOR, "", &summary_name(package, home))).collect(),
+            REMOVAL_TIMEOUT,
         )
         .await
     }
 
     /// What OLM has made for `home` outside the test's namespaces.
-    async fn owned_elsewhere(&self, cluster: &Cluster, home: &str) -> Result<Vec<Made>> {
+    async fn owned_elsewhere(&self, cluster: &Cluster, home: &str) -> Result<Vec<ObjectRef>> {
         let selector = format!("olm.owner.namespace={home}");
         let owned = try_join_all(OWNED_KINDS.map(|kind| cluster.list(kind, "", &selector))).await?;
         let is_elsewhere = |object: &&Value| !self.namespaces.iter().any(|own| own == object.namespace());
-        Ok(owned.iter().flatten().filter(is_elsewhere).map(Made::of).collect())
+        Ok(owned.iter().flatten().filter(is_elsewhere).map(ObjectRef::of).collect())
     }
 
     async fn remove_namespaces(&self, cluster: &Cluster) -> Result<()> {
@@ -133,10 +133,10 @@ impl Ledger {
                     cluster.list(POD, name, "").await?.iter().map(|pod| cluster.delete(POD, name, pod.name())),
                 )
                 .await?;
-                ours.push(Made::new(NAMESPACE, "", name));
+                ours.push(ObjectRef::new(NAMESPACE, "", name));
             }
         }
-        await_gone(cluster, ours, REMOVAL_PATIENCE).await.and_then(refuse_survivors)
+        await_gone(cluster, ours, REMOVAL_TIMEOUT).await.and_then(refuse_survivors)
     }
 }
 
@@ -154,17 +154,17 @@ fn summary_name(package: &str, namespace: &str) -> String {
 }
 
 /// The CRDs and other cluster-wide objects that dependencies brought. OLM marks those that were there before as `Present`.
-async fn created_by_plans(cluster: &Cluster, namespace: &str) -> Result<Vec<Made>> {
+async fn created_by_plans(cluster: &Cluster, namespace: &str) -> Result<Vec<ObjectRef>> {
     let plans = cluster.list(INSTALL_PLAN, namespace, "").await?;
     let created = plans
         .iter()
         .flat_map(|plan| plan.list("/status/plan"))
         .filter(|step| step["status"] == "Created" && step["resource"]["kind"] == CRD.1);
-    Ok(created.map(|step| Made::new(CRD, "", step.text("/resource/name"))).collect())
+    Ok(created.map(|step| ObjectRef::new(CRD, "", step.text("/resource/name"))).collect())
 }
 
 /// Every resource of the CRDs among `made`.
-async fn resources_of(cluster: &Cluster, made: &[Made]) -> Result<Vec<Made>> {
+async fn resources_of(cluster: &Cluster, made: &[ObjectRef]) -> Result<Vec<ObjectRef>> {
     let mut resources = Vec::new();
     for crd in made.iter().filter(|made| made.kind() == CRD) {
         let Some(crd) = cluster.get(CRD, "", &crd.name).await? else { continue };
@@ -184,15 +184,15 @@ async fn resources_of(cluster: &Cluster, made: &[Made]) -> Result<Vec<Made>> {
                 .await
                 .unwrap_or_default()
                 .iter()
-                .map(Made::of),
+                .map(ObjectRef::of),
         );
     }
     Ok(resources)
 }
 
-async fn remove_all(cluster: &Cluster, objects: Vec<Made>, patience: Duration) -> Result<()> {
+async fn remove_all(cluster: &Cluster, objects: Vec<ObjectRef>, timeout: Duration) -> Result<()> {
     try_join_all(objects.iter().map(|made| cluster.delete(made.kind(), &made.namespace, &made.name))).await?;
-    let stuck = await_gone(cluster, objects, patience).await?;
+    let stuck = await_gone(cluster, objects, timeout).await?;
     for made in &stuck {
         progress::warn(format_args!("nothing ran the finalizers of {} {}; taking them off", made.kind, made.name));
         cluster
@@ -202,19 +202,19 @@ async fn remove_all(cluster: &Cluster, objects: Vec<Made>, patience: Duration) -
             )
             .await?;
     }
-    await_gone(cluster, stuck, patience).await.and_then(refuse_survivors)
+    await_gone(cluster, stuck, timeout).await.and_then(refuse_survivors)
 }
 
-/// Returns those that are still there after `patience`.
-async fn await_gone(cluster: &Cluster, mut objects: Vec<Made>, patience: Duration) -> Result<Vec<Made>> {
-    let deadline = Instant::now() + patience;
+/// Returns those that are still there after `timeout`.
+async fn await_gone(cluster: &Cluster, mut objects: Vec<ObjectRef>, timeout: Duration) -> Result<Vec<ObjectRef>> {
+    let deadline = Instant::now() + timeout;
     loop {
         let live =
             try_join_all(objects.iter().map(|made| cluster.get(made.kind(), &made.namespace, &made.name))).await?;
         // A controller that had not yet seen its owner go may have made one again.
         let remade = live.iter().flatten().filter(|object| object["metadata"]["deletionTimestamp"].is_null());
         try_join_all(remade.map(|object| cluster.delete(object.kind(), object.namespace(), object.name()))).await?;
-        objects = live.iter().flatten().map(Made::of).collect();
+        objects = live.iter().flatten().map(ObjectRef::of).collect();
         if objects.is_empty() || Instant::now() > deadline {
             return Ok(objects);
         }
@@ -222,7 +222,7 @@ async fn await_gone(cluster: &Cluster, mut objects: Vec<Made>, patience: Duratio
     }
 }
 
-fn refuse_survivors(survivors: Vec<Made>) -> Result<()> {
+fn refuse_survivors(survivors: Vec<ObjectRef>) -> Result<()> {
     match survivors.first() {
         Some(made) => bail!("{} {} is still being deleted; `olmship test --cleanup` tries again", made.kind, made.name),
         None => Ok(()),
@@ -232,13 +232,13 @@ fn refuse_survivors(survivors: Vec<Made>) -> Result<()> {
 /// Removes what killed or kept tests have left, of one package or of any. Returns their namespaces.
 pub async fn remove_leftovers(cluster: &Cluster, packages: &[String]) -> Result<Vec<String>> {
     let namespaces = cluster.list(NAMESPACE, "", &format!("{MANAGED_BY}=olmship")).await?;
-    let ledgers = namespaces.iter().filter_map(|namespace| {
-        serde_json::from_str::<Ledger>(namespace["metadata"]["annotations"][LEDGER_ANNOTATION].as_str()?).ok()
+    let recorded = namespaces.iter().filter_map(|namespace| {
+        serde_json::from_str::<CreatedObjects>(namespace["metadata"]["annotations"][CREATED_ANNOTATION].as_str()?).ok()
     });
     let mut removed = Vec::new();
-    for ledger in ledgers.filter(|ledger| packages.is_empty() || packages.contains(&ledger.package)) {
-        ledger.remove(cluster).await?;
-        removed.extend(ledger.namespaces);
+    for created in recorded.filter(|created| packages.is_empty() || packages.contains(&created.package)) {
+        created.remove(cluster).await?;
+        removed.extend(created.namespaces);
     }
     Ok(removed)
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::api::{CRD, CSV, Cluster, Fields, Kind, NAMESPACE, OPERATOR_GROUP, SECRET, SUBSCRIPTION};
-use super::cleanup::{Ledger, Made};
+use super::cleanup::{CreatedObjects, ObjectRef};
 use super::{Scenario, Setup, TestCatalog, catalog};
 use crate::bundle::{Bundle, CSV_KIND};
 use crate::config::{Approval, InstallMode};
@@ -21,7 +21,7 @@ pub fn object((api_version, kind): Kind, namespace: &str, name: &str, rest: Valu
 
 /// Refuses a cluster where the test would change, or later delete, what someone else has made.
 /// Returns the cluster-wide objects that the bundles will bring.
-pub async fn claim(cluster: &Cluster, scenario: &Scenario<'_>) -> Result<Vec<Made>> {
+pub async fn claim(cluster: &Cluster, scenario: &Scenario<'_>) -> Result<Vec<ObjectRef>> {
     let refuse = |what: String| {
         let problem =
             Problem::input(format!("cluster `{}` already has {what}, so the test will not run there", cluster.context));
@@ -35,15 +35,16 @@ pub async fn claim(cluster: &Cluster, scenario: &Scenario<'_>) -> Result<Vec<Mad
     {
         bail!(refuse(format!("a Subscription to {} in namespace {}", scenario.package, subscription.namespace())));
     }
-    let names: Vec<_> = scenario.stages.iter().filter_map(|bundle| bundle.csv()).map(|csv| csv.name()).collect();
+    let names: Vec<_> = scenario.upgrade_path.iter().filter_map(|bundle| bundle.csv()).map(|csv| csv.name()).collect();
     if let Some(csv) = cluster.list(CSV, "", "!olm.copiedFrom").await?.iter().find(|csv| names.contains(&csv.name())) {
         bail!(refuse(format!("{} in namespace {}", csv.name(), csv.namespace())));
     }
     let mut claimed = Vec::new();
-    for object in scenario.stages.iter().flat_map(|bundle| bundle.objects()).filter(|object| object.kind() != CSV_KIND)
+    for object in
+        scenario.upgrade_path.iter().flat_map(|bundle| bundle.objects()).filter(|object| object.kind() != CSV_KIND)
     {
         let kind = if object.kind() == CRD.1 { CRD } else { (object.0.get("apiVersion").text(), object.kind()) };
-        let made = Made::new(kind, "", object.name());
+        let made = ObjectRef::new(kind, "", object.name());
         if claimed.contains(&made) || cluster.resource(kind).await?.is_none_or(|(_, is_namespaced)| is_namespaced) {
             continue;
         }
@@ -69,7 +70,7 @@ pub struct Namespaces {
 
 impl Namespaces {
     pub async fn choose(cluster: &Cluster, scenario: &Scenario<'_>) -> Result<Self> {
-        let suggested = suggestion(scenario.stages[0], "operatorframework.io/suggested-namespace")
+        let suggested = suggestion(scenario.upgrade_path[0], "operatorframework.io/suggested-namespace")
             .filter(|name| crate::names::is_dns_label(name));
         let stamp = jiff::Timestamp::now().as_nanosecond() / 1000 % (1 << 24);
         let generated =
@@ -105,16 +106,16 @@ pub async fn prepare(
     cluster: &Cluster,
     scenario: &Scenario<'_>,
     namespaces: &Namespaces,
-    ledger: &Ledger,
+    created: &CreatedObjects,
     catalog: &TestCatalog,
     setup: &Setup,
 ) -> Result<()> {
-    let first = scenario.stages[0];
+    let first = scenario.upgrade_path[0];
     let template: Value = suggestion(first, "operatorframework.io/suggested-namespace-template")
         .and_then(|text| serde_json::from_str(text).ok())
         .unwrap_or_default();
     for name in namespaces.all() {
-        let mut metadata = ledger.namespace_metadata(&name);
+        let mut metadata = created.namespace_metadata(&name);
         if name == namespaces.operator {
             for key in ["labels", "annotations"].into_iter().filter(|key| template["metadata"][key].is_object()) {
                 json_patch::merge(&mut metadata[key], &template["metadata"][key]);
@@ -124,7 +125,7 @@ pub async fn prepare(
             }
         }
         // The clean-up knows a namespace by these, whatever the template says.
-        json_patch::merge(&mut metadata, &ledger.namespace_metadata(&name));
+        json_patch::merge(&mut metadata, &created.namespace_metadata(&name));
         if setup.config.restricted {
             metadata["labels"]["pod-security.kubernetes.io/enforce"] = "restricted".into();
         }
@@ -145,7 +146,7 @@ pub async fn prepare(
 }
 
 pub fn subscription(scenario: &Scenario, namespace: &str, approval: Approval) -> Value {
-    let starting = scenario.stages[0].csv().map(|csv| csv.name());
+    let starting = scenario.upgrade_path[0].csv().map(|csv| csv.name());
     let spec = json!({"name": scenario.package, "channel": scenario.start_channel.unwrap_or(&scenario.channel), "source": catalog::NAME, "sourceNamespace": namespace, "startingCSV": starting, "installPlanApproval": approval});
     object(SUBSCRIPTION, namespace, scenario.package, json!({"spec": spec}))
 }

@@ -42,7 +42,7 @@ pub struct Scenario<'a> {
     /// A channel that holds only the first stage, where the real one cannot be installed from.
     pub start_channel: Option<&'static str>,
     /// The bundle to install, then each that OLM will upgrade to.
-    pub stages: Vec<&'a Bundle>,
+    pub upgrade_path: Vec<&'a Bundle>,
     pub mode: InstallMode,
 }
 

@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::Failure;
 use super::api::{Fields, POD, refusal};
-use super::cleanup::Made;
-use super::diagnosis::{self, Cause, Doubts, containers, restarts};
+use super::cleanup::ObjectRef;
+use super::diagnosis::{self, Cause, CauseTimers, containers, restarts};
 use super::expect::{self, Observer};
-use super::run::Run;
+use super::run::ScenarioRun;
 use crate::bundle::Bundle;
 use crate::diagnostic::Problem;
 use crate::retry::{Transient, retry};
@@ -19,8 +19,8 @@ use crate::retry::{Transient, retry};
 /// A command is not started again for every event on the cluster.
 const EXPECTATION_INTERVAL: Duration = Duration::from_millis(300);
 
-impl Run<'_> {
-    /// Creates an object in `namespace`, or outside all namespaces and then in the ledger.
+impl ScenarioRun<'_> {
+    /// Creates an object in `namespace`, or outside all namespaces and then on record.
     async fn create(&mut self, object: &Value, namespace: &str) -> Result<Value> {
         let mut object = object.clone();
         let is_namespaced = self.cluster.resource(object.kind()).await?.is_none_or(|(_, is_namespaced)| is_namespaced);
@@ -37,7 +37,7 @@ impl Run<'_> {
                 ))
                 .into());
             }
-            self.ledger.add(self.cluster, Made::of(&object)).await?;
+            self.created.add(self.cluster, ObjectRef::of(&object)).await?;
         }
         self.cluster.create(&object).await
     }
@@ -130,7 +130,7 @@ impl Run<'_> {
     }
 
     async fn await_expectations(&mut self, idle: &[Cause], counts: &HashMap<(String, String), u64>) -> Result<()> {
-        let (deadline, mut doubts) = (self.deadline(), Doubts::default());
+        let (deadline, mut timers) = (self.deadline(), CauseTimers::default());
         for expectation in &self.setup.config.expect {
             let wanted = expect::describe(expectation);
             loop {
@@ -142,7 +142,7 @@ impl Run<'_> {
                 };
                 let Some(shortfall) = observer.shortfall(expectation).await? else { break };
                 let ignored = self.samples.iter().any(|sample| !expect::has_reaction(&self.watch.snapshot, sample))
-                    || self.scenario.stages.len() > 1;
+                    || self.scenario.upgrade_path.len() > 1;
                 let causes = idle
                     .iter()
                     .filter(|_| ignored)
@@ -153,7 +153,7 @@ impl Run<'_> {
                 self.wait(
                     &format!("expecting that {wanted}"),
                     deadline,
-                    &mut doubts,
+                    &mut timers,
                     causes,
                     self.with_operator_log(Cause::new("", shortfall, 0)),
                 )
@@ -205,8 +205,11 @@ impl Run<'_> {
         let (noticed, ignored): (Vec<_>, Vec<_>) =
             self.samples.iter().partition(|sample| expect::has_reaction(&self.watch.snapshot, sample));
         // A sample that was reconciled before the upgrade may give the new version nothing to do.
-        let who =
-            if self.scenario.stages.len() > 1 { "the operator, before or after the upgrade," } else { "the operator" };
+        let who = if self.scenario.upgrade_path.len() > 1 {
+            "the operator, before or after the upgrade,"
+        } else {
+            "the operator"
+        };
         self.proved.extend(noticed.iter().map(|sample| format!("{who} reacted to {}", sample.title())));
         if !ignored.is_empty() {
             let message = format!(

@@ -9,8 +9,8 @@ use super::api::{
     CATALOG_SOURCE, CSV, Cluster, DEPLOYMENT, EVENT, Fields, INSTALL_PLAN, JOB, Kind, POD, REPLICA_SET, SECRET,
     SUBSCRIPTION,
 };
-use super::cleanup::Ledger;
-use super::diagnosis::{self, Cause, Doubts};
+use super::cleanup::CreatedObjects;
+use super::diagnosis::{self, Cause, CauseTimers};
 use super::install::{self, Namespaces, PULL_SECRET};
 use super::watch::Watch;
 use super::{Failure, Interrupt, Scenario, Setup, TestCatalog, TestResult, evidence};
@@ -25,13 +25,13 @@ const WORKLOAD_KINDS: [Kind; 9] =
 /// Seconds without a plan, and without a word from OLM, after which none will come.
 const SILENCE: u64 = 45;
 
-pub(super) struct Run<'a> {
+pub(super) struct ScenarioRun<'a> {
     pub cluster: &'a Cluster,
     pub setup: &'a Setup,
     pub catalog: &'a TestCatalog,
     pub scenario: &'a Scenario<'a>,
     pub namespaces: Namespaces,
-    pub ledger: Ledger,
+    pub created: CreatedObjects,
     pub watch: Watch,
     /// As the API server returned them on creation.
     pub samples: Vec<Value>,
@@ -51,14 +51,14 @@ pub async fn run(
     let started = Instant::now();
     let outside = install::claim(cluster, scenario).await?;
     let namespaces = Namespaces::choose(cluster, scenario).await?;
-    let ledger = Ledger { package: scenario.package.to_owned(), namespaces: namespaces.all(), outside };
-    let mut run = Run {
+    let created = CreatedObjects { package: scenario.package.to_owned(), namespaces: namespaces.all(), outside };
+    let mut run = ScenarioRun {
         cluster,
         setup,
         catalog,
         scenario,
         namespaces,
-        ledger,
+        created,
         watch: Watch::default(),
         samples: Vec::new(),
         proved: Vec::new(),
@@ -84,7 +84,7 @@ pub async fn run(
     } else {
         progress::status("Cleaning", format_args!("namespace {} on {}", run.namespaces.operator, cluster.context));
         run.warnings.extend(
-            run.ledger.remove(cluster).await.err().map(|error| format!("the clean-up did not finish: {error:#}")),
+            run.created.remove(cluster).await.err().map(|error| format!("the clean-up did not finish: {error:#}")),
         );
     }
     let failure = outcome
@@ -93,7 +93,7 @@ pub async fn run(
         .transpose()
         .inspect_err(|_| run.warnings.iter().for_each(progress::warn))?;
     let Scenario { title, hubs, mode, .. } = scenario;
-    let Run { proved, warnings, .. } = run;
+    let ScenarioRun { proved, warnings, .. } = run;
     Ok(TestResult {
         context: cluster.context.clone(),
         cluster: cluster.version.clone(),
@@ -109,10 +109,10 @@ pub async fn run(
     })
 }
 
-impl Run<'_> {
+impl ScenarioRun<'_> {
     async fn steps(&mut self) -> Result<()> {
         let (cluster, scenario) = (self.cluster, self.scenario);
-        install::prepare(cluster, scenario, &self.namespaces, &self.ledger, self.catalog, self.setup).await?;
+        install::prepare(cluster, scenario, &self.namespaces, &self.created, self.catalog, self.setup).await?;
         let (home, samples) = (self.namespaces.operator.clone(), self.namespaces.samples.clone());
         let elsewhere = WORKLOAD_KINDS.into_iter().filter(|_| samples != home).map(|kind| (kind, &samples));
         let elsewhere =
@@ -125,7 +125,7 @@ impl Run<'_> {
         let waiting = self.apply_setup(self.setup.objects.iter().collect()).await?;
         self.await_catalogs().await?;
         let subscription = cluster.create(&install::subscription(scenario, &home, self.setup.config.approval)).await?;
-        for (number, bundle) in scenario.stages.iter().enumerate() {
+        for (number, bundle) in scenario.upgrade_path.iter().enumerate() {
             self.await_csv(bundle, if number == 0 { "install" } else { "upgrade to" }).await?;
             if let Some(unserved) =
                 self.apply_setup(waiting.iter().copied().filter(|_| number == 0).collect()).await?.first()
@@ -143,7 +143,7 @@ impl Run<'_> {
                     .await?;
             }
         }
-        self.prove(scenario.stages[scenario.stages.len() - 1]).await
+        self.prove(scenario.upgrade_path[scenario.upgrade_path.len() - 1]).await
     }
 
     pub fn deadline(&self) -> Instant {
@@ -155,11 +155,11 @@ impl Run<'_> {
         &mut self,
         stage: &str,
         deadline: Instant,
-        doubts: &mut Doubts,
+        timers: &mut CauseTimers,
         mut causes: Vec<Cause>,
         state: Cause,
     ) -> Result<()> {
-        let is_certain = doubts.is_certain(&causes);
+        let is_certain = timers.is_certain(&causes);
         if is_certain || Instant::now() > deadline {
             causes.push(state);
             return Err(diagnosis::failure(self.cluster, stage, causes).await.into());
@@ -173,7 +173,7 @@ impl Run<'_> {
         let (name, home) = (bundle.require_csv()?.name(), self.namespaces.operator.clone());
         let stage =
             format!("{verb} {}", bundle.version().map_or_else(|| name.to_owned(), |version| version.to_string()));
-        let (started, deadline, mut doubts) = (Instant::now(), self.deadline(), Doubts::default());
+        let (started, deadline, mut timers) = (Instant::now(), self.deadline(), CauseTimers::default());
         let unprovided = diagnosis::missing_apis(self.cluster, bundle).await?;
         loop {
             let snapshot = &self.watch.snapshot;
@@ -219,7 +219,7 @@ impl Run<'_> {
             let state = csv.map_or("OLM has not created the CSV".to_owned(), |csv| {
                 format!("the CSV is {}: {}", csv.text("/status/phase"), csv.text("/status/message"))
             });
-            self.wait(&stage, deadline, &mut doubts, causes, Cause::new("", state, 0)).await?;
+            self.wait(&stage, deadline, &mut timers, causes, Cause::new("", state, 0)).await?;
         }
     }
 

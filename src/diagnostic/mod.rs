@@ -7,5 +7,5 @@ mod wording;
 
 pub use finding::{Finding, Severity};
 pub use location::{Location, Span};
-pub use problem::{Blame, Problem};
+pub use problem::{ErrorKind, Problem};
 pub use wording::{count, did_you_mean, listed, nearest, shortened};

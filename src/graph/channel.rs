@@ -50,13 +50,13 @@ impl<'a> Entry<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Via {
+pub enum EdgeKind {
     Replaces,
     Skips,
     SkipRange,
 }
 
-impl Via {
+impl EdgeKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Replaces => "replaces",
@@ -68,10 +68,10 @@ impl Via {
 
 /// An upgrade between two entries, by their positions in the channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Hop {
+pub struct Edge {
     pub from: usize,
     pub to: usize,
-    pub via: Via,
+    pub kind: EdgeKind,
 }
 
 pub struct Channel<'a> {
@@ -86,7 +86,7 @@ pub struct Channel<'a> {
     /// The head, then what it replaces, and so on.
     chain: Vec<usize>,
     /// For each entry, the step that OLM takes from it.
-    next: Vec<Option<Hop>>,
+    next: Vec<Option<Edge>>,
 }
 
 impl<'a> Channel<'a> {
@@ -104,10 +104,10 @@ impl<'a> Channel<'a> {
             next: Vec::new(),
         };
         let mut is_head = vec![true; count];
-        for hop in (0..count).flat_map(|to| channel.named_hops(to)).collect::<Vec<_>>() {
-            is_head[hop.from] = false;
-            if hop.via == Via::Skips {
-                channel.skipped_by[hop.from].get_or_insert(hop.to);
+        for edge in (0..count).flat_map(|to| channel.named_edges(to)).collect::<Vec<_>>() {
+            is_head[edge.from] = false;
+            if edge.kind == EdgeKind::Skips {
+                channel.skipped_by[edge.from].get_or_insert(edge.to);
             }
         }
         channel.heads = (0..count).filter(|position| is_head[*position]).collect();
@@ -115,32 +115,32 @@ impl<'a> Channel<'a> {
         channel.chain = std::iter::successors(channel.head(), |at| channel.replaced(*at))
             .take_while(|at| !std::mem::replace(&mut seen[*at], true))
             .collect();
-        channel.next = channel.choose_hops();
+        channel.next = channel.choose_edges();
         channel
     }
 
     /// OLM offers the entries of the head's chain that are not skipped, and takes the one nearest
     /// the head. Going down the chain and giving each waiting entry its first offer keeps this
     /// near linear, where open ranges make the edges themselves quadratic.
-    fn choose_hops(&self) -> Vec<Option<Hop>> {
+    fn choose_edges(&self) -> Vec<Option<Edge>> {
         let mut next = vec![None; self.entries.len()];
         let mut waiting: BTreeSet<usize> = (0..self.entries.len()).collect();
         for &to in self.chain.iter().filter(|at| self.skipped_by[**at].is_none()) {
             waiting.remove(&to);
-            let mut offers: Vec<Hop> = self.named_hops(to).collect();
+            let mut offers: Vec<Edge> = self.named_edges(to).collect();
             if let Some(range) = self.entries[to].range() {
                 let candidates =
                     range.stretches(&self.entries, |entry| &entry.version).flat_map(|stretch| waiting.range(stretch));
                 offers.extend(
-                    candidates.filter(|from| range.contains(&self.entries[**from].version)).map(|&from| Hop {
+                    candidates.filter(|from| range.contains(&self.entries[**from].version)).map(|&from| Edge {
                         from,
                         to,
-                        via: Via::SkipRange,
+                        kind: EdgeKind::SkipRange,
                     }),
                 );
             }
-            for hop in offers.into_iter().filter(|hop| waiting.remove(&hop.from)) {
-                next[hop.from] = Some(hop);
+            for edge in offers.into_iter().filter(|edge| waiting.remove(&edge.from)) {
+                next[edge.from] = Some(edge);
             }
         }
         next
@@ -168,31 +168,32 @@ impl<'a> Channel<'a> {
     }
 
     /// The edges into `to` that its `replaces` and `skips` name.
-    pub fn named_hops(&self, to: usize) -> impl Iterator<Item = Hop> {
-        let skips = self.entries[to].skips.iter().filter_map(|name| self.position(name)).map(|from| (from, Via::Skips));
-        self.replaced(to).map(|from| (from, Via::Replaces)).into_iter().chain(skips).map(move |(from, via)| Hop {
-            from,
-            to,
-            via,
-        })
+    pub fn named_edges(&self, to: usize) -> impl Iterator<Item = Edge> {
+        let skips =
+            self.entries[to].skips.iter().filter_map(|name| self.position(name)).map(|from| (from, EdgeKind::Skips));
+        self.replaced(to)
+            .map(|from| (from, EdgeKind::Replaces))
+            .into_iter()
+            .chain(skips)
+            .map(move |(from, kind)| Edge { from, to, kind })
     }
 
     /// The step that OLM takes today from an installed entry.
-    pub fn next(&self, from: usize) -> Option<Hop> {
+    pub fn next(&self, from: usize) -> Option<Edge> {
         self.next[from]
     }
 
-    pub fn path(&self, from: usize) -> impl Iterator<Item = Hop> {
-        std::iter::successors(self.next(from), |hop| self.next(hop.to))
+    pub fn path(&self, from: usize) -> impl Iterator<Item = Edge> {
+        std::iter::successors(self.next(from), |edge| self.next(edge.to))
     }
 
     /// For each entry, where its path ends: the head, a dead end, or before a step that `is_broken`.
-    pub fn ends(&self, is_broken: impl Fn(Hop) -> bool) -> Vec<usize> {
+    pub fn ends(&self, is_broken: impl Fn(Edge) -> bool) -> Vec<usize> {
         let mut ends: Vec<usize> = (0..self.entries.len()).collect();
         // Every step leads up the chain, so going down it finds each target settled.
         for from in self.chain.iter().copied().chain(0..self.entries.len()) {
-            if let Some(hop) = self.next(from).filter(|hop| !is_broken(*hop)) {
-                ends[from] = ends[hop.to];
+            if let Some(edge) = self.next(from).filter(|edge| !is_broken(*edge)) {
+                ends[from] = ends[edge.to];
             }
         }
         ends
@@ -200,24 +201,24 @@ impl<'a> Channel<'a> {
 
     /// The upgrades that users take today, and those that each version offered while it was the newest.
     /// Of a range's past offers only the newest is kept: its other users now get a newer target.
-    pub fn hops(&self) -> Vec<Hop> {
+    pub fn edges(&self) -> Vec<Edge> {
         let newest_in_range = |to: usize| {
             let range = self.entries[to].range()?;
             let last_of = |stretch: std::ops::Range<usize>| {
                 (stretch.start..stretch.end.min(to)).rfind(|from| range.contains(&self.entries[*from].version))
             };
-            range.stretches(&self.entries, |entry| &entry.version).filter_map(last_of).max().map(|from| Hop {
+            range.stretches(&self.entries, |entry| &entry.version).filter_map(last_of).max().map(|from| Edge {
                 from,
                 to,
-                via: Via::SkipRange,
+                kind: EdgeKind::SkipRange,
             })
         };
-        let stated = (0..self.entries.len()).flat_map(|to| self.named_hops(to).chain(newest_in_range(to)));
-        let mut hops: Vec<Hop> =
-            stated.chain(self.next.iter().flatten().copied()).filter(|hop| hop.from != hop.to).collect();
-        hops.sort();
-        hops.dedup_by_key(|hop| (hop.from, hop.to));
-        hops
+        let stated = (0..self.entries.len()).flat_map(|to| self.named_edges(to).chain(newest_in_range(to)));
+        let mut edges: Vec<Edge> =
+            stated.chain(self.next.iter().flatten().copied()).filter(|edge| edge.from != edge.to).collect();
+        edges.sort();
+        edges.dedup_by_key(|edge| (edge.from, edge.to));
+        edges
     }
 
     /// Whether any entry's edges name or cover this one, offered today or not.
@@ -240,17 +241,18 @@ impl<'a> Channel<'a> {
     /// Entries that replace or skip each other in a ring, if there are any.
     pub fn cycle(&self) -> Option<Vec<usize>> {
         // Peel off what nothing points at. Whatever is left has a successor that is left too.
-        let hops: Vec<Hop> = (0..self.entries.len()).flat_map(|to| self.named_hops(to)).collect();
+        let edges: Vec<Edge> = (0..self.entries.len()).flat_map(|to| self.named_edges(to)).collect();
         let mut successors = vec![0_usize; self.entries.len()];
-        hops.iter().for_each(|hop| successors[hop.from] += 1);
+        edges.iter().for_each(|edge| successors[edge.from] += 1);
         let mut free = self.heads.clone();
         while let Some(to) = free.pop() {
-            for hop in self.named_hops(to) {
-                successors[hop.from] -= 1;
-                free.extend((successors[hop.from] == 0).then_some(hop.from));
+            for edge in self.named_edges(to) {
+                successors[edge.from] -= 1;
+                free.extend((successors[edge.from] == 0).then_some(edge.from));
             }
         }
-        let step = |from: &usize| hops.iter().find(|hop| hop.from == *from && successors[hop.to] > 0).map(|hop| hop.to);
+        let step =
+            |from: &usize| edges.iter().find(|edge| edge.from == *from && successors[edge.to] > 0).map(|edge| edge.to);
         let mut walked = Vec::new();
         for at in std::iter::successors(successors.iter().rposition(|count| *count > 0), step) {
             if let Some(first) = walked.iter().position(|seen| *seen == at) {
@@ -284,7 +286,7 @@ mod tests {
     }
 
     fn targets(channel: &Channel) -> Vec<Option<usize>> {
-        (0..channel.entries.len()).map(|from| channel.next(from).map(|hop| hop.to)).collect()
+        (0..channel.entries.len()).map(|from| channel.next(from).map(|edge| edge.to)).collect()
     }
 
     #[test]
@@ -305,7 +307,7 @@ mod tests {
             "1.0.0: {}\n1.1.0: {replaces: 1.0.0}\n1.2.0: {replaces: 1.1.0, skipRange: '>=1.0.0'}\n1.3.0: {replaces: 1.2.0}",
             |channel| {
                 assert_eq!(targets(channel), [Some(2), Some(2), Some(3), None]);
-                assert_eq!(channel.ends(|hop| hop.to == 3), [2, 2, 2, 3]);
+                assert_eq!(channel.ends(|edge| edge.to == 3), [2, 2, 2, 3]);
             },
         );
     }

@@ -1,4 +1,4 @@
-use super::{GraphView, Standing, Via};
+use super::{EdgeKind, GraphView, Reachability};
 
 /// A Mermaid flowchart with one box per channel.
 pub fn mermaid(graphs: &[GraphView]) -> String {
@@ -11,15 +11,15 @@ pub fn mermaid(graphs: &[GraphView]) -> String {
             .push(format!("  subgraph c{number}[\"{}\"]", escaped(&format!("{}: {}", graph.title(), channel.title()))));
         for version in &channel.versions {
             let class = match version.standing {
-                Standing::Head => ":::head",
-                Standing::Reaches => "",
-                Standing::Blocked | Standing::Stranded => ":::stuck",
+                Reachability::Head => ":::head",
+                Reachability::Reaches => "",
+                Reachability::Blocked | Reachability::Stranded => ":::stuck",
             };
             lines.push(format!("    {}[\"{}\"]{class}", id(&version.version), escaped(&version.version.to_string())));
         }
         for edge in &channel.edges {
             let label = match (edge.broken.as_slice(), edge.via) {
-                ([], Via::Replaces) => String::new(),
+                ([], EdgeKind::Replaces) => String::new(),
                 ([], via) => format!("|{}|", via.name()),
                 (rules, _) => format!("|\"{}\"|", rules.join(", ")),
             };

@@ -8,13 +8,13 @@ mod svg;
 mod text;
 mod view;
 
-pub use channel::{Channel, Entry, Hop, Via};
+pub use channel::{Channel, Edge, EdgeKind, Entry};
 pub use mermaid::mermaid;
 pub use route::routes;
 pub use semver::{SemverTemplate, TIERS, link_in_order};
 pub use svg::svg;
 pub use text::text;
-pub use view::{ChannelView, EdgeView, GraphView, Standing, VersionView};
+pub use view::{ChannelView, EdgeView, GraphView, Reachability, VersionView};
 
 use crate::version::OpenShift;
 

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{ChannelView, EdgeView, GraphView, Standing, VersionView};
+use super::{ChannelView, EdgeView, GraphView, Reachability, VersionView};
 
 const ROW: usize = 22;
 const LANE: usize = 12;
@@ -82,9 +82,9 @@ impl Canvas {
             channel.versions.iter().map(|version| version.version.to_string().len()).max().unwrap_or_default();
         for version in channel.versions.iter().rev() {
             let (dot, class) = match version.standing {
-                Standing::Head => ("head", "note"),
-                Standing::Reaches => ("", "note"),
-                Standing::Blocked | Standing::Stranded => ("stuck", "bad"),
+                Reachability::Head => ("head", "note"),
+                Reachability::Reaches => ("", "note"),
+                Reachability::Blocked | Reachability::Stranded => ("stuck", "bad"),
             };
             self.shapes.push(format!("<circle cx=\"{rail}\" cy=\"{}\" r=\"4.5\" class=\"{dot}\"/>", self.y));
             self.text(rail + 14, "", &version.version.to_string());
@@ -134,8 +134,8 @@ fn remark(channel: &ChannelView, version: &VersionView) -> Option<String> {
         .taken_from(&version.version)
         .filter(|edge| channel.position(&edge.to) != channel.position(&edge.from) + 1);
     match (&version.stuck_at, version.standing) {
-        (_, Standing::Head) => Some("head".to_owned()),
-        (Some(end), Standing::Stranded) if *end == version.version => {
+        (_, Reachability::Head) => Some("head".to_owned()),
+        (Some(end), Reachability::Stranded) if *end == version.version => {
             Some(["stranded".to_owned()].into_iter().chain(failure).collect::<Vec<_>>().join("; "))
         }
         (Some(end), _) if *end != version.version => Some(format!("stuck at {end}")),

@@ -1,4 +1,4 @@
-use super::{ChannelView, GraphView, Standing, VersionView};
+use super::{ChannelView, GraphView, Reachability, VersionView};
 
 /// One line per version, newest first, with the step that OLM takes from it.
 pub fn text(graph: &GraphView) -> String {
@@ -19,7 +19,7 @@ pub fn text(graph: &GraphView) -> String {
 
 fn outlook(channel: &ChannelView, version: &VersionView) -> String {
     let Some(edge) = channel.taken_from(&version.version) else {
-        return if version.standing == Standing::Head { "head" } else { "STRANDED: OLM offers it no upgrade" }
+        return if version.standing == Reachability::Head { "head" } else { "STRANDED: OLM offers it no upgrade" }
             .to_owned();
     };
     let step = format!("-> {} ({})", edge.to, edge.via.name());

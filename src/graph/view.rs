@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Via, openshift_span};
+use super::{EdgeKind, openshift_span};
 use crate::version::{OpenShift, Version};
 
 #[derive(Serialize)]
@@ -34,7 +34,7 @@ pub struct VersionView {
     pub replaces: Option<String>,
     pub skips: Vec<String>,
     pub skip_range: Option<String>,
-    pub standing: Standing,
+    pub standing: Reachability,
     /// The version that OLM upgrades it to.
     pub next: Option<Version>,
     /// Where its path ends, when that is not the head.
@@ -43,7 +43,7 @@ pub struct VersionView {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Standing {
+pub enum Reachability {
     Head,
     /// Its path leads to the head.
     Reaches,
@@ -57,7 +57,7 @@ pub enum Standing {
 pub struct EdgeView {
     pub from: Version,
     pub to: Version,
-    pub via: Via,
+    pub via: EdgeKind,
     /// Whether OLM takes this edge today.
     pub taken: bool,
     /// The rules whose errors make the upgrade fail.
@@ -94,7 +94,7 @@ impl ChannelView {
 
     pub fn summary(&self) -> String {
         let number = |standing| self.versions.iter().filter(|version| version.standing == standing).count();
-        let faults = [(number(Standing::Stranded), "stranded"), (number(Standing::Blocked), "blocked")];
+        let faults = [(number(Reachability::Stranded), "stranded"), (number(Reachability::Blocked), "blocked")];
         let faults = faults.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!(", {count} {word}"));
         crate::diagnostic::count(self.versions.len(), "version") + &faults.collect::<String>()
     }

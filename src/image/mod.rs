@@ -12,5 +12,5 @@ pub use bundle::bundle_image;
 pub use catalog::{DEFAULT_OPM_IMAGE, catalog_files, catalog_image};
 pub use layout::write_layout;
 pub use oci::{Image, Platform};
-pub use operator::{Recipe, SOURCE_ANNOTATION};
+pub use operator::{OperatorImageSpec, SOURCE_ANNOTATION};
 pub use registry::{Denied, Found, Pushed, Pusher, Registries};

@@ -31,7 +31,7 @@ pub(super) async fn run(
     let pushes = report.begin_if(options, Step::Push);
     let (mut artifacts, mut built, mut late_tags) = (Vec::new(), Pins::new(), Vec::new());
     for build in &operator_builds(plan)? {
-        if !pushes && build.first_name == build.recipe.image {
+        if !pushes && build.first_name == build.spec.image {
             if options.runs(Step::Test)
                 && registries.find(&build.first_name).await?.is_none_or(|found| !build.is_source_of(&found))
             {
@@ -43,8 +43,8 @@ pub(super) async fn run(
             continue;
         }
         let (digest, is_tagged) = operator_image(build, &access.pusher, pushes, &mut artifacts, report).await?;
-        built.insert(build.recipe.image.to_string(), build.recipe.image.with_digest(&digest));
-        late_tags.extend((!is_tagged).then(|| LateTag { name: build.recipe.image.clone(), digest }));
+        built.insert(build.spec.image.to_string(), build.spec.image.with_digest(&digest));
+        late_tags.extend((!is_tagged).then(|| LateTag { name: build.spec.image.clone(), digest }));
     }
     plan.pin(&built, registries).await?;
     dist::write_pull_requests(plan, report)?;
@@ -81,7 +81,7 @@ async fn operator_image(
     artifacts: &mut Vec<Artifact>,
     report: &mut Report,
 ) -> Result<(String, bool)> {
-    let (name, registries) = (&build.recipe.image, pusher.registries);
+    let (name, registries) = (&build.spec.image, pusher.registries);
     let find = async |name| if may_push { pusher.find(name).await } else { registries.find(name).await };
     let is_current = |found: &Found| build.is_source_of(found);
     let tagged = find(name).await?.filter(|found| build.is_published || is_current(found));
@@ -103,7 +103,7 @@ async fn operator_image(
                 .help("run `olmship push` first")
         ),
         None => {
-            let image = build.recipe.build(&build.source, registries).await?;
+            let image = build.spec.build(&build.source, registries).await?;
             progress::status("Pushing", &build.first_name);
             pusher.push(&build.first_name, &image).await?;
             (

@@ -11,7 +11,9 @@ use super::plan::Target;
 use super::report::Role;
 use crate::bundle::Bundle;
 use crate::diagnostic::Problem;
-use crate::image::{Found, Image, Recipe, Registries, SOURCE_ANNOTATION, bundle_image, catalog_files, catalog_image};
+use crate::image::{
+    Found, Image, OperatorImageSpec, Registries, SOURCE_ANNOTATION, bundle_image, catalog_files, catalog_image,
+};
 use crate::reference::Reference;
 use crate::render::Pins;
 
@@ -23,7 +25,7 @@ pub(super) struct Artifact {
 
 /// An operator image that this project builds.
 pub(super) struct OperatorBuild<'a> {
-    pub recipe: Recipe<'a>,
+    pub spec: OperatorImageSpec<'a>,
     pub source: String,
     /// Where it is pushed: the version's tag or, when it is pinned and so not tested yet, a tag of its source.
     pub first_name: Reference,
@@ -39,25 +41,27 @@ impl OperatorBuild<'_> {
 
 pub(super) fn operator_builds<'a>(plan: &'a Plan) -> Result<Vec<OperatorBuild<'a>>> {
     let mut builds: Vec<OperatorBuild> = Vec::new();
-    for (target, recipe) in
-        plan.targets.iter().filter_map(|target| Some((target, Recipe::new(plan.project, &target.config).transpose()?)))
+    for (target, spec) in plan
+        .targets
+        .iter()
+        .filter_map(|target| Some((target, OperatorImageSpec::new(plan.project, &target.config).transpose()?)))
     {
-        let recipe = recipe?;
-        match builds.iter().find(|known| known.recipe.image == recipe.image) {
-            Some(known) if known.recipe.is_same_as(&recipe) => {}
+        let spec = spec?;
+        match builds.iter().find(|known| known.spec.image == spec.image) {
+            Some(known) if known.spec.is_same_as(&spec) => {}
             Some(_) => bail!(
-                Problem::input(format!("two hubs build {} differently", recipe.image))
+                Problem::input(format!("two hubs build {} differently", spec.image))
                     .help("give one of them its own `images.operator.tag`, such as \"{{ version }}-ubi\"")
             ),
             None => {
-                let source = recipe.source_hash()?;
+                let source = spec.source_hash()?;
                 let first_name = if target.is_pinned() {
-                    recipe.image.with_tag(format!("source-{}", short(&source)))
+                    spec.image.with_tag(format!("source-{}", short(&source)))
                 } else {
-                    recipe.image.clone()
+                    spec.image.clone()
                 };
 
-                builds.push(OperatorBuild { recipe, source, first_name, is_published: plan.may_be_published });
+                builds.push(OperatorBuild { spec, source, first_name, is_published: plan.may_be_published });
             }
         }
     }

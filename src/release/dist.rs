@@ -14,7 +14,7 @@ use crate::image::{Image, Registries, write_layout};
 use crate::names::slug;
 use crate::reference::Reference;
 use crate::render::Pins;
-use crate::submit::{Facts, PullRequestText};
+use crate::submit::{PullRequestInputs, PullRequestText};
 
 const DIST: &str = "dist";
 const PULL_REQUEST_FILE: &str = "pull-request.md";
@@ -55,7 +55,14 @@ pub(super) fn write_pull_request(
     let tests = report.tests.iter().filter(|test| test.hubs.iter().any(|tested| tested == hub)).collect();
     let text = PullRequestText::new(
         project,
-        &Facts { hub, config: &target.config, bundle: &target.bundle, check: report.check.as_ref(), tests, verified },
+        &PullRequestInputs {
+            hub,
+            config: &target.config,
+            bundle: &target.bundle,
+            check: report.check.as_ref(),
+            tests,
+            verified,
+        },
     )?;
     let mut files = target.files()?;
     files.insert(PULL_REQUEST_FILE.to_owned(), format!("# {}\n\n{}", text.title, text.body).into());

@@ -18,7 +18,7 @@ pub async fn clean_up(
     contexts: &[String],
 ) -> Result<BTreeMap<String, Vec<String>>> {
     let packages: Vec<String> = match (path, project) {
-        (Some(path), _) => check::Subject::at(path)?
+        (Some(path), _) => check::CheckPath::at(path)?
             .packages(None)?
             .iter()
             .map(|package| package.bundles.last().map_or(package.name.as_str(), Bundle::package).to_owned())

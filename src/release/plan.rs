@@ -141,7 +141,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    pub fn check(&self) -> check::Outcome {
+    pub fn check(&self) -> check::CheckResult {
         let outcomes = self.targets.iter().map(|target| {
             self.checker.release(
                 &target.bundle,
@@ -149,7 +149,7 @@ impl<'a> Plan<'a> {
                 target.hub_name().map(|name| (name, &target.package)),
             )
         });
-        outcomes.fold(check::Outcome::default(), check::Outcome::join).merge_hubs()
+        outcomes.fold(check::CheckResult::default(), check::CheckResult::join).merge_hubs()
     }
 }
 

@@ -6,9 +6,9 @@ use indexmap::IndexSet;
 use super::rehearsal::Bench;
 use super::{Options, Outcome, Report, Step};
 use crate::config::Project;
-use crate::diagnostic::{Blame, Problem, count};
+use crate::diagnostic::{ErrorKind, Problem, count};
 use crate::hub::{Hub, Snapshot};
-use crate::image::{Pusher, Recipe, Registries};
+use crate::image::{OperatorImageSpec, Pusher, Registries};
 use crate::submit::{Address, Identity, Submitter};
 
 /// What may write to the world. A dry run has none.
@@ -46,10 +46,11 @@ pub(super) async fn run<'a>(
     };
     let mut repositories = IndexSet::new();
     for config in configs.iter().filter(|_| options.runs(Step::Push) || options.runs(Step::Test)) {
-        if let Some(recipe) = missing.note(Recipe::new(project, config)).flatten().filter(|_| options.runs(Step::Push))
+        if let Some(spec) =
+            missing.note(OperatorImageSpec::new(project, config)).flatten().filter(|_| options.runs(Step::Push))
         {
-            missing.note(recipe.check_tools());
-            repositories.insert(recipe.image.with_tag("latest"));
+            missing.note(spec.check_tools());
+            repositories.insert(spec.image.with_tag("latest"));
         }
         if options.runs(Step::Push) || options.test.registry.is_none() {
             let own = [config.bundle_repository(), config.catalog_repository()];
@@ -104,9 +105,9 @@ fn refuse(mut errors: Vec<anyhow::Error>) -> Result<()> {
         0 => Ok(()),
         1 => Err(errors.remove(0)),
         number => {
-            let blame = errors.iter().map(Blame::of).min().unwrap_or(Blame::Input);
+            let kind = errors.iter().map(ErrorKind::of).min().unwrap_or(ErrorKind::Input);
             bail!(Problem::new(
-                blame,
+                kind,
                 format!("{number} things are missing, and nothing was written\n{}", Vec::from_iter(lines).join("\n"))
             ))
         }

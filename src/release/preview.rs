@@ -31,7 +31,7 @@ pub(super) async fn run(
     }
     if report.begin_if(options, Step::Verify) {
         if allowed.online {
-            let own: Vec<Reference> = operator_builds(plan)?.into_iter().map(|build| build.recipe.image).collect();
+            let own: Vec<Reference> = operator_builds(plan)?.into_iter().map(|build| build.spec.image).collect();
             for target in &plan.targets {
                 verify::public_images(target, registries, |image| own.iter().any(|own| own.same_repository(image)))
                     .await?;
@@ -86,21 +86,18 @@ async fn images(plan: &mut Plan<'_>, registries: &Registries, allowed: DryRun, r
     };
     let mut can_pin = allowed.online;
     for build in operator_builds(plan)? {
-        let recipe = &build.recipe;
+        let spec = &build.spec;
         let obstacle = [
-            (recipe.needs_builder() && !allowed.build, "not built: a dry run runs a builder only with --build"),
-            (
-                recipe.needs_registry() && !allowed.online,
-                "not built: a dry run reads the base image only with --online",
-            ),
+            (spec.needs_builder() && !allowed.build, "not built: a dry run runs a builder only with --build"),
+            (spec.needs_registry() && !allowed.online, "not built: a dry run reads the base image only with --online"),
         ];
         if let Some((_, reason)) = obstacle.into_iter().find(|(applies, _)| *applies) {
-            unbuilt(Role::Operator, recipe.image.clone(), reason);
+            unbuilt(Role::Operator, spec.image.clone(), reason);
             can_pin = false;
         } else {
-            let image = recipe.build(&build.source, registries).await?;
-            built.insert(recipe.image.to_string(), recipe.image.with_digest(image.digest()));
-            artifacts.push(Artifact { role: Role::Operator, name: recipe.image.clone(), image });
+            let image = spec.build(&build.source, registries).await?;
+            built.insert(spec.image.to_string(), spec.image.with_digest(image.digest()));
+            artifacts.push(Artifact { role: Role::Operator, name: spec.image.clone(), image });
         }
     }
     if can_pin {

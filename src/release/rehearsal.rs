@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use futures_util::future::{join_all, try_join_all};
 
 use super::artifacts::short;
-use super::scenarios::{Start, Subject};
+use super::scenarios::{BundleUnderTest, Start};
 use super::{Plan, Report, dist};
 use crate::bundle::Bundle;
 use crate::check;
@@ -38,7 +38,7 @@ pub(super) struct Bench {
 
 /// A scenario with where its images go.
 pub(super) struct Trial<'a> {
-    pub subject: &'a Subject<'a>,
+    pub subject: &'a BundleUnderTest<'a>,
     pub scenario: Scenario<'a>,
     pub bundles: Reference,
     pub catalogs: Reference,
@@ -89,18 +89,18 @@ impl Bench {
         let subjects = plan
             .targets
             .iter()
-            .map(|target| Subject::new(&target.package, &target.bundle, config.channel.as_deref()))
+            .map(|target| BundleUnderTest::new(&target.package, &target.bundle, config.channel.as_deref()))
             .collect::<Result<Vec<_>, _>>()?;
         let mut trials: Vec<Trial> = Vec::new();
         for (target, subject) in plan.targets.iter().zip(&subjects) {
             let upgrade = subject.path(options.from.as_ref().unwrap_or(&Start::Previous))?;
             let is_covered = upgrade.is_some()
                 && trials.iter().any(|trial| {
-                    trial.scenario.stages.len() == 1 && installs_alike(trial.subject.bundle, subject.bundle)
+                    trial.scenario.upgrade_path.len() == 1 && installs_alike(trial.subject.bundle, subject.bundle)
                 });
-            for stages in (!is_covered).then(|| vec![subject.bundle]).into_iter().chain(upgrade) {
+            for upgrade_path in (!is_covered).then(|| vec![subject.bundle]).into_iter().chain(upgrade) {
                 for scenario in subject.scenarios(
-                    stages,
+                    upgrade_path,
                     target.hub_name().map(str::to_owned).into_iter().collect(),
                     config,
                     options.every_mode,
@@ -222,7 +222,7 @@ impl Trial<'_> {
         });
         let mut images: BTreeMap<_, _> =
             unused.filter(|(_, (bundle, _))| check::undecodable(bundle).is_empty()).collect();
-        for bundle in &scenario.stages {
+        for bundle in &scenario.upgrade_path {
             images.insert(bundle.require_csv()?.name(), (*bundle, push(&self.bundles, bundle_image(bundle)?).await?));
         }
         let start = subject.start_channel(scenario);
@@ -242,7 +242,7 @@ impl Trial<'_> {
     fn pull_secret(&self, registries: &Registries) -> crate::secret::Secret {
         let in_csvs = self
             .scenario
-            .stages
+            .upgrade_path
             .iter()
             .filter_map(|bundle| bundle.csv())
             .flat_map(|csv| csv.images())

@@ -148,7 +148,7 @@ pub struct Report {
     pub dry_run: bool,
     pub steps: Vec<StepReport>,
     #[serde(flatten)]
-    pub check: Option<check::Outcome>,
+    pub check: Option<check::CheckResult>,
     pub images: Vec<ImageReport>,
     pub tests: Vec<TestResult>,
     pub pull_requests: Vec<PullRequest>,

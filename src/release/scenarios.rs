@@ -41,14 +41,14 @@ pub(super) fn catalog_with<'c, 'a>(catalogs: &'c [Catalog<'a>], csv_name: &str) 
 }
 
 /// One version of a package, with the channel that leads to it.
-pub(super) struct Subject<'a> {
+pub(super) struct BundleUnderTest<'a> {
     pub package: &'a Package,
     pub bundle: &'a Bundle,
     /// Ends at `bundle`, as it did or will when that is the newest.
     pub channel: Channel<'a>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> BundleUnderTest<'a> {
     pub fn new(package: &'a Package, bundle: &'a Bundle, wanted: Option<&str>) -> Result<Self, Problem> {
         let name = bundle.require_csv()?.name();
         let catalogs = package.catalogs();
@@ -76,9 +76,8 @@ impl<'a> Subject<'a> {
         let (channel, last) = (&self.channel, self.channel.entries.len() - 1);
         let bundle = |position: usize| self.package.bundle(channel.entries[position].name);
         let from = match start {
-            Start::Previous => {
-                (0..last).rfind(|from| bundle(*from).is_some() && channel.next(*from).is_some_and(|hop| hop.to == last))
-            }
+            Start::Previous => (0..last)
+                .rfind(|from| bundle(*from).is_some() && channel.next(*from).is_some_and(|edge| edge.to == last)),
             Start::Oldest => (0..last).find(|from| bundle(*from).is_some()),
             Start::Version(version) => {
                 let unknown = || {
@@ -89,7 +88,7 @@ impl<'a> Subject<'a> {
             }
         };
         let Some(from) = from else { return Ok(None) };
-        let positions: Vec<usize> = [from].into_iter().chain(channel.path(from).map(|hop| hop.to)).collect();
+        let positions: Vec<usize> = [from].into_iter().chain(channel.path(from).map(|edge| edge.to)).collect();
         let version = |position: &usize| &channel.entries[*position].version;
         if let Some(end) = positions.last().filter(|end| **end != last) {
             return Err(Problem::operator(format!(
@@ -113,12 +112,12 @@ impl<'a> Subject<'a> {
     /// One scenario for each install mode that is asked for.
     pub fn scenarios(
         &self,
-        stages: Vec<&'a Bundle>,
+        upgrade_path: Vec<&'a Bundle>,
         hubs: Vec<String>,
         config: &TestConfig,
         every_mode: bool,
     ) -> Result<Vec<Scenario<'a>>, Problem> {
-        let first = stages[0].require_csv()?;
+        let first = upgrade_path[0].require_csv()?;
         let supported: Vec<InstallMode> = first.install_modes().collect();
         let modes = if config.install_modes.is_empty() || every_mode {
             &supported[..if every_mode { supported.len() } else { supported.len().min(1) }]
@@ -132,8 +131,8 @@ impl<'a> Subject<'a> {
                 listed(supported.iter().map(|mode| mode.name()))
             )));
         }
-        let versions: Vec<_> = stages.iter().filter_map(|bundle| Some(bundle.version()?.to_string())).collect();
-        let title = if stages.len() == 1 {
+        let versions: Vec<_> = upgrade_path.iter().filter_map(|bundle| Some(bundle.version()?.to_string())).collect();
+        let title = if upgrade_path.len() == 1 {
             format!("install {}", listed(&versions))
         } else {
             format!("upgrade {} -> {}", versions[0], versions[versions.len() - 1])
@@ -142,15 +141,15 @@ impl<'a> Subject<'a> {
         let is_offered = self.channel.position(first.name()).is_some_and(|start| {
             self.channel.skipped_by(start).is_none() && !self.channel.off_chain().contains(&start)
         });
-        let start_channel =
-            (!is_offered || (config.approval == Approval::Automatic && stages.len() > 1)).then_some(START_CHANNEL);
+        let start_channel = (!is_offered || (config.approval == Approval::Automatic && upgrade_path.len() > 1))
+            .then_some(START_CHANNEL);
         let scenario = |mode: &InstallMode| Scenario {
             title: title.clone(),
             hubs: hubs.clone(),
             package: self.bundle.package(),
             channel: self.channel.name.clone(),
             start_channel,
-            stages: stages.clone(),
+            upgrade_path: upgrade_path.clone(),
             mode: *mode,
         };
         Ok(modes.iter().map(scenario).collect())
@@ -158,7 +157,7 @@ impl<'a> Subject<'a> {
 
     /// The channel in which a scenario starts, if that is not the real one.
     pub fn start_channel(&self, scenario: &Scenario<'a>) -> Option<Channel<'a>> {
-        let csv = scenario.stages[0].csv()?;
+        let csv = scenario.upgrade_path[0].csv()?;
         Some(Channel::new(scenario.start_channel?, vec![Entry::unlinked(csv.name(), csv.version()?, csv.0)]))
     }
 }

@@ -18,7 +18,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 pub async fn standing(
     project: &Project,
     names: &[String],
-    patience: Option<Duration>,
+    timeout: Option<Duration>,
 ) -> Result<(Vec<Status>, Vec<anyhow::Error>)> {
     let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
     loop {
@@ -32,10 +32,10 @@ pub async fn standing(
         }
         let awaited: Vec<_> = statuses.iter().filter(|status| !status.is_done).map(|status| &status.hub).collect();
         let can_wait = !awaited.is_empty() && errors.is_empty() && !statuses.iter().any(|status| status.is_stuck);
-        let Some(patience) = patience.filter(|_| can_wait) else { return Ok((statuses, errors)) };
-        let Some(left) = patience.checked_sub(started.elapsed()) else {
+        let Some(timeout) = timeout.filter(|_| can_wait) else { return Ok((statuses, errors)) };
+        let Some(left) = timeout.checked_sub(started.elapsed()) else {
             errors.push(
-                Problem::outside(format!("the release has not reached {} after {patience:?}", listed(awaited))).into(),
+                Problem::outside(format!("the release has not reached {} after {timeout:?}", listed(awaited))).into(),
             );
             return Ok((statuses, errors));
         };

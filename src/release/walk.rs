@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::scenarios::{Start, Subject};
+use super::scenarios::{BundleUnderTest, Start};
 use super::{Outcome, Report, Step};
 use crate::bundle::Bundle;
 use crate::check;
@@ -25,7 +25,7 @@ pub async fn test_path(path: &Path, project: Option<&Project>, options: &TestOpt
 }
 
 async fn walk(path: &Path, project: Option<&Project>, options: &TestOptions, report: &mut Report) -> Result<()> {
-    let packages = check::Subject::at(path)?.packages(None)?;
+    let packages = check::CheckPath::at(path)?.packages(None)?;
     let [package] = packages.as_slice() else {
         bail!(Problem::input(format!("{} holds {} packages; name one of them", path.display(), packages.len())))
     };
@@ -33,9 +33,10 @@ async fn walk(path: &Path, project: Option<&Project>, options: &TestOptions, rep
     (report.package, report.version) = (newest.package().to_owned(), newest.version());
     // A bundle whose CSV cannot be read sorts first, and may be the very one that was meant.
     refuse_undecodable(package.bundles.iter().filter(|bundle| bundle.version().is_none()).chain([newest]), report)?;
-    let subject = Subject::new(package, newest, project.and_then(|project| project.config.test.channel.as_deref()))?;
-    let stages = subject.path(options.from.as_ref().unwrap_or(&Start::Oldest))?.unwrap_or_else(|| vec![newest]);
-    refuse_undecodable(stages.iter().copied(), report)?;
+    let subject =
+        BundleUnderTest::new(package, newest, project.and_then(|project| project.config.test.channel.as_deref()))?;
+    let upgrade_path = subject.path(options.from.as_ref().unwrap_or(&Start::Oldest))?.unwrap_or_else(|| vec![newest]);
+    refuse_undecodable(upgrade_path.iter().copied(), report)?;
     let own = project.and_then(|project| project.config.bundle_repository().ok());
     let repository = options.registry.clone().or(own).ok_or_else(|| {
         Problem::input("the test needs a place for its images")
@@ -51,7 +52,7 @@ async fn walk(path: &Path, project: Option<&Project>, options: &TestOptions, rep
         opm: opm.clone(),
     };
     let trials: Vec<_> = subject
-        .scenarios(stages, Vec::new(), &bench.setup.config, options.every_mode)?
+        .scenarios(upgrade_path, Vec::new(), &bench.setup.config, options.every_mode)?
         .into_iter()
         .map(trial)
         .collect();
@@ -63,6 +64,6 @@ fn refuse_undecodable<'a>(bundles: impl Iterator<Item = &'a Bundle>, report: &mu
     if findings.is_empty() {
         return Ok(());
     }
-    report.check = Some(check::Outcome { findings, ..check::Outcome::default() });
+    report.check = Some(check::CheckResult { findings, ..check::CheckResult::default() });
     bail!(Problem::operator("OLM could not decode the bundle, so nothing was pushed"))
 }

@@ -14,7 +14,7 @@ pub use forge::Address;
 pub use identity::Identity;
 pub use open::{Submission, Submitted, Submitter};
 pub use status::{Status, status};
-pub use text::{Facts, PullRequestText, markdown};
+pub use text::{PullRequestInputs, PullRequestText, markdown};
 
 use crate::version::Version;
 

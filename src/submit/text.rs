@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::bundle::Bundle;
-use crate::check::Outcome;
+use crate::check::CheckResult;
 use crate::cluster::TestResult;
 use crate::config::{Config, Project};
 use crate::diagnostic::{Problem, Severity, count, listed};
@@ -18,19 +18,19 @@ pub struct PullRequestText {
 }
 
 /// What a run knows about one hub's release.
-pub struct Facts<'a> {
+pub struct PullRequestInputs<'a> {
     pub hub: &'a str,
     pub config: &'a Config,
     pub bundle: &'a Bundle,
     /// None when the step did not run.
-    pub check: Option<&'a Outcome>,
+    pub check: Option<&'a CheckResult>,
     pub tests: Vec<&'a TestResult>,
     /// The images that were seen to be public, by digest.
     pub verified: Option<&'a Pins>,
 }
 
 #[derive(Serialize)]
-struct Step {
+struct ChecklistItem {
     done: bool,
     text: String,
 }
@@ -53,10 +53,10 @@ pub fn markdown(text: &str) -> String {
 }
 
 impl PullRequestText {
-    pub fn new(project: &Project, facts: &Facts) -> Result<Self, Problem> {
-        let (config, csv) = (facts.config, facts.bundle.require_csv()?);
+    pub fn new(project: &Project, inputs: &PullRequestInputs) -> Result<Self, Problem> {
+        let (config, csv) = (inputs.config, inputs.bundle.require_csv()?);
         let images: indexmap::IndexSet<_> = csv.images().map(|image| image.text()).collect();
-        let image = |image: &&str| match facts
+        let image = |image: &&str| match inputs
             .verified
             .and_then(|pins| pins.get(*image)?.digest.as_ref())
             .filter(|_| !image.contains('@'))
@@ -65,15 +65,15 @@ impl PullRequestText {
             None => code(image),
         };
         let items =
-            facts.bundle.release_config().into_iter().flat_map(|config| config.get("catalog_templates").items());
+            inputs.bundle.release_config().into_iter().flat_map(|config| config.get("catalog_templates").items());
         let in_catalogs: indexmap::IndexSet<_> = items.flat_map(|item| item.get("channels").texts()).collect();
         let channels: Vec<_> = if in_catalogs.is_empty() {
-            facts.bundle.channels().map(code).collect()
+            inputs.bundle.channels().map(code).collect()
         } else {
             in_catalogs.iter().map(code).collect()
         };
         let is_used =
-            |rule: &str| facts.check.is_some_and(|check| check.waived.iter().any(|finding| finding.rule == rule));
+            |rule: &str| inputs.check.is_some_and(|check| check.waived.iter().any(|finding| finding.rule == rule));
         let waived = config
             .check
             .waive
@@ -82,13 +82,13 @@ impl PullRequestText {
             .map(|waiver| format!("{}: {}", code(&waiver.rule), markdown(&waiver.reason)));
         let values = json!({
             "channels": format!("{} {}", if channels.len() == 1 { "channel" } else { "channels" }, listed(channels)),
-            "upgrades": upgrades(facts),
+            "upgrades": upgrades(inputs),
             "images": images.iter().map(image).collect::<Vec<_>>(),
-            "steps": steps(facts),
+            "steps": steps(inputs),
             "waived": waived.collect::<Vec<_>>(),
             "olmshipVersion": env!("CARGO_PKG_VERSION"),
         });
-        let mut context = variables(config, Some(facts.hub));
+        let mut context = variables(config, Some(inputs.hub));
         values.as_object().into_iter().flatten().for_each(|(name, value)| context.insert(name.clone(), value));
         let body = match &config.submit.template {
             Some(file) => render_text(&project.path(file), &project.read_text(&project.path(file))?, &context)?,
@@ -98,8 +98,8 @@ impl PullRequestText {
     }
 }
 
-fn upgrades(facts: &Facts) -> Vec<String> {
-    let Some(verdict) = facts.check.and_then(|check| check.verdicts.iter().find(|verdict| verdict.hub == facts.hub))
+fn upgrades(inputs: &PullRequestInputs) -> Vec<String> {
+    let Some(verdict) = inputs.check.and_then(|check| check.verdicts.iter().find(|verdict| verdict.hub == inputs.hub))
     else {
         return vec!["Not checked.".to_owned()];
     };
@@ -107,16 +107,16 @@ fn upgrades(facts: &Facts) -> Vec<String> {
     direct.into_iter().chain([format!("By the graph and the bundles' contents, {verdict}.")]).collect()
 }
 
-fn steps(facts: &Facts) -> Vec<Step> {
-    let step = |done, text: &str| Step { done, text: text.to_owned() };
-    let findings = |check: &Outcome, severity| {
+fn steps(inputs: &PullRequestInputs) -> Vec<ChecklistItem> {
+    let step = |done, text: &str| ChecklistItem { done, text: text.to_owned() };
+    let findings = |check: &CheckResult, severity| {
         check
             .findings
             .iter()
-            .filter(|finding| finding.severity == severity && finding.hubs.iter().any(|hub| hub == facts.hub))
+            .filter(|finding| finding.severity == severity && finding.hubs.iter().any(|hub| hub == inputs.hub))
             .count()
     };
-    let checked = facts.check.map_or(step(false, "Static checks: not run"), |check| {
+    let checked = inputs.check.map_or(step(false, "Static checks: not run"), |check| {
         let (errors, warnings) = (findings(check, Severity::Error), findings(check, Severity::Warning));
         step(
             errors == 0,
@@ -127,7 +127,7 @@ fn steps(facts: &Facts) -> Vec<Step> {
             ),
         )
     });
-    let tested = facts.tests.iter().map(|test| {
+    let tested = inputs.tests.iter().map(|test| {
         step(
             test.passed,
             &markdown(&format!(
@@ -138,16 +138,16 @@ fn steps(facts: &Facts) -> Vec<Step> {
             )),
         )
     });
-    let untested = facts.tests.is_empty().then(|| step(false, "Install and upgrade through OLM: not run"));
+    let untested = inputs.tests.is_empty().then(|| step(false, "Install and upgrade through OLM: not run"));
     let passed_over = |verified: &Pins| {
-        facts
+        inputs
             .bundle
             .csv()
             .into_iter()
             .flat_map(|csv| csv.images())
             .any(|image| !image.is_empty() && !verified.contains_key(image.text()))
     };
-    let public = facts.verified.map_or(step(false, "Pulling each image without a login: not tried"), |verified| {
+    let public = inputs.verified.map_or(step(false, "Pulling each image without a login: not tried"), |verified| {
         let which = if passed_over(verified) { "Each image outside Red Hat's registries" } else { "Each image" };
         step(true, &format!("{which} can be pulled without a login, for each platform that the CSV claims"))
     });

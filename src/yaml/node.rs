@@ -4,7 +4,7 @@ use serde_json::{Number, Value};
 
 use super::document::Document;
 use super::origin::Origin;
-use super::path::{Path, Step};
+use super::path::{Path, Segment};
 use super::tree::{Kind, Slot, Style};
 use crate::diagnostic::{Location, Problem, Span, shortened};
 
@@ -168,10 +168,10 @@ impl<'a> Node<'a> {
         self.walk(&path.0)
     }
 
-    pub(super) fn walk(self, steps: &[Step]) -> Self {
-        steps.iter().fold(self, |node, step| match step {
-            Step::Key(key) => node.get(key),
-            Step::Index(index) => node.item(*index),
+    pub(super) fn walk(self, segments: &[Segment]) -> Self {
+        segments.iter().fold(self, |node, segment| match segment {
+            Segment::Key(key) => node.get(key),
+            Segment::Index(index) => node.item(*index),
         })
     }
 
@@ -197,15 +197,15 @@ impl<'a> Node<'a> {
             let in_map = node
                 .entries()
                 .find(|(_, value)| holds_self(*value))
-                .map(|(key, value)| (Step::Key(key.to_owned()), value));
+                .map(|(key, value)| (Segment::Key(key.to_owned()), value));
             let in_list = || {
                 node.items()
                     .enumerate()
                     .find(|(_, item)| holds_self(*item))
-                    .map(|(index, item)| (Step::Index(index), item))
+                    .map(|(index, item)| (Segment::Index(index), item))
             };
-            let Some((step, child)) = in_map.or_else(in_list) else { break };
-            path.0.push(step);
+            let Some((segment, child)) = in_map.or_else(in_list) else { break };
+            path.0.push(segment);
             node = if child.key().index == self.index { self } else { child };
         }
         path

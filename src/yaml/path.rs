@@ -3,14 +3,14 @@ use std::fmt;
 use serde_json::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Step {
+pub(super) enum Segment {
     Key(String),
     Index(usize),
 }
 
 /// The way from a document's root to one node, such as `spec.icon[0]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Path(pub(super) Vec<Step>);
+pub struct Path(pub(super) Vec<Segment>);
 
 impl Path {
     /// Reads `a.b[0]["key.with.dots"]`.
@@ -18,38 +18,38 @@ impl Path {
         let mut path = Self::default();
         let mut rest = text.strip_prefix('.').unwrap_or(text);
         while !rest.is_empty() {
-            let (step, after) = if let Some(quoted) = rest.strip_prefix("[\"") {
-                quoted.split_once("\"]").map(|(key, after)| (Step::Key(key.to_owned()), after))?
+            let (segment, after) = if let Some(quoted) = rest.strip_prefix("[\"") {
+                quoted.split_once("\"]").map(|(key, after)| (Segment::Key(key.to_owned()), after))?
             } else if let Some(bracketed) = rest.strip_prefix('[') {
                 let (index, after) = bracketed.split_once(']')?;
-                (Step::Index(index.parse().ok()?), after)
+                (Segment::Index(index.parse().ok()?), after)
             } else {
                 let (key, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
-                (Step::Key(Some(key).filter(|key| !key.is_empty())?.to_owned()), after)
+                (Segment::Key(Some(key).filter(|key| !key.is_empty())?.to_owned()), after)
             };
-            path.0.push(step);
+            path.0.push(segment);
             rest = after.strip_prefix('.').unwrap_or(after);
         }
         (!path.0.is_empty()).then_some(path)
     }
 
     pub fn of(keys: &[&str]) -> Self {
-        Self(keys.iter().map(|key| Step::Key((*key).to_owned())).collect())
+        Self(keys.iter().map(|key| Segment::Key((*key).to_owned())).collect())
     }
 
     pub fn key(mut self, key: &str) -> Self {
-        self.0.push(Step::Key(key.to_owned()));
+        self.0.push(Segment::Key(key.to_owned()));
         self
     }
 
     pub fn index(mut self, index: usize) -> Self {
-        self.0.push(Step::Index(index));
+        self.0.push(Segment::Index(index));
         self
     }
 
     /// Takes the entry at this path out of its mapping.
     pub fn remove(&self, root: &mut Value) {
-        if let Some(Step::Key(key)) = self.0.last() {
+        if let Some(Segment::Key(key)) = self.0.last() {
             self.parent().entry(root).and_then(Value::as_object_mut).map(|map| map.shift_remove(key));
         }
     }
@@ -59,7 +59,7 @@ impl Path {
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(|step| if let Step::Key(key) = step { Some(key.as_str()) } else { None })
+        self.0.iter().filter_map(|segment| if let Segment::Key(key) = segment { Some(key.as_str()) } else { None })
     }
 
     pub fn starts_with(&self, prefix: &Self) -> bool {
@@ -72,30 +72,30 @@ impl Path {
     }
 
     pub fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
-        self.0.iter().try_fold(root, |value, step| match step {
-            Step::Key(key) => value.get(key),
-            Step::Index(index) => value.get(index),
+        self.0.iter().try_fold(root, |value, segment| match segment {
+            Segment::Key(key) => value.get(key),
+            Segment::Index(index) => value.get(index),
         })
     }
 
     /// The value at this path, made as null where it is missing. `None` when the way leads
     /// through a scalar or past the end of a list.
     pub fn entry<'a>(&self, root: &'a mut Value) -> Option<&'a mut Value> {
-        self.0.iter().try_fold(root, |value, step| match step {
-            Step::Key(key) => (value.is_null() || value.is_object()).then(|| &mut value[key]),
-            Step::Index(index) => value.get_mut(index),
+        self.0.iter().try_fold(root, |value, segment| match segment {
+            Segment::Key(key) => (value.is_null() || value.is_object()).then(|| &mut value[key]),
+            Segment::Index(index) => value.get_mut(index),
         })
     }
 }
 
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (position, step) in self.0.iter().enumerate() {
-            match step {
-                Step::Index(index) => write!(f, "[{index}]")?,
-                Step::Key(key) if key.contains(['.', '[']) => write!(f, "[\"{key}\"]")?,
-                Step::Key(key) if position == 0 => f.write_str(key)?,
-                Step::Key(key) => write!(f, ".{key}")?,
+        for (position, segment) in self.0.iter().enumerate() {
+            match segment {
+                Segment::Index(index) => write!(f, "[{index}]")?,
+                Segment::Key(key) if key.contains(['.', '[']) => write!(f, "[\"{key}\"]")?,
+                Segment::Key(key) if position == 0 => f.write_str(key)?,
+                Segment::Key(key) => write!(f, ".{key}")?,
             }
         }
         Ok(())

@@ -8,9 +8,9 @@ mod upgrade;
 
 pub use bundle::Sizes;
 pub use install::{excuse_inherited, left_out_findings};
-pub use upgrade::{Step, check_step};
+pub use upgrade::{BundlePair, check_upgrade};
 
-use super::{History, Report, Rule};
+use super::{Findings, History, Rule};
 use crate::bundle::Bundle;
 use crate::config::HubKind;
 use crate::diagnostic::{Finding, Problem, did_you_mean};
@@ -40,7 +40,7 @@ pub(super) fn check_bundle(
     package: Option<&Package>,
     sizes: &Sizes,
 ) -> Vec<Finding> {
-    let [mut report, mut size_report] = [Report::default(), Report::default()];
+    let [mut report, mut size_report] = [Findings::default(), Findings::default()];
     rayon::join(
         || {
             bundle::check(subject, hub, &mut report);
@@ -62,14 +62,14 @@ pub(super) fn check_bundle(
 
 /// The rules that look at a package as a whole.
 pub(super) fn check_package(history: &History) -> Vec<Finding> {
-    let mut report = Report::default();
+    let mut report = Findings::default();
     hub::check_package(history.package, &mut report);
     graph::check(history, &mut report);
     report.0
 }
 
 pub(super) fn check_decoding(subject: &Bundle) -> Vec<Finding> {
-    let mut report = Report::default();
+    let mut report = Findings::default();
     bundle::check_layout(subject, &mut report);
     subject.csv().into_iter().for_each(|csv| install::check_fields(crate::bundle::Object(csv.0), &mut report));
     report.0.retain(|finding| finding.severity == crate::diagnostic::Severity::Error);

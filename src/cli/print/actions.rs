@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::diagnostics::tally;
-use crate::check::Outcome;
+use crate::check::CheckResult;
 use crate::cli::Format;
 use crate::config::Project;
 use crate::diagnostic::{Finding, Severity};
@@ -63,10 +63,10 @@ pub(super) fn in_workspace(file: &Path) -> String {
     from_root().as_deref().unwrap_or(file).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-pub fn check_summary(outcome: &Outcome) -> String {
+pub fn check_summary(result: &CheckResult) -> String {
     let grave = [Severity::Error, Severity::Warning]
         .into_iter()
-        .flat_map(|severity| outcome.findings.iter().filter(move |finding| finding.severity == severity));
+        .flat_map(|severity| result.findings.iter().filter(move |finding| finding.severity == severity));
     let findings = grave.take(SUMMARY_FINDINGS).map(|finding| {
         format!(
             "- {} `{}` at {}: {}\n",
@@ -77,6 +77,6 @@ pub fn check_summary(outcome: &Outcome) -> String {
         )
     });
     let verdicts =
-        outcome.verdicts.iter().map(|verdict| format!("- {}\n", markdown(&format!("{}: {verdict}", verdict.hub))));
-    format!("### {}\n\n{}\n", tally(outcome), verdicts.chain(findings).collect::<String>())
+        result.verdicts.iter().map(|verdict| format!("- {}\n", markdown(&format!("{}: {verdict}", verdict.hub))));
+    format!("### {}\n\n{}\n", tally(result), verdicts.chain(findings).collect::<String>())
 }

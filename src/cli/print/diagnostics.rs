@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{aside, bold};
-use crate::check::Outcome;
-use crate::diagnostic::{Blame, Finding, Location, Problem, Severity, count, listed};
+use crate::check::CheckResult;
+use crate::diagnostic::{ErrorKind, Finding, Location, Problem, Severity, count, listed};
 use crate::progress::{self, Verbosity};
 use crate::render::LeftOut;
 
@@ -28,7 +28,7 @@ impl<'a> From<&'a anyhow::Error> for Explained<'a> {
             message: format!("{error:#}"),
             location: problem.and_then(|problem| problem.location.as_deref()),
             help: problem.and_then(|problem| problem.help.as_deref()),
-            exit_code: Blame::of(error) as u8,
+            exit_code: ErrorKind::of(error) as u8,
         }
     }
 }
@@ -46,9 +46,9 @@ pub fn left_out(objects: &[LeftOut]) {
 }
 
 /// Each finding, their number, and a verdict for each hub.
-pub fn findings(outcome: &Outcome) -> String {
-    let verdicts = outcome.verdicts.iter().map(|verdict| format!("{}: {verdict}\n", bold(&verdict.hub)));
-    format!("{}{}\n{}", each_finding(&outcome.findings), tally(outcome), verdicts.collect::<String>())
+pub fn findings(result: &CheckResult) -> String {
+    let verdicts = result.verdicts.iter().map(|verdict| format!("{}: {verdict}\n", bold(&verdict.hub)));
+    format!("{}{}\n{}", each_finding(&result.findings), tally(result), verdicts.collect::<String>())
 }
 
 pub(super) fn each_finding(findings: &[Finding]) -> String {
@@ -69,13 +69,13 @@ pub(super) fn each_finding(findings: &[Finding]) -> String {
     sorted[..notes].iter().map(|note| brief(note)).chain((notes > 0).then(|| "\n".to_owned())).chain([full]).collect()
 }
 
-pub(super) fn tally(outcome: &Outcome) -> String {
+pub(super) fn tally(result: &CheckResult) -> String {
     let counts = [Severity::Error, Severity::Warning, Severity::Note]
         .into_iter()
-        .filter(|severity| *severity == Severity::Error || outcome.count(*severity) > 0);
-    let waived = (!outcome.waived.is_empty()).then(|| format!("{} waived", outcome.waived.len()));
-    let counts: Vec<_> = counts.map(|severity| count(outcome.count(severity), severity.name())).chain(waived).collect();
-    format!("Checked {}: {}", count(outcome.bundles, "bundle"), counts.join(", "))
+        .filter(|severity| *severity == Severity::Error || result.count(*severity) > 0);
+    let waived = (!result.waived.is_empty()).then(|| format!("{} waived", result.waived.len()));
+    let counts: Vec<_> = counts.map(|severity| count(result.count(severity), severity.name())).chain(waived).collect();
+    format!("Checked {}: {}", count(result.bundles, "bundle"), counts.join(", "))
 }
 
 fn in_full(finding: &Finding) -> String {

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::check::{self, Outcome, Rule};
+use crate::check::{self, CheckResult, Rule};
 use crate::diagnostic::{Finding, Location};
 
-pub fn sarif(outcome: &Outcome) -> Value {
-    let waived = outcome.waived.iter().map(|finding| result(finding, &[json!({"kind": "external"})]));
-    let results: Vec<_> = outcome.findings.iter().map(|finding| result(finding, &[])).chain(waived).collect();
+pub fn sarif(checked: &CheckResult) -> Value {
+    let waived = checked.waived.iter().map(|finding| result(finding, &[json!({"kind": "external"})]));
+    let results: Vec<_> = checked.findings.iter().map(|finding| result(finding, &[])).chain(waived).collect();
     let driver = json!({"name": "olmship", "version": env!("CARGO_PKG_VERSION"), "rules": check::all_rules().map(descriptor).collect::<Vec<_>>()});
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

@@ -26,19 +26,19 @@ pub struct Cause {
     key: String,
     message: String,
     /// How long it must last to be certain.
-    patience: Duration,
+    grace_period: Duration,
     /// The pod and container whose log explains it.
     log: Option<(Value, String)>,
 }
 
 impl Cause {
-    pub fn new(key: impl Into<String>, message: impl Into<String>, patience_seconds: u64) -> Self {
-        Self { key: key.into(), message: message.into(), patience: Duration::from_secs(patience_seconds), log: None }
+    pub fn new(key: impl Into<String>, message: impl Into<String>, grace_seconds: u64) -> Self {
+        Self { key: key.into(), message: message.into(), grace_period: Duration::from_secs(grace_seconds), log: None }
     }
 
     /// An operand's pods may fail for a while as others come up, so this takes longer to be certain.
     pub fn of_operand(self) -> Self {
-        Self { patience: self.patience.max(Duration::from_secs(15)), ..self }
+        Self { grace_period: self.grace_period.max(Duration::from_secs(15)), ..self }
     }
 
     pub fn with_log(self, pod: &Value, container: &str) -> Self {
@@ -48,15 +48,17 @@ impl Cause {
 
 /// Remembers since when each cause has been seen.
 #[derive(Default)]
-pub struct Doubts(HashMap<String, Instant>);
+pub struct CauseTimers(HashMap<String, Instant>);
 
-impl Doubts {
+impl CauseTimers {
     /// Whether any of these causes has lasted long enough.
     pub fn is_certain(&mut self, causes: &[Cause]) -> bool {
         self.0.retain(|key, _| causes.iter().any(|cause| cause.key == *key));
         causes
             .iter()
-            .filter(|cause| self.0.entry(cause.key.clone()).or_insert_with(Instant::now).elapsed() >= cause.patience)
+            .filter(|cause| {
+                self.0.entry(cause.key.clone()).or_insert_with(Instant::now).elapsed() >= cause.grace_period
+            })
             .count()
             > 0
     }

@@ -56,7 +56,7 @@ fn plan_cause(plan: &Value) -> Option<Cause> {
         .map(|condition| condition.text("/message"));
     let message =
         [stated.unwrap_or_default(), plan.text("/status/message")].into_iter().find(|message| !message.is_empty())?;
-    let patience = match plan.text("/status/phase") {
+    let grace_period = match plan.text("/status/phase") {
         "Complete" => return None,
         "Failed" => 0,
         _ if message.contains("the object has been modified") => 60,
@@ -65,7 +65,7 @@ fn plan_cause(plan: &Value) -> Option<Cause> {
     Some(Cause::new(
         plan.title(),
         format!("the InstallPlan fails: {}", message.trim_start_matches("retrying execution due to error: ")),
-        patience,
+        grace_period,
     ))
 }
 
@@ -82,7 +82,7 @@ fn csv_cause(csv: &Value, is_applied: bool) -> Option<Cause> {
     let is_recovering = matches!(status.text("/reason"), "InstallWaiting" | "InstallSucceeded")
         && csv.list("/status/conditions").iter().filter(|condition| condition["phase"] == "Failed").count() < 2;
     let unmet = csv.list("/status/requirementStatus").iter().filter(|requirement| requirement["status"] != "Present");
-    let (message, patience) = match (status.text("/phase"), refused) {
+    let (message, grace_period) = match (status.text("/phase"), refused) {
         ("Succeeded" | "Replacing" | "Deleting", _) => return None,
         (_, Some(condition)) if !is_recovering => {
             (format!("fails with {}: {}", condition.text("/reason"), condition.text("/message")), 5)
@@ -100,7 +100,7 @@ fn csv_cause(csv: &Value, is_applied: bool) -> Option<Cause> {
         }
         _ => return None,
     };
-    Some(Cause::new(csv.title(), format!("{} {message}", csv.name()), patience))
+    Some(Cause::new(csv.title(), format!("{} {message}", csv.name()), grace_period))
 }
 
 /// When OLM offers no upgrade and says nothing, the new version most likely requires what nothing provides.

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::Recipe;
+use super::OperatorImageSpec;
 use crate::diagnostic::Problem;
 use crate::files;
 use crate::image::layer::{self, Entries, Entry, Hashing};
@@ -16,30 +16,30 @@ use crate::image::registry::Registries;
 use crate::reference::Reference;
 use crate::render;
 
-fn platforms(recipe: &Recipe) -> Vec<Platform> {
-    Some(recipe.platforms().collect::<Vec<_>>())
+fn platforms(spec: &OperatorImageSpec) -> Vec<Platform> {
+    Some(spec.platforms().collect::<Vec<_>>())
         .filter(|platforms| !platforms.is_empty())
         .unwrap_or_else(|| vec![Platform::default()])
 }
 
-pub(super) fn hash(recipe: &Recipe) -> Result<String> {
+pub(super) fn hash(spec: &OperatorImageSpec) -> Result<String> {
     let mut hashing = Hashing::new(io::sink());
-    hashing.write_all(recipe.settings().as_bytes())?;
-    platforms(recipe).iter().try_for_each(|platform| layer::write_tar(&entries(recipe, platform)?, &mut hashing))?;
+    hashing.write_all(spec.settings().as_bytes())?;
+    platforms(spec).iter().try_for_each(|platform| layer::write_tar(&entries(spec, platform)?, &mut hashing))?;
     Ok(hashing.finish().1)
 }
 
-pub(super) async fn drafts(recipe: &Recipe<'_>, registries: &Registries) -> Result<Vec<Draft>> {
-    let operator = &recipe.config.images.operator;
+pub(super) async fn drafts(spec: &OperatorImageSpec<'_>, registries: &Registries) -> Result<Vec<Draft>> {
+    let operator = &spec.config.images.operator;
     let base: Option<Reference> = operator
         .base
         .as_ref()
-        .filter(|_| recipe.needs_registry())
-        .map(|base| recipe.config.expand(base).parse().map_err(Problem::input))
+        .filter(|_| spec.needs_registry())
+        .map(|base| spec.config.expand(base).parse().map_err(Problem::input))
         .transpose()?;
     let bases = match &base {
         Some(base) => registries.drafts(base).await.context("cannot read the base image")?,
-        None => platforms(recipe).iter().map(Draft::scratch).collect(),
+        None => platforms(spec).iter().map(Draft::scratch).collect(),
     };
     let assemble = |platform: Platform| {
         let fits = |draft: &&Draft| {
@@ -49,7 +49,7 @@ pub(super) async fn drafts(recipe: &Recipe<'_>, registries: &Registries) -> Resu
             Problem::input(format!("the base image has no {platform}"))
                 .help("choose another `base`, or take the platform out of `platforms`")
         })?;
-        let entries = entries(recipe, &platform)?;
+        let entries = entries(spec, &platform)?;
         draft.add_layer(layer::on_disk(|out| layer::write_tar(&entries, out))?);
         if !operator.entrypoint.is_empty() {
             *draft.setting("Entrypoint") = json!(operator.entrypoint);
@@ -65,41 +65,41 @@ pub(super) async fn drafts(recipe: &Recipe<'_>, registries: &Registries) -> Resu
                 .filter(|variable| !variable.as_str().is_some_and(|text| text.starts_with(&format!("{name}="))));
             *draft.setting("Env") = others
                 .cloned()
-                .chain([format!("{name}={}", recipe.config.expand(value)).into()])
+                .chain([format!("{name}={}", spec.config.expand(value)).into()])
                 .collect::<Vec<Value>>()
                 .into();
         }
         anyhow::Ok(draft)
     };
-    platforms(recipe).into_iter().map(assemble).collect()
+    platforms(spec).into_iter().map(assemble).collect()
 }
 
-fn entries(recipe: &Recipe, platform: &Platform) -> Result<Entries> {
+fn entries(spec: &OperatorImageSpec, platform: &Platform) -> Result<Entries> {
     let mut entries = Entries::new();
-    for file in &recipe.config.images.operator.files {
+    for file in &spec.config.images.operator.files {
         let from = [("os", &platform.os), ("arch", &platform.architecture)]
             .iter()
-            .fold(recipe.config.expand(&file.from), |from, (name, value)| {
+            .fold(spec.config.expand(&file.from), |from, (name, value)| {
                 from.replace(&format!("{{{{ {name} }}}}"), value)
             });
-        let (from, to) = (recipe.project.own_path(from)?, file.to.trim_matches('/'));
+        let (from, to) = (spec.project.own_path(from)?, file.to.trim_matches('/'));
         let inside = |name: &str| format!("{to}/{}", name.trim_end_matches(".tera")).trim_start_matches('/').to_owned();
         if from.is_dir() {
             for name in files::list(&from)? {
-                entries.insert(inside(&name), entry(recipe, &from.join(&name))?);
+                entries.insert(inside(&name), entry(spec, &from.join(&name))?);
             }
         } else {
             entries.insert(
                 if file.to.ends_with('/') { inside(&files::folder_name(&from)) } else { to.to_owned() },
-                entry(recipe, &from)?,
+                entry(spec, &from)?,
             );
         }
     }
     Ok(entries)
 }
 
-fn entry(recipe: &Recipe, path: &Path) -> Result<Entry> {
-    recipe.project.require_own(path)?;
+fn entry(spec: &OperatorImageSpec, path: &Path) -> Result<Entry> {
+    spec.project.require_own(path)?;
     let mut start = Vec::new();
     File::open(path)
         .and_then(|file| file.take(4).read_to_end(&mut start))
@@ -109,6 +109,6 @@ fn entry(recipe: &Recipe, path: &Path) -> Result<Entry> {
     if path.extension().is_none_or(|extension| extension != "tera") {
         return Ok(Entry::File { path: path.to_owned(), executable });
     }
-    let text = render::render_text(path, &recipe.project.read_text(path)?, &render::variables(recipe.config, None))?;
+    let text = render::render_text(path, &spec.project.read_text(path)?, &render::variables(spec.config, None))?;
     Ok(Entry::Bytes { bytes: text.into(), executable })
 }

@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::{Recipe, context};
+use super::{OperatorImageSpec, context};
 use crate::config::Builder;
 use crate::diagnostic::Problem;
 use crate::image::oci::{Draft, Platform};
@@ -35,29 +35,29 @@ pub(super) fn choose(wanted: Option<Builder>) -> Result<Builder, Problem> {
     })
 }
 
-pub(super) fn build(recipe: &Recipe) -> Result<Vec<Draft>> {
-    let builder = choose(recipe.config.images.operator.builder)?;
-    let platforms: Vec<_> = recipe.platforms().map(Some).collect();
+pub(super) fn build(spec: &OperatorImageSpec) -> Result<Vec<Draft>> {
+    let builder = choose(spec.config.images.operator.builder)?;
+    let platforms: Vec<_> = spec.platforms().map(Some).collect();
     let platforms = if platforms.is_empty() { vec![None] } else { platforms };
-    platforms.iter().map(|platform| build_one(recipe, builder, platform.as_ref())).collect()
+    platforms.iter().map(|platform| build_one(spec, builder, platform.as_ref())).collect()
 }
 
-fn build_one(recipe: &Recipe, builder: Builder, platform: Option<&Platform>) -> Result<Draft> {
-    let (operator, name) = (&recipe.config.images.operator, program_of(builder));
-    let (dockerfile, context) = context::paths(recipe)?;
+fn build_one(spec: &OperatorImageSpec, builder: Builder, platform: Option<&Platform>) -> Result<Draft> {
+    let (operator, name) = (&spec.config.images.operator, program_of(builder));
+    let (dockerfile, context) = context::paths(spec)?;
     let output = tempfile::tempdir()?;
     let id_file = output.path().join("id");
     progress::status(
         "Building",
         format_args!(
             "{}{} with {name}",
-            recipe.image,
+            spec.image,
             platform.map(|platform| format!(" for {platform}")).unwrap_or_default()
         ),
     );
     let mut command = Command::new(name);
     command.args(["build", "--iidfile"]).arg(&id_file).arg("--file").arg(&dockerfile);
-    if let Some(settings) = plain_http_settings(recipe, &files::read_text(&dockerfile)?) {
+    if let Some(settings) = plain_http_settings(spec, &files::read_text(&dockerfile)?) {
         let path = output.path().join("registries.conf");
         fs::write(&path, settings)?;
         command.env("CONTAINERS_REGISTRIES_CONF", path);
@@ -66,7 +66,7 @@ fn build_one(recipe: &Recipe, builder: Builder, platform: Option<&Platform>) -> 
         .args(platform.map(|platform| format!("--platform={platform}")))
         .args(operator.target.as_ref().map(|target| format!("--target={target}")));
     command.args(
-        operator.build_args.iter().map(|(name, value)| format!("--build-arg={name}={}", recipe.config.expand(value))),
+        operator.build_args.iter().map(|(name, value)| format!("--build-arg={name}={}", spec.config.expand(value))),
     );
     // A buildx builder in a container keeps its result to itself unless asked.
     command.args((builder == Builder::Docker).then_some("--load"));
@@ -90,8 +90,8 @@ fn build_one(recipe: &Recipe, builder: Builder, platform: Option<&Platform>) -> 
 
 /// Docker speaks plain HTTP to loopback by itself, but buildah and podman must be told. This is the
 /// user's `registries.conf` with the base images' plain registries added; none when it lacks nothing.
-fn plain_http_settings(recipe: &Recipe, dockerfile: &str) -> Option<String> {
-    let config = &recipe.config;
+fn plain_http_settings(spec: &OperatorImageSpec, dockerfile: &str) -> Option<String> {
+    let config = &spec.config;
     let home = std::env::home_dir().map(|home| home.join(".config/containers/registries.conf"));
     let places = [
         std::env::var_os("CONTAINERS_REGISTRIES_CONF").map(Into::into),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobMatcher};
 
-use super::Recipe;
+use super::OperatorImageSpec;
 use crate::config::Builder;
 use crate::diagnostic::Problem;
 use crate::files;
@@ -17,22 +17,22 @@ use crate::image::layer::Hashing;
 const OWN_OUTPUT: [&str; 4] = ["bundle/", "dist/images/", "dist/test/", "dist/.gitignore"];
 
 /// The Dockerfile, and its context.
-pub(super) fn paths(recipe: &Recipe) -> Result<(PathBuf, PathBuf), Problem> {
-    let operator = &recipe.config.images.operator;
-    let own = |path: &Option<PathBuf>| recipe.project.own_path(path.as_deref().unwrap_or(Path::new(".")));
+pub(super) fn paths(spec: &OperatorImageSpec) -> Result<(PathBuf, PathBuf), Problem> {
+    let operator = &spec.config.images.operator;
+    let own = |path: &Option<PathBuf>| spec.project.own_path(path.as_deref().unwrap_or(Path::new(".")));
     Ok((own(&operator.dockerfile)?, own(&operator.context)?))
 }
 
-pub(super) fn hash(recipe: &Recipe) -> Result<String> {
-    let (dockerfile, context) = paths(recipe)?;
-    let ignored = Ignored::read(&context, super::builder::choose(recipe.config.images.operator.builder).ok());
-    let is_root = context.canonicalize()? == recipe.project.root().canonicalize()?;
-    let hub_output: Vec<_> = recipe.config.hubs.keys().map(|hub| format!("dist/{hub}/")).collect();
+pub(super) fn hash(spec: &OperatorImageSpec) -> Result<String> {
+    let (dockerfile, context) = paths(spec)?;
+    let ignored = Ignored::read(&context, super::builder::choose(spec.config.images.operator.builder).ok());
+    let is_root = context.canonicalize()? == spec.project.root().canonicalize()?;
+    let hub_output: Vec<_> = spec.config.hubs.keys().map(|hub| format!("dist/{hub}/")).collect();
     let is_own_output = |name: &str| {
         is_root && OWN_OUTPUT.into_iter().chain(hub_output.iter().map(String::as_str)).any(|own| name.starts_with(own))
     };
     let mut hashing = Hashing::new(io::sink());
-    write!(hashing, "{}\0{}\0", recipe.settings(), files::read_text(&dockerfile)?)?;
+    write!(hashing, "{}\0{}\0", spec.settings(), files::read_text(&dockerfile)?)?;
     for name in files::list(&context)?.into_iter().filter(|name| !is_own_output(name) && !ignored.covers(name)) {
         let path = context.join(&name);
         let mut add = || match fs::symlink_metadata(&path)? {

@@ -16,14 +16,14 @@ use crate::reference::Reference;
 pub const SOURCE_ANNOTATION: &str = "olmship.source";
 
 /// How to make one operator image.
-pub struct Recipe<'a> {
+pub struct OperatorImageSpec<'a> {
     project: &'a Project,
     config: &'a Config,
     /// Its name, with the version's tag.
     pub image: Reference,
 }
 
-impl<'a> Recipe<'a> {
+impl<'a> OperatorImageSpec<'a> {
     /// None when the image is built elsewhere.
     pub fn new(project: &'a Project, config: &'a Config) -> Result<Option<Self>, Problem> {
         let operator = &config.images.operator;
@@ -37,9 +37,9 @@ impl<'a> Recipe<'a> {
     }
 
     pub fn is_same_as(&self, other: &Self) -> bool {
-        let sources = |recipe: &Self| {
-            let operator = &recipe.config.images.operator;
-            (recipe.settings(), operator.dockerfile.clone(), operator.context.clone(), operator.files.clone())
+        let sources = |spec: &Self| {
+            let operator = &spec.config.images.operator;
+            (spec.settings(), operator.dockerfile.clone(), operator.context.clone(), operator.files.clone())
         };
         sources(self) == sources(other)
     }

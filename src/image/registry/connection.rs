@@ -78,7 +78,7 @@ struct Inner {
     registry: String,
     clients: Clients,
     root: Url,
-    patience: Duration,
+    timeout: Duration,
     /// Looked for only when the registry asks, since that may run a credential helper.
     login: LazyCell<Option<Login>, Box<dyn FnOnce() -> Option<Login>>>,
     challenge: RefCell<Option<Challenge>>,
@@ -98,12 +98,12 @@ impl Connection {
             .parse()
             .map_err(|_| Problem::input(format!("`{registry}` is not a registry's address")))?;
         let authorities = settings.ca.as_deref().map(read_authorities).transpose()?.unwrap_or_default();
-        let (clients, patience) =
+        let (clients, timeout) =
             (Clients::new(root.clone(), authorities), Duration::from_secs(settings.timeout.unwrap_or(60)));
         let plain: Url = format!("http://{host}/").parse()?;
         let may_be_plain = settings.plain_http || http_client::is_loopback(&root);
         let ping = async |root: &Url| {
-            watched(registry, patience, &Notify::new(), clients.reaching(root)?.get(root.join("v2/")?).send()).await
+            watched(registry, timeout, &Notify::new(), clients.reaching(root)?.get(root.join("v2/")?).send()).await
         };
         let answer = retry(async || {
             if may_be_plain {
@@ -136,7 +136,7 @@ impl Connection {
             registry: registry.to_owned(),
             clients,
             root,
-            patience,
+            timeout,
             login: LazyCell::new(login),
             challenge,
             tokens: RefCell::default(),
@@ -171,7 +171,7 @@ impl Connection {
                 None => request.header("content-length", 0),
             };
             progress::detail(format_args!("{} {}{}", call.method, url.authority(), url.path()));
-            let response = watched(&self.0.registry, self.0.patience, moving, request.send()).await?;
+            let response = watched(&self.0.registry, self.0.timeout, moving, request.send()).await?;
             let status = response.status();
             if expected.contains(&status) {
                 return Ok(response);
@@ -240,7 +240,7 @@ impl Connection {
     }
 
     async fn fetch_token(&self, call: &Call, request: RequestBuilder) -> Result<Secret> {
-        let response = watched(&self.0.registry, self.0.patience, &Notify::new(), request.send()).await?;
+        let response = watched(&self.0.registry, self.0.timeout, &Notify::new(), request.send()).await?;
         if !response.status().is_success() {
             return Err(self.refusal(call, response).await);
         }
@@ -274,7 +274,7 @@ impl Connection {
     }
 
     pub async fn next_chunk(&self, response: &mut Response) -> Result<Option<Bytes>> {
-        watched(&self.0.registry, self.0.patience, &Notify::new(), response.chunk()).await
+        watched(&self.0.registry, self.0.timeout, &Notify::new(), response.chunk()).await
     }
 
     pub async fn read(&self, mut response: Response, limit: usize) -> Result<Bytes> {
@@ -311,16 +311,16 @@ pub(super) fn location(response: &Response) -> Option<Url> {
     response.url().join(response.headers().get("location")?.to_str().ok()?).ok()
 }
 
-/// Gives up on `work` once nothing has moved for `patience`. A plain timeout would cut off a large upload.
+/// Gives up on `work` once nothing has moved for `timeout`. A plain timeout would cut off a large upload.
 async fn watched<T>(
     host: &str,
-    patience: Duration,
+    timeout: Duration,
     moving: &Notify,
     work: impl Future<Output = reqwest::Result<T>>,
 ) -> Result<T> {
-    let stall = async { while tokio::time::timeout(patience, moving.notified()).await.is_ok() {} };
+    let stall = async { while tokio::time::timeout(timeout, moving.notified()).await.is_ok() {} };
     tokio::select! {
         result = work => result.map_err(|error| Transient::of_connection(host, &error)),
-        () = stall => bail!(Transient::new(format!("{host} made no progress for {} s", patience.as_secs()))),
+        () = stall => bail!(Transient::new(format!("{host} made no progress for {} s", timeout.as_secs()))),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::bundle::{Bundle, Csv, Gvk};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::listed;
 use crate::yaml::Node;
@@ -27,7 +27,7 @@ rules! {
     TWO_EXAMPLE_ANNOTATIONS: Warning "bundle/two-example-annotations", "remove `olm.examples`";
 }
 
-pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
+pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let mut defined = HashSet::new();
     for (gvk, name) in bundle.crds().flat_map(|crd| crd.versions().map(move |version| (crd.gvk(version), version.name)))
     {
@@ -58,7 +58,7 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
     check_examples(csv, report);
 }
 
-fn check_examples(csv: Csv, report: &mut Report) {
+fn check_examples(csv: Csv, report: &mut Findings) {
     let annotation = csv.examples_annotation();
     let both = csv.annotation("alm-examples").exists() && csv.annotation("olm.examples").exists();
     report.require(!both, &TWO_EXAMPLE_ANNOTATIONS, csv.annotation("olm.examples").key(), || {
@@ -92,7 +92,7 @@ fn check_examples(csv: Csv, report: &mut Report) {
 }
 
 /// Examples must be strict JSON, which the YAML reader alone would not insist on.
-fn is_json(annotation: Node, report: &mut Report) -> bool {
+fn is_json(annotation: Node, report: &mut Findings) -> bool {
     type Objects = Option<Vec<std::collections::HashMap<String, serde::de::IgnoredAny>>>;
     let Some(Err(error)) = Some(annotation.text()).filter(|text| !text.is_empty()).map(serde_json::from_str::<Objects>)
     else {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::bundle::Crd;
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::names::{is_dns_subdomain, is_lettered_label};
 use crate::yaml::Node;
@@ -20,11 +20,11 @@ rules! {
 const COLUMN_TYPES: [&str; 5] = ["integer", "number", "string", "boolean", "date"];
 const COLUMN_FORMATS: [&str; 9] = ["", "int32", "int64", "float", "double", "byte", "date", "date-time", "password"];
 
-fn demand(report: &mut Report, holds: bool, node: Node, message: &str) {
+fn demand(report: &mut Findings, holds: bool, node: Node, message: &str) {
     report.require(holds, &INVALID_CRD, node, || message.to_owned());
 }
 
-pub fn check(crd: Crd, report: &mut Report) {
+pub fn check(crd: Crd, report: &mut Findings) {
     let (spec, api_version) = (crd.spec(), crd.0.get("apiVersion"));
     demand(
         report,
@@ -59,7 +59,7 @@ pub fn check(crd: Crd, report: &mut Report) {
     );
 }
 
-fn check_names(crd: Crd, report: &mut Report) {
+fn check_names(crd: Crd, report: &mut Findings) {
     let names = crd.spec().get("names");
     demand(
         report,
@@ -103,7 +103,7 @@ fn check_names(crd: Crd, report: &mut Report) {
     );
 }
 
-fn check_versions(crd: Crd, report: &mut Report) {
+fn check_versions(crd: Crd, report: &mut Findings) {
     let (spec, listed) = (crd.spec(), crd.spec().get("versions"));
     demand(
         report,
@@ -156,7 +156,7 @@ fn check_versions(crd: Crd, report: &mut Report) {
     }
 }
 
-fn check_version(version: Node, is_beta: bool, report: &mut Report) {
+fn check_version(version: Node, is_beta: bool, report: &mut Findings) {
     let warning = version.get("deprecationWarning");
     let is_sound = version.get("deprecated").is_true()
         && (1..=256).contains(&warning.text().len())
@@ -220,7 +220,7 @@ fn check_version(version: Node, is_beta: bool, report: &mut Report) {
     }
 }
 
-fn check_conversion(crd: Crd, report: &mut Report) {
+fn check_conversion(crd: Crd, report: &mut Findings) {
     let conversion = crd.spec().get("conversion");
     let (client, reviews) = if crd.is_beta() {
         (conversion.get("webhookClientConfig"), conversion.get("conversionReviewVersions"))

@@ -1,5 +1,5 @@
 use crate::bundle::{Csv, SKIP_RANGE};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::config::InstallMode;
 use crate::names::is_csv_name;
@@ -35,7 +35,7 @@ rules! {
 const CASE_SENSITIVE: [&str; 5] =
     [SKIP_RANGE, "olm.operatorGroup", "olm.operatorNamespace", "olm.targetNamespaces", "olm.providedAPIs"];
 
-pub fn check(csv: Csv, report: &mut Report) {
+pub fn check(csv: Csv, report: &mut Findings) {
     check_names(csv, report);
     for path in ["apiVersion", "spec.displayName", "spec.version", "spec.install.strategy"] {
         let field = csv.0.at(path);
@@ -86,7 +86,7 @@ pub fn check(csv: Csv, report: &mut Report) {
     }
 }
 
-fn check_names(csv: Csv, report: &mut Report) {
+fn check_names(csv: Csv, report: &mut Findings) {
     let (name, replaces) = (csv.0.at("metadata.name"), csv.spec().get("replaces"));
     for name in [name].into_iter().chain(Some(replaces).filter(|replaces| !replaces.is_empty())) {
         report.require(is_csv_name(name.text()), &INVALID_CSV_NAME, name, || format!("{name} cannot be a CSV's name"));
@@ -98,7 +98,7 @@ fn check_names(csv: Csv, report: &mut Report) {
     });
 }
 
-fn check_install_modes(csv: Csv, report: &mut Report) {
+fn check_install_modes(csv: Csv, report: &mut Findings) {
     let modes = csv.spec().get("installModes");
     report.require(modes.items().any(|mode| mode.get("supported").is_true()), &NO_INSTALL_MODE, modes, || {
         "no install mode is supported".to_owned()

@@ -1,5 +1,5 @@
 use crate::bundle::{Bundle, CSV_KIND};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::Location;
 
@@ -15,7 +15,7 @@ rules! {
     MULTIPLE_CSVS: Error "bundle/multiple-csvs", "remove the CSV of the other version";
 }
 
-pub fn check(bundle: &Bundle, report: &mut Report) {
+pub fn check(bundle: &Bundle, report: &mut Findings) {
     let mut has_broken_manifest = false;
     for (name, file) in bundle.files.iter().filter_map(|file| {
         Some((file.name.strip_prefix("manifests/").or(file.name.strip_prefix("metadata/annotations."))?, file))

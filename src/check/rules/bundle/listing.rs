@@ -1,7 +1,7 @@
 //! What the catalog's page shows.
 
 use crate::bundle::Csv;
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::config::HubKind;
 use crate::diagnostic::did_you_mean;
@@ -26,7 +26,7 @@ rules! {
     UNKNOWN_CATEGORY: Error "bundle/unknown-category", "choose from the standard categories";
 }
 
-pub fn check(csv: Csv, hub: Option<HubKind>, report: &mut Report) {
+pub fn check(csv: Csv, hub: Option<HubKind>, report: &mut Findings) {
     let provider = csv.spec().at("provider.name");
     report.require(!provider.text().trim().is_empty(), &MISSING_PROVIDER, provider, || {
         "the CSV names no provider".to_owned()
@@ -66,7 +66,7 @@ pub fn check(csv: Csv, hub: Option<HubKind>, report: &mut Report) {
     }
 }
 
-fn check_icon(csv: Csv, report: &mut Report) {
+fn check_icon(csv: Csv, report: &mut Findings) {
     let icons = csv.spec().get("icon");
     let (data, media_type) = (icons.item(0).get("base64data"), icons.item(0).get("mediatype"));
     if !icons.is_set() {

@@ -1,5 +1,5 @@
 use crate::bundle::{ANNOTATIONS_FILE, Bundle, key};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::Location;
 use crate::version::Range;
@@ -16,7 +16,7 @@ rules! {
     UNCONVENTIONAL_CHANNEL: Note "bundle/unconventional-channel", "prefer candidate, fast or stable for a new channel; do not rename one that has subscribers";
 }
 
-pub fn check(bundle: &Bundle, report: &mut Report) {
+pub fn check(bundle: &Bundle, report: &mut Findings) {
     bundle.metadata_list("dependencies").for_each(|dependency| check_dependency(dependency, report));
     let Some(annotations) = bundle.annotations() else {
         if bundle.files.iter().all(|file| file.name != ANNOTATIONS_FILE || file.content.is_ok()) {
@@ -59,7 +59,7 @@ pub fn check(bundle: &Bundle, report: &mut Report) {
     }
 }
 
-fn check_dependency(dependency: Node, report: &mut Report) {
+fn check_dependency(dependency: Node, report: &mut Findings) {
     let (kind, value) = (dependency.get("type"), dependency.get("value"));
     let needed: &[&str] = match kind.text() {
         // `install/unreadable-metadata` has this, since operator-sdk passes over it.

@@ -15,7 +15,7 @@ pub use objects::check_decoded;
 pub use size::{Sizes, check as check_size};
 
 use crate::bundle::Bundle;
-use crate::check::{Report, Rule};
+use crate::check::{Findings, Rule};
 use crate::config::HubKind;
 
 pub static RULES: &[&[&Rule]] = &[
@@ -30,7 +30,7 @@ pub static RULES: &[&[&Rule]] = &[
     size::RULES,
 ];
 
-pub fn check(bundle: &Bundle, hub: Option<HubKind>, report: &mut Report) {
+pub fn check(bundle: &Bundle, hub: Option<HubKind>, report: &mut Findings) {
     layout::check(bundle, report);
     metadata::check(bundle, report);
     objects::check(bundle, report);

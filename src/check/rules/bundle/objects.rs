@@ -1,5 +1,5 @@
 use crate::bundle::{Bundle, CRD_KIND, CSV_KIND, Csv, Object};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::hub::FACTS;
 use crate::names::{is_label_value, is_qualified_name};
@@ -22,7 +22,7 @@ rules! {
 
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
-pub fn check(bundle: &Bundle, report: &mut Report) {
+pub fn check(bundle: &Bundle, report: &mut Findings) {
     for object in bundle.objects().filter(|object| object.kind() != CSV_KIND) {
         if FACTS.allows_kind(object.kind()) {
             check_metadata(object, report);
@@ -58,7 +58,7 @@ pub fn check(bundle: &Bundle, report: &mut Report) {
 }
 
 /// Reports a field that nothing can decode, if it is in an object that operator-sdk decodes.
-pub fn check_decoded(object: Object, field: Node, demand: &str, report: &mut Report) -> bool {
+pub fn check_decoded(object: Object, field: Node, demand: &str, report: &mut Findings) -> bool {
     // A schema's `items` that is neither a mapping nor a list is passed over.
     let is_decoded =
         [CSV_KIND, CRD_KIND].contains(&object.kind()) && (object.kind() == CSV_KIND || field.key().text() != "items");
@@ -66,7 +66,7 @@ pub fn check_decoded(object: Object, field: Node, demand: &str, report: &mut Rep
     is_decoded
 }
 
-fn check_metadata(object: Object, report: &mut Report) {
+fn check_metadata(object: Object, report: &mut Findings) {
     let metadata = object.0.get("metadata");
     report.require(metadata.get("namespace").is_empty(), &NAMESPACE_ON_OBJECT, metadata.get("namespace"), || {
         format!("{object} names a namespace")

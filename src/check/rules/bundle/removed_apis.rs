@@ -1,5 +1,5 @@
 use crate::bundle::{Bundle, Csv, Gvk};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::Severity;
 use crate::hub::FACTS;
@@ -17,7 +17,7 @@ rules! {
 /// Of the three removals, only this one is looked for outside the bundle's own objects.
 const DESCRIBED_REMOVAL: Version = Version::new(1, 25, 0);
 
-pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
+pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let described = csv.owned_crds().chain(csv.required_crds()).flat_map(|crd| crd.get("resources").items());
     let described_apis = described.clone().map(|resource| {
         (Gvk::new(resource.get("version").text(), resource.get("kind").text()), resource.get("version"))

@@ -7,7 +7,7 @@ use flate2::write::GzEncoder;
 use rayon::prelude::*;
 
 use crate::bundle::Bundle;
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::Location;
 use crate::yaml::Document;
@@ -54,7 +54,7 @@ fn upper_bound(document: &Document) -> usize {
 
 /// Compressing is the slowest thing that `check` does, so it stops as soon as a bound proves the
 /// bundle small enough: first with no compression, then with the fastest.
-pub fn check(bundle: &Bundle, sizes: &Sizes, report: &mut Report) {
+pub fn check(bundle: &Bundle, sizes: &Sizes, report: &mut Findings) {
     let mut documents: Vec<&Document> = bundle.documents("manifests/").map(|(_, document)| document).collect();
     documents.sort_by_key(|document| std::cmp::Reverse(document.text().len()));
     let mut total: usize = documents.iter().map(|document| upper_bound(document)).sum();

@@ -1,6 +1,6 @@
 use crate::bundle::{Bundle, SKIP_RANGE, key};
 use crate::check::rule::rules;
-use crate::check::{History, Report};
+use crate::check::{Findings, History};
 use crate::config::HubKind;
 use crate::diagnostic::{Severity, listed};
 use crate::graph::{Channel, Entry, openshift_span};
@@ -24,7 +24,7 @@ rules! {
 }
 
 /// What the bundles themselves state, which file-based catalogs ignore.
-pub fn check_bundles(history: &History, report: &mut Report) {
+pub fn check_bundles(history: &History, report: &mut Findings) {
     let package = history.package;
     for (position, bundle) in package
         .bundles
@@ -45,7 +45,7 @@ pub fn check_bundles(history: &History, report: &mut Report) {
     }
 }
 
-fn check_replaces(history: &History, position: usize, report: &mut Report) {
+fn check_replaces(history: &History, position: usize, report: &mut Findings) {
     let (package, bundle) = (history.package, &history.package.bundles[position]);
     let Some(replaces) = bundle.csv().map(|csv| csv.spec().get("replaces")).filter(|replaces| !replaces.is_empty())
     else {
@@ -83,7 +83,7 @@ fn check_replaces(history: &History, position: usize, report: &mut Report) {
     }
 }
 
-fn check_channels(history: &History, earlier: &[Bundle], bundle: &Bundle, report: &mut Report) {
+fn check_channels(history: &History, earlier: &[Bundle], bundle: &Bundle, report: &mut Findings) {
     let is_release = |bundle: &Bundle| bundle.version().is_some_and(|version| version.pre.is_empty());
     let (Some(previous), Some(channels)) =
         (earlier.iter().rev().take(RECENT).find(|earlier| is_release(earlier)), bundle.annotation(key::CHANNELS))
@@ -116,7 +116,7 @@ fn check_channels(history: &History, earlier: &[Bundle], bundle: &Bundle, report
 /// How far back to look for the release before, past prereleases.
 const RECENT: usize = 50;
 
-pub fn check_channel(history: &History, channel: &Channel, report: &mut Report) {
+pub fn check_channel(history: &History, channel: &Channel, report: &mut Findings) {
     let is_judged = |entry: &&Entry| {
         history
             .package

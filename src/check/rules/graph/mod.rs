@@ -5,18 +5,18 @@ mod shape;
 
 use indexmap::IndexMap;
 
-use crate::check::{History, Report, Rule};
+use crate::check::{Findings, History, Rule};
 use crate::diagnostic::{Finding, listed};
 use crate::graph::openshift_span;
 
 pub static RULES: &[&[&Rule]] = &[shape::RULES, edges::RULES];
 
-pub fn check(history: &History, report: &mut Report) {
+pub fn check(history: &History, report: &mut Findings) {
     edges::check_bundles(history, report);
     // The same fault shows in many channels and catalogs, and is reported once with all of them.
     let mut joined: IndexMap<_, (Finding, Vec<&str>, Vec<_>, bool)> = IndexMap::new();
     for (catalog, channel) in history.channels() {
-        let mut found = Report::default();
+        let mut found = Findings::default();
         shape::check(history, catalog, channel, &mut found);
         edges::check_channel(history, channel, &mut found);
         for finding in found.0 {

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use crate::check::rule::rules;
-use crate::check::{History, Report};
+use crate::check::{Findings, History};
 use crate::config::HubKind;
 use crate::diagnostic::{Severity, listed};
 use crate::graph::{Catalog, Channel};
@@ -22,7 +22,7 @@ rules! {
     CYCLE: Error "graph/cycle", "let each version replace only a lower one";
 }
 
-pub fn check(history: &History, catalog: &Catalog, channel: &Channel, report: &mut Report) {
+pub fn check(history: &History, catalog: &Catalog, channel: &Channel, report: &mut Findings) {
     let version = |position: usize| &channel.entries[position].version;
     let node = |position: usize| channel.entries[position].node;
     if let Some(ring) = channel.cycle() {

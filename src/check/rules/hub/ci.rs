@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::config::HubKind;
 use crate::diagnostic::{Location, did_you_mean};
@@ -22,7 +22,7 @@ rules! {
     INVALID_CATALOG: Error "hub/invalid-catalog", "correct it in a catalog pull request";
 }
 
-pub fn check(package: &Package, hub: HubKind, report: &mut Report) {
+pub fn check(package: &Package, hub: HubKind, report: &mut Findings) {
     for (file, problem) in package.files.iter().filter_map(|file| Some((file, file.content.as_ref().err()?))) {
         let location =
             problem.location.as_deref().cloned().unwrap_or_else(|| Location::file(&package.folder.join(&file.name)));
@@ -45,7 +45,7 @@ pub fn check(package: &Package, hub: HubKind, report: &mut Report) {
     }
 }
 
-pub(super) fn one_of(node: Node, allowed: &[&str], rule: &'static crate::check::Rule, report: &mut Report) {
+pub(super) fn one_of(node: Node, allowed: &[&str], rule: &'static crate::check::Rule, report: &mut Findings) {
     if !allowed.contains(&node.text()) {
         report
             .add(rule, node, format!("{node} is not allowed here"))
@@ -59,7 +59,7 @@ pub(super) fn is_set_of_names(node: Node) -> bool {
     node.is_list() && !node.is_empty() && node.items().all(|item| item.as_str().is_some_and(|name| seen.insert(name)))
 }
 
-fn check_ci(ci: Node, hub: HubKind, report: &mut Report) {
+fn check_ci(ci: Node, hub: HubKind, report: &mut Findings) {
     let (mode, reviewers, fbc) = (ci.get("updateGraph"), ci.get("reviewers"), ci.get("fbc"));
     if mode.exists() {
         one_of(
@@ -108,7 +108,7 @@ fn check_ci(ci: Node, hub: HubKind, report: &mut Report) {
     }
 }
 
-fn check_catalogs(package: &Package, report: &mut Report) {
+fn check_catalogs(package: &Package, report: &mut Findings) {
     let is_bundle = |object: &Node| object.get("schema").text() == "olm.bundle";
     let templates = package.templates().map(|(_, document)| document.root());
     let in_templates = templates.flat_map(|root| {

@@ -2,7 +2,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 
 use crate::bundle::{Bundle, Csv};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::config::HubKind;
 use crate::hub::{FACTS, GraphMode, Package};
@@ -67,7 +67,7 @@ fn is_base64(text: &str) -> bool {
         && !matches!(STANDARD_PAD_INDIFFERENT.decode(data), Err(base64::DecodeError::InvalidByte(..)))
 }
 
-pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>, report: &mut Report) {
+pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>, report: &mut Findings) {
     if hub == HubKind::OpenShift {
         for (rule, (path, wanted, is_sound)) in REQUIRED
             .iter()

@@ -1,7 +1,7 @@
 //! How the OpenShift hub wants a bundle's files.
 
 use crate::bundle::{Bundle, CSV_KIND};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::yaml;
 
@@ -19,7 +19,7 @@ rules! {
     QUOTE_IN_ANNOTATION: Error "hub/quote-in-annotation", "remove the quote";
 }
 
-pub fn check(bundle: &Bundle, report: &mut Report) {
+pub fn check(bundle: &Bundle, report: &mut Findings) {
     for (name, document) in bundle.documents("") {
         for lint in Some(document).filter(|_| !name.ends_with(".json")).into_iter().flat_map(yaml::lint) {
             report.add_at(&YAMLLINT, document.locate(lint.span), format!("{} ({})", lint.message, lint.rule));

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use crate::bundle::{Bundle, Csv, key};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::config::HubKind;
 use crate::diagnostic::Severity;
@@ -21,7 +21,7 @@ fn csv_prefix(csv: Csv<'_>) -> &str {
     csv.name().split('.').next().unwrap_or_default()
 }
 
-pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>, report: &mut Report) {
+pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>, report: &mut Findings) {
     let Some(annotation) = bundle.annotation(key::PACKAGE) else { return };
     let (name, csv_name) = (bundle.package(), csv.0.at("metadata.name"));
     report.require(is_dns_label(name), &NAME_MISMATCH, annotation, || {

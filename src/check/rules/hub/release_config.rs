@@ -1,6 +1,6 @@
 use super::ci::{is_set_of_names, one_of};
 use crate::bundle::{Bundle, RELEASE_CONFIG_FILE};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::Location;
 use crate::graph::TIERS;
@@ -17,7 +17,7 @@ rules! {
     MISSING_RELEASE_CONFIG: Warning "hub/missing-release-config", "add the file before the merge, or send a catalog pull request after it";
 }
 
-pub fn check(bundle: &Bundle, package: Option<&Package>, report: &mut Report) {
+pub fn check(bundle: &Bundle, package: Option<&Package>, report: &mut Findings) {
     if let Some((file, problem)) = bundle
         .files
         .iter()
@@ -80,7 +80,7 @@ pub fn check(bundle: &Bundle, package: Option<&Package>, report: &mut Report) {
     }
 }
 
-fn check_absence(bundle: &Bundle, package: &Package, report: &mut Report) {
+fn check_absence(bundle: &Bundle, package: &Package, report: &mut Findings) {
     let is_newest = package.mode() == GraphMode::Catalog
         && package.bundles.last().is_some_and(|newest| newest.folder == bundle.folder);
     let is_offered = |name| {

@@ -1,7 +1,7 @@
 //! Which clusters a bundle asks for, against those that its hub serves and tests on.
 
 use crate::bundle::{Bundle, Csv};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::config::{HubKind, OPENSHIFT_VERSIONS};
 use crate::graph::openshift_span;
@@ -23,7 +23,7 @@ rules! {
     UNTESTABLE_KUBE_VERSION: Error "hub/untestable-kube-version", "choose a newer cluster with the CSV annotation operatorhub.io/ui-metadata-max-k8s-version";
 }
 
-pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>, report: &mut Report) {
+pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>, report: &mut Findings) {
     let target = match hub {
         HubKind::OperatorHub => Some(test_cluster(csv, report)),
         HubKind::OpenShift => {
@@ -46,7 +46,7 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>,
     }
 }
 
-fn test_cluster(csv: Csv, report: &mut Report) -> Version {
+fn test_cluster(csv: Csv, report: &mut Findings) -> Version {
     let (facts, chosen) = (&FACTS.operatorhub, csv.annotation("operatorhub.io/ui-metadata-max-k8s-version"));
     let cluster = version::parse_tolerant(chosen.as_typed())
         .map_or(facts.test_kubernetes.clone(), |chosen| chosen.min(facts.newest_kubernetes.clone()));
@@ -61,7 +61,7 @@ fn test_cluster(csv: Csv, report: &mut Report) -> Version {
     cluster
 }
 
-fn check_range(bundle: &Bundle, csv: Csv, is_file_based: bool, report: &mut Report) {
+fn check_range(bundle: &Bundle, csv: Csv, is_file_based: bool, report: &mut Findings) {
     let (facts, stated) = (&FACTS.openshift, bundle.annotation(OPENSHIFT_VERSIONS));
     let range = match stated.map(|node| (node, node.as_typed().parse::<OpenShiftRange>())) {
         Some((node, Err(reason))) => {
@@ -111,7 +111,7 @@ fn check_range(bundle: &Bundle, csv: Csv, is_file_based: bool, report: &mut Repo
     }
 }
 
-fn check_maximum(bundle: &Bundle, csv: Csv, report: &mut Report) {
+fn check_maximum(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let annotated = csv.annotation("olm.properties").parse_embedded().ok();
     let properties =
         bundle.metadata_list("properties").chain(annotated.iter().flat_map(|document| document.root().items()));

@@ -1,6 +1,6 @@
 use crate::bundle::Crd;
 use crate::check::rule::rules;
-use crate::check::{Report, schema};
+use crate::check::{Findings, schema};
 
 rules! {
     /// The API server refuses a CRD's schema: it is missing or not structural, has a default that
@@ -9,7 +9,7 @@ rules! {
     INVALID_SCHEMA: Error "install/invalid-schema", "correct the schema; a field that may hold anything needs `x-kubernetes-preserve-unknown-fields: true`";
 }
 
-pub fn check(crd: Crd, report: &mut Report) {
+pub fn check(crd: Crd, report: &mut Findings) {
     // `v1beta1` allowed much of this, and `bundle/removed-api` covers it.
     for version in crd.spec().get("versions").items().filter(|_| !crd.is_beta()) {
         let (name, schema) = (version.get("name"), version.at("schema.openAPIV3Schema"));

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use crate::bundle::{Bundle, Csv, Deployment};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::listed;
 use crate::names::{is_dns_label, is_dns_subdomain, is_label_value, is_qualified_name};
@@ -20,7 +20,7 @@ rules! {
     CANNOT_WATCH_OWNED_CRD: Warning "install/cannot-watch-owned-crd", "grant `get`, `list` and `watch` on it";
 }
 
-pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
+pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let strategy = csv.spec().at("install.strategy");
     report.require(matches!(strategy.text(), "deployment" | ""), &INVALID_DEPLOYMENT, strategy, || {
         "the only install strategy is `deployment`".to_owned()
@@ -47,7 +47,7 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
     check_access(bundle, csv, report);
 }
 
-fn check_selector(deployment: Deployment, report: &mut Report) {
+fn check_selector(deployment: Deployment, report: &mut Findings) {
     let (selector, labels) = (deployment.selector(), deployment.pod_labels());
     let (wanted, expressions) = (selector.get("matchLabels"), selector.get("matchExpressions"));
     report.require(!wanted.is_empty() || !expressions.is_empty(), &SELECTOR_MISSES_PODS, selector, || {
@@ -79,7 +79,7 @@ fn check_selector(deployment: Deployment, report: &mut Report) {
     }
 }
 
-fn check_pod(csv: Csv, deployment: Deployment, report: &mut Report) {
+fn check_pod(csv: Csv, deployment: Deployment, report: &mut Findings) {
     let mut demand = |holds: bool, node: Node, message: &str| {
         report.require(holds, &INVALID_DEPLOYMENT, node, || message.to_owned())
     };
@@ -161,7 +161,7 @@ fn serves_certificate(container: Node, name: Node, serves: bool) -> bool {
     serves && container.get("volumeMounts").items().any(is_certificate)
 }
 
-fn check_access(bundle: &Bundle, csv: Csv, report: &mut Report) {
+fn check_access(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let roles = bundle.objects().filter(|object| object.kind().ends_with("Role"));
     let bound = bundle
         .objects()

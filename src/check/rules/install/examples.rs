@@ -1,5 +1,5 @@
 use crate::bundle::{Bundle, Crd, Csv, Object};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::check::schema::{self, Defaults};
 use crate::diagnostic::{Finding, Severity, shortened};
@@ -17,7 +17,7 @@ rules! {
     CEL_RULE_NOT_CHECKED: Note "install/cel-rule-not-checked", "`olmship test` has a real API server judge the example";
 }
 
-pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
+pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     for example in csv.examples().objects() {
         let gvk = example.gvk();
         let Some((crd, version)) =
@@ -31,7 +31,7 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
     }
 }
 
-fn check_example(example: Object, crd: Crd, schema: Node, report: &mut Report) {
+fn check_example(example: Object, crd: Crd, schema: Node, report: &mut Findings) {
     let field =
         |node: Node| node.path().below(&example.0.path()).map_or_else(|| "it".to_owned(), |path| format!("`{path}`"));
     // With the status subresource, a new resource's status is thrown away unread.
@@ -87,7 +87,7 @@ fn check_example(example: Object, crd: Crd, schema: Node, report: &mut Report) {
 
 /// Makes a warning of each refused example that `previous` has published already.
 pub fn excuse_inherited(findings: &mut [Finding], previous: &Bundle) {
-    let mut inherited = Report::default();
+    let mut inherited = Findings::default();
     previous.csv().into_iter().for_each(|csv| check(previous, csv, &mut inherited));
     let is_inherited = |finding: &&mut Finding| {
         finding.rule == INVALID_EXAMPLE.name && inherited.0.iter().any(|old| old.message == finding.message)

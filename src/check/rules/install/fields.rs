@@ -1,5 +1,5 @@
 use crate::bundle::Object;
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::check::rules::bundle::check_decoded;
 use crate::check::shape::{Fault, faults};
@@ -13,7 +13,7 @@ rules! {
     UNKNOWN_FIELD: Warning "install/unknown-field", "remove it, or move it to where it belongs";
 }
 
-pub fn check(object: Object, report: &mut Report) {
+pub fn check(object: Object, report: &mut Findings) {
     for fault in faults(object) {
         match fault {
             Fault::Unquoted(value)

@@ -1,5 +1,5 @@
 use crate::bundle::{Csv, Deployment};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::listed;
 use crate::reference::Reference;
@@ -12,7 +12,7 @@ rules! {
     CONTAINER_IMAGE_NOT_RUN: Warning "install/container-image-not-run", "make it the image of the operator's container";
 }
 
-pub fn check(csv: Csv, report: &mut Report) {
+pub fn check(csv: Csv, report: &mut Findings) {
     let running = csv
         .deployments()
         .flat_map(Deployment::containers)

@@ -16,7 +16,7 @@ pub use objects::left_out_findings;
 use rayon::prelude::*;
 
 use crate::bundle::{Bundle, CRD_KIND, Crd, Object};
-use crate::check::{Report, Rule};
+use crate::check::{Findings, Rule};
 use crate::diagnostic::Finding;
 
 pub static RULES: &[&[&Rule]] = &[
@@ -31,7 +31,7 @@ pub static RULES: &[&[&Rule]] = &[
     examples::RULES,
 ];
 
-pub fn check(bundle: &Bundle, report: &mut Report) {
+pub fn check(bundle: &Bundle, report: &mut Findings) {
     objects::check(bundle, report);
     if let Some(csv) = bundle.csv() {
         deployments::check(bundle, csv, report);
@@ -46,7 +46,7 @@ pub fn check(bundle: &Bundle, report: &mut Report) {
 /// The rules that walk every node of a file, a file to a thread.
 pub fn check_objects(bundle: &Bundle) -> Vec<Finding> {
     let check_one = |object: Object| {
-        let mut report = Report::default();
+        let mut report = Findings::default();
         fields::check(object, &mut report);
         if object.kind() == CRD_KIND {
             crd::check(Crd(object.0), &mut report);

@@ -1,5 +1,5 @@
 use crate::bundle::Bundle;
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::Finding;
 use crate::hub::FACTS;
@@ -20,7 +20,7 @@ rules! {
     LEFT_OUT_OBJECT: Warning "install/left-out-object", "have the operator create it, or `exclude` it";
 }
 
-pub fn check(bundle: &Bundle, report: &mut Report) {
+pub fn check(bundle: &Bundle, report: &mut Findings) {
     for (object, provider) in FACTS.add_ons_needed(bundle) {
         report.add(
             &MISSING_API,
@@ -59,7 +59,7 @@ pub fn check(bundle: &Bundle, report: &mut Report) {
 }
 
 pub fn left_out_findings(left_out: &[LeftOut]) -> Vec<Finding> {
-    let mut report = Report::default();
+    let mut report = Findings::default();
     left_out.iter().for_each(|object| {
         _ = report.add_at(&LEFT_OUT_OBJECT, object.location.clone(), &object.message).help(&object.help)
     });

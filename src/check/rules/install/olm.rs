@@ -1,5 +1,5 @@
 use crate::bundle::{Bundle, Csv, SKIP_RANGE};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::config::InstallMode;
 use crate::diagnostic::{did_you_mean, listed};
@@ -16,7 +16,7 @@ rules! {
     REFUSED_BY_OLM_V1: Note "install/refused-by-olm-v1", "nothing, unless users ask to install with a ClusterExtension";
 }
 
-pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
+pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let range = csv.annotation(SKIP_RANGE);
     if let Some(Err(reason)) = range.as_str().filter(|text| !text.is_empty()).map(str::parse::<Range>) {
         report.add(&INVALID_SKIP_RANGE, range, format!("OLM cannot parse the range {range}: {reason}"));

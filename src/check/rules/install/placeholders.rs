@@ -1,5 +1,5 @@
 use crate::bundle::{Bundle, Csv, Deployment, is_todo, placeholders};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::Severity;
 
@@ -10,7 +10,7 @@ rules! {
     LEFTOVER_PLACEHOLDER: Warning "install/leftover-placeholder", "fill in the real value";
 }
 
-pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
+pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let images = csv.deployments().flat_map(Deployment::containers).map(|container| container.get("image"));
     let is_image = |node: crate::yaml::Node| images.clone().any(|image| image.span() == node.span());
     // Names of variables and fields are often written in capitals on purpose.

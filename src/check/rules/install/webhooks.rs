@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use crate::bundle::{Bundle, Csv};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::did_you_mean;
 use crate::yaml::Node;
@@ -16,7 +16,7 @@ rules! {
 
 const TYPES: [&str; 3] = ["ValidatingAdmissionWebhook", "MutatingAdmissionWebhook", "ConversionWebhook"];
 
-pub fn check(bundle: &Bundle, csv: Csv, report: &mut Report) {
+pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let deployments = csv.deployments().map(|deployment| deployment.name());
     for name in csv
         .webhooks()

@@ -1,6 +1,6 @@
-use super::Step;
+use super::BundlePair;
 use crate::bundle::{Crd, Csv};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::listed;
 
@@ -15,9 +15,9 @@ rules! {
     CRD_DROPPED: Warning "upgrade/crd-dropped", "keep the CRD, or tell users how to remove its resources before they upgrade";
 }
 
-pub fn check_dropped(step: &Step, csv: Csv, report: &mut Report) {
+pub fn check_dropped(pair: &BundlePair, csv: Csv, report: &mut Findings) {
     let is_required = |crd: &Crd| csv.required_crds().any(|entry| entry.get("name").text() == crd.name());
-    for crd in step.old.crds().filter(|crd| step.new.crd(crd.name()).is_none() && !is_required(crd)) {
+    for crd in pair.old.crds().filter(|crd| pair.new.crd(crd.name()).is_none() && !is_required(crd)) {
         report
             .add(
                 &CRD_DROPPED,
@@ -28,11 +28,11 @@ pub fn check_dropped(step: &Step, csv: Csv, report: &mut Report) {
     }
 }
 
-pub fn check_versions(step: &Step, old: Crd, new: Crd, report: &mut Report) {
+pub fn check_versions(pair: &BundlePair, old: Crd, new: Crd, report: &mut Findings) {
     for was in old.versions() {
         let (name, now) = (was.name.text(), new.version(was.name.text()));
         let storing = || {
-            let holders = (step.lineage)()
+            let holders = (pair.lineage)()
                 .into_iter()
                 .filter_map(|earlier| Some((earlier.version()?, earlier.crd(new.name())?.version(name))));
             let mut storing: Vec<_> = holders

@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 
-use super::Step;
+use super::BundlePair;
 use crate::bundle::{Bundle, Csv};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::yaml::Node;
 
@@ -20,7 +20,7 @@ rules! {
     IMAGES_UNCHANGED: Warning "upgrade/images-unchanged", "use `{{ images.operator }}` in the template, unless only the bundle was meant to change";
 }
 
-pub fn check(step: &Step, old: Csv, new: Csv, report: &mut Report) {
+pub fn check(pair: &BundlePair, old: Csv, new: Csv, report: &mut Findings) {
     for mode in old.install_modes().filter(|mode| !new.install_mode(*mode).is_true()) {
         report
             .add(
@@ -30,8 +30,8 @@ pub fn check(step: &Step, old: Csv, new: Csv, report: &mut Report) {
             )
             .related(old.install_mode(mode).location(), "before");
     }
-    let known: BTreeSet<String> = dependencies(step.old, old).map(|(name, _)| name).collect();
-    for (name, node) in dependencies(step.new, new).filter(|(name, _)| !known.contains(name)) {
+    let known: BTreeSet<String> = dependencies(pair.old, old).map(|(name, _)| name).collect();
+    for (name, node) in dependencies(pair.new, new).filter(|(name, _)| !known.contains(name)) {
         report
             .add(&DEPENDENCY_ADDED, node, format!("{name} is a new dependency"))
             .related(old.spec().at("customresourcedefinitions.required").location(), "not required before");

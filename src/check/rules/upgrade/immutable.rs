@@ -1,6 +1,6 @@
-use super::Step;
+use super::BundlePair;
 use crate::bundle::{CRD_KIND, Crd, Csv, Object};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::yaml::Node;
 
@@ -14,7 +14,7 @@ rules! {
     IMMUTABLE_FIELD_CHANGED: Error "upgrade/immutable-field-changed", "keep the old value, or give the object a new name";
 }
 
-pub fn check(step: &Step, old: Csv, new: Csv, report: &mut Report) {
+pub fn check(pair: &BundlePair, old: Csv, new: Csv, report: &mut Findings) {
     for (before, after) in new
         .deployments()
         .filter_map(|after| Some((old.deployments().find(|before| before.name() == after.name())?, after)))
@@ -27,11 +27,11 @@ pub fn check(step: &Step, old: Csv, new: Csv, report: &mut Report) {
             report.add(&SELECTOR_CHANGED, now, message).related(was.location(), "before");
         }
     }
-    for (before, after) in step
+    for (before, after) in pair
         .new
         .objects()
         .filter(|object| object.kind() != CRD_KIND)
-        .filter_map(|after| Some((step.on_cluster(after)?, after)))
+        .filter_map(|after| Some((pair.on_cluster(after)?, after)))
     {
         fixed_fields(before, after)
             .into_iter()
@@ -39,7 +39,7 @@ pub fn check(step: &Step, old: Csv, new: Csv, report: &mut Report) {
     }
 }
 
-pub fn check_crd(old: Crd, new: Crd, report: &mut Report) {
+pub fn check_crd(old: Crd, new: Crd, report: &mut Findings) {
     compare(Object(old.0), Object(new.0), "spec.scope", "Namespaced", report);
     compare(Object(old.0), Object(new.0), "spec.names.kind", "", report);
 }
@@ -71,7 +71,7 @@ fn is_same(was: Node, now: Node, default: &str) -> bool {
     was.same_as(now) || (is_default(was) && is_default(now))
 }
 
-fn compare(before: Object, after: Object, path: &str, default: &str, report: &mut Report) {
+fn compare(before: Object, after: Object, path: &str, default: &str, report: &mut Findings) {
     let (was, now) = (before.0.at(path), after.0.at(path));
     if !is_same(was, now, default) {
         // The values of a Secret stay out of messages.

@@ -6,41 +6,41 @@ mod immutable;
 mod schemas;
 
 use crate::bundle::{Bundle, CRD_KIND, Crd, Object};
-use crate::check::{Report, Rule};
+use crate::check::{Findings, Rule};
 use crate::diagnostic::Finding;
 
 pub static RULES: &[&[&Rule]] = &[immutable::RULES, crds::RULES, schemas::RULES, csv::RULES];
 
 /// One upgrade. A finding's message does not name `old`, so that it reads the same from every
 /// version that it hits, and those findings can be joined.
-pub struct Step<'a> {
+pub struct BundlePair<'a> {
     pub old: &'a Bundle,
     pub new: &'a Bundle,
     /// `old`, then every version that a user may have come through before it, nearest first.
     pub lineage: &'a dyn Fn() -> Vec<&'a Bundle>,
 }
 
-pub fn check_step(step: &Step) -> Vec<Finding> {
-    let mut report = Report::default();
-    if let Some((old, new)) = step.old.csv().zip(step.new.csv()) {
-        csv::check(step, old, new, &mut report);
-        immutable::check(step, old, new, &mut report);
-        crds::check_dropped(step, new, &mut report);
+pub fn check_upgrade(pair: &BundlePair) -> Vec<Finding> {
+    let mut report = Findings::default();
+    if let Some((old, new)) = pair.old.csv().zip(pair.new.csv()) {
+        csv::check(pair, old, new, &mut report);
+        immutable::check(pair, old, new, &mut report);
+        crds::check_dropped(pair, new, &mut report);
     }
-    for (old, new) in step
+    for (old, new) in pair
         .new
         .crds()
-        .filter_map(|new| Some((Crd(step.on_cluster(Object(new.0))?.0), new)))
+        .filter_map(|new| Some((Crd(pair.on_cluster(Object(new.0))?.0), new)))
         .filter(|(old, new)| !old.0.is_written_like(new.0))
     {
         immutable::check_crd(old, new, &mut report);
-        crds::check_versions(step, old, new, &mut report);
-        schemas::check(step, old, new, &mut report);
+        crds::check_versions(pair, old, new, &mut report);
+        schemas::check(pair, old, new, &mut report);
     }
     report.0
 }
 
-impl<'a> Step<'a> {
+impl<'a> BundlePair<'a> {
     /// What the cluster holds under an object's name. Most objects go with the CSV that brought them, but
     /// cluster-wide ones and bindings stay, so one that `old` lacks may be left from an earlier version.
     fn on_cluster(&self, object: Object) -> Option<Object<'a>> {

@@ -1,8 +1,8 @@
 use std::collections::HashSet;
 
-use super::Step;
+use super::BundlePair;
 use crate::bundle::{Crd, CrdVersion};
-use crate::check::Report;
+use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::check::schema::{self, Change, ChangeKind, Defaults};
 use crate::diagnostic::{Severity, Span};
@@ -20,7 +20,7 @@ rules! {
     CEL_RULE_ADDED: Warning "upgrade/cel-rule-added", "make sure that existing resources satisfy it, or allow them with `optionalOldSelf`";
 }
 
-pub fn check(step: &Step, old: Crd, new: Crd, report: &mut Report) {
+pub fn check(pair: &BundlePair, old: Crd, new: Crd, report: &mut Findings) {
     let served = new
         .versions()
         .filter(|now| now.served)
@@ -28,7 +28,7 @@ pub fn check(step: &Step, old: Crd, new: Crd, report: &mut Report) {
     for (was, now) in served {
         let changes = schema::changes(was.schema, now.schema, [old.prunes(), new.prunes()]);
         let failures = if changes.iter().any(|change| change.kind == ChangeKind::Tightened) {
-            failing_examples(step, old, was, now)
+            failing_examples(pair, old, was, now)
         } else {
             Vec::new()
         };
@@ -57,10 +57,10 @@ fn is_cause(change: &Change, constraint: &Span) -> bool {
 
 /// Examples of any release on the way here, as the cluster holds them now, that the new schema
 /// refuses: each with the constraint that it breaks.
-fn failing_examples(step: &Step, old: Crd, was: CrdVersion, now: CrdVersion) -> Vec<(Span, String)> {
+fn failing_examples(pair: &BundlePair, old: Crd, was: CrdVersion, now: CrdVersion) -> Vec<(Span, String)> {
     let mut failures = Vec::new();
     let mut seen = HashSet::new();
-    for (release, csv) in (step.lineage)()
+    for (release, csv) in (pair.lineage)()
         .into_iter()
         .filter_map(|release| Some((release, release.csv()?)))
         .filter(|(_, csv)| seen.insert(csv.examples_annotation().text()))

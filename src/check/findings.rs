@@ -4,9 +4,9 @@ use crate::yaml::Node;
 
 /// Collects the findings of one piece of work.
 #[derive(Default)]
-pub struct Report(pub Vec<Finding>);
+pub struct Findings(pub Vec<Finding>);
 
-impl Report {
+impl Findings {
     pub fn add(&mut self, rule: &'static Rule, node: Node, message: impl Into<String>) -> &mut Finding {
         self.add_at(rule, node.location(), message)
     }
