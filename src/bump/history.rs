@@ -1,6 +1,7 @@
 //! What the user's git repository says about the next version.
 
 use anyhow::{Result, bail};
+use git_conventional::{Commit, Type};
 use git2::{Oid, Repository};
 
 use crate::config::Project;
@@ -85,14 +86,16 @@ pub(super) fn called_for(project: &Project, current: &Version) -> Result<Version
 }
 
 fn part_called_for(message: &str) -> Option<Part> {
-    let (head, _) = message.lines().next()?.split_once(": ")?;
-    let kind = head.split(['(', '!']).next().filter(|kind| kind.chars().all(char::is_alphabetic))?.to_lowercase();
-    let is_breaking = head.ends_with('!')
-        || message.lines().any(|line| line.starts_with("BREAKING CHANGE: ") || line.starts_with("BREAKING-CHANGE: "));
-    match kind.as_str() {
-        _ if is_breaking => Some(Part::Major),
-        "feat" => Some(Part::Minor),
-        "fix" | "perf" => Some(Part::Patch),
-        _ => None,
+    // Line by line, because people leave out the blank lines that the convention asks for.
+    let subject = Commit::parse(message.lines().next()?).ok()?;
+    let is_breaking = |line: &str| line.starts_with("BREAKING CHANGE: ") || line.starts_with("BREAKING-CHANGE: ");
+    if subject.breaking() || message.lines().any(is_breaking) {
+        Some(Part::Major)
+    } else if subject.type_() == Type::FEAT {
+        Some(Part::Minor)
+    } else if subject.type_() == Type::FIX || subject.type_() == Type::PERF {
+        Some(Part::Patch)
+    } else {
+        None
     }
 }

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use indexmap::IndexMap;
 use serde::de::{self, Deserialize, Deserializer};
 use serde_json::Value;
+use serde_path_to_error::Segment;
 
 use super::{Config, HubConfig, validate};
 use crate::diagnostic::{Problem, did_you_mean};
@@ -81,7 +82,7 @@ pub(super) fn load(written: &Document, overrides: &[Override]) -> Result<(Config
     let mut wanted = as_typed(root);
     drop_empty_settings(&mut wanted);
     overrides.iter().try_for_each(|set| set.apply(&mut wanted))?;
-    let text = yaml::rewrite_or_emit(root, &wanted).trim_start_matches('\u{feff}').to_owned();
+    let text = yaml::rewrite_or_emit(root, &wanted);
     let document = Document::generated(written.path(), text, Origin::lines_of(written.path(), written.text()))?;
     let blame_override = |node: Node, problem: Problem| match overrides.iter().find(|set| {
         node.exists()
@@ -91,7 +92,8 @@ pub(super) fn load(written: &Document, overrides: &[Override]) -> Result<(Config
         Some(set) => Problem { message: format!("--set {}: {}", set.path, problem.message), location: None, ..problem },
         None => problem,
     };
-    let config = yaml_serde::from_str(&without_empty_documents(&document)).map_err(|error| {
+    let text = without_empty_documents(&document);
+    let config = serde_path_to_error::deserialize(yaml_serde::Deserializer::from_str(text)).map_err(|error| {
         let (node, problem) = explain(&document, &error);
         blame_override(node, problem)
     })?;
@@ -112,25 +114,23 @@ fn drop_empty_settings(settings: &mut Value) {
     }
 }
 
-/// serde reads a stream's first document only. Blank lines take the others' place, so that offsets hold.
-fn without_empty_documents(document: &Document) -> String {
+/// serde reads a stream's first document only.
+fn without_empty_documents(document: &Document) -> &str {
     let (text, span) = (document.text(), document.root().span());
     let start = text[..span.start].rfind('\n').map_or(0, |end| end + 1);
     let end = text[span.end..].find("\n---").map_or(text.len(), |at| span.end + at + 1);
-    "\n".repeat(start) + &text[start..end]
+    &text[start..end]
 }
 
 /// Puts serde's error in the config's own terms.
-fn explain<'a>(document: &'a Document, error: &yaml_serde::Error) -> (Node<'a>, Problem) {
-    let offset = error.location().map_or(0, |location| location.index());
-    let full = error.to_string();
+fn explain<'a>(document: &'a Document, error: &serde_path_to_error::Error<yaml_serde::Error>) -> (Node<'a>, Problem) {
+    let full = error.inner().to_string();
     let message = full.rsplit_once(" at line ").map_or(full.as_str(), |(message, _)| message);
-    let node = document
-        .root()
-        .descendants()
-        .filter(|node| node.key().span().start <= offset)
-        .last()
-        .unwrap_or(document.root());
+    let node = error.path().iter().fold(document.root(), |node, segment| match segment {
+        Segment::Seq { index } => node.item(*index),
+        Segment::Map { key } => node.get(key),
+        Segment::Enum { .. } | Segment::Unknown => node,
+    });
     let Some((_, names)) = message.split_once("unknown field ").or_else(|| message.split_once("unknown variant "))
     else {
         return (
