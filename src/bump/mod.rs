@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::config::Project;
 use crate::diagnostic::Problem;
-use crate::files::{self, Encoding, FileSet};
+use crate::files::{self, FileSet};
 use crate::render::{self, Rendering, Sources};
 use crate::version::{self, Level, Part, Version};
 use crate::{progress, yaml};
@@ -30,7 +30,7 @@ pub struct Edit {
     pub path: PathBuf,
     old: String,
     new: String,
-    encoding: Encoding,
+    original: Vec<u8>,
 }
 
 /// A bump that is worked out, with nothing written yet.
@@ -46,10 +46,10 @@ pub struct Bump {
 impl Edit {
     /// None when `change` leaves the text as it is.
     fn of(path: &Path, change: impl FnOnce(&str) -> Result<String, Problem>) -> Result<Option<Self>, Problem> {
-        let bytes = files::read_bytes(path)?;
-        let (encoding, old) = (Encoding::of(&bytes), files::decode(path, bytes)?);
+        let original = files::read_bytes(path)?;
+        let old = files::decode(path, &original)?;
         let new = change(&old)?;
-        Ok((new != old).then(|| Self { path: path.to_owned(), old, new, encoding }))
+        Ok((new != old).then(|| Self { path: path.to_owned(), old, new, original }))
     }
 }
 
@@ -118,7 +118,7 @@ impl Bump {
                 &self
                     .edits
                     .iter()
-                    .map(|edit| (edit.path.clone(), edit.encoding.encode(text(edit))))
+                    .map(|edit| (edit.path.clone(), files::encode_like(&edit.original, text(edit))))
                     .collect::<Vec<_>>(),
             )
         };

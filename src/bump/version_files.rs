@@ -77,9 +77,8 @@ fn matching(project: &Project, pattern: &str) -> Result<Vec<PathBuf>, Problem> {
 impl Change<'_> {
     /// None when the file has no such place.
     fn apply(&self, entry: &VersionFile, path: &Path, text: &str) -> Result<Option<String>, Problem> {
-        let assignment = |name: &str| {
-            format!(r#"(?m)^\x{{feff}}?\s*(?:export\s+|override\s+)?{}\s*[:?]*=\s*["']?v?"#, regex::escape(name))
-        };
+        let assignment =
+            |name: &str| format!(r#"(?m)^\s*(?:export\s+|override\s+)?{}\s*[:?]*=\s*["']?v?"#, regex::escape(name));
         if let Some(pattern) = &entry.pattern {
             let (before, after) = pattern
                 .split_once("{{ version }}")
@@ -112,13 +111,13 @@ impl Change<'_> {
             }
             "Cargo.toml" => self.between(
                 text,
-                r#"(?m)^\x{feff}?\[(?:workspace\.)?package\].*\n(?:[^\[\n].*\n|\n)*?\s*version\s*=\s*["']"#,
+                r#"(?m)^\[(?:workspace\.)?package\].*\n(?:[^\[\n].*\n|\n)*?\s*version\s*=\s*["']"#,
                 "",
                 1,
             ),
             "Makefile" | "GNUmakefile" => self.between(text, &assignment("VERSION"), "", 0),
             _ => Ok(version::replace_in(text, &self.from, &self.to)
-                .filter(|_| text.trim().trim_start_matches(['\u{feff}', 'v']) == self.from)),
+                .filter(|_| text.trim().trim_start_matches('v') == self.from)),
         }
     }
 

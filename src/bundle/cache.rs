@@ -17,7 +17,7 @@ impl Parsed {
     pub fn document(&self, path: &Path, bytes: Vec<u8>) -> Result<Document, Problem> {
         let hash = xxhash_rust::xxh3::xxh3_128(&bytes);
         let cell = Arc::clone(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(hash).or_default());
-        match cell.get_or_init(|| Document::parse(path, files::decode(path, bytes)?)) {
+        match cell.get_or_init(|| Document::parse(path, files::decode(path, &bytes)?)) {
             Ok(document) => Ok(document.at_path(path)),
             Err(problem) => {
                 let mut problem = problem.clone();

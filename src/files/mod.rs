@@ -5,7 +5,7 @@ mod write;
 
 use std::collections::BTreeMap;
 
-pub use read::{Encoding, MAX_FILE_BYTES, decode, list, read_bytes, read_stdin, read_text, subfolders};
+pub use read::{MAX_FILE_BYTES, decode, encode_like, list, read_bytes, read_stdin, read_text, subfolders};
 pub use write::{read_folder, replace_folder, write_together};
 
 /// Files by their path below some folder, with `/` between the parts.
@@ -34,7 +34,7 @@ pub fn folder_name(folder: &std::path::Path) -> String {
     name.unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// The way from the folder `from` to `path`, both absolute, with `/` between the parts.
+/// The way from the folder `from` to `path`, both counted from the same place, with `/` between the parts.
 pub fn relative(path: &std::path::Path, from: &std::path::Path) -> String {
     let shared = path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
     let down = path.components().skip(shared).map(|part| part.as_os_str().to_string_lossy());

@@ -2,6 +2,9 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use walkdir::WalkDir;
+
 use crate::diagnostic::{Location, Problem};
 
 /// The largest real manifest is 2.5 MB.
@@ -30,80 +33,53 @@ fn read_limited(path: &Path, source: impl Read, expected: usize) -> Result<Vec<u
 }
 
 pub fn read_text(path: &Path) -> Result<String, Problem> {
-    decode(path, read_bytes(path)?)
+    decode(path, &read_bytes(path)?)
 }
 
 pub fn read_stdin() -> Result<String, Problem> {
     let path = Path::new("standard input");
     // Pages are only touched as they fill, and reserving them avoids a copy at twice the limit.
-    decode(path, read_limited(path, io::stdin().lock(), MAX_FILE_BYTES as usize + 1)?)
+    decode(path, &read_limited(path, io::stdin().lock(), MAX_FILE_BYTES as usize + 1)?)
 }
 
-/// How a text file is stored. PowerShell's `>` writes UTF-16.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Encoding {
-    Utf8,
-    Utf16Le,
-    Utf16Be,
-}
-
-impl Encoding {
-    pub fn of(bytes: &[u8]) -> Self {
-        match bytes {
-            [0xff, 0xfe, ..] | [1..0x80, 0, 1..0x80, 0, ..] => Self::Utf16Le,
-            [0xfe, 0xff, ..] | [0, 1..0x80, 0, 1..0x80, ..] => Self::Utf16Be,
-            _ => Self::Utf8,
-        }
+/// Decodes UTF-8, or the UTF-16 that a byte order mark announces, as PowerShell's `>` writes it.
+pub fn decode(path: &Path, bytes: &[u8]) -> Result<String, Problem> {
+    let (text, encoding, has_errors) = UTF_8.decode(bytes);
+    if has_errors {
+        let at = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
+        let place = Location::new(path, &text, at..at + char::REPLACEMENT_CHARACTER.len_utf8());
+        let message = format!("this is not {} text", encoding.name());
+        return Err(Problem::input(message).at(place).help("save the file as UTF-8"));
     }
-
-    pub fn encode(self, text: &str) -> Vec<u8> {
-        match self {
-            Self::Utf8 => text.into(),
-            Self::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Self::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        }
-    }
+    Ok(text.into_owned())
 }
 
-/// Decodes a text file. A byte order mark stays, so that an edit can put back every other byte.
-pub fn decode(path: &Path, bytes: Vec<u8>) -> Result<String, Problem> {
-    let unit = match Encoding::of(&bytes) {
-        Encoding::Utf16Le => u16::from_le_bytes,
-        Encoding::Utf16Be => u16::from_be_bytes,
-        Encoding::Utf8 => {
-            return String::from_utf8(bytes).map_err(|error| {
-                let at = error.utf8_error().valid_up_to();
-                let place = Location::new(path, &String::from_utf8_lossy(error.as_bytes()), at..at + 3);
-                Problem::input("this is not UTF-8 text").at(place).help("save the file as UTF-8")
-            });
-        }
-    };
-    let (units, odd_byte) = bytes.as_chunks();
-    let text: Result<String, _> = char::decode_utf16(units.iter().copied().map(unit)).collect();
-    text.ok().filter(|_| odd_byte.is_empty()).ok_or_else(|| {
-        Problem::input("this is broken UTF-16 text").at(Location::file(path)).help("save the file as UTF-8")
-    })
+/// `text` with the byte order mark and the encoding of the `original` file.
+pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
+    let (encoding, mark) = Encoding::for_bom(original).unwrap_or((UTF_8, 0));
+    let mut bytes = original[..mark].to_vec();
+    // encoding_rs only decodes UTF-16.
+    if encoding == UTF_16LE {
+        bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes));
+    } else if encoding == UTF_16BE {
+        bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes));
+    } else {
+        bytes.extend(text.as_bytes());
+    }
+    bytes
 }
 
 /// Every file below `folder`, by its relative name, sorted. A link is listed, never entered.
 pub fn list(folder: &Path) -> Result<Vec<String>, Problem> {
     let mut names = Vec::new();
-    let mut pending = vec![String::new()];
-    while let Some(prefix) = pending.pop() {
-        let path = folder.join(&prefix);
-        let mut visit = || {
-            for entry in fs::read_dir(&path)? {
-                let entry = entry?;
-                let name = prefix.clone() + &entry.file_name().to_string_lossy();
-                if !entry.file_type()?.is_dir() {
-                    names.push(name);
-                } else if entry.file_name() != ".git" {
-                    pending.push(name + "/");
-                }
-            }
-            Ok(())
-        };
-        visit().map_err(|error| unreadable(&path, &error))?;
+    for entry in WalkDir::new(folder).min_depth(1).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
+        let entry = entry.map_err(|error| {
+            let path = error.path().unwrap_or(folder).to_owned();
+            unreadable(&path, &error.into_io_error().unwrap_or_else(|| io::Error::other("its links run in a circle")))
+        })?;
+        if !entry.file_type().is_dir() {
+            names.push(super::relative(entry.path(), folder));
+        }
     }
     names.sort();
     Ok(names)

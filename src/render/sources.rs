@@ -206,5 +206,5 @@ pub fn run_source(source: &ManifestSource, package: &str) -> Result<Vec<Document
                 .at(Location::file(&label))
         );
     }
-    Ok(vec![objects_only(Document::parse(&label, files::decode(&label, output)?)?)?])
+    Ok(vec![objects_only(Document::parse(&label, files::decode(&label, &output)?)?)?])
 }

@@ -73,10 +73,7 @@ impl Templates {
         tera.set_escape_fn(|text, out| write!(out, "{OPEN}{}{CLOSE}", URL_SAFE_NO_PAD.encode(text)));
         tera.register_filter("yaml", |value: tera::Value, _: Kwargs, _: &State| verbatim(&value, yaml::emit_flow));
         tera.register_filter("json", |value: tera::Value, _: Kwargs, _: &State| verbatim(&value, Value::to_string));
-        let texts = texts
-            .into_iter()
-            .map(|(name, text)| (name.to_owned(), text.replace("\r\n", "\n").trim_start_matches('\u{feff}').to_owned()))
-            .collect();
+        let texts = texts.into_iter().map(|(name, text)| (name.to_owned(), text.replace("\r\n", "\n"))).collect();
         let mut templates = Self { tera, folder: folder.to_owned(), texts };
         templates.tera.add_raw_templates(&templates.texts).map_err(|error| templates.explain(&error, ""))?;
         Ok(templates)

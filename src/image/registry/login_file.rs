@@ -44,7 +44,6 @@ impl LoginFile {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}');
         if text.trim().is_empty() {
             return Ok(Self::default());
         }
@@ -133,7 +132,7 @@ mod tests {
     use super::*;
 
     fn login(auths: Value, registry: &str) -> Option<String> {
-        let file = LoginFile::parse(&format!("\u{feff}{}\r\n", json!({"auths": auths, "credsStore": ""}))).unwrap();
+        let file = LoginFile::parse(&format!("{}\r\n", json!({"auths": auths, "credsStore": ""}))).unwrap();
         file.login(registry).unwrap().map(|login| match login {
             Login::Password { user, password } => format!("{user} with {}", password.expose()),
             Login::IdentityToken(token) => format!("token {}", token.expose()),
