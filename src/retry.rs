@@ -1,6 +1,5 @@
 //! The one policy for trying a remote call again.
 
-use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -14,7 +13,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 /// A failure that may pass. Any other error ends the attempts.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Transient {
     pub message: String,
     /// How long the server asked to be left alone.
@@ -37,14 +37,6 @@ impl Transient {
         if cause.contains("certificate") { anyhow::anyhow!(message) } else { Self::new(message).into() }
     }
 }
-
-impl fmt::Display for Transient {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Transient {}
 
 pub fn is_transient(status: http::StatusCode) -> bool {
     matches!(status.as_u16(), 408 | 429 | 500 | 502..=504)

@@ -178,7 +178,7 @@ impl<'a> History<'a> {
         GraphView {
             package: self.package.name.clone(),
             hub: hub.map(str::to_owned),
-            mode: self.package.mode().name(),
+            mode: self.package.mode().to_string(),
             channels: channels.collect(),
         }
     }

@@ -48,7 +48,7 @@ fn as_json(rule: &Rule) -> Value {
 }
 
 fn entry(rule: &Rule) -> String {
-    format!("{}\n\nSeverity: {}. Fix: {}.\n", rule.docs(), rule.severity.name(), rule.fix)
+    format!("{}\n\nSeverity: {}. Fix: {}.\n", rule.docs(), rule.severity, rule.fix)
 }
 
 fn manual() -> String {

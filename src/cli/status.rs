@@ -44,7 +44,7 @@ fn describe(status: &submit::Status) -> String {
         "{}: {} is {} {}",
         print::bold(&status.hub),
         status.version,
-        status.stage.words(),
+        status.stage,
         status.url.as_deref().unwrap_or_default()
     );
     let lists = [

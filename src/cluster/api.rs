@@ -89,16 +89,9 @@ pub fn refusal(error: &anyhow::Error) -> Option<&kube::core::Status> {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.message)]
 struct Refused(Box<kube::core::Status>);
-
-impl std::fmt::Display for Refused {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0.message)
-    }
-}
-
-impl std::error::Error for Refused {}
 
 async fn call<T>(mut request: impl AsyncFnMut() -> kube::Result<T>) -> Result<T> {
     let classify = |error| match error {

@@ -76,7 +76,8 @@ pub struct TestResult {
     pub evidence: FileSet,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[error("{stage}: {cause}")]
 pub struct Failure {
     /// What was being waited for.
     pub stage: String,
@@ -84,14 +85,6 @@ pub struct Failure {
     /// Further observations, and the last lines of a log.
     pub details: Vec<String>,
 }
-
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: {}", self.stage, self.cause)
-    }
-}
-
-impl std::error::Error for Failure {}
 
 pub fn seconds<S: serde::Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_f64(duration.as_millis() as f64 / 1000.0)

@@ -52,7 +52,9 @@ impl Default for TestConfig {
 }
 
 /// From the narrowest to the widest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr, strum::Display,
+)]
 pub enum InstallMode {
     OwnNamespace,
     SingleNamespace,
@@ -64,12 +66,7 @@ impl InstallMode {
     pub const ALL: [Self; 4] = [Self::OwnNamespace, Self::SingleNamespace, Self::MultiNamespace, Self::AllNamespaces];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::OwnNamespace => "OwnNamespace",
-            Self::SingleNamespace => "SingleNamespace",
-            Self::MultiNamespace => "MultiNamespace",
-            Self::AllNamespaces => "AllNamespaces",
-        }
+        self.into()
     }
 }
 

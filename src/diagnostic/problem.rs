@@ -1,5 +1,3 @@
-use std::fmt;
-
 use super::Location;
 
 /// Whose fault a failure is. The values are the exit codes.
@@ -21,7 +19,8 @@ impl ErrorKind {
 }
 
 /// An error that knows its exit code and, where it can, its place and its cure.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Problem {
     pub kind: ErrorKind,
     pub message: String,
@@ -60,11 +59,3 @@ impl Problem {
         error.chain().find_map(|cause| cause.downcast_ref())
     }
 }
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Problem {}

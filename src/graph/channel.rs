@@ -48,22 +48,13 @@ impl<'a> Entry<'a> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "camelCase")]
 pub enum EdgeKind {
     Replaces,
     Skips,
     SkipRange,
-}
-
-impl EdgeKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Replaces => "replaces",
-            Self::Skips => "skips",
-            Self::SkipRange => "skipRange",
-        }
-    }
 }
 
 /// An upgrade between two entries, by their positions in the channel.

@@ -20,7 +20,7 @@ pub fn mermaid(graphs: &[GraphView]) -> String {
         for edge in &channel.edges {
             let label = match (edge.broken.as_slice(), edge.via) {
                 ([], EdgeKind::Replaces) => String::new(),
-                ([], via) => format!("|{}|", via.name()),
+                ([], via) => format!("|{via}|"),
                 (rules, _) => format!("|\"{}\"|", rules.join(", ")),
             };
             lines.push(format!(

@@ -139,6 +139,6 @@ fn remark(channel: &ChannelView, version: &VersionView) -> Option<String> {
             Some(["stranded".to_owned()].into_iter().chain(failure).collect::<Vec<_>>().join("; "))
         }
         (Some(end), _) if *end != version.version => Some(format!("stuck at {end}")),
-        _ => failure.or_else(|| jump.map(|edge| format!("to {} by {}", edge.to, edge.via.name()))),
+        _ => failure.or_else(|| jump.map(|edge| format!("to {} by {}", edge.to, edge.via))),
     }
 }

@@ -22,7 +22,7 @@ fn outlook(channel: &ChannelView, version: &VersionView) -> String {
         return if version.standing == Reachability::Head { "head" } else { "STRANDED: OLM offers it no upgrade" }
             .to_owned();
     };
-    let step = format!("-> {} ({})", edge.to, edge.via.name());
+    let step = format!("-> {} ({})", edge.to, edge.via);
     match &version.stuck_at {
         None => step,
         Some(_) if !edge.broken.is_empty() => format!("{step}  FAILS: {}", edge.broken.join(", ")),

@@ -10,7 +10,7 @@ pub struct GraphView {
     pub package: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hub: Option<String>,
-    pub mode: &'static str,
+    pub mode: String,
     pub channels: Vec<ChannelView>,
 }
 

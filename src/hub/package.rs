@@ -15,24 +15,17 @@ const TEMPLATES: &str = "catalog-templates/";
 const CATALOGS: &str = "catalogs/";
 
 /// Where a package's upgrade edges come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum GraphMode {
+    #[strum(serialize = "replaces-mode")]
     Replaces,
+    #[strum(serialize = "semver-mode")]
     Semver,
+    #[strum(serialize = "semver-skippatch")]
     SemverSkipPatch,
     /// File-based catalogs.
+    #[strum(serialize = "file-based catalog")]
     Catalog,
-}
-
-impl GraphMode {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Replaces => "replaces-mode",
-            Self::Semver => "semver-mode",
-            Self::SemverSkipPatch => "semver-skippatch",
-            Self::Catalog => "file-based catalog",
-        }
-    }
 }
 
 /// All that a hub holds of one operator.

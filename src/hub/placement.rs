@@ -183,10 +183,10 @@ fn ci_file(hub: &Hub, published: &Package, config: &Config) -> Result<Option<Doc
             wanted["fbc"] = json!({"enabled": true, "catalog_mapping": [{"template_name": name, "type": schema, "catalog_names": versions}]});
         }
         _ if published.mode() == GraphMode::Catalog => {}
-        (_, Some(UpdateGraph::ReplacesMode)) => wanted["updateGraph"] = GraphMode::Replaces.name().into(),
-        (_, Some(UpdateGraph::SemverMode)) => wanted["updateGraph"] = GraphMode::Semver.name().into(),
+        (_, Some(UpdateGraph::ReplacesMode)) => wanted["updateGraph"] = GraphMode::Replaces.to_string().into(),
+        (_, Some(UpdateGraph::SemverMode)) => wanted["updateGraph"] = GraphMode::Semver.to_string().into(),
         // The hubs' defaults differ, so the first file states its hub's.
-        (_, None) if is_new => wanted["updateGraph"] = published.mode().name().into(),
+        (_, None) if is_new => wanted["updateGraph"] = published.mode().to_string().into(),
         (_, None) => {}
     }
     let listed: Vec<&str> = published.reviewers().collect();

@@ -168,7 +168,7 @@ impl Target<'_> {
         let replaced = self.placement.replaces.as_deref().filter(|_| self.package.mode() == GraphMode::Replaces);
         format!(
             "{name} ({})",
-            replaced.map_or_else(|| self.package.mode().name().to_owned(), |csv| format!("replaces {csv}"))
+            replaced.map_or_else(|| self.package.mode().to_string(), |csv| format!("replaces {csv}"))
         )
     }
 

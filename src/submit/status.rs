@@ -26,26 +26,18 @@ const BLOCKING_LABELS: [(&str, &str); 6] = [
     ),
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Stage {
+    #[strum(serialize = "not submitted")]
     NotSubmitted,
     Open,
+    #[strum(serialize = "closed without a merge")]
     Closed,
     Merged,
+    #[strum(serialize = "in the catalog")]
     InCatalog,
-}
-
-impl Stage {
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::NotSubmitted => "not submitted",
-            Self::Open => "open",
-            Self::Closed => "closed without a merge",
-            Self::Merged => "merged",
-            Self::InCatalog => "in the catalog",
-        }
-    }
 }
 
 #[derive(Serialize)]

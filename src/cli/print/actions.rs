@@ -39,7 +39,7 @@ pub fn annotations(findings: &[Finding]) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let annotation = |Finding { rule, severity, location, message, help, .. }: &Finding| {
-        let level = if *severity == Severity::Note { "notice" } else { severity.name() };
+        let level = if *severity == Severity::Note { "notice" } else { severity.into() };
         let file = property(&in_workspace(&location.file));
         format!(
             "::{level} file={file},line={},col={},title={}::{}\n",
@@ -70,7 +70,7 @@ pub fn check_summary(result: &CheckResult) -> String {
     let findings = grave.take(SUMMARY_FINDINGS).map(|finding| {
         format!(
             "- {} `{}` at {}: {}\n",
-            finding.severity.name(),
+            finding.severity,
             finding.rule,
             markdown(&finding.location.to_string()),
             markdown(&finding.message)

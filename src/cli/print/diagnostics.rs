@@ -74,7 +74,7 @@ pub(super) fn tally(result: &CheckResult) -> String {
         .into_iter()
         .filter(|severity| *severity == Severity::Error || result.count(*severity) > 0);
     let waived = (!result.waived.is_empty()).then(|| format!("{} waived", result.waived.len()));
-    let counts: Vec<_> = counts.map(|severity| count(result.count(severity), severity.name())).chain(waived).collect();
+    let counts: Vec<_> = counts.map(|severity| count(result.count(severity), severity.into())).chain(waived).collect();
     format!("Checked {}: {}", count(result.bundles, "bundle"), counts.join(", "))
 }
 

@@ -288,20 +288,9 @@ impl Connection {
 }
 
 /// A registry's refusal for want of rights, which is also how most hide what does not exist.
-#[derive(Debug)]
-pub struct Denied(Problem);
-
-impl std::fmt::Display for Denied {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("access denied")
-    }
-}
-
-impl std::error::Error for Denied {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        Some(&self.0)
-    }
-}
+#[derive(Debug, thiserror::Error)]
+#[error("access denied")]
+pub struct Denied(#[source] Problem);
 
 fn challenge_in(response: &Response) -> Option<Challenge> {
     Challenge::parse(response.headers().get("www-authenticate")?.to_str().ok()?)

@@ -36,7 +36,7 @@ pub fn check(package: &Package, hub: HubKind, report: &mut Findings) {
         report.add_at(
             &UNSTATED_GRAPH_MODE,
             Location::file(&package.folder.join(CI_FILE)),
-            format!("there is no `updateGraph`, so this hub uses {}", package.mode().name()),
+            format!("there is no `updateGraph`, so this hub uses {}", package.mode()),
         );
     }
     package.ci().into_iter().for_each(|ci| check_ci(ci, hub, report));
