@@ -119,7 +119,7 @@ impl Found {
             Some(Bundle::read(source, &Parsed::default())?)
                 .filter(|bundle| bundle.csv().is_some() || bundle.annotations().is_some())
         } else if files::subfolders(source).iter().any(|folder| is_bundle(folder) && folder.join("metadata").is_dir()) {
-            Package::read(source, None)?.bundles.pop()
+            Package::read(source, &crate::profile::NO_RULES)?.bundles.pop()
         } else {
             package_manifest(source)?
         };

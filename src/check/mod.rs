@@ -21,11 +21,12 @@ pub use schema::{Dropped, dropped_fields};
 pub use verdict::Verdict;
 
 use crate::bundle::{Bundle, Parsed};
-use crate::config::{CONFIG_FILE, HubKind, Project, Waiver};
+use crate::config::{CONFIG_FILE, Project, Waiver};
 use crate::diagnostic::{Finding, Problem, Severity};
 use crate::files;
 use crate::graph::GraphView;
 use crate::hub::Package;
+use crate::profile::{HubProfile, NO_RULES};
 use crate::render::{LeftOut, TEMPLATES_FOLDER};
 
 /// What a path on the command line holds.
@@ -66,7 +67,7 @@ impl CheckPath {
     }
 
     /// A lone bundle counts as a package of one.
-    pub fn packages(self, hub: Option<HubKind>) -> Result<Vec<Package>, Problem> {
+    pub fn packages(self, hub: &'static HubProfile) -> Result<Vec<Package>, Problem> {
         match self {
             Self::Bundle(folder) => {
                 let bundle = Bundle::read(&folder, &Parsed::default())?;
@@ -136,7 +137,7 @@ impl<'a> Checker<'a> {
         Ok(Self { waivers: &project.config.check.waive })
     }
 
-    pub fn path(self, path: &Path, hub: Option<HubKind>) -> Result<CheckResult, Problem> {
+    pub fn path(self, path: &Path, hub: &'static HubProfile) -> Result<CheckResult, Problem> {
         match CheckPath::at(path)? {
             CheckPath::Bundle(folder) => {
                 let bundle = Bundle::read(&folder, &Parsed::default())?;
@@ -157,7 +158,7 @@ impl<'a> Checker<'a> {
                 package
                     .bundles
                     .par_iter()
-                    .flat_map_iter(|bundle| rules::check_bundle(bundle, package.kind, Some(package), &sizes))
+                    .flat_map_iter(|bundle| rules::check_bundle(bundle, package.profile, Some(package), &sizes))
                     .collect()
             },
             || History::new(package, self),
@@ -170,8 +171,12 @@ impl<'a> Checker<'a> {
     /// What the next release brings, or its hub would hold against it. `package` already holds the release.
     pub fn release(self, bundle: &Bundle, left_out: &[LeftOut], hub: Option<(&str, &Package)>) -> CheckResult {
         let package = hub.map(|(_, package)| package);
-        let mut findings =
-            rules::check_bundle(bundle, package.and_then(|package| package.kind), package, &rules::Sizes::default());
+        let mut findings = rules::check_bundle(
+            bundle,
+            package.map_or(&NO_RULES, |package| package.profile),
+            package,
+            &rules::Sizes::default(),
+        );
         findings.extend(rules::left_out_findings(left_out));
         let mut verdicts = Vec::new();
         if let Some((name, package)) = hub {

@@ -5,8 +5,9 @@ use clap::Args;
 
 use super::{Exit, Format, Globals, block_on, print};
 use crate::check::{CheckResult, Checker};
-use crate::config::{HubKind, Project};
+use crate::config::Project;
 use crate::diagnostic::{Problem, Severity, did_you_mean};
+use crate::profile::{HubProfile, NO_RULES};
 use crate::release::{self, Plan};
 
 /// Find what a hub would refuse, and what would fail to install or upgrade, with no cluster
@@ -56,12 +57,12 @@ impl Check {
             let project = globals.project_for(path)?;
             let checker = Checker::new(project.as_ref())?;
             if self.hubs.is_empty() {
-                return checker.path(path, None);
+                return checker.path(path, &NO_RULES);
             }
             let results = self
                 .hubs
                 .iter()
-                .map(|name| checker.path(path, hub_kind(name, project.as_ref())?))
+                .map(|name| checker.path(path, hub_profile(name, project.as_ref())?))
                 .collect::<Result<Vec<_>, _>>()?;
             Ok(CheckResult {
                 bundles: results[0].bundles,
@@ -73,9 +74,11 @@ impl Check {
 }
 
 /// Whose rules `--hub NAME` stands for.
-pub fn hub_kind(name: &str, project: Option<&Project>) -> Result<Option<HubKind>, Problem> {
-    let configured = project.and_then(|project| project.config.hubs.get(name)).map(|hub| hub.kind(name));
-    configured
-        .or_else(|| HubKind::named(name).map(Some))
-        .ok_or_else(|| Problem::input(format!("there is no hub `{name}`")).help(did_you_mean(name, HubKind::NAMES)))
+pub fn hub_profile(name: &str, project: Option<&Project>) -> Result<&'static HubProfile, Problem> {
+    if let Some(hub) = project.and_then(|project| project.config.hubs.get(name)) {
+        return Ok(hub.profile(name));
+    }
+    HubProfile::named(name).ok_or_else(|| {
+        Problem::input(format!("there is no hub `{name}`")).help(did_you_mean(name, HubProfile::names()))
+    })
 }

@@ -4,12 +4,13 @@ use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::json;
 
-use super::check::hub_kind;
+use super::check::hub_profile;
 use super::{Exit, Format, Globals, block_on, print};
 use crate::check::{self, CheckPath, Checker, Rescue};
 use crate::diagnostic::{Problem, count, listed};
 use crate::graph::{self, GraphView};
 use crate::hub::Package;
+use crate::profile::NO_RULES;
 use crate::release::{self, Plan};
 use crate::version::{self, Version};
 
@@ -43,8 +44,8 @@ impl Graph {
             return self.show(&packages, plan.checker, globals);
         };
         let project = globals.project_for(path)?;
-        let kind = self.hub.as_ref().map(|name| hub_kind(name, project.as_ref())).transpose()?.flatten();
-        let packages = CheckPath::at(path)?.packages(kind)?;
+        let profile = self.hub.as_ref().map(|name| hub_profile(name, project.as_ref())).transpose()?;
+        let packages = CheckPath::at(path)?.packages(profile.unwrap_or(&NO_RULES))?;
         self.show(
             &packages.iter().map(|package| (package, None)).collect::<Vec<_>>(),
             Checker::new(project.as_ref())?,

@@ -4,28 +4,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Config, Images, Patch};
+use crate::profile::{HubProfile, NO_RULES};
 use crate::version::OpenShift;
 
 pub const OPENSHIFT_VERSIONS: &str = "com.redhat.openshift.versions";
-
-/// Whose pipeline judges a hub's pull requests.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum HubKind {
-    OperatorHub,
-    OpenShift,
-}
-
-impl HubKind {
-    pub const NAMES: [&str; 2] = ["operatorhub", "openshift"];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::NAMES
-            .into_iter()
-            .zip([Self::OperatorHub, Self::OpenShift])
-            .find_map(|(known, kind)| (known == name).then_some(kind))
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -50,7 +32,8 @@ pub struct HubConfig {
     /// The branch that pull requests go to. Default: `main`.
     pub branch: Option<String>,
     /// Whose rules a further hub follows.
-    pub rules: Option<HubKind>,
+    #[schemars(extend("enum" = HubProfile::names().collect::<Vec<_>>()))]
+    pub rules: Option<String>,
     /// The forge's API, where it is not github.com's or at `/api/v3` or `/api/v1` of the repository's host.
     pub api: Option<String>,
     /// The fork to push to: an organisation, or `owner/name`. Default: the token's own account.
@@ -97,8 +80,9 @@ impl HubConfig {
         self.fork.as_deref()?.split('/').next()
     }
 
-    pub fn kind(&self, name: &str) -> Option<HubKind> {
-        self.rules.or_else(|| HubKind::named(name))
+    /// Whose pipeline judges the pull requests of the hub with this name.
+    pub fn profile(&self, name: &str) -> &'static HubProfile {
+        HubProfile::named(self.rules.as_deref().unwrap_or(name)).unwrap_or(&NO_RULES)
     }
 }
 

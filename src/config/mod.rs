@@ -11,7 +11,7 @@ mod validate;
 use std::path::PathBuf;
 
 pub use bump::{BumpConfig, VersionFile};
-pub use hubs::{HubConfig, HubKind, OPENSHIFT_VERSIONS, TemplateKind, UpdateGraph};
+pub use hubs::{HubConfig, OPENSHIFT_VERSIONS, TemplateKind, UpdateGraph};
 pub use images::{Builder, Images, RegistryConfig};
 use indexmap::IndexMap;
 pub use load::{Override, as_typed};

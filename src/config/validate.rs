@@ -1,8 +1,9 @@
 //! What the config's types alone cannot say.
 
-use super::{Config, Expectation, HubConfig, HubKind, Images};
+use super::{Config, Expectation, HubConfig, Images};
 use crate::diagnostic::{Problem, did_you_mean};
 use crate::names::is_dns_label;
+use crate::profile::{HubProfile, PipelineCheck};
 use crate::reference::{Reference, is_tag};
 use crate::version::{self, OpenShiftRange, Range};
 use crate::yaml::{Node, Path};
@@ -154,13 +155,19 @@ fn hub_settings<'a>(name: &str, hub: &HubConfig, node: Node<'a>) -> Checked<'a> 
         node.key(),
         "a hub's name takes lower-case letters, digits and dashes, and is not `images` or `test`",
     )?;
-    if hub.repo.is_none() && HubKind::named(name).is_none() {
+    if hub.repo.is_none() && HubProfile::named(name).is_none() {
         return Err((
             node,
             node.key()
                 .problem(format!("`{name}` is not a built-in hub, so it needs `repo`"))
-                .help(did_you_mean(name, HubKind::NAMES)),
+                .help(did_you_mean(name, HubProfile::names())),
         ));
+    }
+    if let Some(rules) = &hub.rules
+        && HubProfile::named(rules).is_none()
+    {
+        let problem = node.get("rules").problem(format!("unknown value `{rules}`"));
+        return Err((node, problem.help(did_you_mean(rules, HubProfile::names()))));
     }
     for key in ["repo", "api"] {
         let authority = node.get(key).text().strip_prefix("http").and_then(|url| url.split('/').nth(2));
@@ -181,9 +188,9 @@ fn hub_settings<'a>(name: &str, hub: &HubConfig, node: Node<'a>) -> Checked<'a> 
         "a fork is `owner` or `owner/name`",
     )?;
     require(
-        hub.catalog.is_none() || hub.kind(name) == Some(HubKind::OpenShift),
+        hub.catalog.is_none() || hub.profile(name).runs(PipelineCheck::Catalogs),
         node.get("catalog"),
-        "only the OpenShift hub takes file-based catalogs",
+        "only a hub with the OpenShift hub's `rules` takes a new file-based catalog",
     )?;
     require(
         hub.catalog.is_none() || hub.update_graph.is_none(),

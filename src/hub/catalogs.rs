@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{FACTS, GraphMode, Package};
+use super::{GraphMode, Package};
 use crate::bundle::{Bundle, SKIP_RANGE};
-use crate::config::HubKind;
 use crate::graph::{Catalog, Channel, Entry, link_in_order};
 
 impl Package {
@@ -15,11 +14,11 @@ impl Package {
             return merged(self.file_based_catalogs());
         }
         let whole = self.index(&self.bundles.iter().collect::<Vec<_>>());
-        if self.kind == Some(HubKind::OperatorHub) {
+        if self.profile.openshift_catalogs.is_empty() {
             return vec![whole];
         }
         let ranges: Vec<_> = self.bundles.iter().map(Bundle::openshift_range).collect();
-        let per_version = FACTS.openshift.catalogs.iter().filter_map(|version| {
+        let per_version = self.profile.openshift_catalogs.iter().filter_map(|version| {
             let members: Vec<_> = self
                 .bundles
                 .iter()

@@ -22,28 +22,7 @@ pub struct Facts {
     pub icon_types: Vec<String>,
     pub removed_apis: BTreeMap<Version, BTreeMap<String, Vec<String>>>,
     add_ons: BTreeMap<String, String>,
-    pub operatorhub: OperatorHubFacts,
-    pub openshift: OpenShiftFacts,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct OperatorHubFacts {
-    pub repo: String,
-    pub extra_categories: Vec<String>,
-    pub test_kubernetes: Version,
-    pub oldest_kubernetes: Version,
-    pub newest_kubernetes: Version,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct OpenShiftFacts {
-    pub repo: String,
-    pub unlisted_categories: Vec<String>,
-    pub catalogs: Vec<OpenShift>,
-    pub kubernetes: BTreeMap<OpenShift, Version>,
-    pub bundle_registries: Vec<String>,
+    pub openshift_kubernetes: BTreeMap<OpenShift, Version>,
     pub first_catalog_without_objects: OpenShift,
 }
 
@@ -70,15 +49,10 @@ impl Facts {
         };
         self.removed_apis.iter().find(|(_, apis)| removes(apis)).map(|(release, _)| release)
     }
-}
 
-impl OpenShiftFacts {
-    /// The Kubernetes that the hub's checks take an OpenShift version to ship.
+    /// The Kubernetes that the hubs' checks take an OpenShift version to ship.
     pub fn kubernetes_of(&self, version: OpenShift) -> Option<&Version> {
-        self.kubernetes
-            .range(..=version)
-            .next_back()
-            .or(self.kubernetes.first_key_value())
-            .map(|(_, kubernetes)| kubernetes)
+        let known = self.openshift_kubernetes.range(..=version).next_back();
+        known.or(self.openshift_kubernetes.first_key_value()).map(|(_, kubernetes)| kubernetes)
     }
 }

@@ -1,4 +1,4 @@
-# What the hubs and their tools know. Each entry names where it was read.
+# What all hubs and their tools know. Each entry names where it was read.
 #
 #   api        operator-framework/api v0.24.0, as in operator-sdk v1.38.0
 #   registry   operator-framework/operator-registry v1.42.0, likewise
@@ -85,42 +85,25 @@ addOns:
   autoscaling.k8s.io: the Vertical Pod Autoscaler
   console.openshift.io: the OpenShift console
 
-operatorhub:
-  repo: k8s-operatorhub/community-operators
-  # The hub's categories.json, which replaces the list above.
-  extraCategories: [Drivers and plugins]
-  # redhat-openshift-ecosystem/community-operators-pipeline, ci/latest (2026-06-25): the kind
-  # cluster that tests a bundle, and the span that `operatorhub.io/ui-metadata-max-k8s-version` picks from.
-  testKubernetes: 1.30.0
-  oldestKubernetes: 1.25.0
-  newestKubernetes: 1.34.0
+# pipelines: operatorcert/static_tests/community/bundle.py. It reads later versions as the last.
+openshiftKubernetes:
+  v4.1: 1.13.0
+  v4.2: 1.14.0
+  v4.3: 1.16.0
+  v4.4: 1.17.0
+  v4.5: 1.18.0
+  v4.6: 1.19.0
+  v4.7: 1.20.0
+  v4.8: 1.21.0
+  v4.9: 1.22.0
+  v4.10: 1.23.0
+  v4.11: 1.24.0
+  v4.12: 1.25.0
+  v4.13: 1.26.0
+  v4.14: 1.27.0
+  v4.15: 1.28.0
+  v4.16: 1.29.0
+  v4.17: 1.30.0
 
-openshift:
-  repo: redhat-openshift-ecosystem/community-operators-prod
-  # pipelines: operatorcert/static_tests/community/validations.py lacks these of the list above.
-  unlistedCategories: [Observability]
-  # The hub's catalogs/ folder at 699495f2f (2026-08-22).
-  catalogs: [v4.12, v4.13, v4.14, v4.15, v4.16, v4.17, v4.18, v4.19, v4.20, v4.21, v4.22]
-  # pipelines: operatorcert/static_tests/community/bundle.py. It reads later versions as the last.
-  kubernetes:
-    v4.1: 1.13.0
-    v4.2: 1.14.0
-    v4.3: 1.16.0
-    v4.4: 1.17.0
-    v4.5: 1.18.0
-    v4.6: 1.19.0
-    v4.7: 1.20.0
-    v4.8: 1.21.0
-    v4.9: 1.22.0
-    v4.10: 1.23.0
-    v4.11: 1.24.0
-    v4.12: 1.25.0
-    v4.13: 1.26.0
-    v4.14: 1.27.0
-    v4.15: 1.28.0
-    v4.16: 1.29.0
-    v4.17: 1.30.0
-  # The hub's config.yaml: where a catalog's bundle images may come from.
-  bundleRegistries: [quay.io/community-operator-pipeline-prod/, quay.io/openshift-community-operators/]
-  # pipelines: operatorcert/static_tests/common/catalog.py
-  firstCatalogWithoutObjects: v4.17
+# pipelines: operatorcert/static_tests/common/catalog.py
+firstCatalogWithoutObjects: v4.17

@@ -13,11 +13,13 @@ use anyhow::{Context, Result};
 pub use facts::FACTS;
 pub use fbc::Mapping;
 pub use mirror::Mirror;
-pub use package::{CI_FILE, GraphMode, Package};
+pub use package::{CI_FILE, Package};
 pub use placement::Placement;
 
-use crate::config::{HubConfig, HubKind, Project};
+use crate::config::{HubConfig, Project};
 use crate::diagnostic::Problem;
+pub use crate::profile::GraphMode;
+use crate::profile::HubProfile;
 use crate::progress;
 use crate::retry::retry;
 
@@ -31,7 +33,7 @@ pub enum Repository {
 #[derive(Clone, Debug)]
 pub struct Hub {
     pub name: String,
-    pub kind: Option<HubKind>,
+    pub profile: &'static HubProfile,
     pub repository: Repository,
     pub config: HubConfig,
 }
@@ -45,9 +47,8 @@ pub struct Snapshot {
 
 impl Hub {
     pub fn new(project: &Project, name: &str, config: &HubConfig) -> Result<Self, Problem> {
-        let kind = config.kind(name);
-        let built_in = if kind == Some(HubKind::OpenShift) { &FACTS.openshift.repo } else { &FACTS.operatorhub.repo };
-        let repo = config.repo.as_ref().unwrap_or(built_in);
+        let profile = config.profile(name);
+        let repo = config.repo.as_deref().unwrap_or(profile.repo);
         let repository = Repository::parse(repo, project).ok_or_else(|| {
             let problem = project.setting().get("hubs").get(name).get("repo").problem(format!(
                 "hub `{name}`: there is no folder {}",
@@ -55,7 +56,7 @@ impl Hub {
             ));
             problem.help("`repo` is a GitHub owner/name, a git URL, or a folder that holds `operators/`")
         })?;
-        Ok(Self { name: name.to_owned(), kind, repository, config: config.clone() })
+        Ok(Self { name: name.to_owned(), profile, repository, config: config.clone() })
     }
 
     pub fn branch(&self) -> &str {
@@ -65,9 +66,10 @@ impl Hub {
     /// What the hub holds of a package now.
     pub async fn read(&self, package: &str) -> Result<Snapshot> {
         match &self.repository {
-            Repository::Folder(root) => {
-                Ok(Snapshot { package: Package::read(&root.join("operators").join(package), self.kind)?, commit: None })
-            }
+            Repository::Folder(root) => Ok(Snapshot {
+                package: Package::read(&root.join("operators").join(package), self.profile)?,
+                commit: None,
+            }),
             Repository::Git { url } => {
                 progress::status("Fetching", format_args!("{package} from {url}"));
                 let fetch = async || {
@@ -75,7 +77,7 @@ impl Hub {
                     let commit = mirror.fetch_from(url, self.branch())?;
                     let files = mirror.package_files(&commit, package)?;
                     anyhow::Ok(Snapshot {
-                        package: Package::from_files(Path::new(&self.name), package, files, self.kind),
+                        package: Package::from_files(Path::new(&self.name), package, files, self.profile),
                         commit: Some(commit),
                     })
                 };

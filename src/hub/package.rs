@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use crate::bundle::{Bundle, BundleFile, Parsed};
-use crate::config::HubKind;
 use crate::diagnostic::Problem;
 use crate::files::{self, FileSet};
+use crate::profile::{GraphMode, HubProfile};
 use crate::version::OpenShift;
 use crate::yaml::{Document, Node};
 
@@ -14,26 +14,12 @@ pub const CI_FILE: &str = "ci.yaml";
 const TEMPLATES: &str = "catalog-templates/";
 const CATALOGS: &str = "catalogs/";
 
-/// Where a package's upgrade edges come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum GraphMode {
-    #[strum(serialize = "replaces-mode")]
-    Replaces,
-    #[strum(serialize = "semver-mode")]
-    Semver,
-    #[strum(serialize = "semver-skippatch")]
-    SemverSkipPatch,
-    /// File-based catalogs.
-    #[strum(serialize = "file-based catalog")]
-    Catalog,
-}
-
 /// All that a hub holds of one operator.
 #[derive(Clone)]
 pub struct Package {
     pub name: String,
     pub folder: PathBuf,
-    pub kind: Option<HubKind>,
+    pub profile: &'static HubProfile,
     /// Oldest first.
     pub bundles: Vec<Bundle>,
     /// `ci.yaml`, `catalog-templates/*`, and the package's files in the hub's `catalogs/<version>/`.
@@ -42,14 +28,19 @@ pub struct Package {
 }
 
 impl Package {
-    pub fn new(folder: PathBuf, kind: Option<HubKind>, mut bundles: Vec<Bundle>, files: Vec<BundleFile>) -> Self {
+    pub fn new(
+        folder: PathBuf,
+        profile: &'static HubProfile,
+        mut bundles: Vec<Bundle>,
+        files: Vec<BundleFile>,
+    ) -> Self {
         bundles.sort_by_cached_key(|bundle| (bundle.version(), bundle.folder.clone()));
         let by_csv_name = bundles
             .iter()
             .enumerate()
             .filter_map(|(position, bundle)| Some((bundle.csv()?.name().to_owned(), position)))
             .collect();
-        Self { name: files::folder_name(&folder), folder, kind, bundles, files, by_csv_name }
+        Self { name: files::folder_name(&folder), folder, profile, bundles, files, by_csv_name }
     }
 
     pub fn is_package_folder(folder: &Path) -> bool {
@@ -58,7 +49,7 @@ impl Package {
     }
 
     /// Reads `operators/<package>`. A folder that does not exist is a package with no release yet.
-    pub fn read(folder: &Path, kind: Option<HubKind>) -> Result<Self, Problem> {
+    pub fn read(folder: &Path, profile: &'static HubProfile) -> Result<Self, Problem> {
         let parsed = Parsed::default();
         let name = files::folder_name(folder);
         let mut loose = vec![(CI_FILE.to_owned(), folder.join(CI_FILE))];
@@ -96,11 +87,11 @@ impl Package {
                     .collect::<Result<_, _>>()
             },
         );
-        Ok(Self::new(folder.to_owned(), kind, bundles?, files))
+        Ok(Self::new(folder.to_owned(), profile, bundles?, files))
     }
 
     /// From files named by their paths in the hub. `root` stands for the hub in messages.
-    pub fn from_files(root: &Path, name: &str, files: FileSet, kind: Option<HubKind>) -> Self {
+    pub fn from_files(root: &Path, name: &str, files: FileSet, profile: &'static HubProfile) -> Self {
         let parsed = Parsed::default();
         let prefix = format!("operators/{name}/");
         let read = |(path, bytes): (String, Vec<u8>)| (parsed.document(&root.join(&path), bytes), path);
@@ -122,7 +113,7 @@ impl Package {
             versions.into_iter().filter(|(_, files)| files.iter().any(|file| file.name.starts_with("manifests/")));
         Self::new(
             folder.clone(),
-            kind,
+            profile,
             bundles.map(|(version, files)| Bundle::new(folder.join(version), files)).collect(),
             loose,
         )
@@ -142,7 +133,7 @@ impl Package {
     pub fn with_release(mut self, bundle: Bundle) -> Self {
         self.bundles.retain(|other| other.version().is_none() || other.version() != bundle.version());
         self.bundles.push(bundle);
-        Self::new(self.folder, self.kind, self.bundles, self.files)
+        Self::new(self.folder, self.profile, self.bundles, self.files)
     }
 
     /// A bundle's position in `bundles`.
@@ -182,8 +173,7 @@ impl Package {
 
     pub fn mode(&self) -> GraphMode {
         let setting = |path| self.ci().map(|ci| ci.at(path));
-        // OperatorHub.io has no file-based catalogs.
-        if self.kind != Some(HubKind::OperatorHub) && setting("fbc.enabled").is_some_and(Node::is_true) {
+        if self.profile.file_based_catalogs && setting("fbc.enabled").is_some_and(Node::is_true) {
             return GraphMode::Catalog;
         }
         let states_edges = |bundle: &Bundle| {
@@ -191,11 +181,11 @@ impl Package {
                 .csv()
                 .is_some_and(|csv| !csv.spec().get("replaces").is_empty() || !csv.spec().get("skips").is_empty())
         };
-        match (setting("updateGraph").map(Node::text), self.kind) {
+        match (setting("updateGraph").map(Node::text), self.profile.default_mode) {
             (Some("replaces-mode"), _) => GraphMode::Replaces,
             (Some("semver-mode" | "semver"), _) => GraphMode::Semver,
             (Some("semver-skippatch"), _) => GraphMode::SemverSkipPatch,
-            (_, Some(HubKind::OperatorHub)) => GraphMode::Semver,
+            (_, Some(default)) => default,
             // With no hub named, several bundles that state no edges can only be meant for semver mode.
             (_, None) if self.bundles.len() > 1 && !self.bundles.iter().any(states_edges) => GraphMode::Semver,
             _ => GraphMode::Replaces,

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::{CI_FILE, FACTS, GraphMode, Hub, Mapping, Package};
+use super::{CI_FILE, GraphMode, Hub, Mapping, Package};
 use crate::bundle::Bundle;
 use crate::config::{Config, OPENSHIFT_VERSIONS, TemplateKind, UpdateGraph};
 use crate::diagnostic::Problem;
@@ -167,9 +167,9 @@ fn ci_file(hub: &Hub, published: &Package, config: &Config) -> Result<Option<Doc
     let is_new = existing.is_none() && published.bundles.is_empty();
     match (&hub.config.catalog, hub.config.update_graph) {
         (Some(catalog), _) if is_new => {
-            let selected = FACTS
-                .openshift
-                .catalogs
+            let selected = hub
+                .profile
+                .openshift_catalogs
                 .iter()
                 .copied()
                 .filter(|version| openshift_range(config).contains(*version))

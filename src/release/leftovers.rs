@@ -19,7 +19,7 @@ pub async fn clean_up(
 ) -> Result<BTreeMap<String, Vec<String>>> {
     let packages: Vec<String> = match (path, project) {
         (Some(path), _) => check::CheckPath::at(path)?
-            .packages(None)?
+            .packages(&crate::profile::NO_RULES)?
             .iter()
             .map(|package| package.bundles.last().map_or(package.name.as_str(), Bundle::package).to_owned())
             .collect(),

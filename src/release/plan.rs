@@ -102,7 +102,7 @@ impl<'a> Plan<'a> {
         };
         let render::Rendering { bundle, left_out } = self.sources.render(&request)?;
         let before = hub.map_or_else(
-            || Package::new(PathBuf::from(&config.package), None, Vec::new(), Vec::new()),
+            || Package::new(PathBuf::from(&config.package), &crate::profile::NO_RULES, Vec::new(), Vec::new()),
             |(_, snapshot)| snapshot.package.with_ci(placement.ci.clone()),
         );
         Ok(Target { hub, package: before.with_release(bundle.clone()), config, placement, bundle, left_out, pins })

@@ -5,14 +5,10 @@ use futures_util::future::try_join_all;
 
 use super::plan::Target;
 use crate::bundle::Csv;
-use crate::config::HubKind;
 use crate::diagnostic::{Problem, listed};
 use crate::image::{Denied, Platform, Registries};
 use crate::reference::Reference;
 use crate::render::Pins;
-
-/// Every OpenShift cluster has a login for these.
-const OPENSHIFT_REGISTRIES: [&str; 2] = ["registry.redhat.io", "registry.connect.redhat.com"];
 
 /// The platforms that the CSV's labels claim. OLM takes Linux for granted.
 fn claimed_platforms(csv: Csv) -> Vec<Platform> {
@@ -39,9 +35,8 @@ pub(super) async fn public_images(
     is_unpushed: impl Fn(&Reference) -> bool,
 ) -> Result<Pins> {
     let (stranger, claimed) = (registries.anonymous(), claimed_platforms(target.bundle.require_csv()?));
-    let is_openshift = target.package.kind == Some(HubKind::OpenShift);
     let images = target.images()?.into_iter().filter(|(_, image)| {
-        let is_known_to_hub = is_openshift && OPENSHIFT_REGISTRIES.contains(&image.registry());
+        let is_known_to_hub = target.package.profile.registries_with_login.contains(&image.registry());
         !is_unpushed(image) && !is_known_to_hub
     });
     let judge = async |(text, image): (String, Reference)| {

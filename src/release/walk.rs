@@ -25,7 +25,7 @@ pub async fn test_path(path: &Path, project: Option<&Project>, options: &TestOpt
 }
 
 async fn walk(path: &Path, project: Option<&Project>, options: &TestOptions, report: &mut Report) -> Result<()> {
-    let packages = check::CheckPath::at(path)?.packages(None)?;
+    let packages = check::CheckPath::at(path)?.packages(&crate::profile::NO_RULES)?;
     let [package] = packages.as_slice() else {
         bail!(Problem::input(format!("{} holds {} packages; name one of them", path.display(), packages.len())))
     };

@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::forge::{Address, Forge};
 use super::pulls::{self, Pull};
 use super::{branch_name, token};
-use crate::config::HubKind;
 use crate::diagnostic::listed;
 use crate::graph::openshift_span;
 use crate::hub::{GraphMode, Hub, Package};
@@ -178,7 +177,7 @@ impl Status {
             && !has("authorized-changes")
             && !has("approved")
         {
-            let how = if hub.kind == Some(HubKind::OpenShift) { "comment `/approve`" } else { "approve it" };
+            let how = hub.profile.approval;
             next.push(if reviewers.is_empty() {
                 "a maintainer: review it, since ci.yaml lists no reviewers".to_owned()
             } else {

@@ -12,9 +12,9 @@ pub use upgrade::{BundlePair, check_upgrade};
 
 use super::{Findings, History, Rule};
 use crate::bundle::Bundle;
-use crate::config::HubKind;
 use crate::diagnostic::{Finding, Problem, did_you_mean};
 use crate::hub::Package;
+use crate::profile::HubProfile;
 
 /// Every rule, by family.
 pub fn all_rules() -> impl Iterator<Item = &'static Rule> {
@@ -36,7 +36,7 @@ pub fn rule_named(name: &str) -> Result<&'static Rule, Problem> {
 /// The rules that look at one bundle.
 pub(super) fn check_bundle(
     subject: &Bundle,
-    hub: Option<HubKind>,
+    hub: &HubProfile,
     package: Option<&Package>,
     sizes: &Sizes,
 ) -> Vec<Finding> {
@@ -45,7 +45,7 @@ pub(super) fn check_bundle(
         || {
             bundle::check(subject, hub, &mut report);
             install::check(subject, &mut report);
-            hub.into_iter().for_each(|kind| hub::check_bundle(subject, kind, package, &mut report));
+            hub::check_bundle(subject, hub, package, &mut report);
         },
         || bundle::check_size(subject, sizes, &mut size_report),
     );

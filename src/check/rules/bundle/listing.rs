@@ -3,9 +3,9 @@
 use crate::bundle::Csv;
 use crate::check::Findings;
 use crate::check::rule::rules;
-use crate::config::HubKind;
 use crate::diagnostic::did_you_mean;
 use crate::hub::FACTS;
+use crate::profile::HubProfile;
 
 rules! {
     /// `spec.provider.name` is blank.
@@ -26,7 +26,7 @@ rules! {
     UNKNOWN_CATEGORY: Error "bundle/unknown-category", "choose from the standard categories";
 }
 
-pub fn check(csv: Csv, hub: Option<HubKind>, report: &mut Findings) {
+pub fn check(csv: Csv, hub: &HubProfile, report: &mut Findings) {
     let provider = csv.spec().at("provider.name");
     report.require(!provider.text().trim().is_empty(), &MISSING_PROVIDER, provider, || {
         "the CSV names no provider".to_owned()
@@ -52,8 +52,8 @@ pub fn check(csv: Csv, hub: Option<HubKind>, report: &mut Findings) {
             .add(&UNKNOWN_CAPABILITY, capability, format!("{capability} is not a capability level"))
             .help(did_you_mean(capability.text(), FACTS.capabilities.iter().map(String::as_str)));
     }
-    let extra = FACTS.operatorhub.extra_categories.iter().filter(|_| hub == Some(HubKind::OperatorHub));
-    let (known, categories) = (FACTS.categories.iter().chain(extra).map(String::as_str), csv.annotation("categories"));
+    let known = FACTS.categories.iter().map(String::as_str).chain(hub.extra_categories.iter().copied());
+    let categories = csv.annotation("categories");
     for category in categories
         .text()
         .split(',')

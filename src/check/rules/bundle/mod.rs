@@ -16,7 +16,7 @@ pub use size::{Sizes, check as check_size};
 
 use crate::bundle::Bundle;
 use crate::check::{Findings, Rule};
-use crate::config::HubKind;
+use crate::profile::HubProfile;
 
 pub static RULES: &[&[&Rule]] = &[
     layout::RULES,
@@ -30,7 +30,7 @@ pub static RULES: &[&[&Rule]] = &[
     size::RULES,
 ];
 
-pub fn check(bundle: &Bundle, hub: Option<HubKind>, report: &mut Findings) {
+pub fn check(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
     layout::check(bundle, report);
     metadata::check(bundle, report);
     objects::check(bundle, report);

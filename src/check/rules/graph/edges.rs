@@ -1,10 +1,9 @@
 use crate::bundle::{Bundle, SKIP_RANGE, key};
 use crate::check::rule::rules;
 use crate::check::{Findings, History};
-use crate::config::HubKind;
 use crate::diagnostic::{Severity, listed};
 use crate::graph::{Channel, Entry, openshift_span};
-use crate::hub::{FACTS, GraphMode};
+use crate::hub::GraphMode;
 use crate::version::{Range, Version};
 
 rules! {
@@ -57,16 +56,15 @@ fn check_replaces(history: &History, position: usize, report: &mut Findings) {
         return;
     };
     let (ours, theirs) = (bundle.openshift_range(), replaced.openshift_range());
-    let lacking: Vec<_> = FACTS
-        .openshift
-        .catalogs
+    let lacking: Vec<_> = package
+        .profile
+        .openshift_catalogs
         .iter()
         .copied()
         .filter(|version| ours.contains(*version) && !theirs.contains(*version))
         .collect();
-    if let Some(range) = replaced
-        .annotation(crate::config::OPENSHIFT_VERSIONS)
-        .filter(|_| !lacking.is_empty() && package.kind != Some(HubKind::OperatorHub))
+    if let Some(range) = replaced.annotation(crate::config::OPENSHIFT_VERSIONS)
+        && !lacking.is_empty()
     {
         report
             .add(

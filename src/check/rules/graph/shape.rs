@@ -2,10 +2,10 @@ use std::collections::BTreeMap;
 
 use crate::check::rule::rules;
 use crate::check::{Findings, History};
-use crate::config::HubKind;
 use crate::diagnostic::{Severity, listed};
 use crate::graph::{Catalog, Channel};
 use crate::hub::GraphMode;
+use crate::profile::PipelineCheck;
 
 rules! {
     /// Installed versions have no way to the channel's head. Most often a later release skips the only
@@ -33,8 +33,7 @@ pub fn check(history: &History, catalog: &Catalog, channel: &Channel, report: &m
     let is_file_based = history.package.mode() == GraphMode::Catalog;
     let release = history.next_release_in(channel);
     let Some(head) = channel.head().filter(|_| release.is_some() || history.next_release.is_none()) else { return };
-    // A hub judges the whole channel that a release joins, old faults included.
-    let hub_judges_all = is_file_based || history.package.kind == Some(HubKind::OpenShift);
+    let hub_judges_all = is_file_based || history.package.profile.runs(PipelineCheck::WholeChannel);
     let is_new = |position: usize| release.is_none_or(|release| position == release || position + 1 == release);
     // A part of the package may lack a link that the whole has; `graph/replaces-missing` names that.
     let is_whole = is_file_based || catalog.openshift.is_empty();

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use crate::check::Findings;
 use crate::check::rule::rules;
-use crate::config::HubKind;
 use crate::diagnostic::{Location, did_you_mean};
 use crate::graph::{SemverTemplate, TIERS};
 use crate::hub::{CI_FILE, FACTS, GraphMode, Package};
+use crate::profile::{HubProfile, PipelineCheck};
 use crate::yaml::{Kind, Node};
 
 rules! {
@@ -22,7 +22,7 @@ rules! {
     INVALID_CATALOG: Error "hub/invalid-catalog", "correct it in a catalog pull request";
 }
 
-pub fn check(package: &Package, hub: HubKind, report: &mut Findings) {
+pub fn check(package: &Package, hub: &HubProfile, report: &mut Findings) {
     for (file, problem) in package.files.iter().filter_map(|file| Some((file, file.content.as_ref().err()?))) {
         let location =
             problem.location.as_deref().cloned().unwrap_or_else(|| Location::file(&package.folder.join(&file.name)));
@@ -39,8 +39,10 @@ pub fn check(package: &Package, hub: HubKind, report: &mut Findings) {
             format!("there is no `updateGraph`, so this hub uses {}", package.mode()),
         );
     }
-    package.ci().into_iter().for_each(|ci| check_ci(ci, hub, report));
-    if hub == HubKind::OpenShift {
+    if let Some(ci) = package.ci() {
+        check_ci(ci, hub, report);
+    }
+    if hub.runs(PipelineCheck::Catalogs) {
         check_catalogs(package, report);
     }
 }
@@ -59,24 +61,19 @@ pub(super) fn is_set_of_names(node: Node) -> bool {
     node.is_list() && !node.is_empty() && node.items().all(|item| item.as_str().is_some_and(|name| seen.insert(name)))
 }
 
-fn check_ci(ci: Node, hub: HubKind, report: &mut Findings) {
+fn check_ci(ci: Node, hub: &HubProfile, report: &mut Findings) {
     let (mode, reviewers, fbc) = (ci.get("updateGraph"), ci.get("reviewers"), ci.get("fbc"));
     if mode.exists() {
-        one_of(
-            mode,
-            &["replaces-mode", "semver-mode", "semver-skippatch"][..if hub == HubKind::OpenShift { 2 } else { 3 }],
-            &INVALID_CI_FILE,
-            report,
-        );
+        one_of(mode, hub.update_graph_modes, &INVALID_CI_FILE, report);
     }
     let lists_logins =
         reviewers.is_list() && !reviewers.is_empty() && reviewers.items().all(|login| login.as_str().is_some());
     report.require(!reviewers.exists() || lists_logins, &INVALID_CI_FILE, reviewers, || {
         "`reviewers` must list at least one GitHub login".to_owned()
     });
-    if hub == HubKind::OperatorHub {
+    if !hub.file_based_catalogs {
         return report.require(!fbc.get("enabled").is_true(), &INVALID_CI_FILE, fbc, || {
-            "OperatorHub.io has no file-based catalogs".to_owned()
+            format!("{} has no file-based catalogs", hub.title)
         });
     }
     for flag in [ci.get("merge"), fbc.get("enabled")] {
@@ -100,7 +97,10 @@ fn check_ci(ci: Node, hub: HubKind, report: &mut Findings) {
         report.require(is_whole, &INVALID_CI_FILE, mapping, || {
             "a mapping needs `template_name`, and `catalog_names` with each catalog once".to_owned()
         });
-        for catalog in mapping.get("catalog_names").items().filter(|_| is_whole) {
+        if !is_whole {
+            continue;
+        }
+        for catalog in mapping.get("catalog_names").items() {
             report.require(mapped.insert(catalog.text()), &INVALID_CI_FILE, catalog, || {
                 format!("catalog {catalog} is mapped to two templates")
             });
@@ -121,11 +121,11 @@ fn check_catalogs(package: &Package, report: &mut Findings) {
         .rendered_catalogs()
         .flat_map(|(_, document)| document.roots().filter(is_bundle).map(|bundle| bundle.get("image")));
     for image in in_templates.chain(rendered) {
-        let is_allowed = FACTS.openshift.bundle_registries.iter().any(|prefix| image.text().starts_with(prefix));
+        let is_allowed = package.profile.bundle_registries.iter().any(|prefix| image.text().starts_with(prefix));
         report.require(is_allowed, &INVALID_CATALOG, image, || format!("{image} is not in the hub's own registry"));
     }
     for (version, document) in
-        package.rendered_catalogs().filter(|(version, _)| *version >= FACTS.openshift.first_catalog_without_objects)
+        package.rendered_catalogs().filter(|(version, _)| *version >= FACTS.first_catalog_without_objects)
     {
         let properties =
             document.roots().find(is_bundle).into_iter().flat_map(|bundle| bundle.get("properties").items());

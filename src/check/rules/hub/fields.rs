@@ -4,8 +4,8 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use crate::bundle::{Bundle, Csv};
 use crate::check::Findings;
 use crate::check::rule::rules;
-use crate::config::HubKind;
 use crate::hub::{FACTS, GraphMode, Package};
+use crate::profile::{HubProfile, PipelineCheck};
 use crate::reference::Reference;
 use crate::yaml::Node;
 
@@ -23,37 +23,37 @@ rules! {
     API_MISSING_IN_TEST: Error "hub/api-missing-in-test", "add it to `hubs.operatorhub.exclude`";
 }
 
-type Test = fn(Node) -> bool;
+type Test = fn(Node, &HubProfile) -> bool;
 
 /// The OpenShift hub's `check_required_fields`: each field, what it must be, and the test.
 const REQUIRED: [(&str, &str, Test); 6] = [
-    ("spec.displayName", "3 characters or more", |node| first_line(node) >= 3),
-    ("spec.description", "20 characters or more", |node| node.text().chars().count() >= 20),
-    ("spec.provider.name", "3 characters or more", |node| first_line(node) >= 3),
-    ("spec.icon", "an image in valid base64", |node| {
+    ("spec.displayName", "3 characters or more", |node, _| first_line(node) >= 3),
+    ("spec.description", "20 characters or more", |node, _| node.text().chars().count() >= 20),
+    ("spec.provider.name", "3 characters or more", |node, _| first_line(node) >= 3),
+    ("spec.icon", "an image in valid base64", |node, _| {
         !node.is_empty() && node.items().all(|icon| is_base64(icon.get("base64data").text()))
     }),
-    ("spec.maintainers", "a list with a name and an email", |node| !node.is_empty()),
-    ("spec.links", "a list with a name and a URL", |node| !node.is_empty()),
+    ("spec.maintainers", "a list with a name and an email", |node, _| !node.is_empty()),
+    ("spec.links", "a list with a name and a URL", |node, _| !node.is_empty()),
 ];
 
 const RECOMMENDED: [(&str, &str, Test); 8] = [
-    ("metadata.annotations.capabilities", "a capability level", |node| !node.is_empty()),
-    ("metadata.annotations.categories", "from the hub's own list", |node| {
-        !node.is_empty() && !FACTS.openshift.unlisted_categories.iter().any(|category| node.text().contains(category))
+    ("metadata.annotations.capabilities", "a capability level", |node, _| !node.is_empty()),
+    ("metadata.annotations.categories", "from the hub's own list", |node, hub| {
+        !node.is_empty() && !hub.unlisted_categories.iter().any(|category| node.text().contains(category))
     }),
-    ("metadata.annotations.containerImage", "an image with a tag or digest", |node| {
+    ("metadata.annotations.containerImage", "an image with a tag or digest", |node, _| {
         node.text().parse().is_ok_and(|image: Reference| image.name.contains('/') && image.name != node.text())
     }),
-    ("metadata.annotations.createdAt", "an ISO 8601 date", |node| {
+    ("metadata.annotations.createdAt", "an ISO 8601 date", |node, _| {
         node.text().parse::<jiff::Timestamp>().is_ok() || node.text().parse::<jiff::civil::DateTime>().is_ok()
     }),
-    ("metadata.annotations.description", "10 characters or more", |node| node.text().chars().count() >= 10),
-    ("metadata.annotations.repository", "an http or https URL", |node| {
+    ("metadata.annotations.description", "10 characters or more", |node, _| node.text().chars().count() >= 10),
+    ("metadata.annotations.repository", "an http or https URL", |node, _| {
         node.text().starts_with("http://") || node.text().starts_with("https://")
     }),
-    ("metadata.annotations.support", "3 characters or more", |node| first_line(node) >= 3),
-    ("spec.keywords", "a list of words", |node| !node.is_empty()),
+    ("metadata.annotations.support", "3 characters or more", |node, _| first_line(node) >= 3),
+    ("spec.keywords", "a list of words", |node, _| !node.is_empty()),
 ];
 
 fn first_line(node: Node) -> usize {
@@ -67,37 +67,34 @@ fn is_base64(text: &str) -> bool {
         && !matches!(STANDARD_PAD_INDIFFERENT.decode(data), Err(base64::DecodeError::InvalidByte(..)))
 }
 
-pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>, report: &mut Findings) {
-    if hub == HubKind::OpenShift {
-        for (rule, (path, wanted, is_sound)) in REQUIRED
-            .iter()
-            .map(|field| (&MISSING_FIELD, field))
-            .chain(RECOMMENDED.iter().map(|field| (&MISSING_RECOMMENDED_FIELD, field)))
-        {
-            report.require(is_sound(csv.0.at(path)), rule, csv.0.at(path), || {
-                format!("the OpenShift hub wants `{path}` to be {wanted}")
-            });
+pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, package: Option<&Package>, report: &mut Findings) {
+    if hub.runs(PipelineCheck::ListingFields) {
+        for (rule, fields) in [(&MISSING_FIELD, REQUIRED.as_slice()), (&MISSING_RECOMMENDED_FIELD, &RECOMMENDED)] {
+            for (path, wanted, is_sound) in fields {
+                let field = csv.0.at(path);
+                report.require(is_sound(field, hub), rule, field, || {
+                    format!("{} wants `{path}` to be {wanted}", hub.title)
+                });
+            }
         }
-        return;
     }
     let categories = csv.annotation("categories");
-    report.require(!categories.is_empty(), &MISSING_FIELD, categories, || {
-        "OperatorHub.io wants the annotation `categories`".to_owned()
-    });
-    let is_semver = package.is_some_and(|package| package.mode() != GraphMode::Replaces);
-    for key in ["replaces", "skips"] {
-        report.require(
-            !is_semver || csv.spec().get(key).is_empty(),
-            &EDGES_IN_SEMVER_MODE,
-            csv.spec().get(key),
-            || format!("OperatorHub.io refuses `{key}` in semver mode"),
-        );
+    if hub.runs(PipelineCheck::Categories) && categories.is_empty() {
+        report.add(&MISSING_FIELD, categories, format!("{} wants the annotation `categories`", hub.title));
     }
-    for (object, provider) in FACTS.add_ons_needed(bundle) {
-        report.add(
-            &API_MISSING_IN_TEST,
-            object.0.get("kind"),
-            format!("OperatorHub.io's test cluster lacks {provider}, so {object} fails the install"),
-        );
+    let is_semver = package.is_some_and(|package| package.mode() != GraphMode::Replaces);
+    if hub.runs(PipelineCheck::NoEdgesInSemverMode) && is_semver {
+        for key in ["replaces", "skips"] {
+            let edge = csv.spec().get(key);
+            report.require(edge.is_empty(), &EDGES_IN_SEMVER_MODE, edge, || {
+                format!("{} refuses `{key}` in semver mode", hub.title)
+            });
+        }
+    }
+    if hub.test_cluster.is_some() {
+        for (object, provider) in FACTS.add_ons_needed(bundle) {
+            let message = format!("{}'s test cluster lacks {provider}, so {object} fails the install", hub.title);
+            report.add(&API_MISSING_IN_TEST, object.0.get("kind"), message);
+        }
     }
 }

@@ -9,15 +9,17 @@ mod versions;
 
 use crate::bundle::Bundle;
 use crate::check::{Findings, Rule};
-use crate::config::HubKind;
 use crate::hub::Package;
+use crate::profile::{HubProfile, PipelineCheck};
 
 pub static RULES: &[&[&Rule]] =
     &[fields::RULES, names::RULES, files::RULES, versions::RULES, ci::RULES, release_config::RULES];
 
-pub fn check_bundle(bundle: &Bundle, hub: HubKind, package: Option<&Package>, report: &mut Findings) {
-    if hub == HubKind::OpenShift {
+pub fn check_bundle(bundle: &Bundle, hub: &HubProfile, package: Option<&Package>, report: &mut Findings) {
+    if hub.runs(PipelineCheck::FileLayout) {
         files::check(bundle, report);
+    }
+    if hub.runs(PipelineCheck::Catalogs) {
         release_config::check(bundle, package, report);
     }
     if let Some(csv) = bundle.csv() {
@@ -28,5 +30,7 @@ pub fn check_bundle(bundle: &Bundle, hub: HubKind, package: Option<&Package>, re
 }
 
 pub fn check_package(package: &Package, report: &mut Findings) {
-    package.kind.into_iter().for_each(|hub| ci::check(package, hub, report));
+    if package.profile.runs(PipelineCheck::CiFile) {
+        ci::check(package, package.profile, report);
+    }
 }

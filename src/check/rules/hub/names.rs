@@ -3,11 +3,11 @@ use std::collections::BTreeSet;
 use crate::bundle::{Bundle, Csv, key};
 use crate::check::Findings;
 use crate::check::rule::rules;
-use crate::config::HubKind;
 use crate::diagnostic::Severity;
 use crate::files::folder_name;
 use crate::hub::Package;
 use crate::names::is_dns_label;
+use crate::profile::{HubProfile, PipelineCheck};
 
 rules! {
     /// The package's name differs between the folder, the package annotation, the CSV's name and the
@@ -21,14 +21,17 @@ fn csv_prefix(csv: Csv<'_>) -> &str {
     csv.name().split('.').next().unwrap_or_default()
 }
 
-pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>, report: &mut Findings) {
+pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, package: Option<&Package>, report: &mut Findings) {
+    if !hub.runs(PipelineCheck::FolderNames) {
+        return;
+    }
     let Some(annotation) = bundle.annotation(key::PACKAGE) else { return };
     let (name, csv_name) = (bundle.package(), csv.0.at("metadata.name"));
     report.require(is_dns_label(name), &NAME_MISMATCH, annotation, || {
         format!("`{name}` cannot be a package's name, which takes lower-case letters, digits and dashes")
     });
     let others = package.into_iter().flat_map(|package| &package.bundles).filter(|other| other.folder != bundle.folder);
-    let severity = if hub == HubKind::OpenShift && (package.is_none() || others.clone().next().is_some()) {
+    let severity = if hub.runs(PipelineCheck::CsvNames) && (package.is_none() || others.clone().next().is_some()) {
         Severity::Warning
     } else {
         Severity::Error
@@ -44,12 +47,12 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>,
                 .severity(severity);
         }
         let (folder, version) = (folder_name(&bundle.folder), csv.spec().get("version"));
-        let is_allowed = hub == HubKind::OpenShift || !folder.contains('+');
+        let is_allowed = !hub.runs(PipelineCheck::NoPlusInFolder) || !folder.contains('+');
         report.require(folder == version.text() && is_allowed, &FOLDER_NOT_VERSION, version, || {
             format!("version {version} cannot be in the folder `{folder}`")
         });
     }
-    if hub != HubKind::OpenShift {
+    if !hub.runs(PipelineCheck::CsvNames) {
         return;
     }
     report.require(csv.name().contains('.'), &NAME_MISMATCH, csv_name, || {

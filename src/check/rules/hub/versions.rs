@@ -3,9 +3,10 @@
 use crate::bundle::{Bundle, Csv};
 use crate::check::Findings;
 use crate::check::rule::rules;
-use crate::config::{HubKind, OPENSHIFT_VERSIONS};
+use crate::config::OPENSHIFT_VERSIONS;
 use crate::graph::openshift_span;
 use crate::hub::{FACTS, GraphMode, Package};
+use crate::profile::{HubProfile, PipelineCheck, TestCluster};
 use crate::version::{self, OpenShift, OpenShiftRange, Version};
 use crate::yaml::Node;
 
@@ -23,79 +24,86 @@ rules! {
     UNTESTABLE_KUBE_VERSION: Error "hub/untestable-kube-version", "choose a newer cluster with the CSV annotation operatorhub.io/ui-metadata-max-k8s-version";
 }
 
-pub fn check(bundle: &Bundle, csv: Csv, hub: HubKind, package: Option<&Package>, report: &mut Findings) {
-    let target = match hub {
-        HubKind::OperatorHub => Some(test_cluster(csv, report)),
-        HubKind::OpenShift => {
-            check_range(bundle, csv, package.is_some_and(|package| package.mode() == GraphMode::Catalog), report);
-            check_maximum(bundle, csv, report);
-            let newest = FACTS.openshift.catalogs.iter().rfind(|version| bundle.openshift_range().contains(**version));
-            newest.and_then(|version| FACTS.openshift.kubernetes_of(*version)).cloned()
-        }
-    };
-    for object in bundle.objects() {
-        if let Some((removal, target)) =
-            FACTS.removed_in(object.gvk()).zip(target.as_ref()).filter(|(removal, target)| removal <= target)
-        {
-            report.add(
-                &API_REMOVED_IN_TARGET,
-                object.0.get("apiVersion"),
-                format!("the hub judges by Kubernetes {target}, and {removal} removed {}", object.gvk()),
-            );
+pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, package: Option<&Package>, report: &mut Findings) {
+    if let Some(offered) = &hub.test_cluster {
+        let cluster = test_cluster(csv, hub, offered, report);
+        check_removed_apis(bundle, &cluster, report);
+    }
+    if hub.runs(PipelineCheck::OpenShiftRange) {
+        let is_file_based = package.is_some_and(|package| package.mode() == GraphMode::Catalog);
+        check_range(bundle, csv, hub, is_file_based, report);
+        check_maximum(bundle, csv, report);
+        let newest = hub.openshift_catalogs.iter().rfind(|version| bundle.openshift_range().contains(**version));
+        if let Some(target) = newest.and_then(|version| FACTS.kubernetes_of(*version)) {
+            check_removed_apis(bundle, target, report);
         }
     }
 }
 
-fn test_cluster(csv: Csv, report: &mut Findings) -> Version {
-    let (facts, chosen) = (&FACTS.operatorhub, csv.annotation("operatorhub.io/ui-metadata-max-k8s-version"));
+fn check_removed_apis(bundle: &Bundle, target: &Version, report: &mut Findings) {
+    for object in bundle.objects() {
+        if let Some(removal) = FACTS.removed_in(object.gvk())
+            && removal <= target
+        {
+            let message = format!("the hub judges by Kubernetes {target}, and {removal} removed {}", object.gvk());
+            report.add(&API_REMOVED_IN_TARGET, object.0.get("apiVersion"), message);
+        }
+    }
+}
+
+fn test_cluster(csv: Csv, hub: &HubProfile, offered: &TestCluster, report: &mut Findings) -> Version {
+    let chosen = csv.annotation("operatorhub.io/ui-metadata-max-k8s-version");
     let cluster = version::parse_tolerant(chosen.as_typed())
-        .map_or(facts.test_kubernetes.clone(), |chosen| chosen.min(facts.newest_kubernetes.clone()));
-    report.require(cluster >= facts.oldest_kubernetes, &UNTESTABLE_KUBE_VERSION, chosen, || {
-        format!("OperatorHub.io tests on nothing older than Kubernetes {}", facts.oldest_kubernetes)
+        .map_or(offered.default.clone(), |chosen| chosen.min(offered.newest.clone()));
+    report.require(cluster >= offered.oldest, &UNTESTABLE_KUBE_VERSION, chosen, || {
+        format!("{} tests on nothing older than Kubernetes {}", hub.title, offered.oldest)
     });
     let installs =
         csv.min_kube_version().is_none_or(|minimum| (minimum.major, minimum.minor) <= (cluster.major, cluster.minor));
     report.require(installs, &UNTESTABLE_KUBE_VERSION, csv.spec().get("minKubeVersion"), || {
-        format!("OperatorHub.io would test this on Kubernetes {cluster}")
+        format!("{} would test this on Kubernetes {cluster}", hub.title)
     });
     cluster
 }
 
-fn check_range(bundle: &Bundle, csv: Csv, is_file_based: bool, report: &mut Findings) {
-    let (facts, stated) = (&FACTS.openshift, bundle.annotation(OPENSHIFT_VERSIONS));
+fn check_range(bundle: &Bundle, csv: Csv, hub: &HubProfile, is_file_based: bool, report: &mut Findings) {
+    let stated = bundle.annotation(OPENSHIFT_VERSIONS);
     let range = match stated.map(|node| (node, node.as_typed().parse::<OpenShiftRange>())) {
         Some((node, Err(reason))) => {
             report.add(&INVALID_OPENSHIFT_RANGE, node, reason);
             return;
         }
         Some((node, Ok(range))) => {
-            let is_served = range
-                .highest
-                .is_none_or(|highest| Some(&highest) >= facts.catalogs.first() && range.lowest <= Some(highest));
+            let is_served = range.highest.is_none_or(|highest| {
+                Some(&highest) >= hub.openshift_catalogs.first() && range.lowest <= Some(highest)
+            });
             report.require(is_served, &INVALID_OPENSHIFT_RANGE, node, || {
-                format!("{node} selects none of the hub's catalogs, {}", openshift_span(&facts.catalogs))
+                format!("{node} selects none of the hub's catalogs, {}", openshift_span(hub.openshift_catalogs))
             });
             range
         }
         None => OpenShiftRange::default(),
     };
-    let Some(minimum) = csv
-        .min_kube_version()
-        .filter(|_| !is_file_based)
-        .map(|minimum| Version::new(minimum.major, minimum.minor, minimum.patch))
-    else {
+    if is_file_based {
         return;
+    }
+    let Some(minimum) = csv.min_kube_version() else { return };
+    let minimum = Version::new(minimum.major, minimum.minor, minimum.patch);
+    let is_exact = stated.is_some_and(|node| node.text().trim().starts_with('='));
+    let selected: Vec<OpenShift> = match range.lowest {
+        Some(exact) if is_exact => vec![exact],
+        _ => FACTS.openshift_kubernetes.keys().copied().filter(|version| range.contains(*version)).collect(),
     };
-    let exact = range.lowest.filter(|_| stated.is_some_and(|node| node.text().trim().starts_with('=')));
-    let selected = exact
-        .into_iter()
-        .chain(facts.kubernetes.keys().copied().filter(|version| exact.is_none() && range.contains(*version)));
     let too_old: Vec<OpenShift> = selected
-        .filter(|version| facts.kubernetes_of(*version).is_some_and(|kubernetes| *kubernetes < minimum))
+        .into_iter()
+        .filter(|version| FACTS.kubernetes_of(*version).is_some_and(|kubernetes| *kubernetes < minimum))
         .collect();
     if stated.is_none() || !too_old.is_empty() {
-        let lowest =
-            facts.kubernetes.iter().find(|(_, kubernetes)| **kubernetes >= minimum).map(|(version, _)| *version);
+        let lowest = FACTS
+            .openshift_kubernetes
+            .iter()
+            .find(|(_, kubernetes)| **kubernetes >= minimum)
+            .map(|(version, _)| *version);
         let fitting = lowest.unwrap_or(OpenShift { major: 4, minor: minimum.minor.saturating_sub(13).max(18) });
         let message = if stated.is_some() {
             format!(
@@ -103,7 +111,7 @@ fn check_range(bundle: &Bundle, csv: Csv, is_file_based: bool, report: &mut Find
                 openshift_span(&too_old)
             )
         } else {
-            "with a `minKubeVersion`, the OpenShift hub requires a range of OpenShift versions".to_owned()
+            format!("with a `minKubeVersion`, {} requires a range of OpenShift versions", hub.title)
         };
         report
             .add(&RANGE_BELOW_MIN_KUBE_VERSION, csv.spec().get("minKubeVersion"), message)

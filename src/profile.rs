@@ -1,0 +1,178 @@
+//! All that differs between hubs, as one value for each. Other code asks what a hub does, never which it is.
+//!
+//! "pipelines" below is redhat-openshift-ecosystem/operator-pipelines at 422dfd6e (2026-08-20).
+
+use crate::version::{OpenShift, Version};
+
+pub static BUILT_IN: [&HubProfile; 2] = [&OPERATORHUB, &OPENSHIFT];
+
+#[derive(Debug)]
+pub struct HubProfile {
+    /// Its name in the config.
+    pub name: &'static str,
+    /// Its name in a message.
+    pub title: &'static str,
+    /// `owner/name` on GitHub.
+    pub repo: &'static str,
+    /// The mode of a package whose `ci.yaml` states none. Without one, the package's bundles decide.
+    pub default_mode: Option<GraphMode>,
+    /// What `updateGraph` in `ci.yaml` may be.
+    pub update_graph_modes: &'static [&'static str],
+    pub file_based_catalogs: bool,
+    /// The OpenShift versions that each get a catalog of their own.
+    pub openshift_catalogs: &'static [OpenShift],
+    /// Where a catalog's bundle images may come from.
+    pub bundle_registries: &'static [&'static str],
+    /// Registries for which all its users' clusters have a login.
+    pub registries_with_login: &'static [&'static str],
+    /// Categories that it takes beyond operator-sdk's.
+    pub extra_categories: &'static [&'static str],
+    /// Categories of operator-sdk's that its own list lacks.
+    pub unlisted_categories: &'static [&'static str],
+    /// The plain Kubernetes cluster on which it tests an install.
+    pub test_cluster: Option<TestCluster>,
+    pub checks: &'static [PipelineCheck],
+    /// What a reviewer does to let a pull request merge.
+    pub approval: &'static str,
+}
+
+#[derive(Debug)]
+pub struct TestCluster {
+    pub default: Version,
+    /// The span that a CSV may choose from.
+    pub oldest: Version,
+    pub newest: Version,
+}
+
+/// Where a package's upgrade edges come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum GraphMode {
+    #[strum(serialize = "replaces-mode")]
+    Replaces,
+    #[strum(serialize = "semver-mode")]
+    Semver,
+    #[strum(serialize = "semver-skippatch")]
+    SemverSkipPatch,
+    #[strum(serialize = "file-based catalog")]
+    Catalog,
+}
+
+/// Something that a hub's pipeline demands beyond operator-sdk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PipelineCheck {
+    /// `ci.yaml` can be read, and states a mode that the hub knows.
+    CiFile,
+    /// Catalogs, their templates, their settings in `ci.yaml`, and `release-config.yaml`.
+    Catalogs,
+    /// yamllint, the CSV's file name, and one document a file.
+    FileLayout,
+    /// The fields that the console shows.
+    ListingFields,
+    Categories,
+    NoEdgesInSemverMode,
+    /// The folders are named after the package and the version.
+    FolderNames,
+    NoPlusInFolder,
+    /// A CSV's name starts with its package's. A package that has always broken this or `FolderNames` may go on.
+    CsvNames,
+    OpenShiftRange,
+    /// The whole channel that a release joins must be sound, old faults included.
+    WholeChannel,
+}
+
+/// For a hub that follows nobody's rules, and for a package that is read without a hub.
+pub static NO_RULES: HubProfile = HubProfile {
+    name: "",
+    title: "the hub",
+    repo: "",
+    default_mode: None,
+    update_graph_modes: &[],
+    file_based_catalogs: true,
+    openshift_catalogs: OPENSHIFT_CATALOGS,
+    bundle_registries: &[],
+    registries_with_login: &[],
+    extra_categories: &[],
+    unlisted_categories: &[],
+    test_cluster: None,
+    checks: &[],
+    approval: "approve it",
+};
+
+static OPERATORHUB: HubProfile = HubProfile {
+    name: "operatorhub",
+    title: "OperatorHub.io",
+    repo: "k8s-operatorhub/community-operators",
+    default_mode: Some(GraphMode::Semver),
+    update_graph_modes: &["replaces-mode", "semver-mode", "semver-skippatch"],
+    file_based_catalogs: false,
+    openshift_catalogs: &[],
+    bundle_registries: &[],
+    registries_with_login: &[],
+    // The hub's categories.json.
+    extra_categories: &["Drivers and plugins"],
+    unlisted_categories: &[],
+    // redhat-openshift-ecosystem/community-operators-pipeline, ci/latest (2026-06-25).
+    test_cluster: Some(TestCluster {
+        default: Version::new(1, 30, 0),
+        oldest: Version::new(1, 25, 0),
+        newest: Version::new(1, 34, 0),
+    }),
+    checks: &[
+        PipelineCheck::CiFile,
+        PipelineCheck::Categories,
+        PipelineCheck::NoEdgesInSemverMode,
+        PipelineCheck::FolderNames,
+        PipelineCheck::NoPlusInFolder,
+    ],
+    approval: "approve it",
+};
+
+static OPENSHIFT: HubProfile = HubProfile {
+    name: "openshift",
+    title: "the OpenShift hub",
+    repo: "redhat-openshift-ecosystem/community-operators-prod",
+    default_mode: Some(GraphMode::Replaces),
+    update_graph_modes: &["replaces-mode", "semver-mode"],
+    file_based_catalogs: true,
+    openshift_catalogs: OPENSHIFT_CATALOGS,
+    // The hub's config.yaml.
+    bundle_registries: &["quay.io/community-operator-pipeline-prod/", "quay.io/openshift-community-operators/"],
+    registries_with_login: &["registry.redhat.io", "registry.connect.redhat.com"],
+    extra_categories: &[],
+    // pipelines: operatorcert/static_tests/community/validations.py
+    unlisted_categories: &["Observability"],
+    test_cluster: None,
+    checks: &[
+        PipelineCheck::CiFile,
+        PipelineCheck::Catalogs,
+        PipelineCheck::FileLayout,
+        PipelineCheck::ListingFields,
+        PipelineCheck::FolderNames,
+        PipelineCheck::CsvNames,
+        PipelineCheck::OpenShiftRange,
+        PipelineCheck::WholeChannel,
+    ],
+    approval: "comment `/approve`",
+};
+
+/// The OpenShift hub's `catalogs/` folder at 699495f2f (2026-08-22).
+const OPENSHIFT_CATALOGS: &[OpenShift] =
+    &[v4(12), v4(13), v4(14), v4(15), v4(16), v4(17), v4(18), v4(19), v4(20), v4(21), v4(22)];
+
+const fn v4(minor: u64) -> OpenShift {
+    OpenShift { major: 4, minor }
+}
+
+impl HubProfile {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        BUILT_IN.into_iter().find(|profile| profile.name == name)
+    }
+
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.into_iter().map(|profile| profile.name)
+    }
+
+    pub fn runs(&self, check: PipelineCheck) -> bool {
+        self.checks.contains(&check)
+    }
+}
