@@ -9,7 +9,7 @@ use super::Checker;
 use super::rules::{BundlePair, check_upgrade};
 use crate::bundle::Bundle;
 use crate::diagnostic::{Finding, Severity, count, listed};
-use crate::graph::{Catalog, Channel, ChannelView, Edge, EdgeView, GraphView, Reachability, VersionView};
+use crate::graph::{Catalog, Channel, ChannelView, Edge, EdgeView, GraphView, Reachability, Routes, VersionView};
 use crate::hub::Package;
 
 /// An upgrade, by the positions of its two bundles in the package.
@@ -18,6 +18,8 @@ type Upgrade = (usize, usize);
 pub struct History<'a> {
     pub package: &'a Package,
     pub catalogs: Vec<Catalog<'a>>,
+    /// One for each channel of each catalog.
+    routes: Vec<Routes>,
     /// The position of the release being prepared. With one, only what it brings is reported.
     pub next_release: Option<usize>,
     pub upgrade_findings: Vec<Finding>,
@@ -32,9 +34,12 @@ impl<'a> History<'a> {
     pub fn new(package: &'a Package, checker: Checker<'a>) -> Self {
         let next_release = package.bundles.iter().position(|bundle| bundle.is_next_release);
         let sources = vec![BTreeSet::new(); package.bundles.len()];
+        let catalogs = package.catalogs();
+        let routes = catalogs.iter().flat_map(|catalog| &catalog.channels).map(Routes::classic).collect();
         let mut history = Self {
             package,
-            catalogs: package.catalogs(),
+            catalogs,
+            routes,
             next_release,
             upgrade_findings: Vec::new(),
             sources,
@@ -43,7 +48,9 @@ impl<'a> History<'a> {
         };
         let upgrades: BTreeSet<Upgrade> = history
             .channels()
-            .flat_map(|(_, channel)| channel.edges().into_iter().filter_map(|edge| history.upgrade(channel, edge)))
+            .flat_map(|(_, channel, routes)| {
+                routes.ever_taken(channel).into_iter().filter_map(|edge| history.upgrade(channel, edge))
+            })
             .chain(history.catalogs.iter().flat_map(|catalog| history.switches(catalog)))
             .collect();
         upgrades.iter().for_each(|(from, to)| _ = history.sources[*to].insert(*from));
@@ -60,8 +67,10 @@ impl<'a> History<'a> {
         history
     }
 
-    pub fn channels(&self) -> impl Iterator<Item = (&Catalog<'a>, &Channel<'a>)> {
-        self.catalogs.iter().flat_map(|catalog| catalog.channels.iter().map(move |channel| (catalog, channel)))
+    pub fn channels(&self) -> impl Iterator<Item = (&Catalog<'a>, &Channel<'a>, &Routes)> {
+        let channels =
+            self.catalogs.iter().flat_map(|catalog| catalog.channels.iter().map(move |channel| (catalog, channel)));
+        channels.zip(&self.routes).map(|((catalog, channel), routes)| (catalog, channel, routes))
     }
 
     pub fn is_judged(&self, bundle: usize) -> bool {
@@ -133,9 +142,9 @@ impl<'a> History<'a> {
             }
         }
         let mut feeders = vec![BTreeSet::new(); self.package.bundles.len()];
-        let taken = self.channels().flat_map(|(_, channel)| {
-            (0..channel.entries.len()).filter_map(|from| self.upgrade(channel, channel.next(from)?))
-        });
+        let taken = self
+            .channels()
+            .flat_map(|(_, channel, routes)| routes.taken().filter_map(|edge| self.upgrade(channel, edge)));
         taken.for_each(|(from, to)| _ = feeders[to].insert(from));
         let version = |position: &usize| {
             self.package.bundles[*position].version().map(|version| version.to_string()).unwrap_or_default()
@@ -173,8 +182,8 @@ impl<'a> History<'a> {
     pub fn view(&self, hub: Option<&str>) -> GraphView {
         let channels = self
             .channels()
-            .filter(|(catalog, channel)| !self.repeats_whole(catalog, channel))
-            .map(|(catalog, channel)| self.channel_view(catalog, channel));
+            .filter(|(catalog, channel, _)| !self.repeats_whole(catalog, channel))
+            .map(|(catalog, channel, routes)| self.channel_view(catalog, channel, routes));
         GraphView {
             package: self.package.name.clone(),
             hub: hub.map(str::to_owned),
@@ -189,11 +198,11 @@ impl<'a> History<'a> {
         whole.and_then(|whole| whole.channel(&channel.name)).is_some_and(|whole| whole.same_graph(channel))
     }
 
-    fn channel_view(&self, catalog: &Catalog, channel: &Channel) -> ChannelView {
+    fn channel_view(&self, catalog: &Catalog, channel: &Channel, routes: &Routes) -> ChannelView {
         let version = |position: usize| channel.entries[position].version.clone();
-        let ends = channel.ends(|edge| !self.broken_by(channel, edge).is_empty());
+        let ends = routes.ends(|edge| !self.broken_by(channel, edge).is_empty());
         let versions = channel.entries.iter().zip(ends).enumerate().map(|(position, (entry, end))| {
-            let standing = match channel.next(end) {
+            let standing = match routes.next(end) {
                 Some(_) => Reachability::Blocked,
                 None if Some(position) == channel.head() => Reachability::Head,
                 None if Some(end) == channel.head() => Reachability::Reaches,
@@ -206,7 +215,7 @@ impl<'a> History<'a> {
                 skips: entry.skips.iter().map(|name| (*name).to_owned()).collect(),
                 skip_range: entry.skip_range.map(str::to_owned),
                 standing,
-                next: channel.next(position).map(|edge| version(edge.to)),
+                next: routes.next(position).map(|edge| version(edge.to)),
                 stuck_at: (Some(end) != channel.head()).then(|| version(end)),
             }
         });
@@ -214,7 +223,7 @@ impl<'a> History<'a> {
             from: version(edge.from),
             to: version(edge.to),
             via: edge.kind,
-            taken: channel.next(edge.from).is_some_and(|next| next.to == edge.to),
+            taken: routes.next(edge.from).is_some_and(|next| next.to == edge.to),
             broken: self.broken_by(channel, edge).to_vec(),
         };
         ChannelView {
@@ -223,7 +232,7 @@ impl<'a> History<'a> {
             openshift: catalog.openshift.clone(),
             head: channel.head().map(version),
             versions: versions.collect(),
-            edges: channel.edges().into_iter().map(edge_view).collect(),
+            edges: routes.ever_taken(channel).into_iter().map(edge_view).collect(),
         }
     }
 }

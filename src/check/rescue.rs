@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Checker, History};
-use crate::graph::{Channel, Entry};
+use crate::graph::{Channel, Edge, Entry, Routes};
 use crate::hub::{GraphMode, Package};
 use crate::version::{self, Part, Version};
 
@@ -41,7 +41,7 @@ pub fn rescue(package: &Package, hub: Option<&str>, bad: &Version, checker: Chec
     let mut names = std::collections::HashSet::new();
     let holding = history
         .channels()
-        .map(|(_, channel)| channel)
+        .map(|(_, channel, _)| channel)
         .filter(|channel| channel.find(bad).is_some() && names.insert(&channel.name));
     holding.filter_map(|channel| plan(&history, channel, hub, bad)).collect()
 }
@@ -68,13 +68,13 @@ fn plan(history: &History, with_release: &Channel, hub: Option<&str>, bad: &Vers
             package.position(entry.name).map(|from| history.stopping(&history.judge(from, target))).unwrap_or_default()
         })
         .collect();
-    let is_unsafe = |channel: &Channel, edge: crate::graph::Edge| {
+    let is_unsafe = |channel: &Channel, edge: Edge| {
         edge.to == bad_at
             || obstacles
                 .get(edge.to)
                 .map_or(!obstacles[edge.from].is_empty(), |_| !history.broken_by(channel, edge).is_empty())
     };
-    let ends = channel.ends(|edge| is_unsafe(&channel, edge));
+    let ends = Routes::classic(&channel).ends(|edge| is_unsafe(&channel, edge));
     // A range helps only where the jump works, and is needed only where today's path does not.
     let in_range: Vec<bool> = (0..channel.entries.len())
         .map(|at| obstacles[at].is_empty() && (ends[at] != base || !obstacles[base].is_empty()) && at != base)
@@ -90,7 +90,7 @@ fn plan(history: &History, with_release: &Channel, hub: Option<&str>, bad: &Vers
         ..Entry::unlinked("", release.clone(), channel.entries[base].node)
     };
     let after = Channel::new(&channel.name, channel.entries.iter().cloned().chain([entry]).collect());
-    let ends = after.ends(|edge| is_unsafe(&after, edge));
+    let ends = Routes::classic(&after).ends(|edge| is_unsafe(&after, edge));
     let (rescued, stuck): (Vec<usize>, Vec<usize>) =
         (0..channel.entries.len()).partition(|at| ends[*at] == channel.entries.len());
     let version = |at: usize| channel.entries[at].version.clone();

@@ -27,12 +27,13 @@ impl Verdict {
     pub(super) fn new(hub: &str, history: &History) -> Option<Self> {
         let version = history.package.bundles[history.next_release?].version()?;
         let (mut reaching, mut stuck, mut direct) = (BTreeSet::new(), BTreeMap::new(), BTreeSet::new());
-        for (channel, release) in
-            history.channels().filter_map(|(_, channel)| Some((channel, history.next_release_in(channel)?)))
-        {
-            let ends = channel.ends(|hop| hop.from == release || !history.broken_by(channel, hop).is_empty());
+        for (_, channel, routes) in history.channels() {
+            let Some(release) = history.next_release_in(channel) else { continue };
+            let ends = routes.ends(|edge| edge.from == release || !history.broken_by(channel, edge).is_empty());
             for (position, entry) in channel.entries[..release].iter().enumerate() {
-                direct.extend(channel.next(position).filter(|hop| hop.to == release).map(|_| entry.version.clone()));
+                if routes.next(position).is_some_and(|edge| edge.to == release) {
+                    direct.insert(entry.version.clone());
+                }
                 if ends[position] >= release {
                     reaching.insert(entry.version.clone());
                 } else {

@@ -71,7 +71,7 @@ impl Graph {
         }
         let graphs: Vec<_> = packages.iter().map(|(package, hub)| checker.graph(package, *hub)).collect();
         match (&self.from, globals.format) {
-            (Some(from), format) => return show_routes(&graphs, from, format),
+            (Some(from), format) => return show_paths(&graphs, from, format),
             (_, Format::Json) => print::json(&json!({"graphs": graphs})),
             (_, Format::Mermaid) => print::text(&graph::mermaid(&graphs)),
             (_, Format::Svg) => print::text(&graph::svg(&graphs)),
@@ -81,16 +81,16 @@ impl Graph {
     }
 }
 
-fn show_routes(graphs: &[GraphView], from: &Version, format: Format) -> Result<Exit> {
-    let routes: Vec<_> = graphs.iter().flat_map(|graph| graph::routes(graph, from)).collect();
-    if routes.is_empty() {
+fn show_paths(graphs: &[GraphView], from: &Version, format: Format) -> Result<Exit> {
+    let paths: Vec<_> = graphs.iter().flat_map(|graph| graph::user_paths(graph, from)).collect();
+    if paths.is_empty() {
         bail!(Problem::input(format!("no channel holds {from}")).help("`olmship graph` lists the versions"));
     }
     match format {
-        Format::Json => print::json(&json!({"paths": routes}))?,
-        _ => routes.iter().try_for_each(print::line)?,
+        Format::Json => print::json(&json!({"paths": paths}))?,
+        _ => paths.iter().try_for_each(print::line)?,
     }
-    Ok(Exit::after(&[], routes.iter().any(|route| !route.reaches_head)))
+    Ok(Exit::after(&[], paths.iter().any(|path| !path.reaches_head)))
 }
 
 fn describe_rescue(rescue: &Rescue) -> String {

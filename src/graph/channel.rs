@@ -65,6 +65,7 @@ pub struct Edge {
     pub kind: EdgeKind,
 }
 
+/// A channel's entries with the edges that they state. [`super::Routes`] tells which of them OLM takes.
 pub struct Channel<'a> {
     pub name: String,
     /// Sorted by version.
@@ -75,9 +76,7 @@ pub struct Channel<'a> {
     /// Entries that nothing replaces or skips. A sound channel has one.
     pub heads: Vec<usize>,
     /// The head, then what it replaces, and so on.
-    chain: Vec<usize>,
-    /// For each entry, the step that OLM takes from it.
-    next: Vec<Option<Edge>>,
+    pub(super) chain: Vec<usize>,
 }
 
 impl<'a> Channel<'a> {
@@ -92,7 +91,6 @@ impl<'a> Channel<'a> {
             skipped_by: vec![None; count],
             heads: Vec::new(),
             chain: Vec::new(),
-            next: Vec::new(),
         };
         let mut is_head = vec![true; count];
         for edge in (0..count).flat_map(|to| channel.named_edges(to)).collect::<Vec<_>>() {
@@ -106,35 +104,7 @@ impl<'a> Channel<'a> {
         channel.chain = std::iter::successors(channel.head(), |at| channel.replaced(*at))
             .take_while(|at| !std::mem::replace(&mut seen[*at], true))
             .collect();
-        channel.next = channel.choose_edges();
         channel
-    }
-
-    /// OLM offers the entries of the head's chain that are not skipped, and takes the one nearest
-    /// the head. Going down the chain and giving each waiting entry its first offer keeps this
-    /// near linear, where open ranges make the edges themselves quadratic.
-    fn choose_edges(&self) -> Vec<Option<Edge>> {
-        let mut next = vec![None; self.entries.len()];
-        let mut waiting: BTreeSet<usize> = (0..self.entries.len()).collect();
-        for &to in self.chain.iter().filter(|at| self.skipped_by[**at].is_none()) {
-            waiting.remove(&to);
-            let mut offers: Vec<Edge> = self.named_edges(to).collect();
-            if let Some(range) = self.entries[to].range() {
-                let candidates =
-                    range.stretches(&self.entries, |entry| &entry.version).flat_map(|stretch| waiting.range(stretch));
-                offers.extend(
-                    candidates.filter(|from| range.contains(&self.entries[**from].version)).map(|&from| Edge {
-                        from,
-                        to,
-                        kind: EdgeKind::SkipRange,
-                    }),
-                );
-            }
-            for edge in offers.into_iter().filter(|edge| waiting.remove(&edge.from)) {
-                next[edge.from] = Some(edge);
-            }
-        }
-        next
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {
@@ -169,30 +139,9 @@ impl<'a> Channel<'a> {
             .map(move |(from, kind)| Edge { from, to, kind })
     }
 
-    /// The step that OLM takes today from an installed entry.
-    pub fn next(&self, from: usize) -> Option<Edge> {
-        self.next[from]
-    }
-
-    pub fn path(&self, from: usize) -> impl Iterator<Item = Edge> {
-        std::iter::successors(self.next(from), |edge| self.next(edge.to))
-    }
-
-    /// For each entry, where its path ends: the head, a dead end, or before a step that `is_broken`.
-    pub fn ends(&self, is_broken: impl Fn(Edge) -> bool) -> Vec<usize> {
-        let mut ends: Vec<usize> = (0..self.entries.len()).collect();
-        // Every step leads up the chain, so going down it finds each target settled.
-        for from in self.chain.iter().copied().chain(0..self.entries.len()) {
-            if let Some(edge) = self.next(from).filter(|edge| !is_broken(*edge)) {
-                ends[from] = ends[edge.to];
-            }
-        }
-        ends
-    }
-
-    /// The upgrades that users take today, and those that each version offered while it was the newest.
-    /// Of a range's past offers only the newest is kept: its other users now get a newer target.
-    pub fn edges(&self) -> Vec<Edge> {
+    /// The upgrades that each version offered while it was the newest.
+    /// Of a range's offers only the newest is kept: its other users now get a newer target.
+    pub(super) fn past_offers(&self) -> impl Iterator<Item = Edge> {
         let newest_in_range = |to: usize| {
             let range = self.entries[to].range()?;
             let last_of = |stretch: std::ops::Range<usize>| {
@@ -204,12 +153,7 @@ impl<'a> Channel<'a> {
                 kind: EdgeKind::SkipRange,
             })
         };
-        let stated = (0..self.entries.len()).flat_map(|to| self.named_edges(to).chain(newest_in_range(to)));
-        let mut edges: Vec<Edge> =
-            stated.chain(self.next.iter().flatten().copied()).filter(|edge| edge.from != edge.to).collect();
-        edges.sort();
-        edges.dedup_by_key(|edge| (edge.from, edge.to));
-        edges
+        (0..self.entries.len()).flat_map(move |to| self.named_edges(to).chain(newest_in_range(to)))
     }
 
     /// Whether any entry's edges name or cover this one, offered today or not.
@@ -217,9 +161,7 @@ impl<'a> Channel<'a> {
         let covers = |(to, entry): (usize, &Entry)| {
             to != from && entry.range().is_some_and(|range| range.contains(&self.entries[from].version))
         };
-        self.heads.binary_search(&from).is_err()
-            || self.next(from).is_some()
-            || self.entries.iter().enumerate().rev().any(covers)
+        self.heads.binary_search(&from).is_err() || self.entries.iter().enumerate().rev().any(covers)
     }
 
     /// Entries that `opm validate` calls stranded: not skipped, and not on the chain above its first skipped entry.
@@ -261,63 +203,5 @@ impl<'a> Channel<'a> {
         self.name == other.name
             && self.entries.len() == other.entries.len()
             && self.entries.iter().zip(&other.entries).all(same)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::yaml::Document;
-
-    /// Entries are named by their versions.
-    fn with_channel(entries: &str, test: impl FnOnce(&Channel)) {
-        let document = Document::parse("channel", entries.to_owned()).unwrap();
-        let entries = document.root().entries().map(|(name, node)| Entry::linked(name, name.parse().unwrap(), node));
-        test(&Channel::new("stable", entries.collect()));
-    }
-
-    fn targets(channel: &Channel) -> Vec<Option<usize>> {
-        (0..channel.entries.len()).map(|from| channel.next(from).map(|edge| edge.to)).collect()
-    }
-
-    #[test]
-    fn skipping_a_version_strands_those_who_needed_it() {
-        with_channel(
-            "1.0.0: {}\n1.1.0: {replaces: 1.0.0}\n1.2.0: {replaces: 1.1.0}\n1.3.0: {replaces: 1.2.0, skips: [1.1.0]}",
-            |channel| {
-                assert_eq!(targets(channel), [None, Some(3), Some(3), None]);
-                assert_eq!(channel.ends(|_| false), [0, 3, 3, 3]);
-                assert_eq!(channel.off_chain(), [0]);
-            },
-        );
-    }
-
-    #[test]
-    fn the_offer_nearest_the_head_wins() {
-        with_channel(
-            "1.0.0: {}\n1.1.0: {replaces: 1.0.0}\n1.2.0: {replaces: 1.1.0, skipRange: '>=1.0.0'}\n1.3.0: {replaces: 1.2.0}",
-            |channel| {
-                assert_eq!(targets(channel), [Some(2), Some(2), Some(3), None]);
-                assert_eq!(channel.ends(|edge| edge.to == 3), [2, 2, 2, 3]);
-            },
-        );
-    }
-
-    #[test]
-    fn a_range_does_not_make_one_head() {
-        with_channel("1.0.0: {}\n1.1.0: {skipRange: '<1.1.0'}", |channel| {
-            assert_eq!(channel.heads, [0, 1]);
-            assert!(channel.has_successor(0) && channel.cycle().is_none());
-        });
-    }
-
-    #[test]
-    fn finds_the_ring_and_not_its_tail() {
-        with_channel(
-            "1.0.0: {}\n1.1.0: {replaces: 1.2.0, skips: [1.0.0]}\n1.2.0: {replaces: 1.1.0}\n1.3.0: {replaces: 1.2.0}",
-            |channel| {
-                assert_eq!(channel.cycle(), Some(vec![2, 1]));
-            },
-        );
     }
 }

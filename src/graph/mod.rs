@@ -2,18 +2,20 @@
 
 mod channel;
 mod mermaid;
-mod route;
+mod routes;
 mod semver;
 mod svg;
 mod text;
+mod user_path;
 mod view;
 
 pub use channel::{Channel, Edge, EdgeKind, Entry};
 pub use mermaid::mermaid;
-pub use route::routes;
+pub use routes::Routes;
 pub use semver::{SemverTemplate, TIERS, link_in_order};
 pub use svg::svg;
 pub use text::text;
+pub use user_path::user_paths;
 pub use view::{ChannelView, EdgeView, GraphView, Reachability, VersionView};
 
 use crate::version::OpenShift;

@@ -6,7 +6,7 @@ use crate::bundle::Bundle;
 use crate::cluster::Scenario;
 use crate::config::{Approval, InstallMode, TestConfig};
 use crate::diagnostic::{Problem, did_you_mean, listed};
-use crate::graph::{Catalog, Channel, Entry};
+use crate::graph::{Catalog, Channel, Entry, Routes};
 use crate::hub::Package;
 use crate::version::{self, Version};
 
@@ -76,8 +76,9 @@ impl<'a> BundleUnderTest<'a> {
         let (channel, last) = (&self.channel, self.channel.entries.len() - 1);
         let bundle = |position: usize| self.package.bundle(channel.entries[position].name);
         let from = match start {
-            Start::Previous => (0..last)
-                .rfind(|from| bundle(*from).is_some() && channel.next(*from).is_some_and(|edge| edge.to == last)),
+            Start::Previous => (0..last).rfind(|from| {
+                bundle(*from).is_some() && Routes::classic(channel).next(*from).is_some_and(|edge| edge.to == last)
+            }),
             Start::Oldest => (0..last).find(|from| bundle(*from).is_some()),
             Start::Version(version) => {
                 let unknown = || {
@@ -88,7 +89,8 @@ impl<'a> BundleUnderTest<'a> {
             }
         };
         let Some(from) = from else { return Ok(None) };
-        let positions: Vec<usize> = [from].into_iter().chain(channel.path(from).map(|edge| edge.to)).collect();
+        let positions: Vec<usize> =
+            [from].into_iter().chain(Routes::classic(channel).path(from).map(|edge| edge.to)).collect();
         let version = |position: &usize| &channel.entries[*position].version;
         if let Some(end) = positions.last().filter(|end| **end != last) {
             return Err(Problem::operator(format!(

@@ -35,7 +35,7 @@ pub fn check_bundles(history: &History, report: &mut Findings) {
             check_replaces(history, position, report);
         }
         check_channels(history, &package.bundles[..position], bundle, report);
-        let is_known = |name: &str| history.channels().any(|(_, channel)| channel.name == name);
+        let is_known = |name: &str| history.channels().any(|(_, channel, _)| channel.name == name);
         if let Some(default) = bundle.annotation(key::DEFAULT_CHANNEL).filter(|default| {
             position + 1 == package.bundles.len() && !default.is_empty() && !is_known(default.as_typed())
         }) {

@@ -15,9 +15,9 @@ pub fn check(history: &History, report: &mut Findings) {
     edges::check_bundles(history, report);
     // The same fault shows in many channels and catalogs, and is reported once with all of them.
     let mut joined: IndexMap<_, (Finding, Vec<&str>, Vec<_>, bool)> = IndexMap::new();
-    for (catalog, channel) in history.channels() {
+    for (catalog, channel, routes) in history.channels() {
         let mut found = Findings::default();
-        shape::check(history, catalog, channel, &mut found);
+        shape::check(history, catalog, channel, routes, &mut found);
         edges::check_channel(history, channel, &mut found);
         for finding in found.0 {
             let (_, channels, versions, everywhere) = joined

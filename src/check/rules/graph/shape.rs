@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use crate::check::rule::rules;
 use crate::check::{Findings, History};
 use crate::diagnostic::{Severity, listed};
-use crate::graph::{Catalog, Channel};
+use crate::graph::{Catalog, Channel, Routes};
 use crate::hub::GraphMode;
 use crate::profile::PipelineCheck;
 
@@ -22,7 +22,7 @@ rules! {
     CYCLE: Error "graph/cycle", "let each version replace only a lower one";
 }
 
-pub fn check(history: &History, catalog: &Catalog, channel: &Channel, report: &mut Findings) {
+pub fn check(history: &History, catalog: &Catalog, channel: &Channel, routes: &Routes, report: &mut Findings) {
     let version = |position: usize| &channel.entries[position].version;
     let node = |position: usize| channel.entries[position].node;
     if let Some(ring) = channel.cycle() {
@@ -32,7 +32,10 @@ pub fn check(history: &History, catalog: &Catalog, channel: &Channel, report: &m
     }
     let is_file_based = history.package.mode() == GraphMode::Catalog;
     let release = history.next_release_in(channel);
-    let Some(head) = channel.head().filter(|_| release.is_some() || history.next_release.is_none()) else { return };
+    let Some(head) = channel.head() else { return };
+    if release.is_none() && history.next_release.is_some() {
+        return;
+    }
     let hub_judges_all = is_file_based || history.package.profile.runs(PipelineCheck::WholeChannel);
     let is_new = |position: usize| release.is_none_or(|release| position == release || position + 1 == release);
     // A part of the package may lack a link that the whole has; `graph/replaces-missing` names that.
@@ -50,12 +53,11 @@ pub fn check(history: &History, catalog: &Catalog, channel: &Channel, report: &m
         }
     }
     let mut stuck: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-    channel
-        .ends(|_| false)
-        .into_iter()
-        .enumerate()
-        .filter(|(_, end)| *end != head)
-        .for_each(|(from, end)| stuck.entry(end).or_default().push(from));
+    for (from, end) in routes.ends(|_| false).into_iter().enumerate() {
+        if end != head {
+            stuck.entry(end).or_default().push(from);
+        }
+    }
     let (dangling, stranded): (Vec<usize>, Vec<usize>) = stuck.keys().partition(|end| !channel.has_successor(**end));
     for end in dangling.into_iter().filter(|end| is_whole && (hub_judges_all || is_new(*end))) {
         report.add(

@@ -9,7 +9,7 @@ use crate::version::{OpenShift, Version};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Route<'a> {
+pub struct UserPath<'a> {
     package: &'a str,
     hub: Option<&'a str>,
     channel: &'a str,
@@ -24,8 +24,8 @@ pub struct Route<'a> {
     title: String,
 }
 
-/// The route in each channel that holds `from`.
-pub fn routes<'a>(graph: &'a GraphView, from: &'a Version) -> impl Iterator<Item = Route<'a>> {
+/// The path in each channel that holds `from`.
+pub fn user_paths<'a>(graph: &'a GraphView, from: &'a Version) -> impl Iterator<Item = UserPath<'a>> {
     let holds = move |channel: &&ChannelView| {
         channel.versions.get(channel.position(from)).is_some_and(|found| found.version == *from)
     };
@@ -36,7 +36,7 @@ pub fn routes<'a>(graph: &'a GraphView, from: &'a Version) -> impl Iterator<Item
         let versions: Vec<_> = std::iter::successors(Some(from), next).take(channel.versions.len()).collect();
         let last = versions[versions.len() - 1];
         let failing = channel.taken_from(last).filter(|edge| !edge.broken.is_empty());
-        Route {
+        UserPath {
             package: &graph.package,
             hub: graph.hub.as_deref(),
             channel: &channel.name,
@@ -50,7 +50,7 @@ pub fn routes<'a>(graph: &'a GraphView, from: &'a Version) -> impl Iterator<Item
     })
 }
 
-impl fmt::Display for Route<'_> {
+impl fmt::Display for UserPath<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,

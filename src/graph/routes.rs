@@ -1,0 +1,131 @@
+//! Which of a channel's edges OLM takes.
+
+use std::collections::BTreeSet;
+
+use super::{Channel, Edge, EdgeKind};
+
+pub struct Routes {
+    /// For each entry of the channel, the upgrade that OLM takes from it today.
+    next: Vec<Option<Edge>>,
+    /// The entries that are offered, each before all that upgrade to it.
+    targets: Vec<usize>,
+}
+
+impl Routes {
+    /// Classic OLM offers the entries of the head's chain that are not skipped, and takes the one nearest
+    /// the head. Going down the chain and giving each waiting entry its first offer keeps this
+    /// near linear, where open ranges make the edges themselves quadratic.
+    pub fn classic(channel: &Channel) -> Self {
+        let entries = &channel.entries;
+        let targets: Vec<_> = channel.chain.iter().copied().filter(|at| channel.skipped_by(*at).is_none()).collect();
+        let mut next = vec![None; entries.len()];
+        let mut waiting: BTreeSet<usize> = (0..entries.len()).collect();
+        for &to in &targets {
+            waiting.remove(&to);
+            let mut offers: Vec<Edge> = channel.named_edges(to).collect();
+            if let Some(range) = entries[to].range() {
+                let near = range.stretches(entries, |entry| &entry.version).flat_map(|stretch| waiting.range(stretch));
+                let covered = near.filter(|from| range.contains(&entries[**from].version));
+                offers.extend(covered.map(|&from| Edge { from, to, kind: EdgeKind::SkipRange }));
+            }
+            for edge in offers {
+                if waiting.remove(&edge.from) {
+                    next[edge.from] = Some(edge);
+                }
+            }
+        }
+        Self { next, targets }
+    }
+
+    pub fn next(&self, from: usize) -> Option<Edge> {
+        self.next[from]
+    }
+
+    pub fn taken(&self) -> impl Iterator<Item = Edge> {
+        self.next.iter().flatten().copied()
+    }
+
+    pub fn path(&self, from: usize) -> impl Iterator<Item = Edge> {
+        std::iter::successors(self.next(from), |edge| self.next(edge.to))
+    }
+
+    /// For each entry, where its path ends: the head, a dead end, or before an upgrade that `is_broken`.
+    pub fn ends(&self, is_broken: impl Fn(Edge) -> bool) -> Vec<usize> {
+        let mut ends: Vec<usize> = (0..self.next.len()).collect();
+        // In this order each upgrade finds its target's end settled.
+        for from in self.targets.iter().copied().chain(0..self.next.len()) {
+            if let Some(edge) = self.next(from).filter(|edge| !is_broken(*edge)) {
+                ends[from] = ends[edge.to];
+            }
+        }
+        ends
+    }
+
+    /// The upgrades that users take today, and those that they took while each version was the newest.
+    pub fn ever_taken(&self, channel: &Channel) -> Vec<Edge> {
+        let mut edges: Vec<Edge> =
+            channel.past_offers().chain(self.taken()).filter(|edge| edge.from != edge.to).collect();
+        edges.sort();
+        edges.dedup_by_key(|edge| (edge.from, edge.to));
+        edges
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::graph::Entry;
+    use crate::yaml::Document;
+
+    /// Entries are named by their versions.
+    fn with_channel(entries: &str, test: impl FnOnce(&Channel)) {
+        let document = Document::parse("channel", entries.to_owned()).unwrap();
+        let entries = document.root().entries().map(|(name, node)| Entry::linked(name, name.parse().unwrap(), node));
+        test(&Channel::new("stable", entries.collect()));
+    }
+
+    fn targets(channel: &Channel) -> Vec<Option<usize>> {
+        (0..channel.entries.len()).map(|from| Routes::classic(channel).next(from).map(|edge| edge.to)).collect()
+    }
+
+    #[test]
+    fn skipping_a_version_strands_those_who_needed_it() {
+        with_channel(
+            "1.0.0: {}\n1.1.0: {replaces: 1.0.0}\n1.2.0: {replaces: 1.1.0}\n1.3.0: {replaces: 1.2.0, skips: [1.1.0]}",
+            |channel| {
+                assert_eq!(targets(channel), [None, Some(3), Some(3), None]);
+                assert_eq!(Routes::classic(channel).ends(|_| false), [0, 3, 3, 3]);
+                assert_eq!(channel.off_chain(), [0]);
+            },
+        );
+    }
+
+    #[test]
+    fn the_offer_nearest_the_head_wins() {
+        with_channel(
+            "1.0.0: {}\n1.1.0: {replaces: 1.0.0}\n1.2.0: {replaces: 1.1.0, skipRange: '>=1.0.0'}\n1.3.0: {replaces: 1.2.0}",
+            |channel| {
+                assert_eq!(targets(channel), [Some(2), Some(2), Some(3), None]);
+                assert_eq!(Routes::classic(channel).ends(|edge| edge.to == 3), [2, 2, 2, 3]);
+            },
+        );
+    }
+
+    #[test]
+    fn a_range_does_not_make_one_head() {
+        with_channel("1.0.0: {}\n1.1.0: {skipRange: '<1.1.0'}", |channel| {
+            assert_eq!(channel.heads, [0, 1]);
+            assert!(channel.has_successor(0) && channel.cycle().is_none());
+        });
+    }
+
+    #[test]
+    fn finds_the_ring_and_not_its_tail() {
+        with_channel(
+            "1.0.0: {}\n1.1.0: {replaces: 1.2.0, skips: [1.0.0]}\n1.2.0: {replaces: 1.1.0}\n1.3.0: {replaces: 1.2.0}",
+            |channel| {
+                assert_eq!(channel.cycle(), Some(vec![2, 1]));
+            },
+        );
+    }
+}
