@@ -1,5 +1,6 @@
 use super::Rule;
-use crate::diagnostic::{Finding, Location};
+use crate::bundle::{CSV_KIND, Object};
+use crate::diagnostic::{Finding, Location, Message, Scope, Subject};
 use crate::yaml::Node;
 
 /// Collects the findings of one piece of work.
@@ -8,7 +9,9 @@ pub struct Findings(pub Vec<Finding>);
 
 impl Findings {
     pub fn add(&mut self, rule: &'static Rule, node: Node, message: impl Into<String>) -> &mut Finding {
-        self.add_at(rule, node.location(), message)
+        let finding = self.add_at(rule, node.location(), message);
+        finding.subject = subject_of(node);
+        finding
     }
 
     pub fn add_at(&mut self, rule: &'static Rule, location: Location, message: impl Into<String>) -> &mut Finding {
@@ -16,10 +19,12 @@ impl Findings {
             rule: rule.name,
             severity: rule.severity,
             location,
-            message: message.into(),
+            subject: Subject::default(),
+            message: Message { detail: message.into(), scope: Scope::Bundle },
             help: rule.fix.to_owned(),
             related: None,
             hubs: Vec::new(),
+            waiver: None,
         })
     }
 
@@ -29,4 +34,14 @@ impl Findings {
             self.add(rule, node, message());
         }
     }
+}
+
+fn subject_of(node: Node) -> Subject {
+    let is_object = |node: &Node| node.get("apiVersion").is_set() && node.at("metadata.name").is_set();
+    let Some(object) = node.lineage().into_iter().rfind(is_object).map(Object) else {
+        return Subject { object: None, field: Some(node.path().to_string()) };
+    };
+    let name =
+        if object.kind() == CSV_KIND { CSV_KIND.to_owned() } else { format!("{}/{}", object.kind(), object.name()) };
+    Subject { object: Some(name), field: node.path().below(&object.0.path()).map(|path| path.to_string()) }
 }

@@ -1,6 +1,6 @@
 //! A package's graph, with every upgrade in it judged.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
@@ -8,12 +8,20 @@ use rayon::prelude::*;
 use super::Checker;
 use super::rules::{BundlePair, check_upgrade};
 use crate::bundle::Bundle;
-use crate::diagnostic::{Finding, Severity, count, listed};
+use crate::diagnostic::{Finding, Scope, Severity};
 use crate::graph::{Catalog, Channel, ChannelView, Edge, EdgeView, GraphView, Reachability, Routes, VersionView};
 use crate::hub::Package;
+use crate::version::Version;
 
 /// An upgrade, by the positions of its two bundles in the package.
 type Upgrade = (usize, usize);
+
+/// One finding, with the upgrades that it hits.
+struct Fault {
+    finding: Finding,
+    sources: Vec<usize>,
+    target: usize,
+}
 
 pub struct History<'a> {
     pub package: &'a Package,
@@ -25,8 +33,7 @@ pub struct History<'a> {
     pub upgrade_findings: Vec<Finding>,
     /// For each bundle, those that upgrade to it.
     sources: Vec<BTreeSet<usize>>,
-    /// The rules whose errors stop an upgrade.
-    broken: HashMap<Upgrade, Vec<&'static str>>,
+    broken: HashMap<Upgrade, IndexSet<&'static str>>,
     checker: Checker<'a>,
 }
 
@@ -53,17 +60,23 @@ impl<'a> History<'a> {
             })
             .chain(history.catalogs.iter().flat_map(|catalog| history.switches(catalog)))
             .collect();
-        upgrades.iter().for_each(|(from, to)| _ = history.sources[*to].insert(*from));
-        let judged: Vec<(Upgrade, Vec<Finding>)> = upgrades
+        for (from, to) in &upgrades {
+            history.sources[*to].insert(*from);
+        }
+        let judged = upgrades
             .into_par_iter()
             .map(|(from, to)| ((from, to), history.judge(from, &package.bundles[to])))
             .collect();
-        history.broken = judged
-            .iter()
-            .map(|(upgrade, findings)| (*upgrade, history.stopping(findings)))
-            .filter(|(_, rules)| !rules.is_empty())
-            .collect();
-        history.upgrade_findings = history.joined(judged);
+        for Fault { finding, sources, target } in history.joined(judged) {
+            if finding.is_blocking() {
+                for from in sources {
+                    history.broken.entry((from, target)).or_default().insert(finding.rule);
+                }
+            }
+            if history.is_judged(target) {
+                history.upgrade_findings.push(finding);
+            }
+        }
         history
     }
 
@@ -105,14 +118,16 @@ impl<'a> History<'a> {
         ways.filter_map(|(from, to)| self.package.position(from).zip(self.package.position(to))).collect()
     }
 
-    pub fn broken_by(&self, channel: &Channel, edge: Edge) -> &[&'static str] {
-        self.upgrade(channel, edge).and_then(|upgrade| self.broken.get(&upgrade)).map_or(&[], Vec::as_slice)
+    /// The rules whose errors stop an upgrade.
+    pub fn broken_by(&self, channel: &Channel, edge: Edge) -> Vec<&'static str> {
+        let rules = self.upgrade(channel, edge).and_then(|upgrade| self.broken.get(&upgrade));
+        rules.into_iter().flatten().copied().collect()
     }
 
     /// What is wrong with an upgrade from the bundle at `from` straight to `new`.
-    pub fn judge(&self, from: usize, new: &Bundle) -> Vec<Finding> {
+    fn judge(&self, from: usize, new: &Bundle) -> Vec<Finding> {
         let lineage = || {
-            reachable(from, |at| self.sources[at].iter().rev().copied())
+            reachable(&[from], |at| self.sources[at].iter().rev().copied())
                 .into_iter()
                 .map(|at| &self.package.bundles[at])
                 .collect()
@@ -120,63 +135,65 @@ impl<'a> History<'a> {
         check_upgrade(&BundlePair { old: &self.package.bundles[from], new, lineage: &lineage })
     }
 
-    pub fn stopping(&self, findings: &[Finding]) -> Vec<&'static str> {
-        let errors =
-            findings.iter().filter(|finding| finding.severity == Severity::Error && !self.checker.is_waived(finding));
-        errors.map(|finding| finding.rule).collect::<IndexSet<_>>().into_iter().collect()
-    }
-
-    /// One finding for each fault, naming all the versions that it hits.
-    fn joined(&self, judged: Vec<(Upgrade, Vec<Finding>)>) -> Vec<Finding> {
-        let mut by_target: BTreeMap<usize, IndexMap<_, (Finding, Vec<usize>)>> = BTreeMap::new();
-        for ((from, to), findings) in judged.into_iter().filter(|((_, to), _)| self.is_judged(*to)) {
-            for finding in findings {
-                let (kept, sources) = by_target
-                    .entry(to)
-                    .or_default()
-                    .entry((finding.rule, finding.location.clone(), finding.message.clone()))
-                    .or_insert_with(|| (finding.clone(), Vec::new()));
-                // The nearest release makes the most telling other side.
-                kept.related = finding.related;
-                sources.push(from);
+    /// The rules that would stop an upgrade which the graph does not offer today.
+    pub fn would_stop(&self, from: usize, new: &Bundle) -> Vec<&'static str> {
+        let mut rules = IndexSet::new();
+        for mut finding in self.judge(from, new) {
+            if let Some(to) = new.version() {
+                finding.message.scope = Scope::Upgrade { from: self.versions([from]), to, also_blocks: Vec::new() };
+            }
+            self.checker.waive(&mut finding);
+            if finding.is_blocking() {
+                rules.insert(finding.rule);
             }
         }
-        let mut feeders = vec![BTreeSet::new(); self.package.bundles.len()];
-        let taken = self
-            .channels()
-            .flat_map(|(_, channel, routes)| routes.taken().filter_map(|edge| self.upgrade(channel, edge)));
-        taken.for_each(|(from, to)| _ = feeders[to].insert(from));
-        let version = |position: &usize| {
-            self.package.bundles[*position].version().map(|version| version.to_string()).unwrap_or_default()
-        };
-        let describe = |to: usize, (mut finding, sources): (Finding, Vec<usize>)| {
-            finding.message = format!(
-                "upgrading from {} to {}: {}",
-                listed(sources.iter().map(version)),
-                version(&to),
-                finding.message
-            );
-            if finding.severity == Severity::Error {
-                let behind: BTreeSet<usize> = sources
-                    .iter()
-                    .flat_map(|from| reachable(*from, |at| feeders[at].iter().copied()))
-                    .filter(|at| !sources.contains(at))
-                    .collect();
-                if !behind.is_empty() {
-                    finding.message += &format!(
-                        ". It also stops the {} on the way there: {}",
-                        count(behind.len(), "older version"),
-                        listed(behind.iter().map(version))
-                    );
-                }
+        Vec::from_iter(rules)
+    }
+
+    fn versions(&self, positions: impl IntoIterator<Item = usize>) -> Vec<Version> {
+        positions.into_iter().filter_map(|position| self.package.bundles[position].version()).collect()
+    }
+
+    /// One finding for each fault, naming all the versions that it hits. Only then can a waiver match its message.
+    fn joined(&self, judged: Vec<(Upgrade, Vec<Finding>)>) -> Vec<Fault> {
+        let mut faults: IndexMap<_, Fault> = IndexMap::new();
+        for ((from, target), findings) in judged {
+            for finding in findings {
+                let related = finding.related.clone();
+                let key = (target, finding.rule, finding.subject.clone(), finding.message.clone());
+                let fault = faults.entry(key).or_insert(Fault { finding, sources: Vec::new(), target });
+                // The nearest release makes the most telling other side.
+                fault.finding.related = related;
+                fault.sources.push(from);
             }
-            finding
-        };
-        by_target
-            .into_iter()
-            .flat_map(|(to, faults)| faults.into_values().map(move |fault| (to, fault)))
-            .map(|(to, fault)| describe(to, fault))
-            .collect()
+        }
+        let mut faults: Vec<Fault> = faults.into_values().collect();
+        faults.sort_by_key(|fault| fault.target);
+        let feeders = self.feeders();
+        for Fault { finding, sources, target } in &mut faults {
+            let mut behind = BTreeSet::new();
+            if finding.severity == Severity::Error {
+                behind.extend(reachable(sources, |at| feeders[at].iter().copied()));
+                behind.retain(|at| !sources.contains(at));
+            }
+            if let Some(to) = self.package.bundles[*target].version() {
+                finding.message.scope =
+                    Scope::Upgrade { from: self.versions(sources.clone()), to, also_blocks: self.versions(behind) };
+            }
+            self.checker.waive(finding);
+        }
+        faults
+    }
+
+    /// For each bundle, those that OLM upgrades to it today.
+    fn feeders(&self) -> Vec<BTreeSet<usize>> {
+        let mut feeders = vec![BTreeSet::new(); self.package.bundles.len()];
+        for (_, channel, routes) in self.channels() {
+            for (from, to) in routes.taken().filter_map(|edge| self.upgrade(channel, edge)) {
+                feeders[to].insert(from);
+            }
+        }
+        feeders
     }
 
     pub fn view(&self, hub: Option<&str>) -> GraphView {
@@ -224,7 +241,7 @@ impl<'a> History<'a> {
             to: version(edge.to),
             via: edge.kind,
             taken: routes.next(edge.from).is_some_and(|next| next.to == edge.to),
-            broken: self.broken_by(channel, edge).to_vec(),
+            broken: self.broken_by(channel, edge),
         };
         ChannelView {
             name: channel.name.clone(),
@@ -238,8 +255,8 @@ impl<'a> History<'a> {
 }
 
 /// `start` and all that can be reached from it, nearest first.
-fn reachable<I: Iterator<Item = usize>>(start: usize, neighbours: impl Fn(usize) -> I) -> IndexSet<usize> {
-    let mut found = IndexSet::from([start]);
+fn reachable<I: Iterator<Item = usize>>(start: &[usize], neighbours: impl Fn(usize) -> I) -> IndexSet<usize> {
+    let mut found = IndexSet::from_iter(start.iter().copied());
     let mut visited = 0;
     while let Some(&at) = found.get_index(visited) {
         found.extend(neighbours(at));

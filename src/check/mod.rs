@@ -141,11 +141,12 @@ impl<'a> Checker<'a> {
         match CheckPath::at(path)? {
             CheckPath::Bundle(folder) => {
                 let bundle = Bundle::read(&folder, &Parsed::default())?;
-                Ok(self.outcome(rules::check_bundle(&bundle, hub, None, &rules::Sizes::default()), 1))
+                let findings = rules::check_bundle(&bundle, hub, None, &rules::Sizes::default());
+                Ok(self.result(findings, Vec::new(), 1))
             }
             // One package at a time keeps memory to the largest, and each has work for every core.
-            CheckPath::Packages(folders) => folders.iter().try_fold(CheckResult::default(), |outcome, folder| {
-                Ok(outcome.join(self.audit(&Package::read(folder, hub)?)))
+            CheckPath::Packages(folders) => folders.iter().try_fold(CheckResult::default(), |result, folder| {
+                Ok(result.join(self.audit(&Package::read(folder, hub)?)))
             }),
         }
     }
@@ -164,8 +165,7 @@ impl<'a> Checker<'a> {
             || History::new(package, self),
         );
         findings.extend(rules::check_package(&history));
-        findings.extend(history.upgrade_findings);
-        self.outcome(findings, package.bundles.len())
+        self.result(findings, history.upgrade_findings, package.bundles.len())
     }
 
     /// What the next release brings, or its hub would hold against it. `package` already holds the release.
@@ -178,17 +178,18 @@ impl<'a> Checker<'a> {
             &rules::Sizes::default(),
         );
         findings.extend(rules::left_out_findings(left_out));
-        let mut verdicts = Vec::new();
-        if let Some((name, package)) = hub {
-            let previous = package.bundles.iter().take_while(|earlier| !earlier.is_next_release).last();
-            previous.into_iter().for_each(|previous| rules::excuse_inherited(&mut findings, previous));
-            let history = History::new(package, self);
-            findings.extend(rules::check_package(&history));
-            verdicts.extend(Verdict::new(name, &history));
-            findings.extend(history.upgrade_findings);
-            findings.iter_mut().for_each(|finding| finding.hubs.push(name.to_owned()));
+        let Some((name, package)) = hub else { return self.result(findings, Vec::new(), 1) };
+        if let Some(previous) = package.bundles.iter().take_while(|earlier| !earlier.is_next_release).last() {
+            rules::excuse_inherited(&mut findings, previous);
         }
-        CheckResult { verdicts, ..self.outcome(findings, 1) }
+        let history = History::new(package, self);
+        findings.extend(rules::check_package(&history));
+        let verdicts = Vec::from_iter(Verdict::new(name, &history));
+        let mut result = CheckResult { verdicts, ..self.result(findings, history.upgrade_findings, 1) };
+        for finding in result.findings.iter_mut().chain(&mut result.waived) {
+            finding.hubs.push(name.to_owned());
+        }
+        result
     }
 
     /// The package's graph, with the upgrades that fail.
@@ -196,14 +197,20 @@ impl<'a> Checker<'a> {
         History::new(package, self).view(hub)
     }
 
-    fn is_waived(self, finding: &Finding) -> bool {
-        self.waivers.iter().any(|waiver| {
-            waiver.rule == finding.rule && waiver.matching.as_ref().is_none_or(|text| finding.message.contains(text))
-        })
+    /// Decided once for each finding. The verdict, the graph and the exit code all follow it.
+    fn waive(self, finding: &mut Finding) {
+        finding.waiver = self.waivers.iter().position(|waiver| {
+            waiver.rule == finding.rule
+                && waiver.matching.as_ref().is_none_or(|text| finding.message.to_string().contains(text))
+        });
     }
 
-    fn outcome(self, findings: Vec<Finding>, bundles: usize) -> CheckResult {
-        let (waived, findings) = findings.into_iter().partition(|finding| self.is_waived(finding));
+    /// `History` has applied the waivers to `of_upgrades` already.
+    fn result(self, mut findings: Vec<Finding>, of_upgrades: Vec<Finding>, bundles: usize) -> CheckResult {
+        for finding in &mut findings {
+            self.waive(finding);
+        }
+        let (waived, findings) = findings.into_iter().chain(of_upgrades).partition(|finding| finding.waiver.is_some());
         CheckResult { findings, waived, verdicts: Vec::new(), bundles }
     }
 }

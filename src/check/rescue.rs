@@ -64,9 +64,7 @@ fn plan(history: &History, with_release: &Channel, hub: Option<&str>, bad: &Vers
     let obstacles: Vec<Vec<&str>> = channel
         .entries
         .par_iter()
-        .map(|entry| {
-            package.position(entry.name).map(|from| history.stopping(&history.judge(from, target))).unwrap_or_default()
-        })
+        .map(|entry| package.position(entry.name).map(|from| history.would_stop(from, target)).unwrap_or_default())
         .collect();
     let is_unsafe = |channel: &Channel, edge: Edge| {
         edge.to == bad_at

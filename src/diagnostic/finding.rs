@@ -1,6 +1,9 @@
+use std::fmt;
+
+use semver::Version;
 use serde::Serialize;
 
-use super::Location;
+use super::{Location, count, listed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::IntoStaticStr, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -20,7 +23,9 @@ pub struct Finding {
     pub severity: Severity,
     #[serde(flatten)]
     pub location: Location,
-    pub message: String,
+    #[serde(skip)]
+    pub subject: Subject,
+    pub message: Message,
     pub help: String,
     /// The other side, for a fault that lies between two files.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -28,6 +33,70 @@ pub struct Finding {
     /// The hubs whose rendering has the fault, when the next release is checked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hubs: Vec<String>,
+    /// The position in `check.waive` of the waiver that accepts it.
+    #[serde(skip)]
+    pub waiver: Option<usize>,
+}
+
+/// What a finding is about, in terms that stay the same from one release to the next.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Subject {
+    /// `Kind/name`, or the kind alone for the CSV, whose name holds the version.
+    pub object: Option<String>,
+    /// The path within the object, or else within the file.
+    pub field: Option<String>,
+}
+
+/// What is wrong and for whom. It becomes a sentence only when it is printed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Message {
+    pub detail: String,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Bundle,
+    Upgrade {
+        from: Vec<Version>,
+        to: Version,
+        /// Older versions whose way leads through this upgrade.
+        also_blocks: Vec<Version>,
+    },
+    Channels {
+        names: Vec<String>,
+        /// Such as `v4.12-v4.16`; none where the package as a whole has the fault.
+        openshift: Option<String>,
+    },
+}
+
+impl fmt::Display for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.scope {
+            Scope::Bundle => f.write_str(&self.detail),
+            Scope::Upgrade { from, to, also_blocks } => {
+                write!(f, "upgrading from {} to {to}: {}", listed(from), self.detail)?;
+                if !also_blocks.is_empty() {
+                    let older = count(also_blocks.len(), "older version");
+                    write!(f, ". It also stops the {older} on the way there: {}", listed(also_blocks))?;
+                }
+                Ok(())
+            }
+            Scope::Channels { names, openshift } => {
+                write!(f, "in {} {}", if names.len() == 1 { "channel" } else { "channels" }, listed(names))?;
+                if let Some(span) = openshift {
+                    write!(f, " on OpenShift {span}")?;
+                }
+                write!(f, ", {}", self.detail)
+            }
+        }
+    }
+}
+
+impl Serialize for Message {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -38,6 +107,16 @@ pub struct Related {
 }
 
 impl Finding {
+    /// Whether both tell of one fault, maybe in different releases.
+    pub fn is_same_fault(&self, other: &Self) -> bool {
+        self.rule == other.rule && self.subject == other.subject && self.message.detail == other.message.detail
+    }
+
+    /// Whether it keeps a release from going out.
+    pub fn is_blocking(&self) -> bool {
+        self.severity == Severity::Error && self.waiver.is_none()
+    }
+
     pub fn help(&mut self, help: impl Into<String>) -> &mut Self {
         self.help = help.into();
         self

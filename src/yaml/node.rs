@@ -211,6 +211,15 @@ impl<'a> Node<'a> {
         path
     }
 
+    /// The nodes on the way here, from the document's root to this one.
+    pub fn lineage(self) -> Vec<Self> {
+        let mut nodes = vec![self.root()];
+        for segment in self.path().0 {
+            nodes.push(nodes[nodes.len() - 1].walk(&[segment]));
+        }
+        nodes
+    }
+
     pub fn span(self) -> Span {
         self.index.map_or(0..0, |index| self.document.slot(index).extent.span())
     }

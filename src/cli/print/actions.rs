@@ -73,7 +73,7 @@ pub fn check_summary(result: &CheckResult) -> String {
             finding.severity,
             finding.rule,
             markdown(&finding.location.to_string()),
-            markdown(&finding.message)
+            markdown(&finding.message.to_string())
         )
     });
     let verdicts =

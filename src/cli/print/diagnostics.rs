@@ -58,7 +58,12 @@ pub(super) fn each_finding(findings: &[Finding]) -> String {
         Verbosity::Verbose => Severity::Note,
     };
     let brief = |finding: &Finding| {
-        format!("note[{}]: {}: {}\n", finding.rule, finding.location, finding.message.replace(char::is_control, " "))
+        format!(
+            "note[{}]: {}: {}\n",
+            finding.rule,
+            finding.location,
+            finding.message.to_string().replace(char::is_control, " ")
+        )
     };
     let mut sorted: Vec<_> =
         findings.iter().filter(|finding| finding.severity >= least || least == Severity::Warning).collect();
@@ -87,7 +92,7 @@ fn in_full(finding: &Finding) -> String {
     let related =
         finding.related.iter().map(|related| place(&related.location, AnnotationKind::Context, Some(&related.message)));
     let hubs = (!finding.hubs.is_empty()).then(|| Level::NOTE.message(format!("in {}", listed(&finding.hubs))));
-    let group = level.primary_title(&finding.message).id(finding.rule).element(place(
+    let group = level.primary_title(finding.message.to_string()).id(finding.rule).element(place(
         &finding.location,
         AnnotationKind::Primary,
         None,

@@ -88,9 +88,12 @@ fn check_example(example: Object, crd: Crd, schema: Node, report: &mut Findings)
 /// Makes a warning of each refused example that `previous` has published already.
 pub fn excuse_inherited(findings: &mut [Finding], previous: &Bundle) {
     let mut inherited = Findings::default();
-    previous.csv().into_iter().for_each(|csv| check(previous, csv, &mut inherited));
-    let is_inherited = |finding: &&mut Finding| {
-        finding.rule == INVALID_EXAMPLE.name && inherited.0.iter().any(|old| old.message == finding.message)
-    };
-    findings.iter_mut().filter(is_inherited).for_each(|finding| finding.severity = Severity::Warning);
+    if let Some(csv) = previous.csv() {
+        check(previous, csv, &mut inherited);
+    }
+    for finding in findings {
+        if finding.rule == INVALID_EXAMPLE.name && inherited.0.iter().any(|old| old.is_same_fault(finding)) {
+            finding.severity = Severity::Warning;
+        }
+    }
 }

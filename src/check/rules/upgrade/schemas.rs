@@ -42,7 +42,7 @@ pub fn check(pair: &BundlePair, old: Crd, new: Crd, report: &mut Findings) {
                 report.add(rule, change.new, format!("in {}, `{}` {}", new.gvk(now), change.field, change.what));
             finding.related(change.old.location(), "before");
             if let Some((_, example)) = failures.iter().find(|(constraint, _)| is_cause(change, constraint)) {
-                finding.message += &format!("; the published example `{example}` no longer passes OLM's check");
+                finding.message.detail += &format!("; the published example `{example}` no longer passes OLM's check");
                 finding.severity(Severity::Error);
             }
         }
