@@ -28,6 +28,7 @@ mod submit;
 #[cfg(test)]
 mod testing;
 mod version;
+mod wait;
 mod yaml;
 
 pub use cli::run;

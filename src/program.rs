@@ -1,64 +1,142 @@
 //! Running other programs. Arguments go to them as they are: no shell is involved.
 
 use std::ffi::OsStr;
-use std::io::{ErrorKind, Write};
+use std::fs::File;
+use std::io;
 use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::diagnostic::Problem;
 use crate::progress;
+use crate::retry::Transient;
 
 /// Lines of a failed program's stderr that its error shows.
 const STDERR_LINES: usize = 15;
+const DEFAULT_SILENCE: Duration = Duration::from_secs(300);
 
 pub fn is_installed(name: &str) -> bool {
     which::which(name).is_ok()
 }
 
-/// Runs a program to its end, whatever its exit code.
-pub fn output(command: &mut Command, input: &[u8]) -> Result<Output, Problem> {
-    let name = command.get_program().to_string_lossy().into_owned();
-    progress::detail(format_args!(
-        "{name} {}",
-        command.get_args().map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ")
-    ));
-    let failed = |error: std::io::Error| match error.kind() {
-        ErrorKind::NotFound => {
-            Problem::outside(format!("`{name}` is not installed")).help(format!("install {name}, and put it on PATH"))
-        }
-        _ => Problem::outside(format!("cannot run `{name}`: {error}")),
-    };
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(failed)?;
-    let stdin = child.stdin.take();
-    std::thread::scope(|scope| {
-        // A program that stops reading early says why through its exit code.
-        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
-        child.wait_with_output().map_err(failed)
-    })
+/// One run of a program. It is killed when its future is dropped.
+pub struct Program<'a> {
+    command: Command,
+    input: &'a [u8],
+    silence: Duration,
 }
 
-/// Runs a program that must succeed, and returns what it printed.
-pub fn run(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, Problem> {
-    let output = output(command, input)?;
-    if output.status.success() {
-        return Ok(output.stdout);
+impl<'a> Program<'a> {
+    pub fn new(mut command: Command) -> Self {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self { command, input: &[], silence: DEFAULT_SILENCE }
     }
-    let verb = command
-        .get_args()
-        .map(OsStr::to_string_lossy)
-        .find(|argument| argument.chars().all(|c| c.is_ascii_lowercase() || c == '-') && !argument.starts_with('-'));
-    let name = command.get_program().to_string_lossy();
-    Err(Problem::outside(format!("`{name} {}` failed: {}", verb.unwrap_or_default(), complaint(&output))))
+
+    pub fn named<S: AsRef<OsStr>>(name: &str, arguments: impl IntoIterator<Item = S>) -> Self {
+        let mut command = Command::new(name);
+        command.args(arguments);
+        Self::new(command)
+    }
+
+    pub fn input(self, input: &'a [u8]) -> Self {
+        Self { input, ..self }
+    }
+
+    /// Gives it a locked file as its input, so that the lock lasts even if the program outlives olmship.
+    pub fn holding(mut self, lock: File) -> Self {
+        self.command.stdin(lock);
+        self
+    }
+
+    /// How long it may print nothing before it counts as stalled.
+    pub fn silent_for(self, silence: Duration) -> Self {
+        Self { silence, ..self }
+    }
+
+    /// Such as `git fetch`.
+    fn title(&self) -> String {
+        let is_verb = |word: &&str| !word.starts_with('-') && word.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+        let verb = self.command.get_args().filter_map(OsStr::to_str).find(is_verb).unwrap_or_default();
+        format!("{} {verb}", self.command.get_program().display()).trim_end().to_owned()
+    }
+
+    /// Runs it to its end, whatever its exit code.
+    pub async fn output(self) -> Result<Output> {
+        let (name, title) = (self.command.get_program().display().to_string(), self.title());
+        let arguments: Vec<_> = self.command.get_args().map(OsStr::to_string_lossy).collect();
+        progress::detail(format_args!("{name} {}", arguments.join(" ")));
+        let mut child = tokio::process::Command::from(self.command).kill_on_drop(true).spawn().map_err(|error| {
+            if error.kind() == io::ErrorKind::NotFound {
+                Problem::outside(format!("`{name}` is not installed"))
+                    .help(format!("install {name}, and put it on PATH"))
+            } else {
+                Problem::outside(format!("cannot run `{name}`: {error}"))
+            }
+        })?;
+        let stdin = child.stdin.take();
+        let mut feed = std::pin::pin!(async move {
+            if let Some(mut stdin) = stdin {
+                // A program that stops reading early says why through its exit code.
+                _ = stdin.write_all(self.input).await;
+            }
+        });
+        let Some((mut out, mut err)) = child.stdout.take().zip(child.stderr.take()) else {
+            bail!("`{name}` has no pipes")
+        };
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let (mut is_feeding, mut has_out, mut has_err) = (true, true, true);
+        loop {
+            tokio::select! {
+                () = &mut feed, if is_feeding => is_feeding = false,
+                read = out.read_buf(&mut stdout), if has_out => has_out = read? > 0,
+                read = err.read_buf(&mut stderr), if has_err => has_err = read? > 0,
+                status = child.wait(), if !has_out && !has_err => return Ok(Output { status: status?, stdout, stderr }),
+                () = tokio::time::sleep(self.silence) => bail!(Transient::stall(format_args!("`{title}`"), self.silence)),
+            }
+        }
+    }
+
+    /// Runs a program that must succeed, and returns what it printed.
+    pub async fn stdout(self) -> Result<Vec<u8>> {
+        let title = self.title();
+        let output = self.output().await?;
+        if !output.status.success() {
+            bail!(Problem::outside(format!("`{title}` failed: {}", complaint(&output))));
+        }
+        Ok(output.stdout)
+    }
+
+    pub async fn text(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.stdout().await?).trim_end().to_owned())
+    }
 }
 
 /// The last lines of what a failed program said.
 pub fn complaint(output: &Output) -> String {
     let said =
         String::from_utf8_lossy(if output.stderr.trim_ascii().is_empty() { &output.stdout } else { &output.stderr });
-    let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+    // A progress meter draws over its own line.
+    let is_meter = |line: &str| line.contains("% (") || line.trim_end().ends_with(", done.");
+    let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty() && !is_meter(line)).collect();
     if lines.is_empty() {
         output.status.to_string()
     } else {
         lines[lines.len().saturating_sub(STDERR_LINES)..].join("\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wait::blocking;
+
+    #[test]
+    fn only_silence_counts_as_a_stall() {
+        let run =
+            |script: &str| blocking(Program::named("sh", ["-c", script]).silent_for(Duration::from_secs(2)).text());
+        assert_eq!(run("for n in $(seq 25); do echo $n >&2; sleep 0.1; done; echo done").unwrap(), "done");
+        assert_eq!(run("exec sleep 600").unwrap_err().to_string(), "`sh` made no progress for 2 s");
     }
 }

@@ -1,8 +1,9 @@
 //! What olmship says on stderr while it works.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
@@ -44,6 +45,18 @@ pub fn status(verb: &str, message: impl Display) {
 
 pub fn warn(message: impl Display) {
     line(Verbosity::Normal, AnsiColor::Yellow.on_default().bold(), "Warning", message);
+}
+
+/// For a cause that each hub, or each rendering, would meet again.
+pub fn warn_once(message: impl Display) {
+    if is_new(&message) {
+        warn(message);
+    }
+}
+
+fn is_new(message: &impl Display) -> bool {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(message.to_string())
 }
 
 /// A line that only `-v` shows.

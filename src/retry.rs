@@ -8,6 +8,8 @@ use http::HeaderMap;
 use crate::progress;
 
 const ATTEMPTS: u32 = 6;
+/// Each of these has cost a whole timeout.
+const STALLED_ATTEMPTS: u32 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 /// A server that asks for more patience than this gets a rerun instead.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
@@ -19,11 +21,16 @@ pub struct Transient {
     pub message: String,
     /// How long the server asked to be left alone.
     pub pause: Option<Duration>,
+    pub is_stall: bool,
 }
 
 impl Transient {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), pause: None }
+        Self { message: message.into(), pause: None, is_stall: false }
+    }
+
+    pub fn stall(who: impl std::fmt::Display, timeout: Duration) -> Self {
+        Self { is_stall: true, ..Self::new(format!("{who} made no progress for {} s", timeout.as_secs())) }
     }
 
     /// For an error of the connection. Only its innermost cause is kept: the outer ones repeat the
@@ -34,7 +41,10 @@ impl Transient {
             .map(ToString::to_string)
             .unwrap_or_default();
         let message = format!("cannot reach {host}: {cause}");
-        if cause.contains("certificate") { anyhow::anyhow!(message) } else { Self::new(message).into() }
+        if cause.contains("certificate") {
+            return anyhow::anyhow!(message);
+        }
+        Self { is_stall: cause.contains("timed out") || cause.contains("deadline"), ..Self::new(message) }.into()
     }
 }
 
@@ -57,7 +67,7 @@ pub fn until(moment: jiff::Timestamp) -> Duration {
 
 /// Calls `attempt` until it succeeds or fails for good. It must be safe to repeat.
 pub async fn retry<T>(mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-    let mut number = 1;
+    let (mut number, mut stalls) = (1, 0);
     loop {
         let error = match attempt().await {
             Ok(value) => return Ok(value),
@@ -69,12 +79,13 @@ pub async fn retry<T>(mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> 
             return Err(anyhow::anyhow!("{transient}"))
                 .with_context(|| format!("the server asks for a pause of {} minutes", pause.as_secs().div_ceil(60)));
         }
-        if number == ATTEMPTS {
+        stalls += u32::from(transient.is_stall);
+        if number == ATTEMPTS || stalls == STALLED_ATTEMPTS {
             // No longer transient, so that an outer loop does not start over.
-            anyhow::bail!("{error:#} (tried {ATTEMPTS} times)");
+            anyhow::bail!("{error:#} (tried {number} times)");
         }
         let notice = format!("{transient}; trying again in {pause:.1?}");
-        if pause > Duration::from_secs(3) {
+        if transient.is_stall || pause > Duration::from_secs(3) {
             progress::warn(notice)
         } else {
             progress::detail(notice)

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, bail};
 
 use super::{Bump, history, version_files};
 use crate::diagnostic::Problem;
+use crate::program::Program;
 use crate::render::{BUNDLE_FOLDER, TEMPLATES_FOLDER};
-use crate::{files, program, progress};
+use crate::{files, progress, wait};
 
 pub struct Record<'a> {
     bump: &'a Bump,
@@ -78,8 +79,9 @@ impl<'a> Record<'a> {
         Ok(())
     }
 
-    fn git<'s>(&self, arguments: impl IntoIterator<Item = &'s str>) -> Result<String, Problem> {
-        let output = program::run(Command::new("git").args(arguments).current_dir(self.bump.project.root()), b"")?;
-        Ok(String::from_utf8_lossy(&output).into_owned())
+    fn git<'s>(&self, arguments: impl IntoIterator<Item = &'s str>) -> Result<String> {
+        let mut command = Command::new("git");
+        command.args(arguments).current_dir(self.bump.project.root());
+        wait::blocking(Program::new(command).text())
     }
 }

@@ -92,6 +92,7 @@ pub fn run() -> ExitCode {
         print::errors(&errors);
         Exit::after(&errors, false)
     });
+    crate::files::remove_scratch();
     match exit {
         Exit::Success => ExitCode::SUCCESS,
         Exit::Failure(kind) => ExitCode::from(kind as u8),

@@ -1,15 +1,25 @@
 //! The file system: reading within limits, and writing all or nothing.
 
 mod read;
+mod scratch;
 mod write;
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 pub use read::{MAX_FILE_BYTES, decode, encode_like, list, read_bytes, read_stdin, read_text, subfolders};
+pub use scratch::{remove_scratch, scratch_folder, scratch_root};
 pub use write::{read_folder, replace_folder, write_together};
 
 /// Files by their path below some folder, with `/` between the parts.
 pub type FileSet = BTreeMap<String, Vec<u8>>;
+
+/// Where olmship keeps what it can make again.
+pub fn cache_folder() -> Option<PathBuf> {
+    let from = |variable| std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let shared = from("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    from("OLMSHIP_CACHE").or(shared.map(|shared| shared.join("olmship")))
+}
 
 /// Whether a name from outside stays below the folder that it is joined to.
 pub fn stays_inside(name: &str) -> bool {
@@ -28,14 +38,14 @@ pub fn is_hidden(name: &str) -> bool {
 }
 
 /// A folder's own name, also when it is given as `.`.
-pub fn folder_name(folder: &std::path::Path) -> String {
+pub fn folder_name(folder: &Path) -> String {
     let name =
         folder.file_name().map(ToOwned::to_owned).or_else(|| Some(folder.canonicalize().ok()?.file_name()?.to_owned()));
     name.unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// The way from the folder `from` to `path`, both counted from the same place, with `/` between the parts.
-pub fn relative(path: &std::path::Path, from: &std::path::Path) -> String {
+pub fn relative(path: &Path, from: &Path) -> String {
     let shared = path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
     let down = path.components().skip(shared).map(|part| part.as_os_str().to_string_lossy());
     let parts: Vec<_> = from.components().skip(shared).map(|_| "..".into()).chain(down).collect();

@@ -72,16 +72,10 @@ impl Hub {
             }),
             Repository::Git { url } => {
                 progress::status("Fetching", format_args!("{package} from {url}"));
-                let fetch = async || {
-                    let mirror = Mirror::open(url, self.git_login())?;
-                    let commit = mirror.fetch_from(url, self.branch())?;
-                    let files = mirror.package_files(&commit, package)?;
-                    anyhow::Ok(Snapshot {
-                        package: Package::from_files(Path::new(&self.name), package, files, self.profile),
-                        commit: Some(commit),
-                    })
-                };
-                retry(fetch).await.with_context(|| format!("cannot read hub `{}`", self.name))
+                let fetch = async || Mirror::open(url, self.git_login()).await?.read(self.branch(), package).await;
+                let (commit, files) = retry(fetch).await.with_context(|| format!("cannot read hub `{}`", self.name))?;
+                let package = Package::from_files(Path::new(&self.name), package, files, self.profile);
+                Ok(Snapshot { package, commit: Some(commit) })
             }
         }
     }

@@ -72,7 +72,7 @@ pub fn of_files(files: FileSet) -> Result<(Blob, String)> {
 
 /// A layer of any size, kept in a temporary file.
 pub fn on_disk(write_tar: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(Blob, String)> {
-    let folder = Arc::new(tempfile::tempdir()?);
+    let folder = Arc::new(crate::files::scratch_folder()?);
     let path = folder.path().join("layer");
     let (mut file, descriptor, diff_id) = compress(BufWriter::new(File::create(&path)?), write_tar)?;
     file.flush()?;

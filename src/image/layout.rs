@@ -32,7 +32,7 @@ pub async fn write_layout(
         ("oci-layout".to_owned(), br#"{"imageLayoutVersion":"1.0.0"}"#.to_vec()),
         ("index.json".to_owned(), format!("{index:#}\n").into()),
     ]);
-    let downloads = tempfile::tempdir()?;
+    let downloads = files::scratch_folder()?;
     let mut large = std::collections::BTreeMap::new();
     for image in images.iter().flat_map(|(_, image)| image.children.iter().chain([*image])) {
         small.insert(image.descriptor.layout_path(), image.manifest.to_vec());

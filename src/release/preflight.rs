@@ -76,7 +76,9 @@ pub(super) async fn run<'a>(
             Err(error) if Problem::within(&error).is_some() => missing.0.push(error),
             connected => access.submitters.push((&hub.name, connected.map_err(|error| format!("{error:#}")))),
         }
-        access.identity = access.identity.or_else(|| missing.note(Identity::of(project)));
+        if access.identity.is_none() {
+            access.identity = missing.note(Identity::of(project).await);
+        }
     }
     refuse(missing.0)?;
     let needs = [

@@ -12,8 +12,9 @@ use super::template::Templates;
 use crate::bundle::Object;
 use crate::config::{ManifestSource, Project};
 use crate::diagnostic::{Location, Problem};
+use crate::program::{self, Program};
 use crate::yaml::{Document, Origin};
-use crate::{files, program, progress};
+use crate::{files, progress, wait};
 
 /// The namespace that Helm renders into. OLM chooses the real one.
 const HELM_NAMESPACE: &str = "placeholder";
@@ -178,7 +179,7 @@ pub fn objects_only(document: Document) -> Result<Document, Problem> {
 pub fn run_source(source: &ManifestSource, package: &str) -> Result<Vec<Document>> {
     // `./` keeps a name from being read as a flag, a URL or a chart repository.
     let local = |path: &Path| Path::new(".").join(path);
-    let (mut command, folder) = match source {
+    let (command, folder) = match source {
         ManifestSource::Path(path) => return Ok(read_objects(path, files::read_text)?),
         ManifestSource::Kustomize(folder) => {
             let (name, verb) = if program::is_installed("kustomize") || !program::is_installed("kubectl") {
@@ -199,7 +200,8 @@ pub fn run_source(source: &ManifestSource, package: &str) -> Result<Vec<Document
         }
     };
     let label = PathBuf::from(format!("{} ({} output)", folder.display(), command.get_program().display()));
-    let output = program::run(&mut command, b"").with_context(|| format!("cannot render {}", folder.display()))?;
+    let output = wait::blocking(Program::new(command).stdout())
+        .with_context(|| format!("cannot render {}", folder.display()))?;
     if output.len() as u64 > files::MAX_FILE_BYTES {
         bail!(
             Problem::input(format!("the output is larger than the limit of {} MiB", files::MAX_FILE_BYTES >> 20))

@@ -16,6 +16,7 @@ use crate::secret::Secret;
 use crate::{http_client, progress};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
+const MOST_PAGES: usize = 1000;
 /// What GitHub asks for after a secondary rate limit that names no time.
 const SECONDARY_LIMIT_PAUSE: Duration = Duration::from_secs(60);
 
@@ -161,10 +162,8 @@ impl Forge {
         let answer = exchange.await.map_err(|error| Transient::of_connection(&self.host, &error))?;
         let pause = answer.rate_limit();
         if pause.is_some() || is_transient(answer.status) {
-            bail!(Transient {
-                message: format!("{} answered {} {}", answer.request, answer.status, answer.message()),
-                pause: pause.or(retry_after(&answer.headers))
-            });
+            let message = format!("{} answered {} {}", answer.request, answer.status, answer.message());
+            bail!(Transient { pause: pause.or(retry_after(&answer.headers)), ..Transient::new(message) });
         }
         Ok(answer)
     }
@@ -188,7 +187,7 @@ impl Forge {
     /// Every page of a list. `within` points at the items where a page wraps them in an object.
     pub async fn list(&self, path: &str, within: &str) -> Result<Vec<Value>> {
         let mut items = Vec::new();
-        for page in 1.. {
+        for page in 1..=MOST_PAGES {
             // GitHub reads `per_page`, and Gitea `limit`.
             let answer = self
                 .read(&format!("{path}{}per_page=100&limit=50&page={page}", if path.contains('?') { '&' } else { '?' }))
@@ -199,10 +198,10 @@ impl Forge {
             let is_last = !has_more || found.is_empty();
             items.extend(found);
             if is_last {
-                break;
+                return Ok(items);
             }
         }
-        Ok(items)
+        bail!("{} lists more than {MOST_PAGES} pages of {path}", self.host)
     }
 
     /// Sent once: it may have worked although no answer came, so the caller looks before it tries again.

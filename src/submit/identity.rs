@@ -1,8 +1,10 @@
 use std::process::Command;
 
+use anyhow::Result;
+
 use crate::config::Project;
 use crate::diagnostic::Problem;
-use crate::program;
+use crate::program::Program;
 
 const SIGNING_SETTINGS: &str = r"^(commit\.gpgsign|user\.signingkey|gpg\..*)$";
 
@@ -16,13 +18,15 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of(project: &Project) -> Result<Self, Problem> {
-        let git = |arguments: &[&str]| {
-            let output = program::output(Command::new("git").args(arguments).current_dir(project.root()), b"")?;
-            Ok::<_, Problem>(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+    pub async fn of(project: &Project) -> Result<Self> {
+        let git = async |arguments: &[&str]| {
+            let mut command = Command::new("git");
+            command.args(arguments).current_dir(project.root());
+            let output = Program::new(command).output().await?;
+            anyhow::Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
         };
         // Without `useConfigOnly`, git makes up an address from the machine's name.
-        let ident = git(&["-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT"])?;
+        let ident = git(&["-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT"]).await?;
         let from_git =
             || ident.split_once('>')?.0.split_once(" <").map(|(name, email)| (name.to_owned(), email.to_owned()));
         let configured =
@@ -31,11 +35,12 @@ impl Identity {
             Problem::input("the hubs want a sign-off with a real name, and git knows none")
                 .help("set `submit.author`, or git's user.name and user.email")
         })?;
-        let signing = git(&["config", "--get-regexp", SIGNING_SETTINGS])?
+        let signing = git(&["config", "--get-regexp", SIGNING_SETTINGS])
+            .await?
             .lines()
             .map(|line| line.replacen(' ', "=", 1))
             .collect();
-        Ok(Self { name, email, signing, signs: git(&["config", "--type=bool", "commit.gpgsign"])? == "true" })
+        Ok(Self { name, email, signing, signs: git(&["config", "--type=bool", "commit.gpgsign"]).await? == "true" })
     }
 }
 

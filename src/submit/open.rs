@@ -107,19 +107,20 @@ impl<'a> Submitter<'a> {
         };
         let repository = fork.ensure(self.hub.branch()).await?;
         let Repository::Git { url } = &self.hub.repository else { bail!("a folder takes no pull request") };
-        let mirror = Mirror::open(url, Some(self.token.clone()))?;
+        let mirror = Mirror::open(url, Some(self.token.clone())).await?;
         let branch = Branch {
             mirror: &mirror,
             url: self.address.git_url(&repository),
             name,
             folder: format!("operators/{}", package.name),
         };
-        let tree = branch.tree(base, submission.files)?;
+        let tree = branch.tree(base, submission.files).await?;
+        let wanted = branch.package_tree(&tree).await;
         let mut has_pushed = false;
         retry(async || {
             let tip = branch.tip().await?;
             let is_to_resign = |tip: &Tip| submission.force && tip.author != submission.identity.to_string();
-            if tip.as_ref().is_some_and(|tip| tip.package_tree == branch.package_tree(&tree) && !is_to_resign(tip)) {
+            if tip.as_ref().is_some_and(|tip| tip.package_tree == wanted && !is_to_resign(tip)) {
                 return Ok(());
             }
             if tip.as_ref().is_some_and(|tip| !tip.is_olmships) && !submission.force {
@@ -131,10 +132,12 @@ impl<'a> Submitter<'a> {
             fork.sync(&repository, self.hub.branch(), base).await;
             progress::status("Pushing", format_args!("{} to {repository}", branch.name));
             has_pushed = true;
-            branch.push(
-                &branch.commit(base, &tree, &submission.text.title, submission.identity)?,
-                tip.as_ref().map(|tip| tip.commit.as_str()),
-            )
+            branch
+                .push(
+                    &branch.commit(base, &tree, &submission.text.title, submission.identity).await?,
+                    tip.as_ref().map(|tip| tip.commit.as_str()),
+                )
+                .await
         })
         .await?;
         self.ensure_pull(submission, &branch.name, has_pushed).await

@@ -1,17 +1,16 @@
 //! Where a forge's token comes from.
 
-use std::process::Command;
-
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use jsonwebtoken::EncodingKey;
 use reqwest::Url;
 use serde_json::json;
 
 use super::forge::{Address, Forge};
 use crate::diagnostic::Problem;
+use crate::http_client;
 use crate::hub::Hub;
+use crate::program::Program;
 use crate::secret::Secret;
-use crate::{http_client, program};
 
 const OWN_VARIABLE: &str = "OLMSHIP_TOKEN";
 const GITHUB_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
@@ -24,23 +23,38 @@ pub struct Login {
 
 /// The hub's own variable, a GitHub App, the usual variables, then `gh`'s login.
 pub async fn find(hub: &Hub, address: &Address) -> Result<Option<Login>> {
-    let personal = |token: Option<Secret>| token.map(|token| Login { token, app_account: None });
     if let Some(name) = &hub.config.token_env {
-        return Ok(personal(Secret::from_env(name)));
+        return from_variable(name);
     }
     if let Some((id, key)) = std::env::var("OLMSHIP_APP_ID").ok().zip(Secret::from_env("OLMSHIP_APP_PRIVATE_KEY")) {
         return app_login(hub, address, &id, &key).await.map(Some).context("cannot log in as the GitHub App");
     }
-    let from_gh = || {
-        let output =
-            program::output(Command::new("gh").args(["auth", "token", "--hostname", address.web.authority()]), b"")
-                .ok()
-                .filter(|output| output.status.success())?;
-        Some(Secret::new(String::from_utf8(output.stdout).ok()?.trim()))
-    };
-    let mut variables =
-        [OWN_VARIABLE].into_iter().chain(GITHUB_VARIABLES.into_iter().filter(|_| takes_github_token(&address.web)));
-    Ok(personal(variables.find_map(Secret::from_env).or_else(from_gh)))
+    let mut variables = vec![OWN_VARIABLE];
+    if takes_github_token(&address.web) {
+        variables.extend(GITHUB_VARIABLES);
+    }
+    for name in variables {
+        if let Some(login) = from_variable(name)? {
+            return Ok(Some(login));
+        }
+    }
+    match Program::named("gh", ["auth", "token", "--hostname", address.web.authority()]).text().await {
+        Ok(token) if !token.is_empty() => personal(Secret::new(token), "the token of `gh auth token`").map(Some),
+        _ => Ok(None),
+    }
+}
+
+fn from_variable(name: &str) -> Result<Option<Login>> {
+    Secret::from_env(name).map(|token| personal(token, &format!("the token in {name}"))).transpose()
+}
+
+/// Anything but printable ASCII cannot stand in an HTTP header.
+fn personal(token: Secret, origin: &str) -> Result<Login> {
+    if !token.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
+        let problem = Problem::input(format!("{origin} holds a space, a line break or an invisible character"));
+        bail!(problem.help("copy it anew, and save it as one line"));
+    }
+    Ok(Login { token, app_account: None })
 }
 
 /// GitHub's variables are often set for other purposes, and must not reach a stranger's forge.
@@ -83,10 +97,8 @@ async fn app_login(hub: &Hub, address: &Address, id: &str, key: &Secret) -> Resu
         app.post(&format!("/app/installations/{}/access_tokens", installation["id"]), &json!({})).await?.success()
     })
     .await?;
-    Ok(Login {
-        token: Secret::new(issued["token"].as_str().context("the answer holds no token")?),
-        app_account: Some(account.to_owned()),
-    })
+    let token = Secret::new(issued["token"].as_str().context("the answer holds no token")?);
+    Ok(Login { app_account: Some(account.to_owned()), ..personal(token, "the App's token")? })
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -15,8 +16,12 @@ use crate::config::Builder;
 use crate::diagnostic::Problem;
 use crate::image::oci::{Draft, Platform};
 use crate::image::{layer, layout};
+use crate::program::{self, Program};
 use crate::reference::Reference;
-use crate::{files, http_client, program, progress};
+use crate::{files, http_client, progress};
+
+/// A compiler can work for long without a word.
+const BUILD_SILENCE: Duration = Duration::from_secs(3600);
 
 fn program_of(builder: Builder) -> &'static str {
     match builder {
@@ -35,17 +40,22 @@ pub(super) fn choose(wanted: Option<Builder>) -> Result<Builder, Problem> {
     })
 }
 
-pub(super) fn build(spec: &OperatorImageSpec) -> Result<Vec<Draft>> {
+pub(super) async fn build(spec: &OperatorImageSpec<'_>) -> Result<Vec<Draft>> {
     let builder = choose(spec.config.images.operator.builder)?;
-    let platforms: Vec<_> = spec.platforms().map(Some).collect();
-    let platforms = if platforms.is_empty() { vec![None] } else { platforms };
-    platforms.iter().map(|platform| build_one(spec, builder, platform.as_ref())).collect()
+    let mut drafts = Vec::new();
+    for platform in spec.platforms() {
+        drafts.push(build_one(spec, builder, Some(&platform)).await?);
+    }
+    if drafts.is_empty() {
+        drafts.push(build_one(spec, builder, None).await?);
+    }
+    Ok(drafts)
 }
 
-fn build_one(spec: &OperatorImageSpec, builder: Builder, platform: Option<&Platform>) -> Result<Draft> {
+async fn build_one(spec: &OperatorImageSpec<'_>, builder: Builder, platform: Option<&Platform>) -> Result<Draft> {
     let (operator, name) = (&spec.config.images.operator, program_of(builder));
     let (dockerfile, context) = context::paths(spec)?;
-    let output = tempfile::tempdir()?;
+    let output = files::scratch_folder()?;
     let id_file = output.path().join("id");
     progress::status(
         "Building",
@@ -69,22 +79,20 @@ fn build_one(spec: &OperatorImageSpec, builder: Builder, platform: Option<&Platf
         operator.build_args.iter().map(|(name, value)| format!("--build-arg={name}={}", spec.config.expand(value))),
     );
     // A buildx builder in a container keeps its result to itself unless asked.
-    command.args((builder == Builder::Docker).then_some("--load"));
-    program::run(command.arg(Path::new(".").join(context)), b"")?;
-    let id = fs::read_to_string(&id_file).with_context(|| format!("{name} did not say which image it built"))?;
     if builder == Builder::Docker {
-        program::run(
-            Command::new(name).args(["save", "--output"]).arg(output.path().join("image.tar")).arg(id.trim()),
-            b"",
-        )?;
+        command.arg("--load");
+    }
+    command.arg(Path::new(".").join(context));
+    Program::new(command).silent_for(BUILD_SILENCE).stdout().await?;
+    let id = fs::read_to_string(&id_file).with_context(|| format!("{name} did not say which image it built"))?;
+    let mut export = Command::new(name);
+    if builder == Builder::Docker {
+        export.args(["save", "--output"]).arg(output.path().join("image.tar")).arg(id.trim());
+        Program::new(export).silent_for(BUILD_SILENCE).stdout().await?;
         return read_docker_archive(output.path());
     }
-    program::run(
-        Command::new(name)
-            .args(["push", "--quiet", "--format=oci", id.trim()])
-            .arg(format!("oci:{}", output.path().display())),
-        b"",
-    )?;
+    export.args(["push", "--quiet", "--format=oci", id.trim()]).arg(format!("oci:{}", output.path().display()));
+    Program::new(export).silent_for(BUILD_SILENCE).stdout().await?;
     layout::read_layout(output)
 }
 

@@ -64,7 +64,7 @@ impl<'a> OperatorImageSpec<'a> {
 
     pub async fn build(&self, source_hash: &str, registries: &Registries) -> Result<Image> {
         let mut drafts =
-            if self.needs_builder() { builder::build(self)? } else { assemble::drafts(self, registries).await? };
+            if self.needs_builder() { builder::build(self).await? } else { assemble::drafts(self, registries).await? };
         for draft in &mut drafts {
             self.config
                 .images

@@ -113,6 +113,9 @@ impl Connection {
                         root = plain.clone();
                         return Ok(answer);
                     }
+                    Err(error) if error.downcast_ref().is_some_and(|Transient { is_stall, .. }| *is_stall) => {
+                        return Err(error);
+                    }
                     Err(error) => {
                         return ping(&root).await.map_err(|secure| {
                             if secure.is::<Transient>() || !secure.to_string().contains("certificate") {
@@ -261,7 +264,7 @@ impl Connection {
         if is_transient(status)
             || body["errors"][0]["code"].as_str().is_some_and(|code| code.starts_with("BLOB_UPLOAD_"))
         {
-            Transient { message, pause }.into()
+            Transient { pause, ..Transient::new(message) }.into()
         } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let (action, login) = (
                 if call.pushes { "push to" } else { "pull from" },
@@ -310,6 +313,6 @@ async fn watched<T>(
     let stall = async { while tokio::time::timeout(timeout, moving.notified()).await.is_ok() {} };
     tokio::select! {
         result = work => result.map_err(|error| Transient::of_connection(host, &error)),
-        () = stall => bail!(Transient::new(format!("{host} made no progress for {} s", timeout.as_secs()))),
+        () = stall => bail!(Transient::stall(host, timeout)),
     }
 }

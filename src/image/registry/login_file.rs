@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::Engine;
@@ -10,9 +9,10 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde::Deserialize;
 
 use super::login::Login;
+use crate::program::{self, Program};
 use crate::reference::DOCKER_HUB;
 use crate::secret::Secret;
-use crate::{files, program};
+use crate::{files, wait};
 
 /// The name under which `docker login` keeps Docker Hub's login.
 const DOCKER_HUB_KEY: &str = "https://index.docker.io/v1/";
@@ -111,7 +111,7 @@ fn ask(helper: &str, server: &str) -> Result<Option<Login>> {
         secret: String,
     }
     let name = format!("docker-credential-{helper}");
-    let output = program::output(Command::new(&name).arg("get"), server.as_bytes())?;
+    let output = wait::blocking(Program::named(&name, ["get"]).input(server.as_bytes()).output())?;
     if output.stdout.trim_ascii() == NO_LOGIN {
         return Ok(None);
     }

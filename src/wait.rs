@@ -1,0 +1,43 @@
+//! Waiting for another process, always with a word and a limit.
+
+use std::fmt::Display;
+use std::fs::{File, TryLockError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+use crate::diagnostic::Problem;
+use crate::progress;
+
+const LOCK_LIMIT: Duration = Duration::from_secs(600);
+/// A shorter wait is not worth a line.
+const NOTICE_AFTER: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(20);
+
+/// Locks `file` until it is closed. Where the file system has no locks, runs do not take turns.
+pub async fn lock(file: &File, guarded: impl Display) -> Result<()> {
+    let started = Instant::now();
+    let mut has_told = false;
+    while let Err(TryLockError::WouldBlock) = file.try_lock() {
+        if started.elapsed() > LOCK_LIMIT {
+            let minutes = LOCK_LIMIT.as_secs() / 60;
+            bail!(Problem::outside(format!("another olmship has been using {guarded} for {minutes} minutes")));
+        }
+        if !has_told && started.elapsed() > NOTICE_AFTER {
+            progress::status("Waiting", format_args!("for another olmship, which is using {guarded}"));
+            has_told = true;
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
+}
+
+pub fn lock_blocking(file: &File, guarded: impl Display + Send) -> Result<()> {
+    if file.try_lock().is_ok() { Ok(()) } else { blocking(lock(file, guarded)) }
+}
+
+/// For code that is not async itself, but may be called from a runtime. Runtimes do not nest, so it takes a thread.
+pub fn blocking<T: Send>(work: impl Future<Output = Result<T>> + Send) -> Result<T> {
+    let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work);
+    std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
