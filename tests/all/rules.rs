@@ -1,19 +1,12 @@
 use std::collections::BTreeSet;
 
-use base64::Engine;
 use serde_json::{Value, json};
 
 use crate::support::{CRD_TEMPLATE, CSV_TEMPLATE, Case, Sandbox, cases};
 
-/// These have tests of their own below.
-const WITHOUT_A_CASE: [&str; 3] = ["bundle/too-large", "bundle/nearly-too-large", "install/left-out-object"];
-
 fn findings(case: &Case, hub: Option<&str>) -> Vec<Value> {
-    let sandbox = Sandbox::empty();
-    let package = case.write(&sandbox, "widget", "example.com/widget:1");
-    sandbox
-        .run(&format!("check {package} --format json {}", hub.map(|hub| format!("--hub {hub}")).unwrap_or_default()))
-        .findings()
+    let (_, findings) = case.check(hub);
+    findings
 }
 
 #[test]
@@ -25,7 +18,7 @@ fn each_rule_has_docs_and_a_case() {
             "{rule}"
         );
     }
-    let tested: BTreeSet<_> = cases("rule-cases.yaml").into_keys().chain(WITHOUT_A_CASE.map(String::from)).collect();
+    let tested: BTreeSet<_> = cases("rule-cases.yaml").into_keys().collect();
     assert_eq!(rules.iter().map(|rule| rule["rule"].as_str().unwrap().to_owned()).collect::<BTreeSet<_>>(), tested);
 }
 
@@ -87,23 +80,13 @@ fn a_wrong_type_is_a_bundle_error_only_where_operator_sdk_fails() {
 
 #[test]
 fn size_counts_after_compression() {
-    let noise = |bytes: u64| {
-        base64::engine::general_purpose::STANDARD.encode(
-            (0..bytes / 8).flat_map(|n| xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()).to_le_bytes()).collect::<Vec<_>>(),
-        )
-    };
-    for (text, expected) in [
-        ("ab".repeat(1 << 20), json!([])),
-        (noise(720_000), json!(["bundle/nearly-too-large"])),
-        (noise(800_000), json!(["bundle/too-large"])),
-    ] {
-        let project = Sandbox::example();
-        project.write(
-            "bundle/manifests/map.yaml",
-            format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: map}}\ndata: {{a: {text}}}\n"),
-        );
-        assert_eq!(json!(project.run("check bundle --format json").column("findings", "rule")), expected);
-    }
+    let project = Sandbox::example();
+    let text = "ab".repeat(1 << 20);
+    project.write(
+        "bundle/manifests/map.yaml",
+        format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: map}}\ndata: {{a: {text}}}\n"),
+    );
+    assert_eq!(project.run("check bundle --format json").findings(), [] as [Value; 0]);
 }
 
 #[test]

@@ -89,6 +89,10 @@ bundle/removed-api:
   new: &old-budget {manifests/budget.yaml: {apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: budget}}}
 bundle/rule-for-removed-api:
   new: {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [policy], resources: [podsecuritypolicies], verbs: [use]}}
+bundle/too-large:
+  noise: 800000
+bundle/nearly-too-large:
+  noise: 720000
 
 hub/missing-field:
   hub: operatorhub
@@ -202,6 +206,10 @@ install/repeated-key:
   new: {manifests/map.yaml: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, name: b}\n"}
 install/unreadable-metadata:
   new: {metadata/properties.yaml: "properties: [\n"}
+install/left-out-object:
+  project:
+    job.yaml: {apiVersion: batch/v1, kind: Job, metadata: {name: migrate}}
+    olmship.yaml#/manifests: [{path: job.yaml}]
 install/invalid-skip-range:
   new: {csv#/metadata/annotations/olm.skipRange: ^1.0.0}
 install/invalid-install-mode:

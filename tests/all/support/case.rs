@@ -1,8 +1,9 @@
 //! A sound package of two or three versions, with a few things changed.
 
+use base64::Engine;
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{POD, Sandbox, repository, set};
 
@@ -20,6 +21,10 @@ pub struct Case {
     third: Option<Edits>,
     /// Edits of files outside the bundles, by their paths from the package's folder.
     package: Edits,
+    /// Bytes that do not compress, for a ConfigMap in 1.1.0.
+    noise: Option<u64>,
+    /// Edits of the example project, which is checked instead of a package: some rules need a config.
+    project: Option<Edits>,
     /// What real OLM does: the text that names the cause, if the upgrade stalls.
     pub stalls: Option<String>,
     /// The findings, each as `severity rule`.
@@ -31,6 +36,21 @@ pub fn cases(file: &str) -> IndexMap<String, Case> {
 }
 
 impl Case {
+    /// Runs `check` on the case, in a sandbox that still holds the files.
+    pub fn check(&self, hub: Option<&str>) -> (Sandbox, Vec<Value>) {
+        let (sandbox, path) = match &self.project {
+            Some(edits) => (edited_example(edits), String::new()),
+            None => {
+                let sandbox = Sandbox::empty();
+                let path = self.write(&sandbox, "widget", "example.com/widget:1");
+                (sandbox, path)
+            }
+        };
+        let hub = hub.map(|hub| format!("--hub {hub}")).unwrap_or_default();
+        let findings = sandbox.run(&format!("check {path} --format json {hub}")).findings();
+        (sandbox, findings)
+    }
+
     /// Writes the package into a hub, and returns its path. `name` keeps cases on one cluster apart.
     pub fn write(&self, sandbox: &Sandbox, name: &str, image: &str) -> String {
         let folder = format!("hub/operators/{name}");
@@ -56,11 +76,31 @@ impl Case {
             apply(&mut files, edits);
             save(&format!("{folder}/{version}"), files);
         }
-        let mut files = Edits::from([("ci.yaml".to_owned(), serde_json::json!({"updateGraph": "replaces-mode"}))]);
+        let mut files = Edits::from([("ci.yaml".to_owned(), json!({"updateGraph": "replaces-mode"}))]);
         apply(&mut files, &self.package);
+        if let Some(bytes) = self.noise {
+            files.insert("1.1.0/manifests/noise.yaml".to_owned(), noisy_config_map(bytes).into());
+        }
         save(&folder, files);
         folder
     }
+}
+
+fn edited_example(edits: &Edits) -> Sandbox {
+    let project = Sandbox::example();
+    let mut files = Edits::from([("olmship.yaml".to_owned(), project.yaml("olmship.yaml"))]);
+    apply(&mut files, edits);
+    for (file, content) in files {
+        project.write(file, yaml_serde::to_string(&content).unwrap());
+    }
+    project
+}
+
+fn noisy_config_map(bytes: u64) -> String {
+    let noise: Vec<_> =
+        (0..bytes / 8).flat_map(|n| xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()).to_le_bytes()).collect();
+    let text = base64::engine::general_purpose::STANDARD.encode(noise);
+    format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: noise}}\ndata: {{a: {text}}}\n")
 }
 
 fn apply(files: &mut Edits, edits: &Edits) {
