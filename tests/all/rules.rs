@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -29,16 +29,50 @@ fn no_rule_fires_on_a_sound_package() {
     }
 }
 
+/// One snapshot a family. `INSTA_UPDATE=always cargo test rules::` writes them anew.
 #[test]
 fn each_rule_fires_on_its_case() {
-    let fires = |(rule, case): &(String, Case)| {
-        findings(case, case.hub.as_deref())
-            .iter()
-            .any(|finding| finding["rule"] == *rule && finding["line"].as_u64() >= Some(1))
-    };
-    let silent: Vec<_> =
-        cases("rule-cases.yaml").into_iter().filter(|case| !fires(case)).map(|(rule, _)| rule).collect();
-    assert!(silent.is_empty(), "{silent:?}");
+    let mut families: BTreeMap<String, String> = BTreeMap::new();
+    for (rule, case) in cases("rule-cases.yaml") {
+        let (sandbox, mut findings) = case.check(case.hub.as_deref());
+        findings.retain(|finding| finding["rule"] == rule);
+        assert!(!findings.is_empty(), "{rule} does not fire on its case");
+        let (family, _) = rule.split_once('/').unwrap();
+        let snapshot = families.entry(family.to_owned()).or_default();
+        for finding in &findings {
+            snapshot.push_str(&show_finding(&sandbox, finding));
+        }
+    }
+    for (family, snapshot) in families {
+        insta::assert_snapshot!(family, snapshot);
+    }
+}
+
+fn show_finding(sandbox: &Sandbox, finding: &Value) -> String {
+    let text = |field: &str| finding[field].as_str().unwrap();
+    let mut shown = format!("{}[{}]: {}\n", text("severity"), text("rule"), text("message"));
+    shown += &show_place(sandbox, finding);
+    if let Some(related) = finding.get("related") {
+        shown += &format!("  related: {}\n", related["message"].as_str().unwrap());
+        shown += &show_place(sandbox, related);
+    }
+    shown + &format!("  help: {}\n\n", text("help"))
+}
+
+/// The files are generated, so a reader can judge a place only by its line. `»` marks the column.
+fn show_place(sandbox: &Sandbox, place: &Value) -> String {
+    let file = place["file"].as_str().unwrap();
+    let line = place["line"].as_u64().unwrap() as usize;
+    let column = place["column"].as_u64().unwrap() as usize;
+    let mut shown = format!("  at {}:{line}:{column}\n", file.trim_start_matches("hub/operators/widget/"));
+    // A finding may name a folder, or a file that is missing.
+    let source = std::fs::read_to_string(sandbox.path(file)).unwrap_or_default();
+    if let Some(text) = source.lines().nth(line - 1) {
+        let before: String = text.chars().take(column - 1).collect();
+        let after: String = text.chars().skip(column - 1).take(80).collect();
+        shown += &format!("     {}»{}\n", before.trim_start(), after.trim_end());
+    }
+    shown
 }
 
 #[test]
