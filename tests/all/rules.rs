@@ -76,6 +76,22 @@ fn show_place(sandbox: &Sandbox, place: &Value) -> String {
 }
 
 #[test]
+fn no_rule_fires_on_its_near_miss() {
+    let mut fired = Vec::new();
+    for (rule, case) in cases("rule-cases.yaml") {
+        let near_miss = case.near_miss.unwrap_or_default();
+        assert!(*near_miss != Case::default(), "{rule} needs a near miss that changes something");
+        let hub = near_miss.hub.as_deref().or(case.hub.as_deref());
+        for finding in findings(&near_miss, hub) {
+            if finding["rule"] == rule {
+                fired.push(finding);
+            }
+        }
+    }
+    assert!(fired.is_empty(), "{fired:#?}");
+}
+
+#[test]
 fn upgrades_get_the_verdict_of_real_olm() {
     for (name, case) in cases("upgrade-cases.yaml") {
         let found: BTreeSet<_> = findings(&case, None)

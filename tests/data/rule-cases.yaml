@@ -1,161 +1,248 @@
-# For each rule, a change to widget.yaml that makes it fire. tests/all/support/case.rs has the format.
+# For each rule, a change to widget.yaml that makes it fire, and a near miss: the closest change on which it must not.
+# tests/all/support/case.rs has the format, and tests/all/snapshots/ the findings.
 bundle/unreadable-file:
   new: {manifests/broken.yaml: "a: [\n"}
+  near_miss: {new: {manifests/map.json: '{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "map"}}'}}
 bundle/stray-file:
   new: {manifests/.hidden: "a: 1\n"}
+  near_miss: {new: {metadata/.hidden: "a: 1\n"}}
 bundle/missing-csv:
   new: {csv: null}
+  near_miss: {new: {manifests/operator.yaml: =manifests/NAME.clusterserviceversion.yaml, csv: null}}
 bundle/multiple-csvs:
   new: {manifests/second.yaml: =manifests/NAME.clusterserviceversion.yaml}
+  near_miss: {new: {second.yaml: =manifests/NAME.clusterserviceversion.yaml}}
 bundle/invalid-annotations:
   new: {annotations#/operators.operatorframework.io.bundle.mediatype.v1: null}
+  near_miss: {new: {annotations#/operators.operatorframework.io.bundle.channel.default.v1: null}}
 bundle/invalid-dependency:
   new: {metadata/dependencies.yaml: {dependencies: [{type: olm.package, value: {packageName: other}}]}}
+  near_miss: {new: {metadata/dependencies.yaml: {dependencies: [{type: olm.package, value: {packageName: other, version: 1.0.0}}]}}}
 bundle/unconventional-channel:
   new: {annotations#/operators.operatorframework.io.bundle.channels.v1: "stable,alpha"}
+  near_miss: {new: {annotations#/operators.operatorframework.io.bundle.channels.v1: "stable,candidate-v1"}}
 bundle/unsupported-kind:
   new: {manifests/job.yaml: {apiVersion: batch/v1, kind: Job, metadata: {name: once}}}
+  near_miss: {new: {manifests/secret.yaml: {apiVersion: v1, kind: Secret, metadata: {name: once}}}}
 bundle/undecodable-field:
   new: {csv#/spec/keywords: widget}
+  near_miss: {new: {csv#/spec/keywords: []}}
 bundle/namespace-on-object:
   new: {manifests/map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: map, namespace: default}}}
+  near_miss: {new: {csv#/metadata/namespace: default}}
 bundle/invalid-metadata:
   new: {manifests/map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: map, labels: {a: "b c"}}}}
+  near_miss: {new: {manifests/map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: map, labels: {a: b_c}, annotations: {a: "b c"}}}}}
 bundle/account-also-a-manifest:
   new: {manifests/account.yaml: {apiVersion: v1, kind: ServiceAccount, metadata: {name: NAME}}}
+  near_miss: {new: {manifests/account.yaml: {apiVersion: v1, kind: ServiceAccount, metadata: {name: NAME-agent}}}}
 bundle/invalid-csv-name:
   new: {csv#/metadata/name: NAME.v1.1.0+build}
+  near_miss: {new: {csv#/metadata/name: NAME.v1.1.0-build}}
 bundle/unconventional-csv-name:
   new: {csv#/metadata/name: NAME-new}
+  near_miss: {new: {csv#/metadata/name: NAME-new.v1.1.0}}
 bundle/missing-field:
   new: {csv#/spec/displayName: null}
+  near_miss: {new: {csv#/spec/description: null}}
 bundle/no-install-mode:
   new: {csv#/spec/installModes: []}
+  near_miss: {new: {csv#/spec/installModes: [{type: OwnNamespace, supported: true}]}}
 bundle/conversion-needs-all-namespaces:
   new:
     csv#/spec/webhookdefinitions:
-      - {type: ConversionWebhook, generateName: convert.example.com, deploymentName: NAME, sideEffects: None, admissionReviewVersions: [v1], conversionCRDs: [widgets.NAME.example.com]}
+      - &converter {type: ConversionWebhook, generateName: convert.example.com, deploymentName: NAME, sideEffects: None, admissionReviewVersions: [v1], conversionCRDs: [widgets.NAME.example.com]}
+  near_miss: {new: {csv#/spec/webhookdefinitions: [*converter], csv#/spec/installModes/0/supported: false, csv#/spec/installModes/1/supported: false}}
 bundle/invalid-min-kube-version:
   new: {csv#/spec/minKubeVersion: v1.29.0}
+  near_miss: {new: {csv#/spec/minKubeVersion: 1.29.0-0}}
 bundle/missing-min-kube-version:
   new: {csv#/spec/minKubeVersion: null}
+  near_miss: {new: {csv#/spec/minKubeVersion: 0.0.0}}
 bundle/annotation-case:
   new: {csv#/metadata/annotations/olm.skiprange: <1.1.0}
+  near_miss: {new: {csv#/metadata/annotations/olm.skipRange: <1.1.0}}
 bundle/properties-annotation:
   new: {csv#/metadata/annotations/olm.properties: "[]"}
+  near_miss: {new: {metadata/properties.yaml: {properties: []}}}
 bundle/missing-resource-requests:
   new: {pod#/containers/0/resources: null}
+  near_miss: {new: {pod#/containers/0/resources/requests/cpu: null}}
 bundle/manages-crds:
   new:
     csv#/spec/install/spec/clusterPermissions:
       - {serviceAccountName: NAME, rules: [{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [create]}]}
+  near_miss:
+    new:
+      csv#/spec/install/spec/clusterPermissions:
+        - {serviceAccountName: NAME, rules: [{apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}]}
 bundle/missing-provider:
   new: {csv#/spec/provider: null}
+  near_miss: {new: {csv#/spec/provider/name: X}}
 bundle/invalid-maintainer:
   new: {csv#/spec/maintainers/0/email: team at example.com}
+  near_miss: {new: {csv#/spec/maintainers/0/email: The Team <team@example.com>}}
 bundle/invalid-link:
   new: {csv#/spec/links/0/url: example.com}
+  near_miss: {new: {csv#/spec/links/0/url: "http://example.com"}}
 bundle/invalid-icon:
   new: {csv#/spec/icon/0/mediatype: image/bmp}
+  near_miss: {new: {csv#/spec/icon/0/mediatype: image/gif}}
 bundle/missing-icon:
   new: {csv#/spec/icon: null}
+  # This one is bundle/invalid-icon.
+  near_miss: {new: {csv#/spec/icon: [{base64data: "", mediatype: ""}]}}
 bundle/unknown-capability:
   new: {csv#/metadata/annotations/capabilities: Basic}
+  near_miss: {new: {csv#/metadata/annotations/capabilities: null}}
 bundle/unknown-category:
   new: {csv#/metadata/annotations/categories: Databases}
+  near_miss: {new: {csv#/metadata/annotations/categories: "Database, Big Data"}}
 bundle/owned-crd-missing:
   new: {crd: null}
+  near_miss:
+    new:
+      crd: null
+      csv#/spec/customresourcedefinitions: {required: [{name: widgets.NAME.example.com, version: v1, kind: Widget, description: A widget.}]}
 bundle/crd-not-owned:
   new: {csv#/spec/customresourcedefinitions: null}
+  near_miss: {new: {crd#/spec/versions/-: &unstored {name: v1beta1, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}}}
 bundle/duplicate-crd:
   new: {manifests/again.yaml: =manifests/widgets.yaml}
+  near_miss:
+    new:
+      manifests/again.yaml: =manifests/widgets.yaml
+      manifests/again.yaml#/spec/group: other.example.com
+      manifests/again.yaml#/metadata/name: widgets.other.example.com
 bundle/missing-crd-description:
   new: {csv#/spec/customresourcedefinitions/owned/0/description: null}
+  near_miss: {new: {csv#/spec/customresourcedefinitions/owned/0/displayName: null}}
 bundle/invalid-examples:
   new: {csv#/metadata/annotations/alm-examples: "[{"}
+  near_miss: {new: {csv#/metadata/annotations/alm-examples: "[]"}}
 bundle/example-not-owned:
   new: {csv#/metadata/annotations/alm-examples: '[{"apiVersion": "v1", "kind": "Pod"}]'}
+  near_miss: {new: {csv#/metadata/annotations/alm-examples: &bare '[{"apiVersion": "NAME.example.com/v1", "kind": "Widget"}]'}}
 bundle/missing-example:
   new: {csv#/metadata/annotations/alm-examples: null}
+  near_miss: {new: {csv#/metadata/annotations/alm-examples: null, csv#/metadata/annotations/olm.examples: *bare}}
 bundle/two-example-annotations:
   new: {csv#/metadata/annotations/olm.examples: "[]"}
+  near_miss: {new: {csv#/metadata/annotations/alm-examples: null, csv#/metadata/annotations/olm.examples: "[]"}}
 bundle/invalid-crd:
   new: {crd#/spec/versions/0/storage: false}
+  near_miss: {new: {crd#/spec/versions/-: *unstored}}
 bundle/crd-preserves-unknown-fields:
   new: {crd#/spec/preserveUnknownFields: true}
+  near_miss: {new: {crd#/spec/preserveUnknownFields: false, schema#/x-kubernetes-preserve-unknown-fields: true}}
 bundle/protected-group:
   new: {crd#/spec/group: widget.k8s.io, crd#/metadata/name: widgets.widget.k8s.io}
+  near_miss: {new: {crd#/spec/group: widget.x-k8s.io, crd#/metadata/name: widgets.widget.x-k8s.io}}
 bundle/removed-api:
   new: &old-budget {manifests/budget.yaml: {apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: budget}}}
+  near_miss: {new: {manifests/budget.yaml: {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: budget}}}}
 bundle/rule-for-removed-api:
   new: {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [policy], resources: [podsecuritypolicies], verbs: [use]}}
+  near_miss: {new: {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [example.com], resources: [podsecuritypolicies], verbs: [use]}}}
 bundle/too-large:
   noise: 800000
+  near_miss: {noise: 770000} # About 1008 KiB of 1024.
 bundle/nearly-too-large:
   noise: 720000
+  near_miss: {noise: 655000} # About 858 KiB; the warning starts at 870.
 
 hub/missing-field:
   hub: operatorhub
   new: {csv#/metadata/annotations/categories: null}
+  near_miss: {new: {csv#/metadata/annotations/capabilities: null}}
 hub/missing-recommended-field:
   hub: openshift
   new: {csv#/metadata/annotations/support: null}
+  near_miss: {new: {csv#/metadata/annotations/support: Ops}}
 hub/edges-in-semver-mode:
   hub: operatorhub
   package: {ci.yaml: {updateGraph: semver-mode}}
+  near_miss:
+    package: {ci.yaml: {updateGraph: semver-mode}}
+    new: {csv#/spec/replaces: null, csv#/metadata/annotations/olm.skipRange: <1.1.0}
 hub/api-missing-in-test:
   hub: operatorhub
-  new: {manifests/sample.yaml: {apiVersion: console.openshift.io/v1, kind: ConsoleYAMLSample, metadata: {name: sample}}}
+  new: &console-sample {manifests/sample.yaml: {apiVersion: console.openshift.io/v1, kind: ConsoleYAMLSample, metadata: {name: sample}}}
+  near_miss:
+    hub: openshift
+    new: *console-sample
 hub/name-mismatch:
   hub: openshift
   new: {annotations#/operators.operatorframework.io.bundle.package.v1: other}
+  near_miss: {new: {csv#/spec/install/spec/deployments/0/name: other, csv#/spec/displayName: Other}}
 hub/folder-not-version:
   hub: openshift
   new: {csv#/spec/version: 1.1.1}
+  near_miss: {new: {csv#/metadata/name: NAME.v1.1.1}}
 hub/yamllint:
   hub: openshift
   new: {manifests/map.yaml: "apiVersion: v1 \nkind: ConfigMap\nmetadata: {name: map}\n"}
+  near_miss: {new: {manifests/map.yaml: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: map}\n"}}
 hub/csv-file-name:
   hub: openshift
   new: {manifests/operator.yaml: =manifests/NAME.clusterserviceversion.yaml, csv: null}
+  near_miss: {new: {manifests/operator.clusterserviceversion.yml: =manifests/NAME.clusterserviceversion.yaml, csv: null}}
 hub/multiple-documents:
   hub: openshift
   new: {manifests/map.yaml: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: map}\n---\n"}
+  near_miss: {new: {manifests/map.yaml: "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: map}\n"}}
 hub/network-policy:
   hub: openshift
   new: {manifests/policy.yaml: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: policy}}}
+  near_miss: {new: {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create]}}}
 hub/quote-in-annotation:
   hub: openshift
   new: {annotations#/example.com~1note: it's}
+  near_miss: {new: {csv#/metadata/annotations/example.com~1note: it's}}
 hub/invalid-openshift-range:
   hub: openshift
   new: {annotations#/com.redhat.openshift.versions: latest}
+  near_miss: {new: {annotations#/com.redhat.openshift.versions: v4.10-v4.12}}
 hub/range-below-min-kube-version:
   hub: openshift
   new: {annotations#/com.redhat.openshift.versions: v4.12}
+  near_miss: {new: {annotations#/com.redhat.openshift.versions: v4.12, csv#/spec/minKubeVersion: 1.25.0}}
 hub/invalid-max-openshift-version:
   hub: openshift
   new: {metadata/properties.yaml: "properties: [{type: olm.maxOpenShiftVersion, value: 4.20}]\n"}
+  near_miss: {new: {metadata/properties.yaml: "properties: [{type: olm.maxOpenShiftVersion, value: '4.20'}]\n"}}
 hub/api-removed-in-target:
   hub: openshift
   new: *old-budget
+  # OpenShift 4.12 has Kubernetes 1.25, and 1.26 removed this API.
+  near_miss:
+    new:
+      manifests/scaler.yaml: {apiVersion: autoscaling/v2beta2, kind: HorizontalPodAutoscaler, metadata: {name: scaler}}
+      annotations#/com.redhat.openshift.versions: =v4.12
 hub/untestable-kube-version:
   hub: operatorhub
   new: {csv#/spec/minKubeVersion: 1.99.0}
+  near_miss: {new: {csv#/spec/minKubeVersion: 1.30.9}}
 hub/invalid-ci-file:
   hub: openshift
   package: {ci.yaml: {updateGraph: sideways}}
+  near_miss: {package: {ci.yaml: {updateGraph: semver-mode}}}
 hub/unstated-graph-mode:
   hub: operatorhub
   package: {ci.yaml: {reviewers: [someone]}}
+  near_miss: {package: {ci.yaml: {reviewers: [someone], updateGraph: replaces-mode}}}
 hub/invalid-catalog:
   hub: openshift
   package:
     ci.yaml: &catalogs {fbc: {enabled: true, catalog_mapping: [{template_name: basic.yaml, type: olm.template.basic, catalog_names: [v4.19]}]}}
     catalog-templates/basic.yaml: "entries: [\n"
+  near_miss: {package: {ci.yaml: *catalogs, catalog-templates/basic.yaml: "entries: []\n"}}
 hub/invalid-release-config:
   hub: openshift
-  new: {release-config.yaml: {catalog_templates: [{template_name: basic.yaml, channels: [stable]}]}}
+  new: &release-config {release-config.yaml: {catalog_templates: [{template_name: basic.yaml, channels: [stable]}]}}
+  near_miss:
+    new: *release-config
+    package: {ci.yaml: *catalogs, catalog-templates/basic.yaml: "entries: []\n"}
 hub/missing-release-config:
   hub: openshift
   package: &one-in-catalog
@@ -166,111 +253,188 @@ hub/missing-release-config:
         - {schema: olm.package, name: NAME, defaultChannel: stable}
         - {schema: olm.channel, package: NAME, name: stable, entries: [{name: NAME.v1.0.0}]}
         - {schema: olm.bundle, image: "quay.io/community-operator-pipeline-prod/NAME:1.0.0"}
+  near_miss:
+    new: *release-config
+    package: *one-in-catalog
 
 install/wrong-type:
   new: {pod#/containers/0/env/0/value: 8080}
+  near_miss: {new: {pod#/containers/0/env/0/value: "8080"}}
 install/unknown-field:
   new: {pod#/containers/0/imagePullPolcy: Always}
+  near_miss: {new: {pod#/containers/0/imagePullPolicy: Always}}
 install/invalid-schema:
   new: {schema#/properties/size/default: many}
+  near_miss: {new: {schema#/properties/size/default: 3}}
 install/invalid-deployment:
   new: {pod#/containers/0/volumeMounts: [{name: absent, mountPath: /data}]}
+  near_miss: {new: {pod#/containers/0/volumeMounts: [{name: data, mountPath: /data}], pod#/volumes: [{name: data, emptyDir: {}}]}}
 install/selector-misses-pods:
   new: {csv#/spec/install/spec/deployments/0/spec/template/metadata/labels/app: other}
+  near_miss: {new: {csv#/spec/install/spec/deployments/0/spec/template/metadata/labels/tier: other}}
 install/undeclared-account:
   new: {pod#/serviceAccountName: nobody}
+  near_miss: {new: {pod#/serviceAccountName: default}}
 install/cannot-watch-owned-crd:
   new: {csv#/spec/install/spec/permissions/0/rules/0/verbs: [get, list]}
+  near_miss: {new: {csv#/spec/install/spec/permissions/0/rules/0/verbs: [list, watch]}}
 install/webhook-without-deployment:
   new:
     csv#/spec/webhookdefinitions:
-      - {type: ValidatingAdmissionWebhook, generateName: check.example.com, deploymentName: other, sideEffects: None, admissionReviewVersions: [v1]}
+      - &validator {type: ValidatingAdmissionWebhook, generateName: check.example.com, deploymentName: other, sideEffects: None, admissionReviewVersions: [v1]}
+  near_miss: {new: {csv#/spec/webhookdefinitions: [*validator], csv#/spec/webhookdefinitions/0/deploymentName: NAME}}
 install/invalid-webhook:
   new:
     csv#/spec/webhookdefinitions:
-      - type: ValidatingAdmissionWebhook
+      - &catch-all
+        type: ValidatingAdmissionWebhook
         generateName: check.example.com
         deploymentName: NAME
         sideEffects: None
         admissionReviewVersions: [v1]
         rules: [{apiGroups: ["*"], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+  near_miss: {new: {csv#/spec/webhookdefinitions: [*catch-all], csv#/spec/webhookdefinitions/0/rules/0/apiGroups: [""]}}
 install/invalid-image:
   new: {pod#/containers/0/image: "example.com/Widget:1"}
+  near_miss: {new: {pod#/containers/0/image: "example.com/widget:V1"}}
 install/container-image-not-run:
   new: {csv#/metadata/annotations/containerImage: "example.com/old:1"}
+  near_miss: {new: {csv#/metadata/annotations/containerImage: "example.com/old:1", pod#/initContainers: [{name: setup, image: "example.com/old:1"}]}}
 install/missing-api:
-  new: {manifests/monitor.yaml: {apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: monitor}}}
+  new: {manifests/monitor.yaml: &monitor {apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: monitor}}}
+  near_miss:
+    new:
+      manifests/monitor.yaml: *monitor
+      metadata/dependencies.yaml: {dependencies: [{type: olm.gvk, value: {group: monitoring.coreos.com, version: v1, kind: ServiceMonitor}}]}
 install/ignored-document:
   new: {manifests/maps.yaml: "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: b}}\n"}
+  near_miss: {new: {manifests/maps.yaml: "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}\n---\n# nothing\n"}}
 install/repeated-key:
   new: {manifests/map.yaml: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, name: b}\n"}
+  near_miss: {new: {manifests/map.yaml: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, labels: {name: b}}\n"}}
 install/unreadable-metadata:
   new: {metadata/properties.yaml: "properties: [\n"}
+  near_miss: {new: {metadata/properties.yaml: "properties: []\n"}}
 install/left-out-object:
   project:
-    job.yaml: {apiVersion: batch/v1, kind: Job, metadata: {name: migrate}}
+    job.yaml: &job {apiVersion: batch/v1, kind: Job, metadata: {name: migrate}}
     olmship.yaml#/manifests: [{path: job.yaml}]
+  near_miss: {project: {job.yaml: *job, olmship.yaml#/manifests: [{path: job.yaml}], olmship.yaml#/exclude: [Job/migrate]}}
 install/invalid-skip-range:
   new: {csv#/metadata/annotations/olm.skipRange: ^1.0.0}
+  near_miss: {new: {csv#/metadata/annotations/olm.skipRange: ">=1.0.0 <1.1.0 || 0.9.0"}}
 install/invalid-install-mode:
   new: {csv#/spec/installModes/1/type: ManyNamespaces}
+  # This entry is `supported: false`.
+  near_miss: {new: {csv#/spec/installModes/2/type: ManyNamespaces}}
 install/refused-by-olm-v1:
   new: {csv#/spec/installModes/3/supported: false}
+  near_miss: {new: {csv#/spec/installModes: [{type: AllNamespaces, supported: true}]}}
 install/leftover-placeholder:
   new: {pod#/containers/0/env/0/value: TAG_OVERRIDE}
+  near_miss: {new: {pod#/containers/0/env/0/name: TAG_OVERRIDE, pod#/containers/0/args: [--tag=$(TAG_OVERRIDE)]}}
 install/invalid-example:
   new: {schema#/x-kubernetes-validations: [{rule: self.size < 3}]}
+  near_miss: {new: {schema#/x-kubernetes-validations: [{rule: self.size <= 5}]}}
 install/example-field-dropped:
   new: {schema#/properties/owner: null}
+  near_miss: {new: {schema#/properties/owner: null, schema#/x-kubernetes-preserve-unknown-fields: true}}
 install/cel-rule-not-checked:
   new: {schema#/x-kubernetes-validations: [{rule: self.owner.noSuchFunction()}]}
+  near_miss: {new: {schema#/x-kubernetes-validations: [{rule: self.owner.startsWith('Team')}]}}
 
 upgrade/selector-changed:
-  old: {csv#/spec/install/spec/deployments/0/spec/selector/matchLabels/tier: a, csv#/spec/install/spec/deployments/0/spec/template/metadata/labels/tier: a}
+  old: &tiered {csv#/spec/install/spec/deployments/0/spec/selector/matchLabels/tier: a, csv#/spec/install/spec/deployments/0/spec/template/metadata/labels/tier: a}
+  near_miss:
+    old: *tiered
+    new: {csv#/spec/install/spec/deployments/0/name: NAME-v2}
 upgrade/immutable-field-changed:
   new: {crd#/spec/scope: Cluster}
+  near_miss: {new: {crd#/spec/names/singular: gadget}}
 upgrade/stored-version-dropped:
   old: {crd#/spec/versions/0/name: v1alpha1}
+  near_miss:
+    old: {crd#/spec/versions/0/name: v1alpha1}
+    new: {crd#/spec/versions/-: {name: v1alpha1, served: false, storage: false, schema: {openAPIV3Schema: {type: object}}}}
 upgrade/served-version-dropped:
   old: {crd#/spec/versions/-: {name: v1beta1, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}}
+  near_miss: {old: {crd#/spec/versions/-: *unstored, crd#/spec/versions/1/served: false}}
 upgrade/crd-dropped:
   new: {crd: null}
+  near_miss:
+    new:
+      crd: null
+      csv#/spec/customresourcedefinitions: {required: [{name: widgets.NAME.example.com, version: v1, kind: Widget, description: A widget.}]}
 upgrade/schema-tightened:
   new: {schema#/properties/size/minimum: 1}
+  near_miss:
+    old: {schema#/properties/size/minimum: 2}
+    new: {schema#/properties/size/minimum: 1}
 upgrade/field-removed:
   old: {schema#/properties/colour: {type: string}}
+  near_miss:
+    old: {schema#/properties/colour: {type: string}}
+    new: {schema#/x-kubernetes-preserve-unknown-fields: true}
 upgrade/cel-rule-added:
   new: {schema#/x-kubernetes-validations: [{rule: self.size < 30}]}
+  near_miss:
+    old: {schema#/x-kubernetes-validations: [{rule: self.size < 30}]}
+    new: {schema#/x-kubernetes-validations: [{rule: self.size < 30, message: too many}]}
 upgrade/install-mode-removed:
   new: {csv#/spec/installModes/0/supported: false}
+  near_miss: {new: {csv#/spec/installModes/2/supported: true}}
 upgrade/dependency-added:
-  new: {metadata/dependencies.yaml: {dependencies: [{type: olm.package, value: {packageName: other, version: ">=1.0.0"}}]}}
+  new: &needs-other {metadata/dependencies.yaml: {dependencies: [{type: olm.package, value: {packageName: other, version: ">=1.0.0"}}]}}
+  near_miss: {all: *needs-other}
 upgrade/min-kube-version-raised:
   new: {csv#/spec/minKubeVersion: 1.30.0}
+  near_miss: {new: {csv#/spec/minKubeVersion: 1.28.9}}
 upgrade/images-unchanged:
   all: {csv#/spec/relatedImages: null}
+  near_miss:
+    all: {csv#/spec/relatedImages: null}
+    old: {pod#/containers/0/image: "example.com/widget:0"}
 
 graph/stranded-version:
   third: {csv#/spec/replaces: null, csv#/spec/skips: [NAME.v1.1.0]}
+  near_miss: {third: {csv#/spec/replaces: null, csv#/spec/skips: [NAME.v1.0.0, NAME.v1.1.0]}}
 graph/dangling-bundle:
   hub: openshift
   third: {csv#/spec/replaces: NAME.v1.0.0}
+  near_miss: {third: {csv#/spec/replaces: NAME.v1.0.0, csv#/spec/skips: [NAME.v1.1.0]}}
 graph/multiple-heads:
   new: {csv#/spec/replaces: null}
+  near_miss: {new: {csv#/spec/replaces: null, csv#/spec/skips: [NAME.v1.0.0]}}
 graph/cycle:
   old: {csv#/spec/replaces: NAME.v1.1.0}
+  near_miss: {third: {csv#/spec/skips: [NAME.v1.0.0]}}
 graph/replaces-missing:
   new: {csv#/spec/replaces: NAME.v1.0.5}
+  near_miss: {new: {csv#/spec/skips: [NAME.v1.0.5]}}
 graph/channel-left:
   old: {annotations#/operators.operatorframework.io.bundle.channels.v1: "stable,fast"}
+  near_miss:
+    old: {annotations#/operators.operatorframework.io.bundle.channels.v1: "stable,fast-1.0"}
+    new: {annotations#/operators.operatorframework.io.bundle.channels.v1: "stable,fast-1.1"}
 graph/unknown-default-channel:
   new: {annotations#/operators.operatorframework.io.bundle.channel.default.v1: fast}
+  near_miss:
+    old: {annotations#/operators.operatorframework.io.bundle.channels.v1: "stable,fast"}
+    new: {annotations#/operators.operatorframework.io.bundle.channel.default.v1: fast}
 graph/range-misses-prerelease:
-  old: {csv#/spec/version: 1.0.0-rc.1, csv#/metadata/name: NAME.v1.0.0-rc.1}
+  old: &candidate {csv#/spec/version: 1.0.0-rc.1, csv#/metadata/name: NAME.v1.0.0-rc.1}
   new: {csv#/spec/replaces: null, csv#/metadata/annotations/olm.skipRange: ">=1.0.0 <1.1.0"}
+  near_miss:
+    old: *candidate
+    new: {csv#/spec/replaces: null, csv#/metadata/annotations/olm.skipRange: ">=1.0.0-0 <1.1.0"}
 graph/invalid-range:
   hub: openshift
   package:
     ci.yaml: *catalogs
     catalog-templates/basic.yaml: *template
     catalog-templates/basic.yaml#/entries/1/entries/0/skipRange: ~0.9
+  near_miss:
+    package:
+      ci.yaml: *catalogs
+      catalog-templates/basic.yaml: *template
+      catalog-templates/basic.yaml#/entries/1/entries/0/skipRange: ">=0.9.0 <1.0.0"

@@ -10,7 +10,7 @@ use super::{POD, Sandbox, repository, set};
 /// By `FILE` or `FILE#POINTER`. `csv`, `crd`, `annotations`, `pod` and `schema` are short names.
 type Edits = IndexMap<String, Value>;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
 pub struct Case {
     pub hub: Option<String>,
@@ -25,6 +25,8 @@ pub struct Case {
     noise: Option<u64>,
     /// Edits of the example project, which is checked instead of a package: some rules need a config.
     project: Option<Edits>,
+    /// The closest case on which the rule must not fire. It is for the same hub unless it names one.
+    pub near_miss: Option<Box<Case>>,
     /// What real OLM does: the text that names the cause, if the upgrade stalls.
     pub stalls: Option<String>,
     /// The findings, each as `severity rule`.
