@@ -217,17 +217,28 @@ fn same_json(a: &Value, b: &Value) -> bool {
     }
 }
 
+/// How olmship's reading of a document departs from Kubernetes', which is `None` where that refuses it.
+fn difference(text: &str, theirs: Option<&Value>) -> Option<String> {
+    let ours = parse(text).and_then(|document| Ok(document.only_root()?.to_json()));
+    match (ours, theirs) {
+        (Ok(ours), Some(theirs)) if same_json(&ours, theirs) => None,
+        (Ok(ours), _) => Some(format!("olmship reads {ours}")),
+        (Err(problem), Some(_)) => Some(format!("olmship refuses it: {problem}")),
+        (Err(problem), None) => {
+            assert!(problem.location.is_some(), "{text}: {problem}");
+            None
+        }
+    }
+}
+
 #[test]
 #[ignore = "needs OLMSHIP_SHARED"]
 fn shared_truth_table() {
     let table = std::fs::read_to_string(shared().join("corpus/yaml-truth.jsonl")).unwrap();
     let mut differing = Vec::new();
     for row in table.split('\n').filter(|row| !row.is_empty()).map(|row| serde_json::from_str::<Value>(row).unwrap()) {
-        let ours = parse(row["yaml"].as_str().unwrap()).and_then(|document| Ok(document.only_root()?.to_json()));
-        match (ours, row.get("json")) {
-            (Ok(ours), Some(theirs)) => assert!(same_json(&ours, theirs), "{row}: {ours}"),
-            (Err(problem), None) => assert!(problem.location.is_some()),
-            _ => differing.push(row["name"].as_str().unwrap().to_owned()),
+        if difference(row["yaml"].as_str().unwrap(), row.get("json")).is_some() {
+            differing.push(row["name"].as_str().unwrap().to_owned());
         }
     }
     // The first is valid JSON, which Kubernetes hands to a JSON decoder. It loses text in the others.
