@@ -1,4 +1,6 @@
+use indexmap::IndexMap;
 use proptest::prelude::*;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
@@ -229,6 +231,33 @@ fn difference(text: &str, theirs: Option<&Value>) -> Option<String> {
             None
         }
     }
+}
+
+/// A row of `yaml-truth.yaml`, whose top explains the fields.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Truth {
+    yaml: String,
+    json: Option<String>,
+    error: Option<String>,
+    differs: Option<String>,
+}
+
+#[test]
+fn documents_are_read_as_kubernetes_reads_them() {
+    let table: IndexMap<String, Truth> =
+        yaml_serde::from_str(include_str!("../../tests/data/yaml-truth.yaml")).unwrap();
+    let mut surprises = Vec::new();
+    for (name, row) in table {
+        assert_ne!(row.json.is_some(), row.error.is_some(), "{name} needs one of `json` and `error`");
+        let theirs = row.json.map(|json| serde_json::from_str(&json).unwrap());
+        match (difference(&row.yaml, theirs.as_ref()), row.differs) {
+            (Some(difference), None) => surprises.push(format!("{name}: {difference}")),
+            (None, Some(_)) => surprises.push(format!("{name}: no longer differs")),
+            _ => {}
+        }
+    }
+    assert!(surprises.is_empty(), "{}", surprises.join("\n"));
 }
 
 #[test]
