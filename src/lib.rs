@@ -29,6 +29,7 @@ mod submit;
 mod testing;
 mod version;
 mod wait;
+mod work_tree;
 mod yaml;
 
 pub use cli::run;

@@ -54,6 +54,13 @@ pub fn warn_once(message: impl Display) {
     }
 }
 
+/// A warning that even `-q` shows, once: something is about to be published or moved that the user may not know of.
+pub fn alert(message: impl Display) {
+    if is_new(&message) {
+        line(Verbosity::Quiet, AnsiColor::Yellow.on_default().bold(), "Warning", message);
+    }
+}
+
 fn is_new(message: &impl Display) -> bool {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(message.to_string())

@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 
 use super::{Found, Identity, SCHEMA_FILE, Versioned};
 use crate::bundle::{Bundle, FOLDERS, key, placeholders};
+use crate::config::TEMPLATES_FOLDER;
 use crate::config::{Override, Project};
 use crate::diagnostic::Problem;
 use crate::files::{self, FileSet};
-use crate::render::{self, TEMPLATES_FOLDER};
+use crate::render;
 use crate::yaml::{self, Document, Path};
 
 pub(super) const TODO: &str = "TODO";

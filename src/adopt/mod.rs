@@ -18,10 +18,10 @@ use serde::Serialize;
 use sources::Found;
 use versioned::Versioned;
 
+use crate::config::TEMPLATES_FOLDER;
 use crate::config::{Config, Override, Project};
 use crate::diagnostic::Problem;
-use crate::files;
-use crate::render::TEMPLATES_FOLDER;
+use crate::files::{self, Transaction};
 use crate::yaml::Document;
 
 const SCHEMA_FILE: &str = "olmship.schema.json";
@@ -44,6 +44,7 @@ pub struct Adoption {
 
 /// Writes all of its files or none, and overwrites nothing.
 pub fn init(request: &Request) -> Result<Adoption> {
+    Transaction::recover(&request.config_file.with_file_name("."))?;
     let wants_only_pipeline = request.pipeline.is_some() && request.sources.is_empty() && request.config_file.exists();
     let (mut adoption, mut written) = (Adoption::default(), Vec::new());
     let project = if wants_only_pipeline {
@@ -56,7 +57,11 @@ pub fn init(request: &Request) -> Result<Adoption> {
         adoption.todo.push(pipeline.secrets().to_owned());
     }
     written.iter().try_for_each(|(path, _)| require_free(path))?;
-    files::write_together(&written)?;
+    let mut transaction = Transaction::begin(project.root())?;
+    for (path, bytes) in &written {
+        transaction.write(files::real_path(path)?, bytes)?;
+    }
+    transaction.commit()?;
     Ok(Adoption { written: written.into_iter().map(|(path, _)| path).collect(), ..adoption })
 }
 

@@ -9,15 +9,14 @@ use super::Draft;
 use crate::bundle::{
     ANNOTATIONS_FILE, Bundle, BundleFile, CRD_KIND, CSV_KIND, Crd, Csv, Deployment, Object, Parsed, key,
 };
-use crate::config::{HelmSource, ManifestSource, Project};
 use crate::diagnostic::Problem;
 use crate::hub::Package;
+use crate::render::{Generator, Kustomization};
 use crate::yaml::{self, Document, Node};
 use crate::{files, render};
 
 /// Where manifests from outside the project are copied to.
 const COPIES: &str = "manifests";
-const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 #[derive(Default)]
 pub(super) struct Found {
@@ -39,12 +38,10 @@ struct Home {
 
 impl Home {
     fn new(root: &Path) -> Result<Self> {
-        let wanted = std::path::absolute(Path::new(".").join(root))?;
-        let existing = wanted.ancestors().find(|folder| folder.exists()).unwrap_or(&wanted);
-        let root = existing.canonicalize()?.join(wanted.strip_prefix(existing)?);
-        let boundary = Project::boundary(existing)
-            .filter(|boundary| boundary.join(".git").exists())
-            .unwrap_or_else(|| root.clone());
+        let root = files::real_path(&Path::new(".").join(root))?;
+        let existing = root.ancestors().find(|folder| folder.exists()).unwrap_or(&root);
+        let boundary =
+            files::boundary(existing).filter(|boundary| boundary.join(".git").exists()).unwrap_or_else(|| root.clone());
         Ok(Self { root, boundary })
     }
 
@@ -110,11 +107,11 @@ impl Found {
 
     /// A bundle, or the newest of a package in either layout.
     fn read_bundle(source: &Path) -> Result<Option<Bundle>> {
-        if !source.is_dir() || is_kustomization(source) || source.join("Chart.yaml").exists() {
+        if !source.is_dir() || Kustomization::is_in(source) || source.join("Chart.yaml").exists() {
             return Ok(None);
         }
         let is_bundle =
-            |folder: &Path| Bundle::is_bundle_folder(folder) && !is_kustomization(&folder.join("manifests"));
+            |folder: &Path| Bundle::is_bundle_folder(folder) && !Kustomization::is_in(&folder.join("manifests"));
         let bundle = if is_bundle(source) {
             Some(Bundle::read(source, &Parsed::default())?)
                 .filter(|bundle| bundle.csv().is_some() || bundle.annotations().is_some())
@@ -141,12 +138,12 @@ impl Found {
         // kubebuilder's tree is built from one of its folders.
         let kustomization = [source.to_owned(), source.join("manifests"), source.join("default")]
             .into_iter()
-            .find(|folder| is_kustomization(folder));
+            .find(|folder| Kustomization::is_in(folder));
         let (kind, path) = kustomization.clone().map_or(("path", source.to_owned()), |folder| ("kustomize", folder));
-        let documents = render::run_source(
-            &kustomization.map_or(ManifestSource::Path(path.clone()), ManifestSource::Kustomize),
-            "",
-        )?;
+        let documents = match kustomization {
+            Some(folder) => vec![Generator::Kustomize(folder).run(&[])?],
+            None => render::read_objects(&path, files::read_text)?,
+        };
         let beside = yaml_files(source)?;
         let Some(name) = home.name(&path) else {
             self.nearby.extend(beside.into_iter().filter(|_| kind == "kustomize"));
@@ -163,10 +160,8 @@ impl Found {
     fn read_chart(&mut self, source: &Path, home: &Home, draft: &mut Draft) -> Result<()> {
         let chart = self.chart.insert(Document::read(&source.join("Chart.yaml"))?);
         let release = crate::names::slug(chart.root().get("name").text());
-        let documents = render::run_source(
-            &ManifestSource::Helm(HelmSource { chart: source.to_owned(), values: Vec::new(), release_name: None }),
-            &release,
-        )?;
+        let documents =
+            vec![Generator::Helm { chart: source.to_owned(), values: Vec::new(), release: release.clone() }.run(&[])?];
         let name = home.name(source).unwrap_or_else(|| format!("{COPIES}/{release}"));
         if home.name(source).is_none() {
             draft.notes.push(format!("{} lies outside the project, so it is copied to {name}/", source.display()));
@@ -228,10 +223,6 @@ impl Found {
             draft.list("samples").push(name.into());
         }
     }
-}
-
-fn is_kustomization(folder: &Path) -> bool {
-    KUSTOMIZATIONS.iter().any(|name| folder.join(name).is_file())
 }
 
 /// The YAML files at or below `path` that can be read; a kustomize tree holds other things too.

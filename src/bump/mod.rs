@@ -108,26 +108,18 @@ impl Bump {
                 .map(|edit| (edit.path.display().to_string(), text(edit).clone().into_bytes()))
                 .collect::<FileSet>()
         };
-        render::diff(Path::new(""), &side(|edit| &edit.old), &side(|edit| &edit.new))
+        files::diff(Path::new(""), &side(|edit| &edit.old), &side(|edit| &edit.new))
     }
 
     /// Saves the edits and renders `bundle/` again, or leaves every file as it was.
     pub fn apply(&self) -> Result<Rendering> {
-        let save = |text: fn(&Edit) -> &String| {
-            files::write_together(
-                &self
-                    .edits
-                    .iter()
-                    .map(|edit| (edit.path.clone(), files::encode_like(&edit.original, text(edit))))
-                    .collect::<Vec<_>>(),
-            )
-        };
-        // Helm and kustomize read the disk, so the edits come first and are taken back on failure.
-        save(|edit| &edit.new)?;
-        let rendered = Sources::read(&self.project)
-            .and_then(|sources| sources.render_neutral(&self.project))
-            .and_then(|rendering| render::write_bundle(&rendering.bundle).map(|_| rendering));
-        rendered.or_else(|error| save(|edit| &edit.old).and(Err(error)))
+        let rendering = Sources::read(&self.project)?.render_neutral(&self.project)?;
+        let mut transaction = files::Transaction::begin(self.project.root())?;
+        for edit in &self.edits {
+            transaction.write(edit.path.canonicalize()?, &files::encode_like(&edit.original, &edit.new))?;
+        }
+        render::BundleUpdate::new(&self.project, &rendering.bundle)?.commit(transaction)?;
+        Ok(rendering)
     }
 }
 

@@ -5,9 +5,9 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 
 use super::{Bump, history, version_files};
+use crate::config::TEMPLATES_FOLDER;
 use crate::diagnostic::Problem;
 use crate::program::Program;
-use crate::render::{BUNDLE_FOLDER, TEMPLATES_FOLDER};
 use crate::{files, progress, wait};
 
 pub struct Record<'a> {
@@ -44,7 +44,7 @@ impl<'a> Record<'a> {
             .map_err(|_| Problem::input("git does not know who commits").help("set git's user.name and user.email"))?;
         if changes && !record.git(["status", "--porcelain", "--", TEMPLATES_FOLDER])?.is_empty() {
             progress::warn(format_args!(
-                "{TEMPLATES_FOLDER}/ has changes that the commit will lack, although its {BUNDLE_FOLDER}/ shows them"
+                "{TEMPLATES_FOLDER}/ has changes that the commit will lack, although its bundle/ shows them"
             ));
         }
         Ok(record)
@@ -67,7 +67,7 @@ impl<'a> Record<'a> {
         let project = &self.bump.project;
         let paths = version_files::named(project)?
             .into_keys()
-            .chain([project.written.path().to_owned(), project.path(BUNDLE_FOLDER)]);
+            .chain([project.written.path().to_owned(), project.bundle_folder()]);
         let paths =
             paths.map(|path| Ok(path.canonicalize()?.to_string_lossy().into_owned())).collect::<Result<Vec<_>>>()?;
         let is_ignored = |path: &str| self.git(["check-ignore", "--quiet", path]).is_ok();

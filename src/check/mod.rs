@@ -21,13 +21,13 @@ pub use schema::{Dropped, dropped_fields};
 pub use verdict::Verdict;
 
 use crate::bundle::{Bundle, Parsed};
-use crate::config::{CONFIG_FILE, Project, Waiver};
+use crate::config::{CONFIG_FILE, Project, TEMPLATES_FOLDER, Waiver};
 use crate::diagnostic::{Finding, Problem, Severity};
 use crate::files;
 use crate::graph::GraphView;
 use crate::hub::Package;
 use crate::profile::{HubProfile, NO_RULES};
-use crate::render::{LeftOut, TEMPLATES_FOLDER};
+use crate::render::LeftOut;
 
 /// What a path on the command line holds.
 pub enum CheckPath {

@@ -57,7 +57,7 @@ impl Check {
             let project = globals.project_for(path)?;
             let checker = Checker::new(project.as_ref())?;
             if self.hubs.is_empty() {
-                return checker.path(path, &NO_RULES);
+                return anyhow::Ok(checker.path(path, &NO_RULES)?);
             }
             let results = self
                 .hubs

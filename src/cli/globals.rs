@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 
 use crate::config::{CONFIG_FILE, Override, Project};
@@ -58,7 +59,7 @@ impl Globals {
             .help(format!("it prints {}", listed(formats.iter().map(name)))))
     }
 
-    pub fn project(&self) -> Result<Project, Problem> {
+    pub fn project(&self) -> Result<Project> {
         let missing = || {
             Problem::input(format!("there is no {CONFIG_FILE} in this folder or above it"))
                 .help("`olmship init` writes one; --config names one elsewhere")
@@ -67,7 +68,7 @@ impl Globals {
     }
 
     /// The settings for work on `path`: those named on the command line, or of the project that holds it.
-    pub fn project_for(&self, path: &Path) -> Result<Option<Project>, Problem> {
+    pub fn project_for(&self, path: &Path) -> Result<Option<Project>> {
         let holds_path = |config: &PathBuf| {
             let root = config.canonicalize().ok().and_then(|config| Some(config.parent()?.to_owned()));
             root.zip(path.canonicalize().ok()).is_some_and(|(root, path)| path.starts_with(root))
@@ -75,7 +76,7 @@ impl Globals {
         match self.config.clone().or_else(|| Project::find().filter(holds_path)) {
             Some(config) => Project::open(&config, &self.overrides).map(Some),
             None if self.overrides.is_empty() => Ok(None),
-            None => Project::of_overrides(&self.overrides).map(Some),
+            None => Ok(Some(Project::of_overrides(&self.overrides)?)),
         }
     }
 }

@@ -3,7 +3,8 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Exit, Format, Globals, print};
-use crate::render::{self, Rendering, Sources};
+use crate::files::Transaction;
+use crate::render::{self, BundleUpdate, Rendering, Sources};
 
 /// Write bundle/, the bundle that belongs to no hub
 #[derive(Args)]
@@ -19,8 +20,16 @@ impl Render {
         let project = globals.project()?;
         let Rendering { bundle, left_out } = Sources::read(&project)?.render_neutral(&project)?;
         print::left_out(&left_out);
-        let drift = self.check.then(|| render::drift(&bundle)).transpose()?;
-        let changed = drift.as_ref().map_or_else(|| render::write_bundle(&bundle), |drift| Ok(!drift.is_empty()))?;
+        let drift = if self.check { Some(render::drift(&bundle)?) } else { None };
+        let changed = match &drift {
+            Some(drift) => !drift.is_empty(),
+            None => {
+                let transaction = Transaction::begin(project.root())?;
+                let update = BundleUpdate::new(&project, &bundle)?;
+                update.commit(transaction)?;
+                !update.is_empty()
+            }
+        };
         let (folder, config) = (bundle.folder.display(), &project.config);
         match (globals.format, &drift) {
             (Format::Json, _) => {

@@ -15,7 +15,7 @@ pub use hubs::{HubConfig, OPENSHIFT_VERSIONS, TemplateKind, UpdateGraph};
 pub use images::{Builder, Images, RegistryConfig};
 use indexmap::IndexMap;
 pub use load::{Override, as_typed};
-pub use project::{CONFIG_FILE, Project};
+pub use project::{CONFIG_FILE, Project, TEMPLATES_FOLDER};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};

@@ -1,10 +1,12 @@
 use std::path::{Path, PathBuf};
 
-use super::{Config, HubConfig, Override, load};
+use super::{Config, HubConfig, ManifestSource, Override, load};
 use crate::diagnostic::{Problem, did_you_mean};
+use crate::files::{self, Transaction};
 use crate::yaml::{self, Document};
 
 pub const CONFIG_FILE: &str = "olmship.yaml";
+pub const TEMPLATES_FOLDER: &str = "templates";
 const CONFIG_FILES: [&str; 3] = [CONFIG_FILE, "olmship.yml", "olmship.json"];
 
 /// A config and the folder that it governs.
@@ -30,8 +32,10 @@ impl Project {
         folders.take(depth).flat_map(|folder| CONFIG_FILES.map(|name| folder.join(name))).find(|path| path.is_file())
     }
 
-    pub fn open(file: &Path, overrides: &[Override]) -> Result<Self, Problem> {
-        Self::from_document(Document::read(file)?, overrides)
+    /// First finishes what a killed run has half written, so that no command sees half a bump.
+    pub fn open(file: &Path, overrides: &[Override]) -> anyhow::Result<Self> {
+        Transaction::recover(&file.with_file_name("."))?;
+        Ok(Self::from_document(Document::read(file)?, overrides)?)
     }
 
     /// For a command that needs no project, but is given `--set`.
@@ -65,6 +69,30 @@ impl Project {
         self.root.join(relative)
     }
 
+    pub fn templates_folder(&self) -> PathBuf {
+        self.path(TEMPLATES_FOLDER)
+    }
+
+    pub fn bundle_folder(&self) -> PathBuf {
+        self.path("bundle")
+    }
+
+    pub fn dist_folder(&self) -> PathBuf {
+        self.path("dist")
+    }
+
+    /// The files and folders that the config names as the bundle's sources.
+    pub fn source_paths(&self) -> Vec<PathBuf> {
+        let mut paths: Vec<&PathBuf> = self.config.samples.iter().collect();
+        for source in &self.config.manifests {
+            match source {
+                ManifestSource::Path(path) | ManifestSource::Kustomize(path) => paths.push(path),
+                ManifestSource::Helm(helm) => paths.extend(helm.values.iter().chain([&helm.chart])),
+            }
+        }
+        paths.into_iter().map(|path| self.path(path)).chain([self.templates_folder()]).collect()
+    }
+
     /// The path of a file that may be published or changed: it must exist, and lie in the project.
     pub fn own_path(&self, relative: impl AsRef<Path>) -> Result<PathBuf, Problem> {
         let path = self.path(relative);
@@ -74,17 +102,11 @@ impl Project {
     pub fn require_own(&self, path: &Path) -> Result<(), Problem> {
         let real =
             path.canonicalize().map_err(|error| Problem::input(format!("cannot read {}: {error}", path.display())))?;
-        if Self::boundary(self.root()).is_some_and(|boundary| real.starts_with(boundary)) {
+        if files::boundary(self.root()).is_some_and(|boundary| real.starts_with(boundary)) {
             return Ok(());
         }
         Err(Problem::input(format!("{} lies outside the project", path.display()))
             .help("copy it into the project's folder or git repository"))
-    }
-
-    /// What counts as the project for `folder`: its git work tree, or else the folder itself.
-    pub fn boundary(folder: &Path) -> Option<PathBuf> {
-        let real = folder.canonicalize().ok()?;
-        Some(real.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&real).to_owned())
     }
 
     /// Reads one of the project's own text files.
@@ -93,7 +115,7 @@ impl Project {
         let real = path.canonicalize().ok();
         match self.unsaved.iter().find(|(edited, _)| Some(edited) == real.as_ref()) {
             Some((_, text)) => Ok(text.clone()),
-            None => crate::files::read_text(path),
+            None => files::read_text(path),
         }
     }
 

@@ -1,18 +1,50 @@
 //! The file system: reading within limits, and writing all or nothing.
 
+mod diff;
+mod output_folder;
 mod read;
 mod scratch;
-mod write;
+mod transaction;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-pub use read::{MAX_FILE_BYTES, decode, encode_like, list, read_bytes, read_stdin, read_text, subfolders};
+pub use diff::diff;
+pub use output_folder::OutputFolder;
+pub use read::{MAX_FILE_BYTES, decode, encode_like, list, read_bytes, read_folder, read_stdin, read_text, subfolders};
 pub use scratch::{remove_scratch, scratch_folder, scratch_root};
-pub use write::{read_folder, replace_folder, write_together};
+pub use transaction::{STAGING_FOLDER, Transaction};
 
 /// Files by their path below some folder, with `/` between the parts.
 pub type FileSet = BTreeMap<String, Vec<u8>>;
+
+/// What counts as the project for `folder`: its git work tree, or else the folder itself.
+pub fn boundary(folder: &Path) -> Option<PathBuf> {
+    let real = folder.canonicalize().ok()?;
+    Some(real.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&real).to_owned())
+}
+
+/// The same path without `.`, and without `..` after a name.
+pub fn normalized(path: &Path) -> PathBuf {
+    let mut parts = Vec::new();
+    for part in path.components() {
+        match (part, parts.last()) {
+            (Component::CurDir, _) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => _ = parts.pop(),
+            _ => parts.push(part),
+        }
+    }
+    if parts.is_empty() { PathBuf::from(".") } else { parts.into_iter().collect() }
+}
+
+/// A path with no link and no `..` in it, also where its end does not exist yet.
+pub fn real_path(path: &Path) -> std::io::Result<PathBuf> {
+    let absolute = std::path::absolute(path)?;
+    let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(&absolute);
+    let mut real = existing.canonicalize()?;
+    real.extend(absolute.components().skip(existing.components().count()));
+    Ok(real)
+}
 
 /// Where olmship keeps what it can make again.
 pub fn cache_folder() -> Option<PathBuf> {

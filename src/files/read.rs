@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use walkdir::WalkDir;
 
+use super::FileSet;
 use crate::diagnostic::{Location, Problem};
 
 /// The largest real manifest is 2.5 MB.
@@ -83,6 +84,12 @@ pub fn list(folder: &Path) -> Result<Vec<String>, Problem> {
     }
     names.sort();
     Ok(names)
+}
+
+/// The files of a folder; none when it does not exist.
+pub fn read_folder(folder: &Path) -> Result<FileSet, Problem> {
+    let names = if folder.is_dir() { list(folder)? } else { Vec::new() };
+    names.into_iter().map(|name| Ok((name.clone(), read_bytes(&folder.join(name))?))).collect()
 }
 
 /// The visible folders directly in `folder`, sorted; none when it does not exist.

@@ -1,7 +1,8 @@
 //! OCI layouts: images as files in a folder.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -13,13 +14,16 @@ use super::registry::Registries;
 use crate::files::{self, FileSet};
 use crate::reference::Reference;
 
-/// Replaces `folder` with a layout of these images. `registries` supplies the layers of base images.
-pub async fn write_layout(
-    folder: &Path,
-    beside: FileSet,
-    images: &[(&Reference, &Image)],
-    registries: &Registries,
-) -> Result<()> {
+/// The files of a layout, by their paths in it.
+pub struct Layout {
+    pub small: FileSet,
+    /// Layers that are on disk.
+    pub large: BTreeMap<String, PathBuf>,
+    _downloads: Option<TempDir>,
+}
+
+/// A layout of these images. A base image's layers come from the `earlier` layout, or else from its registry.
+pub async fn layout(images: &[(&Reference, &Image)], earlier: &Path, registries: &Registries) -> Result<Layout> {
     let named = |(name, image): &(&Reference, &Image)| Descriptor {
         annotations: [("org.opencontainers.image.ref.name".to_owned(), name.to_string())].into(),
         platform: None,
@@ -27,13 +31,11 @@ pub async fn write_layout(
     };
     let index =
         json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": images.iter().map(named).collect::<Vec<_>>()});
-    let mut small = beside;
-    small.extend([
+    let mut small = FileSet::from([
         ("oci-layout".to_owned(), br#"{"imageLayoutVersion":"1.0.0"}"#.to_vec()),
         ("index.json".to_owned(), format!("{index:#}\n").into()),
     ]);
-    let downloads = files::scratch_folder()?;
-    let mut large = std::collections::BTreeMap::new();
+    let (mut large, mut downloads) = (BTreeMap::new(), None);
     for image in images.iter().flat_map(|(_, image)| image.children.iter().chain([*image])) {
         small.insert(image.descriptor.layout_path(), image.manifest.to_vec());
         for Blob { descriptor, content } in &image.blobs {
@@ -42,19 +44,21 @@ pub async fn write_layout(
                 Content::File { path, .. } => _ = large.insert(descriptor.layout_path(), path.clone()),
                 Content::Remote(_) if large.contains_key(&descriptor.layout_path()) => {}
                 Content::Remote(source) => {
-                    let path = downloads.path().join(large.len().to_string());
-                    registries.download(source, descriptor, &path).await?;
+                    let mut path = earlier.join(descriptor.layout_path());
+                    if !path.is_file() {
+                        let folder = match &downloads {
+                            Some(folder) => folder,
+                            None => &*downloads.insert(files::scratch_folder()?),
+                        };
+                        path = folder.path().join(large.len().to_string());
+                        registries.download(source, descriptor, &path).await?;
+                    }
                     large.insert(descriptor.layout_path(), path);
                 }
             }
         }
     }
-    files::replace_folder(folder, &small, |staged| {
-        large.iter().try_for_each(|(name, path)| {
-            fs::hard_link(path, staged.join(name)).or_else(|_| fs::copy(path, staged.join(name)).map(drop))
-        })?;
-        Ok(())
-    })
+    Ok(Layout { small, large, _downloads: downloads })
 }
 
 /// The one image that a builder wrote into `folder`.

@@ -10,7 +10,7 @@ mod registry;
 
 pub use bundle::bundle_image;
 pub use catalog::{DEFAULT_OPM_IMAGE, catalog_files, catalog_image};
-pub use layout::write_layout;
+pub use layout::layout;
 pub use oci::{Image, Platform};
 pub use operator::{OperatorImageSpec, SOURCE_ANNOTATION};
 pub use registry::{Denied, Found, Pushed, Pusher, Registries};

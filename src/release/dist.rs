@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::plan::Target;
 use super::{Plan, Report};
 use crate::cluster::{TestResult, junit};
 use crate::config::Project;
-use crate::diagnostic::Problem;
-use crate::files::{self, FileSet};
-use crate::image::{Image, Registries, write_layout};
+use crate::files::{FileSet, OutputFolder};
+use crate::image::{Image, Registries, layout};
 use crate::names::slug;
 use crate::reference::Reference;
 use crate::render::Pins;
@@ -26,17 +25,11 @@ pub(super) fn folder(project: &Project, name: &str) -> PathBuf {
     project.path(DIST).join(name)
 }
 
-/// `marker` is a file that olmship always writes into this folder.
-fn claim(folder: &Path, marker: &str) -> Result<()> {
-    if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) && !folder.join(marker).is_file() {
-        bail!(
-            Problem::input(format!("{} was not written by olmship, so it is left alone", folder.display()))
-                .help("move it away, and run again")
-        );
-    }
-    match folder.parent().filter(|dist| dist.symlink_metadata().is_err()) {
-        Some(dist) => files::write_together(&[(dist.join(".gitignore"), b"*\n".to_vec())]),
-        None => Ok(()),
+fn hub_folder(project: &Project, hub: &str) -> OutputFolder {
+    OutputFolder {
+        path: folder(project, hub),
+        names: &[PULL_REQUEST_FILE, "operators/"],
+        old_marker: PULL_REQUEST_FILE,
     }
 }
 
@@ -66,8 +59,7 @@ pub(super) fn write_pull_request(
     )?;
     let mut files = target.files()?;
     files.insert(PULL_REQUEST_FILE.to_owned(), format!("# {}\n\n{}", text.title, text.body).into());
-    claim(&folder(project, hub), PULL_REQUEST_FILE)?;
-    files::replace_folder(&folder(project, hub), &files, |_| Ok(()))?;
+    hub_folder(project, hub).replace(&files, &Default::default())?;
     Ok(Some(text))
 }
 
@@ -76,16 +68,19 @@ pub(super) async fn write_images(
     images: &[(&Reference, &Image)],
     registries: &Registries,
 ) -> Result<()> {
-    claim(&folder(project, "images"), MARKER_FILE)?;
-    write_layout(&folder(project, "images"), FileSet::from([(MARKER_FILE.to_owned(), Vec::new())]), images, registries)
-        .await
+    let folder = OutputFolder {
+        path: folder(project, "images"),
+        names: &["oci-layout", "index.json", "blobs/"],
+        old_marker: MARKER_FILE,
+    };
+    let layout = layout(images, &folder.path, registries).await?;
+    folder.replace(&layout.small, &layout.large)
 }
 
 /// Writes the JUnit report and each failure's evidence, and returns their folder.
 pub(super) fn write_tests(project: Option<&Project>, results: &[TestResult]) -> Result<PathBuf> {
     let folder = project.map_or_else(|| Path::new(DIST).join("test"), |project| folder(project, "test"));
-    let mut files =
-        FileSet::from([(JUNIT_FILE.to_owned(), junit(results).into()), (MARKER_FILE.to_owned(), Vec::new())]);
+    let mut files = FileSet::from([(JUNIT_FILE.to_owned(), junit(results).into())]);
     for result in results {
         let place = format!(
             "on-{}/{}",
@@ -94,6 +89,7 @@ pub(super) fn write_tests(project: Option<&Project>, results: &[TestResult]) -> 
         );
         files.extend(result.evidence.iter().map(|(name, bytes)| (format!("{place}/{name}"), bytes.clone())));
     }
-    claim(&folder, MARKER_FILE)?;
-    files::replace_folder(&folder, &files, |_| Ok(())).map(|()| folder)
+    OutputFolder { path: folder.clone(), names: &[JUNIT_FILE, "on-"], old_marker: MARKER_FILE }
+        .replace(&files, &Default::default())?;
+    Ok(folder)
 }

@@ -101,7 +101,8 @@ async fn steps(project: Project, options: &Options, report: &mut Report) -> Resu
     plan.may_be_published |= !report.errors.is_empty()
         || (options.runs(Step::Push) && is_published_elsewhere(project, &options.hubs).await?);
     if options.is_whole() && access.is_some() {
-        render::write_bundle(&plan.sources.render_neutral(project)?.bundle)?;
+        render::BundleUpdate::new(project, &plan.sources.render_neutral(project)?.bundle)?
+            .commit(crate::files::Transaction::begin(project.root())?)?;
     }
     dist::write_pull_requests(&plan, report)?;
     report.end(Outcome::Done, listed(plan.targets.iter().map(|target| target.describe())));

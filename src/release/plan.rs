@@ -13,7 +13,7 @@ use crate::diagnostic::{Problem, listed};
 use crate::files::FileSet;
 use crate::hub::{CI_FILE, GraphMode, Hub, Package, Placement, Snapshot};
 use crate::progress;
-use crate::render::{self, BUNDLE_FOLDER, LeftOut, Pins, Sources};
+use crate::render::{self, LeftOut, Pins, Sources};
 
 /// Each hub with what it holds of the package, and the errors of those that could not be read.
 pub async fn read_hubs(project: &Project, names: &[String]) -> Result<(Vec<(Hub, Snapshot)>, Vec<anyhow::Error>)> {
@@ -89,7 +89,7 @@ impl<'a> Plan<'a> {
             |(hub, snapshot)| Placement::in_hub(hub, &snapshot.package, &config),
         )?;
         let folder = hub.map_or_else(
-            || project.path(BUNDLE_FOLDER),
+            || project.bundle_folder(),
             |(hub, _)| super::dist::folder(project, &hub.name).join(bundle_path(&config)),
         );
         let request = render::Request {
@@ -193,7 +193,7 @@ impl Target<'_> {
         let old_ci = self.hub.and_then(|(_, snapshot)| snapshot.package.ci()).filter(|_| self.placement.ci.is_some());
         let before =
             old_ci.map(|ci| (format!("operators/{}/{CI_FILE}", self.config.package), ci.document().text().into()));
-        Ok(render::diff(Path::new(""), &before.into_iter().collect(), &self.files()?))
+        Ok(crate::files::diff(Path::new(""), &before.into_iter().collect(), &self.files()?))
     }
 
     /// This version's bundle, if the hub has merged one.

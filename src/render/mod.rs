@@ -2,6 +2,8 @@
 
 mod edges;
 mod fold;
+mod generator;
+mod kustomization;
 mod manifest;
 mod metadata;
 mod output;
@@ -13,21 +15,20 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 pub use fold::LeftOut;
+pub use generator::Generator;
+pub use kustomization::Kustomization;
 use manifest::Manifest;
-pub use output::{diff, drift, write_bundle};
+pub use output::{BundleUpdate, backup_folder, drift};
 pub use pin::Pins;
 use rayon::prelude::*;
-pub use sources::{Sources, objects_only, read_objects, run_source};
+pub use sources::{Sources, objects_only, read_objects};
 pub use template::{created_at, render_text, variables};
 
 use crate::bundle::{Bundle, BundleFile, CSV_KIND, SKIP_RANGE};
-use crate::config::{Config, Project};
+use crate::config::{Config, Project, TEMPLATES_FOLDER};
 use crate::diagnostic::Problem;
 use crate::hub::Placement;
 use crate::yaml::Node;
-
-pub const TEMPLATES_FOLDER: &str = "templates";
-pub const BUNDLE_FOLDER: &str = "bundle";
 
 /// Which rendering is wanted.
 pub struct Request<'a> {
@@ -66,7 +67,7 @@ impl Sources {
             hub: None,
             placement: &placement,
             pins: None,
-            folder: project.path(BUNDLE_FOLDER),
+            folder: project.bundle_folder(),
         })
     }
 

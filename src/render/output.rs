@@ -1,17 +1,19 @@
-//! `bundle/` on disk: comparing with it, and replacing it.
+//! `bundle/` on disk: comparing with it, and bringing it up to date without losing anyone's work.
 
 use std::collections::BTreeSet;
-use std::path::Path;
-use std::time::Duration;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use similar::TextDiff;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::metadata::{DOCKERFILE, SIGNATURE, dockerfile};
-use crate::bundle::{Bundle, Parsed};
-use crate::diagnostic::Problem;
-use crate::files::{self, FileSet};
+use crate::bundle::{Bundle, FOLDERS, Parsed};
+use crate::config::Project;
+use crate::diagnostic::{Problem, listed};
+use crate::files::{self, FileSet, Transaction};
 use crate::progress;
+use crate::work_tree::WorkTree;
 
 /// What `bundle/` should hold.
 fn bundle_files(bundle: &Bundle) -> Result<FileSet, Problem> {
@@ -20,64 +22,153 @@ fn bundle_files(bundle: &Bundle) -> Result<FileSet, Problem> {
     Ok(files)
 }
 
+/// What the folder holds where a bundle's files go. All else in it is the user's.
+fn existing_files(folder: &Path) -> Result<FileSet, Problem> {
+    let mut names = if folder.is_dir() { files::list(folder)? } else { Vec::new() };
+    names.retain(|name| name == DOCKERFILE || FOLDERS.iter().any(|part| name.starts_with(part)));
+    names.into_iter().map(|name| Ok((name.clone(), files::read_bytes(&folder.join(name))?))).collect()
+}
+
 /// How the bundle's folder differs from the bundle, as a diff.
 pub fn drift(bundle: &Bundle) -> Result<String> {
-    Ok(diff(&bundle.folder, &files::read_folder(&bundle.folder)?, &bundle_files(bundle)?))
+    Ok(files::diff(&bundle.folder, &existing_files(&bundle.folder)?, &bundle_files(bundle)?))
 }
 
-/// Replaces the bundle's folder, and tells whether that changed anything.
-pub fn write_bundle(bundle: &Bundle) -> Result<bool> {
-    let (folder, wanted) = (&bundle.folder, bundle_files(bundle)?);
-    let existing = files::read_folder(folder)?;
-    if existing == wanted {
-        return Ok(false);
+/// Where the files go that a rendering would destroy.
+pub fn backup_folder(bundle_folder: &Path) -> PathBuf {
+    bundle_folder.with_added_extension("orig")
+}
+
+/// What it takes to make a folder hold a bundle. Nothing is written yet.
+pub struct BundleUpdate {
+    folder: PathBuf,
+    wanted: FileSet,
+    existing: FileSet,
+    /// The files to be replaced or removed that neither olmship wrote nor git holds.
+    unknown: BTreeSet<String>,
+    is_another_tools: bool,
+}
+
+impl BundleUpdate {
+    pub fn new(project: &Project, bundle: &Bundle) -> Result<Self> {
+        let folder = bundle.folder.clone();
+        let (wanted, existing) = (bundle_files(bundle)?, existing_files(&folder)?);
+        let is_signed = existing.get(DOCKERFILE).is_some_and(|text| text.starts_with(SIGNATURE.as_bytes()));
+        let is_another_tools = !is_signed && !existing.is_empty();
+        if is_another_tools && Bundle::read(&folder, &Parsed::default())?.package() != bundle.package() {
+            let problem =
+                Problem::input(format!("{} was not rendered by olmship, so it is left alone", folder.display()));
+            bail!(problem.help("move it away, and render again"));
+        }
+        let mut update = Self { folder, wanted, existing, unknown: BTreeSet::new(), is_another_tools };
+        update.refuse_to_replace_sources(project)?;
+        update.unknown = update.replaced().map(str::to_owned).collect();
+        // Another tool's bundle is kept even if git holds it, for the user to compare.
+        if !update.unknown.is_empty() && !is_another_tools {
+            let rendered = update.record().and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
+            update.unknown.retain(|name| !rendered.contains(&checksum(&update.existing[name])));
+            if let Some(git) = WorkTree::around(&update.folder) {
+                update.unknown.retain(|name| !git.holds(&update.folder.join(name)));
+            }
+        }
+        Ok(update)
     }
-    let is_ours =
-        existing.is_empty() || existing.get(DOCKERFILE).is_some_and(|text| text.starts_with(SIGNATURE.as_bytes()));
-    let aside = folder.with_extension("orig");
-    if !is_ours && (aside.exists() || Bundle::read(folder, &Parsed::default())?.package() != bundle.package()) {
-        bail!(
-            Problem::input(format!("{} was not rendered by olmship, so it is left alone", folder.display()))
-                .help("move it away, and render again")
-        );
+
+    pub fn is_empty(&self) -> bool {
+        self.wanted == self.existing
     }
-    files::replace_folder(folder, &wanted, |_| {
-        if !is_ours {
-            // The bundle that `init` adopted: kept, since only the user knows whether all of it is in git.
-            std::fs::rename(folder, &aside)?;
+
+    pub fn has_unknown_files(&self) -> bool {
+        !self.unknown.is_empty()
+    }
+
+    /// Takes the files that equal those of an `earlier` rendering for olmship's own.
+    pub fn recognise(&mut self, earlier: &Bundle) -> Result<()> {
+        let earlier = bundle_files(earlier)?;
+        self.unknown.retain(|name| earlier.get(name) != self.existing.get(name));
+        Ok(())
+    }
+
+    /// Adds the update to a transaction, and commits it.
+    pub fn commit(&self, mut transaction: Transaction) -> Result<()> {
+        let folder = files::real_path(&self.folder.with_file_name("."))?.join(files::folder_name(&self.folder));
+        for name in &self.unknown {
+            transaction.write(free_name(&backup_folder(&folder).join(name)), &self.existing[name])?;
+        }
+        let stale: Vec<_> = self.replaced().filter(|name| !self.wanted.contains_key(*name)).collect();
+        for name in &stale {
+            transaction.delete(folder.join(name))?;
+        }
+        for (name, bytes) in &self.wanted {
+            if self.existing.get(name) != Some(bytes) {
+                transaction.write(folder.join(name), bytes)?;
+            }
+        }
+        self.remember();
+        transaction.commit()?;
+        let (shown, backup) = (self.folder.display(), backup_folder(&self.folder));
+        if self.is_another_tools {
             progress::warn(format_args!(
-                "another tool wrote {}; it is now {}, for you to compare and delete",
-                folder.display(),
-                aside.display()
+                "another tool wrote {shown}; what differs is now in {}, for you to compare and delete",
+                backup.display()
+            ));
+        } else if self.has_unknown_files() {
+            let names = listed(&self.unknown);
+            progress::alert(format_args!(
+                "{} keeps {names}, which neither olmship wrote nor git holds; to change {shown}, edit its sources",
+                backup.display()
             ));
         }
+        for name in stale.into_iter().filter(|name| !self.unknown.contains(*name)) {
+            progress::status("Removed", format_args!("{}, which nothing renders", self.folder.join(name).display()));
+        }
         Ok(())
-    })?;
-    for stale in existing.keys().filter(|name| is_ours && !wanted.contains_key(*name)) {
-        progress::status("Removed", format_args!("{}, which nothing renders", folder.join(stale).display()));
     }
-    Ok(true)
+
+    /// The existing files that will be overwritten or removed.
+    fn replaced(&self) -> impl Iterator<Item = &str> {
+        self.existing
+            .iter()
+            .filter(|(name, bytes)| self.wanted.get(*name) != Some(bytes))
+            .map(|(name, _)| name.as_str())
+    }
+
+    fn refuse_to_replace_sources(&self, project: &Project) -> Result<()> {
+        let Ok(folder) = self.folder.canonicalize() else { return Ok(()) };
+        let sources = project.source_paths().into_iter().filter_map(|source| source.canonicalize().ok());
+        for source in sources.filter(|source| source.starts_with(&folder)) {
+            if let Some(name) = self.replaced().find(|name| folder.join(name).starts_with(&source)) {
+                let problem = Problem::input(format!(
+                    "{} is a source, and rendering would replace it",
+                    self.folder.join(name).display()
+                ));
+                bail!(problem.help("move it out of the bundle's folder, and name its new place in the config"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The file in the cache that lists what olmship last rendered here. Losing it only costs a backup.
+    fn record(&self) -> Option<PathBuf> {
+        let folder = files::real_path(&self.folder).ok()?;
+        Some(files::cache_folder()?.join(format!("rendered/{:016x}", xxh3_64(folder.as_os_str().as_encoded_bytes()))))
+    }
+
+    /// The files that are being replaced stay on record, in case the transaction fails.
+    fn remember(&self) {
+        let Some(record) = self.record() else { return };
+        let known = self.replaced().filter(|name| !self.unknown.contains(*name)).map(|name| &self.existing[name]);
+        let text: String = self.wanted.values().chain(known).map(|bytes| checksum(bytes) + "\n").collect();
+        _ = fs::create_dir_all(record.with_file_name("")).and_then(|()| fs::write(record, text));
+    }
 }
 
-/// A unified diff of two sets of files below `root`; empty when they are the same.
-/// Line endings alone are no difference, since git may have changed them on checkout.
-pub fn diff(root: &Path, old: &FileSet, new: &FileSet) -> String {
-    let one = |name: &String| {
-        let text = |set: &FileSet| set.get(name).map(|bytes| String::from_utf8_lossy(bytes).replace("\r\n", "\n"));
-        let (before, after) = (text(old), text(new));
-        let header = |side: &str, text: &Option<String>| {
-            if text.is_some() { format!("{side}/{}", root.join(name).display()) } else { "/dev/null".to_owned() }
-        };
-        let diff = TextDiff::configure()
-            .timeout(Duration::from_secs(2))
-            .diff_lines(before.as_deref().unwrap_or_default(), after.as_deref().unwrap_or_default());
-        diff.unified_diff().header(&header("a", &before), &header("b", &after)).to_string()
-    };
-    old.keys()
-        .chain(new.keys())
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .filter(|name| old.get(*name) != new.get(*name))
-        .map(one)
-        .collect()
+fn checksum(bytes: &[u8]) -> String {
+    format!("{:032x}", xxh3_128(bytes))
+}
+
+/// `path`, or with a number after it where that is taken.
+fn free_name(path: &Path) -> PathBuf {
+    let numbered = (2..).map(|number| path.with_added_extension(number.to_string()));
+    std::iter::once(path.to_owned()).chain(numbered).find(|path| path.symlink_metadata().is_err()).unwrap_or_default()
 }

@@ -1,23 +1,19 @@
 //! Reading a project's templates, manifests and samples, once for all its renderings.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use rayon::prelude::*;
 
-use super::TEMPLATES_FOLDER;
+use super::Generator;
 use super::manifest::Manifest;
 use super::template::Templates;
 use crate::bundle::Object;
 use crate::config::{ManifestSource, Project};
-use crate::diagnostic::{Location, Problem};
-use crate::program::{self, Program};
+use crate::diagnostic::Problem;
+use crate::work_tree::WorkTree;
 use crate::yaml::{Document, Origin};
-use crate::{files, progress, wait};
-
-/// The namespace that Helm renders into. OLM chooses the real one.
-const HELM_NAMESPACE: &str = "placeholder";
+use crate::{files, progress};
 
 /// What editors and merges leave beside a file.
 const BACKUP_ENDINGS: [&str; 5] = ["~", "#", ".bak", ".orig", ".rej"];
@@ -39,7 +35,7 @@ struct TemplateFile {
 
 impl Sources {
     pub fn read(project: &Project) -> Result<Self> {
-        let folder = project.path(TEMPLATES_FOLDER);
+        let folder = project.templates_folder();
         if !folder.is_dir() {
             bail!(
                 Problem::input(format!("there is no folder {}", folder.display()))
@@ -51,6 +47,10 @@ impl Sources {
             .filter(|name| !files::is_hidden(name) && !BACKUP_ENDINGS.iter().any(|ending| name.ends_with(ending)));
         let texts: Vec<_> =
             names.map(|name| Ok((project.read_text(&folder.join(&name))?, name))).collect::<Result<_, Problem>>()?;
+        let git = WorkTree::around(project.root());
+        if let Some(git) = &git {
+            git.alert_to_ignored(&folder, texts.iter().map(|(_, name)| folder.join(name)), "the bundle");
+        }
         let is_part = |name: &str| name.split('/').any(|part| part.starts_with('_'));
         let templates = Templates::new(
             &folder,
@@ -67,11 +67,16 @@ impl Sources {
             .config
             .manifests
             .iter()
-            .map(|source| read_source(project, source))
+            .map(|source| read_source(project, source, git.as_ref()))
             .collect::<Result<Vec<_>>>()?
             .concat();
-        let samples =
-            project.config.samples.iter().map(|path| read_own(project, path)).collect::<Result<Vec<_>>>()?.concat();
+        let samples = project
+            .config
+            .samples
+            .iter()
+            .map(|path| read_own(project, path, git.as_ref()))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
         Ok(Self { templates, files, manifests, samples })
     }
 
@@ -128,22 +133,29 @@ fn bundle_name(template: &str) -> String {
     }
 }
 
-fn read_source(project: &Project, source: &ManifestSource) -> Result<Vec<Document>> {
-    let own = |path: &PathBuf| project.own_path(path);
-    let source = match source {
-        ManifestSource::Path(path) => return read_own(project, path),
-        ManifestSource::Kustomize(folder) => ManifestSource::Kustomize(own(folder)?),
-        ManifestSource::Helm(helm) => {
-            let mut helm = helm.clone();
-            (helm.chart, helm.values) = (own(&helm.chart)?, helm.values.iter().map(own).collect::<Result<_, _>>()?);
-            ManifestSource::Helm(helm)
-        }
+fn read_source(project: &Project, source: &ManifestSource, git: Option<&WorkTree>) -> Result<Vec<Document>> {
+    let generator = match source {
+        ManifestSource::Path(path) => return read_own(project, path, git),
+        ManifestSource::Kustomize(folder) => Generator::Kustomize(project.own_path(folder)?),
+        ManifestSource::Helm(helm) => Generator::Helm {
+            chart: project.own_path(&helm.chart)?,
+            values: helm.values.iter().map(|file| project.own_path(file)).collect::<Result<_, _>>()?,
+            release: helm.release_name.clone().unwrap_or_else(|| project.config.package.clone()),
+        },
     };
-    run_source(&source, &project.config.package)
+    if let Some(git) = git {
+        git.alert_to_ignored(generator.folder(), generator.files_used(), "the bundle");
+    }
+    Ok(vec![generator.run(&project.unsaved)?])
 }
 
-fn read_own(project: &Project, path: &Path) -> Result<Vec<Document>> {
-    Ok(read_objects(&project.own_path(path)?, |file| project.read_text(file))?)
+fn read_own(project: &Project, path: &Path, git: Option<&WorkTree>) -> Result<Vec<Document>> {
+    let path = project.own_path(path)?;
+    let documents = read_objects(&path, |file| project.read_text(file))?;
+    if let Some(git) = git {
+        git.alert_to_ignored(&path, documents.iter().map(|document| document.path().to_owned()), "the bundle");
+    }
+    Ok(documents)
 }
 
 /// A file, or each YAML and JSON file below a folder. kustomize's own files are passed over.
@@ -173,40 +185,4 @@ pub fn objects_only(document: Document) -> Result<Document, Problem> {
         Some(stray) => Err(stray.problem("this is not a Kubernetes object: it lacks `apiVersion` or `kind`")),
         None => Ok(document.clone()),
     }
-}
-
-/// The objects of a source whose paths are as the working directory sees them.
-pub fn run_source(source: &ManifestSource, package: &str) -> Result<Vec<Document>> {
-    // `./` keeps a name from being read as a flag, a URL or a chart repository.
-    let local = |path: &Path| Path::new(".").join(path);
-    let (command, folder) = match source {
-        ManifestSource::Path(path) => return Ok(read_objects(path, files::read_text)?),
-        ManifestSource::Kustomize(folder) => {
-            let (name, verb) = if program::is_installed("kustomize") || !program::is_installed("kubectl") {
-                ("kustomize", "build")
-            } else {
-                ("kubectl", "kustomize")
-            };
-            let mut command = Command::new(name);
-            command.arg(verb).arg(local(folder));
-            (command, folder)
-        }
-        ManifestSource::Helm(helm) => {
-            let mut command = Command::new("helm");
-            command.args(["template", "--include-crds", "--skip-tests", "--namespace", HELM_NAMESPACE]);
-            command.args(helm.values.iter().flat_map(|file| ["--values".into(), local(file)]));
-            command.arg("--").arg(helm.release_name.as_deref().unwrap_or(package)).arg(local(&helm.chart));
-            (command, &helm.chart)
-        }
-    };
-    let label = PathBuf::from(format!("{} ({} output)", folder.display(), command.get_program().display()));
-    let output = wait::blocking(Program::new(command).stdout())
-        .with_context(|| format!("cannot render {}", folder.display()))?;
-    if output.len() as u64 > files::MAX_FILE_BYTES {
-        bail!(
-            Problem::input(format!("the output is larger than the limit of {} MiB", files::MAX_FILE_BYTES >> 20))
-                .at(Location::file(&label))
-        );
-    }
-    Ok(vec![objects_only(Document::parse(&label, files::decode(&label, &output)?)?)?])
 }

@@ -8,10 +8,9 @@ use anyhow::Result;
 use super::diagnostics::tally;
 use crate::check::CheckResult;
 use crate::cli::Format;
-use crate::config::Project;
 use crate::diagnostic::{Finding, Severity};
 use crate::submit::markdown;
-use crate::{progress, secret};
+use crate::{files, progress, secret};
 
 /// GitHub drops a summary of more than 1 MiB.
 const SUMMARY_FINDINGS: usize = 100;
@@ -55,7 +54,7 @@ pub fn annotations(findings: &[Finding]) -> String {
 /// GitHub wants paths from the checkout's root, wherever the step runs.
 pub(super) fn in_workspace(file: &Path) -> String {
     let from_root = || {
-        let repository = || Project::boundary(Path::new("."));
+        let repository = || files::boundary(Path::new("."));
         let root = std::env::var_os("GITHUB_WORKSPACE")
             .map_or_else(repository, |root| Path::new(&root).canonicalize().ok())?;
         Some(file.canonicalize().ok()?.strip_prefix(root).ok()?.to_owned())

@@ -1,0 +1,30 @@
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+use similar::TextDiff;
+
+use super::FileSet;
+
+/// A unified diff of two sets of files below `root`; empty when they are the same.
+/// Line endings alone are no difference, since git may have changed them on checkout.
+pub fn diff(root: &Path, old: &FileSet, new: &FileSet) -> String {
+    let one = |name: &String| {
+        let text = |set: &FileSet| set.get(name).map(|bytes| String::from_utf8_lossy(bytes).replace("\r\n", "\n"));
+        let (before, after) = (text(old), text(new));
+        let header = |side: &str, text: &Option<String>| {
+            if text.is_some() { format!("{side}/{}", root.join(name).display()) } else { "/dev/null".to_owned() }
+        };
+        let diff = TextDiff::configure()
+            .timeout(Duration::from_secs(2))
+            .diff_lines(before.as_deref().unwrap_or_default(), after.as_deref().unwrap_or_default());
+        diff.unified_diff().header(&header("a", &before), &header("b", &after)).to_string()
+    };
+    old.keys()
+        .chain(new.keys())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .filter(|name| old.get(*name) != new.get(*name))
+        .map(one)
+        .collect()
+}
