@@ -19,8 +19,12 @@ impl WorkTree {
         Some(Self { repository: Repository::open(&root).ok()?, root })
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     fn name(&self, path: &Path) -> Option<PathBuf> {
-        Some(path.canonicalize().ok()?.strip_prefix(&self.root).ok()?.to_owned())
+        Some(crate::files::real_path(path).ok()?.strip_prefix(&self.root).ok()?.to_owned())
     }
 
     /// Whether git can give the file back as it is now.

@@ -1,12 +1,17 @@
 //! What the user's git repository says about the next version.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 use git_conventional::{Commit, Type};
 use git2::{Oid, Repository};
 
+use super::Request;
 use crate::config::Project;
 use crate::diagnostic::Problem;
+use crate::files;
 use crate::version::{self, Part, Version};
+use crate::yaml::Document;
 
 pub(super) fn open(project: &Project) -> Result<Repository, Problem> {
     Repository::discover(project.root())
@@ -16,6 +21,33 @@ pub(super) fn open(project: &Project) -> Result<Repository, Problem> {
 pub(super) fn commit_time(project: &Project) -> Option<jiff::Timestamp> {
     let seconds = open(project).ok()?.head().ok()?.peel_to_commit().ok()?.time().seconds();
     jiff::Timestamp::from_second(seconds).ok()
+}
+
+/// The ids of the current commit and of its parent.
+pub(super) fn head_and_parent(project: &Project) -> [Option<String>; 2] {
+    let repository = open(project).ok();
+    ["HEAD", "HEAD^"].map(|name| Some(repository.as_ref()?.revparse_single(name).ok()?.id().to_string()))
+}
+
+/// The version that the request's field has in the current commit.
+pub(super) fn committed_version(project: &Project, request: &Request) -> Option<Version> {
+    let (repository, path) = (open(project).ok()?, project.written.path());
+    let name = files::relative(&path.canonicalize().ok()?, &repository.workdir()?.canonicalize().ok()?);
+    let blob = repository.revparse_single(&format!("HEAD:{name}")).ok()?.peel_to_blob().ok()?;
+    let config = Document::parse(path, files::decode(path, blob.content()).ok()?).ok()?;
+    version::parse_tolerant(request.field(config.root()).as_typed())
+}
+
+/// The files by which git locks what a commit and a tag change.
+pub(super) fn lock_files(project: &Project, tag: Option<&str>) -> Vec<PathBuf> {
+    let Ok(repository) = open(project) else { return Vec::new() };
+    let branch = repository.head().ok().and_then(|head| Some(head.name().ok()?.to_owned()));
+    let references = branch.into_iter().chain(tag.map(|tag| format!("refs/tags/{tag}")));
+    let own = ["index", "HEAD"].map(|name| repository.path().join(name));
+    own.into_iter()
+        .chain(references.map(|name| repository.commondir().join(name)))
+        .map(|path| path.with_added_extension("lock"))
+        .collect()
 }
 
 fn version_of(tag: &str, project: &Project) -> Option<Version> {
@@ -71,7 +103,9 @@ pub(super) fn called_for(project: &Project, current: &Version) -> Result<Version
     }
     let mut walk = repository.revwalk()?;
     walk.push(head)?;
-    last.iter().try_for_each(|(_, commit)| walk.hide(*commit))?;
+    if let Some((_, commit)) = &last {
+        walk.hide(*commit)?;
+    }
     let messages = walk
         .map(|id| Ok(String::from_utf8_lossy(repository.find_commit(id?)?.message_bytes()).into_owned()))
         .collect::<Result<Vec<_>>>()?;

@@ -6,7 +6,7 @@ use globset::GlobBuilder;
 use indexmap::IndexMap;
 use regex::{Captures, Regex};
 
-use super::Edit;
+use super::plan::Edit;
 use crate::config::{Project, VersionFile};
 use crate::diagnostic::{Location, Problem};
 use crate::reference::Reference;
@@ -38,21 +38,20 @@ pub(super) fn named(project: &Project) -> Result<IndexMap<PathBuf, Vec<&VersionF
 
 pub(super) fn edits(project: &Project, from: &Version, to: &Version) -> Result<Vec<Edit>, Problem> {
     let change = Change { project, from: from.to_string(), to: to.to_string() };
-    let edit = |(path, entries): (&PathBuf, &Vec<&VersionFile>)| {
-        Edit::of(path, |text| {
-            entries.iter().try_fold(text.to_owned(), |text, entry| match change.apply(entry, path, &text)? {
-                Some(changed) => Ok(changed),
-                None if entry.is_glob() => Ok(text),
-                None => {
-                    Err(Problem::input(format!("{} does not hold the version where `bump.files` says", path.display()))
-                        .at(Location::file(path))
-                        .help("name the place with `fields`, `variable` or `pattern`"))
-                }
-            })
-        })
+    // A file may have been bumped by hand, or by a run of the first release that was cut short.
+    let done = Change { project, from: to.to_string(), to: to.to_string() };
+    let apply = |path: &Path, text: String, entry: &VersionFile| match change.apply(entry, path, &text)? {
+        Some(changed) => Ok(changed),
+        None if entry.is_glob() || done.apply(entry, path, &text)?.is_some() => Ok(text),
+        None => Err(Problem::input(format!("{} does not hold the version where `bump.files` says", path.display()))
+            .at(Location::file(path))
+            .help("name the place with `fields`, `variable` or `pattern`")),
     };
-    let edits: Vec<_> =
-        named(project)?.iter().map(edit).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+    let mut edits = Vec::new();
+    for (path, entries) in named(project)? {
+        let bumped = |text: &str| entries.iter().try_fold(text.to_owned(), |text, entry| apply(&path, text, entry));
+        edits.extend(Edit::of(&path, bumped)?);
+    }
     for edit in edits.iter().filter(|edit| !edit.old.contains(&change.from)) {
         progress::warn(format_args!("{} held another version than {from}, and gets {to} too", edit.path.display()));
     }
@@ -116,8 +115,10 @@ impl Change<'_> {
                 1,
             ),
             "Makefile" | "GNUmakefile" => self.between(text, &assignment("VERSION"), "", 0),
-            _ => Ok(version::replace_in(text, &self.from, &self.to)
-                .filter(|_| text.trim().trim_start_matches('v') == self.from)),
+            _ if text.trim().trim_start_matches('v') == self.from => {
+                Ok(version::replace_in(text, &self.from, &self.to))
+            }
+            _ => Ok(None),
         }
     }
 
@@ -155,10 +156,15 @@ impl Change<'_> {
             for field in fields(root) {
                 let new = if is_in_step {
                     follows(root.follow(&field))
+                } else if catches_up && !is_found {
+                    outright(root.follow(&field))
                 } else {
-                    outright(root.follow(&field)).filter(|_| catches_up && !is_found)
+                    None
                 };
-                is_found |= new.zip(field.entry(&mut wanted)).map(|(new, value)| *value = new.into()).is_some();
+                if let Some((new, value)) = new.zip(field.entry(&mut wanted)) {
+                    *value = new.into();
+                    is_found = true;
+                }
             }
             document = Document::parse(path, yaml::rewrite(root, &wanted)?)?;
         }

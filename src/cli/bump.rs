@@ -3,9 +3,9 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Exit, Format, Globals, print};
-use crate::bump::{self, Record, Request};
-use crate::progress;
+use crate::bump::{self, Bumped, InGit, Request, Unfinished};
 use crate::version::Level;
+use crate::{files, progress};
 
 /// Change the version everywhere it is kept, and render bundle/ again
 #[derive(Args)]
@@ -37,30 +37,53 @@ impl Bump {
         let operand = self.operand.as_deref();
         let request =
             Request { level: &self.level, operand, allow_backwards: self.allow_backwards, dated_by_commit: false };
-        let bump = bump::Bump::plan(&globals.project()?, &request)?;
-        let changes = !bump.edits.is_empty();
-        let record = (self.commit || self.tag).then(|| Record::prepare(&bump, operand, self.tag)).transpose()?;
-        if changes && !self.dry_run {
-            print::left_out(&bump.apply()?.left_out);
-            bump.edits.iter().for_each(|edit| progress::status("Updated", edit.path.display()));
-        }
-        record.iter().filter(|_| !self.dry_run).try_for_each(Record::make)?;
-        let (name, tag) = (operand.unwrap_or(&bump.project.config.package), record.and_then(|record| record.tag));
-        if globals.format == Format::Json {
-            let files: Vec<_> = bump.edits.iter().map(|edit| edit.path.to_string_lossy()).collect();
-            print::json(
-                &json!({"from": bump.from, "to": bump.to, "changed": changes, "dryRun": self.dry_run, "files": files, "tag": tag, "diff": bump.diff()}),
-            )?;
-        } else {
-            let tagged = tag.map(|tag| format!(", tagged {tag}")).unwrap_or_default();
-            print::line(match (changes, self.dry_run) {
-                (false, _) => format!("{name} stays at {}{tagged}", bump.to),
-                (true, true) => {
-                    format!("{}{name} would go from {} to {}{tagged}", print::diff(&bump.diff()), bump.from, bump.to)
-                }
-                (true, false) => format!("{name} {} -> {}{tagged}", bump.from, bump.to),
-            })?;
+        let in_git = match (self.commit, self.tag) {
+            (_, true) => InGit::CommitAndTag,
+            (true, _) => InGit::Commit,
+            _ => InGit::Nothing,
+        };
+        let unfinished = if self.dry_run { None } else { Some(Unfinished::lock(&globals.project()?)?) };
+        // Read again, since another bump may have had the lock.
+        let bumped = bump::run(&globals.project()?, &request, in_git, unfinished.as_ref())?;
+        self.print(&bumped, globals.format)?;
+        if let Some(unfinished) = unfinished {
+            files::remove_scratch();
+            unfinished.finish()?;
         }
         Ok(Exit::Success)
+    }
+
+    fn print(&self, Bumped { bump, tag, left_out }: &Bumped, format: Format) -> Result<()> {
+        print::left_out(left_out);
+        let files: Vec<_> = bump.edits.iter().map(|edit| edit.path.to_string_lossy()).collect();
+        if !self.dry_run {
+            for file in &files {
+                progress::status("Updated", file);
+            }
+        }
+        let (from, to) = (&bump.from, &bump.to);
+        if format == Format::Json {
+            return print::json(&json!({
+                "from": from,
+                "to": to,
+                "changed": from != to,
+                "dryRun": self.dry_run,
+                "files": files,
+                "tag": tag,
+                "diff": bump.diff(),
+            }));
+        }
+        let name = self.operand.as_ref().unwrap_or(&bump.project.config.package);
+        let tagged = tag.as_ref().map(|tag| format!(", tagged {tag}")).unwrap_or_default();
+        if self.dry_run {
+            print::text(&print::diff(&bump.diff()))?;
+        }
+        if from == to {
+            print::line(format_args!("{name} stays at {to}{tagged}"))
+        } else if self.dry_run {
+            print::line(format_args!("{name} would go from {from} to {to}{tagged}"))
+        } else {
+            print::line(format_args!("{name} {from} -> {to}{tagged}"))
+        }
     }
 }

@@ -96,7 +96,11 @@ async fn steps(project: Project, options: &Options, report: &mut Report) -> Resu
     };
 
     report.begin(Step::Render);
-    bump.iter().filter(|_| access.is_some()).try_for_each(|bump| bump.apply().map(drop))?;
+    if access.is_some()
+        && let Some(bump) = &bump
+    {
+        bump.save(&render::Sources::read(project)?.render_neutral(project)?.bundle)?;
+    }
     let mut plan = Plan::new(project, &hubs)?;
     plan.may_be_published |= !report.errors.is_empty()
         || (options.runs(Step::Push) && is_published_elsewhere(project, &options.hubs).await?);

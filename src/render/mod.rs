@@ -18,10 +18,11 @@ pub use fold::LeftOut;
 pub use generator::Generator;
 pub use kustomization::Kustomization;
 use manifest::Manifest;
-pub use output::{BundleUpdate, backup_folder, drift};
+pub use metadata::DOCKERFILE;
+pub use output::{BundleUpdate, backup_folder, drift, rendered_parts};
 pub use pin::Pins;
 use rayon::prelude::*;
-pub use sources::{Sources, objects_only, read_objects};
+pub use sources::{Sources, may_be_source, objects_only, read_objects, source_places};
 pub use template::{created_at, render_text, variables};
 
 use crate::bundle::{Bundle, BundleFile, CSV_KIND, SKIP_RANGE};

@@ -22,7 +22,11 @@ fn bundle_files(bundle: &Bundle) -> Result<FileSet, Problem> {
     Ok(files)
 }
 
-/// What the folder holds where a bundle's files go. All else in it is the user's.
+/// The places in a bundle's folder that rendering fills. All else in it is the user's.
+pub fn rendered_parts(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    FOLDERS.into_iter().chain([DOCKERFILE]).map(|part| folder.join(part.trim_end_matches('/')))
+}
+
 fn existing_files(folder: &Path) -> Result<FileSet, Problem> {
     let mut names = if folder.is_dir() { files::list(folder)? } else { Vec::new() };
     names.retain(|name| name == DOCKERFILE || FOLDERS.iter().any(|part| name.starts_with(part)));

@@ -1,13 +1,13 @@
 //! Reading a project's templates, manifests and samples, once for all its renderings.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use rayon::prelude::*;
 
-use super::Generator;
 use super::manifest::Manifest;
 use super::template::Templates;
+use super::{Generator, Kustomization};
 use crate::bundle::Object;
 use crate::config::{ManifestSource, Project};
 use crate::diagnostic::Problem;
@@ -42,9 +42,7 @@ impl Sources {
                     .help("it holds the CSV's template; `olmship init` in an empty folder writes one to copy")
             );
         }
-        let names = files::list(&folder)?
-            .into_iter()
-            .filter(|name| !files::is_hidden(name) && !BACKUP_ENDINGS.iter().any(|ending| name.ends_with(ending)));
+        let names = files::list(&folder)?.into_iter().filter(|name| !is_litter(name));
         let texts: Vec<_> =
             names.map(|name| Ok((project.read_text(&folder.join(&name))?, name))).collect::<Result<_, Problem>>()?;
         let git = WorkTree::around(project.root());
@@ -120,6 +118,23 @@ impl Sources {
         }
         Ok(manifests)
     }
+}
+
+/// The files and folders that a rendering reads.
+pub fn source_places(project: &Project) -> Vec<PathBuf> {
+    let files_of = |folder: &Path| Kustomization::reached_from(folder).iter().flat_map(Kustomization::files).collect();
+    let places = project.source_paths().into_iter();
+    places.flat_map(|place| if Kustomization::is_in(&place) { files_of(&place) } else { vec![place] }).collect()
+}
+
+/// Whether a file in one of those folders is more than litter or a note.
+pub fn may_be_source(name: &str) -> bool {
+    let file = name.rsplit('/').next().unwrap_or(name);
+    !is_litter(file) && !file.ends_with(".md")
+}
+
+fn is_litter(name: &str) -> bool {
+    files::is_hidden(name) || BACKUP_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 /// `metadata/` and `tests/` keep their place. All else lands in `manifests/`, which must be flat.

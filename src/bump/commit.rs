@@ -1,0 +1,185 @@
+//! A commit and a tag for a bump. The `git` program makes them, so that the user's hooks and signing apply.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::{Bump, Request, Unfinished, history, version_files};
+use crate::diagnostic::{Problem, listed};
+use crate::program::Program;
+use crate::work_tree::WorkTree;
+use crate::{files, progress, render, wait};
+
+/// A hook may run a whole test suite without a word.
+const HOOK_SILENCE: Duration = Duration::from_secs(3600);
+
+pub(super) struct ReleaseCommit {
+    /// The work tree's root.
+    root: PathBuf,
+    message: String,
+    /// The config and the files of `bump.files`.
+    version_files: Vec<PathBuf>,
+    /// None where git ignores it.
+    bundle: Option<PathBuf>,
+    is_committed: bool,
+    /// The tag, unless it is not wanted or an earlier release has made it.
+    pub tag: Option<String>,
+    is_tagged: bool,
+}
+
+impl ReleaseCommit {
+    /// Fails where the commit or the tag could not be made.
+    pub fn prepare(bump: &Bump, request: &Request, wants_tag: bool) -> Result<Self> {
+        let project = &bump.project;
+        let repository = history::open(project)?;
+        let tag = format!("{}{}", project.config.bump.tag_prefix(), bump.to);
+        let is_tagged = wants_tag && repository.find_reference(&format!("refs/tags/{tag}")).is_ok();
+        if is_tagged && !bump.edits.is_empty() {
+            bail!(Problem::input(format!("the tag {tag} exists already")));
+        }
+        let work_tree = WorkTree::around(project.root()).context("the project is in no git work tree")?;
+        let mut version_files = vec![project.written.path().canonicalize()?];
+        for path in version_files::named(project)?.into_keys() {
+            version_files.push(path.canonicalize()?);
+        }
+        version_files.retain(|path| !work_tree.ignores(path));
+        let bundle = files::real_path(&project.bundle_folder())?;
+        let commit = Self {
+            root: work_tree.root().to_owned(),
+            message: match request.operand {
+                Some(name) => format!("chore: move {name} to {}", bump.to),
+                None => format!("chore: release {} {}", project.config.package, bump.to),
+            },
+            version_files,
+            bundle: if work_tree.ignores(&bundle.join(render::DOCKERFILE)) { None } else { Some(bundle) },
+            is_committed: history::committed_version(project, request).as_ref() == Some(&bump.to),
+            tag: if wants_tag && (!is_tagged || bump.from != bump.to) { Some(tag) } else { None },
+            is_tagged,
+        };
+        if !wait::blocking(commit.git(&["var", "GIT_COMMITTER_IDENT"], &[]).output())?.status.success() {
+            bail!(Problem::input("git does not know who commits").help("set git's user.name and user.email"));
+        }
+        Ok(commit)
+    }
+
+    /// Whether the commit or the tag is still to be made.
+    pub fn is_due(&self) -> bool {
+        !self.is_committed || self.tag.is_some()
+    }
+
+    /// The commit holds `bundle/` but not its sources, and each version file as a whole.
+    pub fn require_agreeing_files(&self, bump: &Bump) -> Result<()> {
+        let is_saved = bump.edits.is_empty() || bump.from == bump.to;
+        let mut edited = Vec::new();
+        for name in self.changed(&self.version_files)? {
+            if !is_saved || self.has_other_lines(&name, bump) {
+                edited.push(name);
+            }
+        }
+        if !edited.is_empty() {
+            progress::alert(format_args!("the commit will also hold your other changes to {}", listed(edited)));
+        }
+        let sources: Vec<_> =
+            render::source_places(&bump.project).iter().flat_map(|path| path.canonicalize()).collect();
+        let mut lacking = self.changed(&sources)?;
+        lacking.retain(|name| render::may_be_source(name) && !self.version_files.contains(&self.root.join(name)));
+        if lacking.is_empty() || self.bundle.is_none() {
+            return Ok(());
+        }
+        let message =
+            format!("the commit would lack your changes to {}, although its bundle shows them", listed(lacking));
+        if self.tag.is_some() {
+            bail!(Problem::input(message).help("commit or stash them first, so that the tag's files agree"));
+        }
+        progress::alert(message);
+        Ok(())
+    }
+
+    /// Commits the bump's files and no others, and tags the commit. Each part first asks whether it is done.
+    pub fn make(&self, unfinished: &Unfinished) -> Result<()> {
+        let run = |arguments: &[&str], paths: &[PathBuf]| {
+            wait::blocking(
+                self.git(arguments, paths).holding(unfinished.share_lock()?).silent_for(HOOK_SILENCE).stdout(),
+            )
+        };
+        let mut paths = self.version_files.clone();
+        paths.extend(self.bundle_paths()?);
+        let commit = || {
+            run(&["add", "--all"], &paths)?;
+            if !self.changed(&paths)?.is_empty() {
+                run(&["commit", "--quiet", "--message", &self.message], &paths)?;
+            }
+            anyhow::Ok(())
+        };
+        commit().context("the files are bumped, but not committed; to finish, run the same command again")?;
+        let Some(tag) = &self.tag else { return Ok(()) };
+        if self.is_tagged {
+            return Ok(());
+        }
+        let uncommitted = self.run(&["diff", "--name-only", "HEAD"], &paths)?;
+        if !uncommitted.is_empty() {
+            let message =
+                format!("a git hook has changed {}, so the commit is not tagged", listed(uncommitted.lines()));
+            bail!(
+                Problem::outside(message).help("keep the hook away from the files that olmship writes, and run again")
+            );
+        }
+        run(&["tag", "--annotate", "--message", &self.message, "--", tag], &[])?;
+        Ok(())
+    }
+
+    /// The parts of `bundle/` that are rendered now or were before. Anything else in it is the user's.
+    fn bundle_paths(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        for part in self.bundle.iter().flat_map(|bundle| render::rendered_parts(bundle)) {
+            if part.exists() || !self.run(&["ls-files"], std::slice::from_ref(&part))?.is_empty() {
+                paths.push(part);
+            }
+        }
+        Ok(paths)
+    }
+
+    /// Whether a file that is bumped already differs from the last commit in more than the version.
+    fn has_other_lines(&self, name: &str, bump: &Bump) -> bool {
+        let diff = self
+            .run(&["diff", "--no-color", "--no-ext-diff", "--unified=0", "HEAD"], &[PathBuf::from(name)])
+            .unwrap_or_default();
+        let major_and_minor = format!("{}.{}", bump.to.major, bump.to.minor);
+        let mut added = diff.lines().filter(|line| line.starts_with('+') && !line.starts_with("+++"));
+        added.any(|line| !line.contains(&major_and_minor) && !line.contains("createdAt"))
+    }
+
+    /// The files at or below `paths` that differ from the last commit, by their names in the work tree.
+    fn changed(&self, paths: &[PathBuf]) -> Result<Vec<String>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let status = self.run(
+            &["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"],
+            paths,
+        )?;
+        Ok(status.split_terminator('\0').filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
+    }
+
+    fn run(&self, arguments: &[&str], paths: &[PathBuf]) -> Result<String> {
+        wait::blocking(self.git(arguments, paths).text())
+    }
+
+    fn git(&self, arguments: &[&str], paths: &[PathBuf]) -> Program<'static> {
+        let mut command = Command::new("git");
+        command.current_dir(&self.root).args(arguments);
+        if !paths.is_empty() {
+            command.arg("--").args(paths.iter().map(|path| literal(path)));
+        }
+        Program::new(command)
+    }
+}
+
+/// git reads `*` and `[` in a path as a pattern. `--literal-pathspecs` would reach the user's hooks too.
+fn literal(path: &Path) -> std::ffi::OsString {
+    let mut spec = std::ffi::OsString::from(":(literal)");
+    spec.push(path);
+    spec
+}
