@@ -10,6 +10,12 @@ use secrecy::{ExposeSecret, SecretString};
 static KNOWN: RwLock<Vec<Secret>> = RwLock::new(Vec::new());
 /// Hiding anything shorter would garble ordinary words.
 const SHORTEST: usize = 6;
+const REDACTED: &str = "[redacted]";
+/// How the secrets of common services start. These are hidden even if olmship never read them as secrets.
+const PREFIXES: [&str; 9] =
+    ["ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "dckr_pat_", "xoxb-", "hooks.slack.com/services/"];
+/// Fewer characters after such a start make a name, not a token.
+const SHORTEST_TAIL: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct Secret(SecretString);
@@ -44,15 +50,33 @@ impl Secret {
 }
 
 pub fn redact(text: &str) -> String {
-    let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
-    known.iter().fold(text.to_owned(), |text, secret| {
-        if text.contains(secret.expose()) { text.replace(secret.expose(), "[redacted]") } else { text }
-    })
+    let mut text = text.to_owned();
+    for secret in KNOWN.read().unwrap_or_else(PoisonError::into_inner).iter() {
+        if text.contains(secret.expose()) {
+            text = text.replace(secret.expose(), REDACTED);
+        }
+    }
+    for prefix in PREFIXES {
+        let starts: Vec<_> = memchr::memmem::find_iter(text.as_bytes(), prefix).collect();
+        for start in starts.into_iter().rev() {
+            let tail = text[start + prefix.len()..].bytes();
+            let length = tail.take_while(|byte| byte.is_ascii_alphanumeric() || b"_-/".contains(byte)).count();
+            if length >= SHORTEST_TAIL {
+                text.replace_range(start..start + prefix.len() + length, REDACTED);
+            }
+        }
+    }
+    text
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_token_is_known_by_its_shape() {
+        assert_eq!(redact("fork: ghp_0123456789abcdefABCDEF, ghp_short"), "fork: [redacted], ghp_short");
+    }
 
     #[test]
     fn a_secret_is_hidden_in_json_too() {

@@ -8,7 +8,7 @@ use serde::de::{self, Deserialize, Deserializer};
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-use super::{Config, HubConfig, validate};
+use super::{Config, HubConfig, secrets, validate};
 use crate::diagnostic::{Problem, did_you_mean};
 use crate::version::{self, Version};
 use crate::yaml::{self, Document, Kind, Node, Origin, Path};
@@ -52,6 +52,11 @@ impl FromStr for Override {
             }
             _ => text.into(),
         };
+        let mut alone = Value::Null;
+        if let Some(entry) = path.entry(&mut alone) {
+            entry.clone_from(&value);
+        }
+        secrets::hide_misplaced("", &alone);
         Ok(Self { path, value })
     }
 }
@@ -67,6 +72,9 @@ pub fn as_typed(node: Node) -> Value {
 }
 
 pub(super) fn load(written: &Document, overrides: &[Override]) -> Result<(Config, Document), Problem> {
+    for root in written.roots() {
+        secrets::hide_misplaced("", &as_typed(root));
+    }
     let root = written.only_root()?;
     if let Some((key, location)) = written.repeated_keys().next() {
         return Err(Problem::input(format!("`{key}` is set twice")).at(location).help("keep one of the two"));

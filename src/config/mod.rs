@@ -5,6 +5,7 @@ mod hubs;
 mod images;
 mod load;
 mod project;
+mod secrets;
 mod test;
 mod validate;
 

@@ -1,0 +1,69 @@
+//! Secrets that were pasted into the config, where only the names of their variables belong.
+
+use serde_json::Value;
+
+use crate::secret::Secret;
+
+/// Parts of the keys under which people put a secret.
+const SECRET_WORDS: [&str; 6] = ["token", "password", "secret", "webhook", "credential", "privatekey"];
+/// Settings that go into the bundle, and so are public by intent.
+const PUBLISHED: [&str; 4] = ["values", "patches", "annotations", "related"];
+
+/// Has each of them redacted from all output, before an error can quote its line.
+pub(super) fn hide_misplaced(key: &str, setting: &Value) {
+    match setting {
+        Value::Object(entries) if !PUBLISHED.contains(&key) => {
+            for (key, value) in entries {
+                hide_misplaced(key, value);
+            }
+        }
+        Value::String(text) => {
+            if let Some(secret) = secret_in(key, text) {
+                Secret::new(secret);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn secret_in<'a>(key: &str, text: &'a str) -> Option<&'a str> {
+    let key = key.to_lowercase().replace(['_', '-'], "");
+    let is_secret_key =
+        SECRET_WORDS.iter().any(|word| key.trim_end_matches("env").trim_end_matches("url").ends_with(word));
+    if is_secret_key && !is_variable_name(text) {
+        return Some(text);
+    }
+    let authority = text.split_once("://")?.1.split('/').next()?;
+    let (login, _) = authority.rsplit_once('@')?;
+    match login.split_once(':') {
+        Some((_, password)) => Some(password),
+        None if text.starts_with("http") => Some(login),
+        None => None,
+    }
+}
+
+/// A long run of capitals and digits is more likely a key than a name.
+fn is_variable_name(text: &str) -> bool {
+    let is_word = |word: &str| {
+        word.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+            && (word.len() < 12 || !word.contains(|c: char| c.is_ascii_digit()))
+    };
+    text.split('_').all(is_word) || std::env::vars_os().any(|(name, _)| name == text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_shown_and_values_are_not() {
+        assert_eq!(secret_in("tokenEnv", "HUB_TOKEN_2"), None);
+        assert_eq!(secret_in("secretName", "serving-cert"), None);
+        for (key, text) in
+            [("tokenEnv", "a1b2c3d4"), ("passwordEnv", "AKIA0123456789ABCDEF"), ("NPM_TOKEN", "hunter22")]
+        {
+            assert_eq!(secret_in(key, text), Some(text));
+        }
+        assert_eq!(secret_in("repo", "https://bot:hunter22@example.com/a/b"), Some("hunter22"));
+    }
+}
