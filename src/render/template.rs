@@ -80,9 +80,15 @@ impl Templates {
     }
 
     fn render(&self, name: &str, variables: &Context) -> Result<String, Problem> {
-        let mut output = Limited(Vec::new());
-        self.tera.render_to(name, variables, &mut output).map_err(|error| self.explain(&error, name))?;
-        Ok(String::from_utf8_lossy(&output.0).into_owned())
+        let mut output = Limited::default();
+        let rendered = self.tera.render_to(name, variables, &mut output);
+        // Tera keeps only the kind of a writer's error.
+        if output.has_overflowed {
+            let message = format!("the template's output is larger than the limit of {} MiB", MAX_OUTPUT_BYTES >> 20);
+            return Err(Problem::input(message).at(Location::file(&self.folder.join(name))));
+        }
+        rendered.map_err(|error| self.explain(&error, name))?;
+        Ok(String::from_utf8_lossy(&output.bytes).into_owned())
     }
 
     pub fn render_yaml(&self, name: &str, variables: &Context, origin: &Origin) -> Result<Document, Problem> {
@@ -155,17 +161,19 @@ fn reveal(text: &str, adapt: impl Fn(&str) -> String) -> String {
     })
 }
 
-struct Limited(Vec<u8>);
+#[derive(Default)]
+struct Limited {
+    bytes: Vec<u8>,
+    has_overflowed: bool,
+}
 
 impl Write for Limited {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > MAX_OUTPUT_BYTES {
-            return Err(io::Error::other(format!(
-                "the template's output is larger than the limit of {} MiB",
-                MAX_OUTPUT_BYTES >> 20
-            )));
+        if self.bytes.len() + bytes.len() > MAX_OUTPUT_BYTES {
+            self.has_overflowed = true;
+            return Err(io::ErrorKind::FileTooLarge.into());
         }
-        self.0.write(bytes)
+        self.bytes.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
