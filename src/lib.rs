@@ -16,6 +16,7 @@ mod http_client;
 mod hub;
 mod image;
 mod names;
+mod output;
 mod profile;
 mod program;
 mod progress;

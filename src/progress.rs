@@ -8,7 +8,7 @@ use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 use anstyle::{AnsiColor, Style};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use crate::secret;
+use crate::output;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verbosity {
@@ -32,7 +32,7 @@ pub fn verbosity() -> Verbosity {
 
 fn line(at_least: Verbosity, style: Style, label: &str, message: impl Display) {
     if verbosity() >= at_least {
-        let message = secret::redact(&message.to_string());
+        let message = output::safe(&message.to_string());
         // Nobody is left to tell when stderr is closed.
         BARS.suspend(|| _ = writeln!(anstream::stderr(), "{style}{label:>10}{style:#} {message}"));
     }

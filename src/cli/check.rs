@@ -3,10 +3,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, Format, Globals, block_on, print};
+use super::{Exit, Format, Globals, block_on, fault_if, print};
 use crate::check::{CheckResult, Checker};
 use crate::config::Project;
-use crate::diagnostic::{Problem, Severity, did_you_mean};
+use crate::diagnostic::{Problem, Severity, count, did_you_mean};
 use crate::profile::{HubProfile, NO_RULES};
 use crate::release::{self, Plan};
 
@@ -31,16 +31,18 @@ impl Check {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
         let (result, errors) =
             if self.paths.is_empty() { self.next_release(globals)? } else { (self.on_disk(globals)?, Vec::new()) };
+        let threshold = if self.strict { Severity::Warning } else { Severity::Error };
+        let failing = result.findings.iter().filter(|finding| finding.severity >= threshold).count();
+        let fault = fault_if(failing > 0, format!("the check fails on {}", count(failing, "finding")));
         match globals.format {
-            Format::Json => print::json_with_errors(&result, &errors)?,
+            Format::Json => print::json_with_errors(&result, errors.iter().chain(&fault))?,
             Format::Sarif => print::json(&print::sarif(&result))?,
-            Format::Github => print::text(&print::actions::annotations(&result.findings))?,
+            Format::Github => print::actions::print_annotations(&result.findings)?,
             _ => print::text(&print::findings(&result))?,
         }
         print::actions::publish(globals.format, &result.findings, || print::actions::check_summary(&result))?;
         print::errors(&errors);
-        let threshold = if self.strict { Severity::Warning } else { Severity::Error };
-        Ok(Exit::after(&errors, result.findings.iter().any(|finding| finding.severity >= threshold)))
+        Ok(Exit::after(errors.iter().chain(&fault)))
     }
 
     /// A hub that cannot be read does not hide what the others find.

@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::check::hub_profile;
-use super::{Exit, Format, Globals, block_on, print};
+use super::{Exit, Format, Globals, block_on, fault_if, print};
 use crate::check::{self, CheckPath, Checker, Rescue};
 use crate::diagnostic::{Problem, count, listed};
 use crate::graph::{self, GraphView};
@@ -38,7 +38,9 @@ impl Graph {
         let Some(path) = &self.path else {
             let project = globals.project()?;
             let (hubs, unread) = block_on(release::read_hubs(&project, self.hub.as_slice()))??;
-            unread.into_iter().next().map_or(Ok(()), Err)?;
+            if let Some(error) = unread.into_iter().next() {
+                return Err(error);
+            }
             let plan = Plan::new(&project, &hubs)?;
             let packages: Vec<_> = plan.targets.iter().map(|target| (&target.package, target.hub_name())).collect();
             return self.show(&packages, plan.checker, globals);
@@ -86,11 +88,12 @@ fn show_paths(graphs: &[GraphView], from: &Version, format: Format) -> Result<Ex
     if paths.is_empty() {
         bail!(Problem::input(format!("no channel holds {from}")).help("`olmship graph` lists the versions"));
     }
+    let fault = fault_if(paths.iter().any(|path| !path.reaches_head), format!("{from} cannot reach the head"));
     match format {
-        Format::Json => print::json(&json!({"paths": paths}))?,
+        Format::Json => print::json_with_errors(&json!({"paths": paths}), &fault)?,
         _ => paths.iter().try_for_each(print::line)?,
     }
-    Ok(Exit::after(&[], paths.iter().any(|path| !path.reaches_head)))
+    Ok(Exit::after(&fault))
 }
 
 fn describe_rescue(rescue: &Rescue) -> String {

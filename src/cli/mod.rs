@@ -12,15 +12,17 @@ mod render;
 mod status;
 mod test;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 use globals::{Format, Globals};
+use serde_json::Map;
 
 use crate::config::Config;
-use crate::diagnostic::ErrorKind;
-use crate::progress;
+use crate::diagnostic::{ErrorKind, Problem};
+use crate::{files, progress};
 
 const OVERVIEW: &str = "\
 Example:
@@ -70,32 +72,53 @@ enum Exit {
 
 impl Exit {
     /// Of several failures, the one that a rerun is least likely to cure decides.
-    fn after(errors: &[anyhow::Error], has_fault: bool) -> Self {
-        errors
-            .iter()
-            .map(ErrorKind::of)
-            .chain(has_fault.then_some(ErrorKind::Operator))
-            .min()
-            .map_or(Self::Success, Self::Failure)
+    fn after<'a>(errors: impl IntoIterator<Item = &'a anyhow::Error>) -> Self {
+        errors.into_iter().map(ErrorKind::of).min().map_or(Self::Success, Self::Failure)
     }
 }
 
 /// Runs the command line of this process.
 pub fn run() -> ExitCode {
-    let Cli { command, globals } = Cli::parse();
-    progress::set_verbosity(globals.verbosity());
-    let exit = command.run(&globals).unwrap_or_else(|error| {
-        let errors = [error];
-        if globals.format == Format::Json {
-            _ = print::json_with_errors(&serde_json::Map::new(), &errors);
-        }
-        print::errors(&errors);
-        Exit::after(&errors, false)
-    });
-    crate::files::remove_scratch();
+    let exit = match Cli::try_parse() {
+        Ok(cli) => cli.run(),
+        Err(error) if error.use_stderr() => refuse_arguments(&error),
+        Err(help) => help.exit(),
+    };
+    files::remove_scratch();
     match exit {
         Exit::Success => ExitCode::SUCCESS,
         Exit::Failure(kind) => ExitCode::from(kind as u8),
+    }
+}
+
+fn refuse_arguments(error: &clap::Error) -> Exit {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let wants_json = arguments.iter().any(|word| word == "--format=json")
+        || arguments.windows(2).any(|pair| pair == ["--format", "json"]);
+    if wants_json {
+        let text = error.render().to_string();
+        let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        let problem = Problem::input(message).help("`olmship --help` lists the commands and their options");
+        _ = print::json_with_errors(&Map::new(), [&problem.into()]);
+    }
+    print::aside(&error.render().ansi().to_string());
+    Exit::Failure(ErrorKind::Input)
+}
+
+impl Cli {
+    fn run(self) -> Exit {
+        let Self { command, globals } = self;
+        progress::set_verbosity(globals.verbosity());
+        // Even a bug ends with the documented JSON and exit code.
+        let result = catch_unwind(AssertUnwindSafe(|| command.run(&globals)));
+        let result = result.unwrap_or_else(|_| Err(anyhow!("olmship has met a bug of its own; please report it")));
+        result.unwrap_or_else(|error| {
+            if globals.format == Format::Json {
+                _ = print::json_with_errors(&Map::new(), [&error]);
+            }
+            print::errors([&error]);
+            Exit::after([&error])
+        })
     }
 }
 
@@ -126,6 +149,11 @@ impl Command {
             Self::Schema => print::text(&Config::json_schema()).map(|()| Exit::Success),
         }
     }
+}
+
+/// A fault of the operator that the printed result shows already, so that only JSON and the exit code repeat it.
+fn fault_if(holds: bool, message: impl Into<String>) -> Option<anyhow::Error> {
+    holds.then(|| Problem::operator(message).into())
 }
 
 /// Only commands that wait on the outside start a runtime.

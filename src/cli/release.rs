@@ -103,5 +103,5 @@ impl Submit {
 pub fn run(options: &Options, globals: &Globals) -> Result<Exit> {
     let report = block_on(release::run(globals.project()?, options))?;
     print::report(&report, globals.format)?;
-    Ok(Exit::after(&report.errors, false))
+    Ok(Exit::after(&report.errors))
 }

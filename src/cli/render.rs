@@ -2,7 +2,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::{Exit, Format, Globals, print};
+use super::{Exit, Format, Globals, fault_if, print};
 use crate::files::Transaction;
 use crate::render::{self, BundleUpdate, Rendering, Sources};
 
@@ -31,12 +31,19 @@ impl Render {
             }
         };
         let (folder, config) = (bundle.folder.display(), &project.config);
+        let fault = fault_if(self.check && changed, format!("{folder}/ is out of date"));
         match (globals.format, &drift) {
             (Format::Json, _) => {
                 let left_out: Vec<_> = left_out.iter().map(|object| &object.message).collect();
-                print::json(
-                    &json!({"package": config.package, "version": config.version, "folder": folder.to_string(), "changed": changed, "diff": drift, "leftOut": left_out}),
-                )
+                let result = json!({
+                "package": config.package,
+                "version": config.version,
+                "folder": folder.to_string(),
+                "changed": changed,
+                "diff": drift,
+                "leftOut": left_out,
+                               });
+                print::json_with_errors(&result, &fault)
             }
             _ if !changed => print::line(format_args!("{folder}/ is up to date")),
             (_, Some(drift)) => {
@@ -44,6 +51,6 @@ impl Render {
             }
             (_, None) => print::line(format_args!("Rendered {} {} into {folder}/", config.package, config.version)),
         }?;
-        Ok(Exit::after(&[], self.check && changed))
+        Ok(Exit::after(&fault))
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::{Exit, Format, Globals, block_on, print};
+use super::{Exit, Format, Globals, block_on, fault_if, print};
 use crate::diagnostic::listed;
 use crate::{release, submit};
 
@@ -28,14 +28,18 @@ impl Status {
         let project = globals.project()?;
         let timeout = self.wait.then(|| Duration::from_secs(self.timeout));
         let (statuses, errors) = block_on(release::standing(&project, &self.hubs, timeout))??;
+        let stuck: Vec<_> = statuses.iter().filter(|status| status.is_stuck).map(|status| &status.hub).collect();
+        let fault =
+            fault_if(self.wait && !stuck.is_empty(), format!("the release needs you in {}", listed(stuck.iter())));
         match globals.format {
-            Format::Json => {
-                print::json_with_errors(&json!({"package": project.config.package, "hubs": statuses}), &errors)?
-            }
+            Format::Json => print::json_with_errors(
+                &json!({"package": project.config.package, "hubs": statuses}),
+                errors.iter().chain(&fault),
+            )?,
             _ => print::text(&statuses.iter().map(describe).collect::<String>())?,
         }
         print::errors(&errors);
-        Ok(Exit::after(&errors, self.wait && statuses.iter().any(|status| status.is_stuck)))
+        Ok(Exit::after(errors.iter().chain(&fault)))
     }
 }
 

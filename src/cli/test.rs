@@ -84,7 +84,7 @@ impl Test {
         };
         let report = block_on(release::test_path(&path, globals.project_for(&path)?.as_ref(), &test))?;
         print::report(&report, globals.format)?;
-        Ok(Exit::after(&report.errors, false))
+        Ok(Exit::after(&report.errors))
     }
 
     fn clean_up(self, globals: &Globals) -> Result<Exit> {

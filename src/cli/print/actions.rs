@@ -10,20 +10,20 @@ use crate::check::CheckResult;
 use crate::cli::Format;
 use crate::diagnostic::{Finding, Severity};
 use crate::submit::markdown;
-use crate::{files, progress, secret};
+use crate::{files, output, progress, secret};
 
 /// GitHub drops a summary of more than 1 MiB.
 const SUMMARY_FINDINGS: usize = 100;
 
 /// Does nothing outside GitHub Actions.
 pub fn publish(format: Format, findings: &[Finding], summary: impl FnOnce() -> String) -> Result<()> {
-    if std::env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
+    if !output::is_github_actions() {
         return Ok(());
     }
     match format {
         Format::Github => {}
-        Format::Text => super::text(&annotations(findings))?,
-        _ => super::aside(&annotations(findings)),
+        Format::Text => print_annotations(findings)?,
+        _ => super::to_stderr(&annotations(findings)),
     }
     let append = |path| {
         std::fs::File::options().append(true).create(true).open(path)?.write_all(secret::redact(&summary()).as_bytes())
@@ -34,8 +34,13 @@ pub fn publish(format: Format, findings: &[Finding], summary: impl FnOnce() -> S
     Ok(())
 }
 
-pub fn annotations(findings: &[Finding]) -> String {
-    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+pub fn print_annotations(findings: &[Finding]) -> Result<()> {
+    super::to_stdout(&annotations(findings))
+}
+
+/// The only commands that olmship gives the runner.
+fn annotations(findings: &[Finding]) -> String {
+    let data = |text: &str| secret::redact(text).replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let annotation = |Finding { rule, severity, location, message, help, .. }: &Finding| {
         let level = if *severity == Severity::Note { "notice" } else { severity.into() };

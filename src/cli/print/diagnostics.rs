@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{aside, bold};
 use crate::check::CheckResult;
 use crate::diagnostic::{ErrorKind, Finding, Location, Problem, Severity, count, listed};
+use crate::output::one_line;
 use crate::progress::{self, Verbosity};
 use crate::render::LeftOut;
 
@@ -33,14 +34,17 @@ impl<'a> From<&'a anyhow::Error> for Explained<'a> {
     }
 }
 
-pub fn errors(errors: &[anyhow::Error]) {
-    for Explained { message, location, help, .. } in errors.iter().map(Explained::from) {
+pub fn errors<'a>(errors: impl IntoIterator<Item = &'a anyhow::Error>) {
+    for Explained { message, location, help, .. } in errors.into_iter().map(Explained::from) {
         aside(&message_at(Level::ERROR, &message, location, help));
     }
 }
 
 pub fn left_out(objects: &[LeftOut]) {
-    for object in objects.iter().filter(|_| progress::verbosity() > Verbosity::Quiet) {
+    if progress::verbosity() == Verbosity::Quiet {
+        return;
+    }
+    for object in objects {
         aside(&message_at(Level::WARNING, &object.message, Some(&object.location), Some(&object.help)));
     }
 }
@@ -58,12 +62,7 @@ pub(super) fn each_finding(findings: &[Finding]) -> String {
         Verbosity::Verbose => Severity::Note,
     };
     let brief = |finding: &Finding| {
-        format!(
-            "note[{}]: {}: {}\n",
-            finding.rule,
-            finding.location,
-            finding.message.to_string().replace(char::is_control, " ")
-        )
+        format!("note[{}]: {}: {}\n", finding.rule, finding.location, one_line(&finding.message.to_string()))
     };
     let mut sorted: Vec<_> =
         findings.iter().filter(|finding| finding.severity >= least || least == Severity::Warning).collect();
@@ -92,7 +91,7 @@ fn in_full(finding: &Finding) -> String {
     let related =
         finding.related.iter().map(|related| place(&related.location, AnnotationKind::Context, Some(&related.message)));
     let hubs = (!finding.hubs.is_empty()).then(|| Level::NOTE.message(format!("in {}", listed(&finding.hubs))));
-    let group = level.primary_title(finding.message.to_string()).id(finding.rule).element(place(
+    let group = level.primary_title(one_line(&finding.message.to_string())).id(finding.rule).element(place(
         &finding.location,
         AnnotationKind::Primary,
         None,

@@ -15,12 +15,16 @@ pub use report::report;
 pub use sarif::sarif;
 use serde::Serialize;
 
-use crate::secret;
+use crate::output;
 
 /// Styles are dropped unless stdout is a terminal that wants them.
 pub fn text(text: &str) -> Result<()> {
+    to_stdout(&output::safe(text))
+}
+
+fn to_stdout(text: &str) -> Result<()> {
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(secret::redact(text).as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         // A reader such as `head` has seen all it wants.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to stdout"),
@@ -36,19 +40,26 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 }
 
 /// An object, with an `errors` field added.
-pub fn json_with_errors(result: &impl Serialize, errors: &[anyhow::Error]) -> Result<()> {
+pub fn json_with_errors<'a>(
+    result: &impl Serialize,
+    errors: impl IntoIterator<Item = &'a anyhow::Error>,
+) -> Result<()> {
     #[derive(Serialize)]
     struct WithErrors<'a, T> {
         #[serde(flatten)]
         result: &'a T,
         errors: Vec<diagnostics::Explained<'a>>,
     }
-    json(&WithErrors { result, errors: errors.iter().map(diagnostics::Explained::from).collect() })
+    json(&WithErrors { result, errors: errors.into_iter().map(diagnostics::Explained::from).collect() })
 }
 
-fn aside(text: &str) {
+pub fn aside(text: &str) {
+    to_stderr(&output::safe(text));
+}
+
+fn to_stderr(text: &str) {
     // Nobody is left to tell when stderr is closed.
-    _ = anstream::stderr().write_all(secret::redact(text).as_bytes());
+    _ = anstream::stderr().write_all(text.as_bytes());
 }
 
 fn styled(style: Style, text: impl Display) -> String {

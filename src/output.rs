@@ -1,0 +1,44 @@
+//! What all text goes through on its way to stdout or stderr.
+
+use std::sync::LazyLock;
+
+use crate::secret;
+
+pub fn is_github_actions() -> bool {
+    static IS_ACTIONS: LazyLock<bool> =
+        LazyLock::new(|| std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true"));
+    *IS_ACTIONS
+}
+
+/// Text with no secret in it, and nothing that a CI runner would obey.
+pub fn safe(text: &str) -> String {
+    let text = secret::redact(text);
+    if is_github_actions() { without_commands(&text) } else { text }
+}
+
+/// The runner takes a line that starts with `::`, after any space, for a command, and `##[` anywhere.
+fn without_commands(text: &str) -> String {
+    let defuse = |line: &str| {
+        let plain = anstream::adapter::strip_str(line).to_string();
+        if plain.trim_start().starts_with("::") { line.replacen("::", "\\::", 1) } else { line.to_owned() }
+    };
+    // The escape keeps JSON the same.
+    text.split_inclusive(['\n', '\r']).map(defuse).collect::<String>().replace("##[", "##\\u005b")
+}
+
+/// Text on one line, with its control characters spelt out.
+pub fn one_line(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_line_is_a_command() {
+        let text = "a::b\n  ::stop-commands::x\r\x1b[1m::error::y\nz ##[error]";
+        assert_eq!(
+            super::without_commands(text),
+            "a::b\n  \\::stop-commands::x\r\x1b[1m\\::error::y\nz ##\\u005berror]"
+        );
+    }
+}
