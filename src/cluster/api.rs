@@ -8,15 +8,18 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, LogParams, Patch, PatchParams,
-    PostParams,
+    PostParams, TypeMeta,
 };
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::bundle::Gvk;
 use crate::diagnostic::{Problem, did_you_mean};
 use crate::retry::{Transient, is_transient, retry};
+
+/// A little more than an admission webhook may take.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(35);
 
 /// An `apiVersion` and a `kind`.
 pub type Kind<'a> = (&'a str, &'a str);
@@ -26,6 +29,7 @@ pub const JOB: Kind = ("batch/v1", "Job");
 pub const POD: Kind = ("v1", "Pod");
 pub const EVENT: Kind = ("v1", "Event");
 pub const SECRET: Kind = ("v1", "Secret");
+pub const SERVICE_ACCOUNT: Kind = ("v1", "ServiceAccount");
 pub const DEPLOYMENT: Kind = ("apps/v1", "Deployment");
 pub const REPLICA_SET: Kind = ("apps/v1", "ReplicaSet");
 pub const CRD: Kind = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
@@ -83,10 +87,7 @@ pub struct Cluster {
 
 /// The API server's answer, if `error` is one.
 pub fn refusal(error: &anyhow::Error) -> Option<&kube::core::Status> {
-    match error.downcast_ref() {
-        Some(Refused(status)) => Some(status),
-        None => None,
-    }
+    error.downcast_ref().map(|Refused(status)| status.as_ref())
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -101,7 +102,11 @@ async fn call<T>(mut request: impl AsyncFnMut() -> kube::Result<T>) -> Result<T>
         kube::Error::Api(status) => Refused(status).into(),
         other => Transient::of_connection("the cluster", &other),
     };
-    retry(async || request().await.map_err(classify)).await
+    retry(async || match tokio::time::timeout(REQUEST_TIMEOUT, request()).await {
+        Ok(answer) => answer.map_err(classify),
+        Err(_) => Err(Transient::stall("the cluster", REQUEST_TIMEOUT).into()),
+    })
+    .await
 }
 
 /// None for 404.
@@ -113,13 +118,9 @@ fn found<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 pub fn to_json(object: DynamicObject, (api_version, kind): Kind) -> Value {
-    let mut value = serde_json::json!({"apiVersion": api_version, "kind": kind});
-    value
-        .as_object_mut()
-        .into_iter()
-        .zip(serde_json::to_value(object).ok())
-        .for_each(|(map, object)| map.extend(object.as_object().cloned().unwrap_or_default()));
-    value
+    // The items of a list lack their type.
+    let types = Some(TypeMeta { api_version: api_version.to_owned(), kind: kind.to_owned() });
+    json!(DynamicObject { types, ..object })
 }
 
 impl Cluster {
@@ -206,7 +207,19 @@ impl Cluster {
 
     pub async fn create(&self, object: &Value) -> Result<Value> {
         let (api, body) = (self.api_for(object).await?, serde_json::from_value(object.clone())?);
-        Ok(to_json(call(async || api.create(&PostParams::default(), &body).await).await?, object.kind()))
+        let mut was_sent = false;
+        let created = call(async || {
+            // An attempt whose answer was lost may have worked.
+            if was_sent
+                && !object.name().is_empty()
+                && let Some(existing) = api.get_opt(object.name()).await?
+            {
+                return Ok(existing);
+            }
+            was_sent = true;
+            api.create(&PostParams::default(), &body).await
+        });
+        Ok(to_json(created.await?, object.kind()))
     }
 
     pub async fn merge(&self, object: &Value, patch: &Value) -> Result<()> {
@@ -236,15 +249,20 @@ impl Cluster {
                 previous,
                 ..LogParams::default()
             };
-            if let Some(log) = pods
-                .logs(pod.name(), &parameters)
-                .await
-                .ok()
-                .filter(|log| !log.trim().is_empty() && !log.starts_with("unable to retrieve container logs"))
+            if let Ok(Ok(log)) = tokio::time::timeout(REQUEST_TIMEOUT, pods.logs(pod.name(), &parameters)).await
+                && !log.trim().is_empty()
+                && !log.starts_with("unable to retrieve container logs")
             {
                 return log;
             }
         }
         String::new()
     }
+}
+
+pub fn object((api_version, kind): Kind, namespace: &str, name: &str, rest: Value) -> Value {
+    let mut object =
+        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}});
+    json_patch::merge(&mut object, &rest);
+    object
 }

@@ -76,8 +76,8 @@ impl CreatedObjects {
         json!({"name": name, "labels": {MANAGED_BY: "olmship"}, "annotations": created.map_or(json!({}), |created| json!({CREATED_ANNOTATION: created}))})
     }
 
-    pub async fn add(&mut self, cluster: &Cluster, made: ObjectRef) -> Result<()> {
-        self.outside.push(made);
+    pub async fn add(&mut self, cluster: &Cluster, object: ObjectRef) -> Result<()> {
+        self.outside.push(object);
         let namespace = json!({"apiVersion": NAMESPACE.0, "kind": NAMESPACE.1, "metadata": self.namespace_metadata(&self.namespaces[0])});
         cluster.merge(&namespace, &json!({"metadata": {"annotations": namespace["metadata"]["annotations"]}})).await
     }
@@ -91,7 +91,8 @@ impl CreatedObjects {
         let subscriptions = cluster.list(SUBSCRIPTION, home, "").await?;
         remove_all(cluster, subscriptions.iter().map(ObjectRef::of).collect(), FINALIZER_TIMEOUT).await?;
         let mut outside = self.outside.clone();
-        outside.extend(created_by_plans(cluster, home).await?.into_iter().filter(|made| !self.outside.contains(made)));
+        outside
+            .extend(created_by_plans(cluster, home).await?.into_iter().filter(|object| !self.outside.contains(object)));
         // While the operator still runs, it can do its finalizers' work.
         remove_all(cluster, resources_of(cluster, &outside).await?, FINALIZER_TIMEOUT).await?;
         let mut installed = Vec::new();
@@ -163,10 +164,10 @@ async fn created_by_plans(cluster: &Cluster, namespace: &str) -> Result<Vec<Obje
     Ok(created.map(|step| ObjectRef::new(CRD, "", step.text("/resource/name"))).collect())
 }
 
-/// Every resource of the CRDs among `made`.
-async fn resources_of(cluster: &Cluster, made: &[ObjectRef]) -> Result<Vec<ObjectRef>> {
+/// Every resource of the CRDs among `objects`.
+async fn resources_of(cluster: &Cluster, objects: &[ObjectRef]) -> Result<Vec<ObjectRef>> {
     let mut resources = Vec::new();
-    for crd in made.iter().filter(|made| made.kind() == CRD) {
+    for crd in objects.iter().filter(|object| object.kind() == CRD) {
         let Some(crd) = cluster.get(CRD, "", &crd.name).await? else { continue };
         let Some(version) = crd
             .list("/spec/versions")
@@ -191,13 +192,13 @@ async fn resources_of(cluster: &Cluster, made: &[ObjectRef]) -> Result<Vec<Objec
 }
 
 async fn remove_all(cluster: &Cluster, objects: Vec<ObjectRef>, timeout: Duration) -> Result<()> {
-    try_join_all(objects.iter().map(|made| cluster.delete(made.kind(), &made.namespace, &made.name))).await?;
+    try_join_all(objects.iter().map(|object| cluster.delete(object.kind(), &object.namespace, &object.name))).await?;
     let stuck = await_gone(cluster, objects, timeout).await?;
-    for made in &stuck {
-        progress::warn(format_args!("nothing ran the finalizers of {} {}; taking them off", made.kind, made.name));
+    for object in &stuck {
+        progress::warn(format_args!("nothing ran the finalizers of {} {}; taking them off", object.kind, object.name));
         cluster
             .merge(
-                &super::install::object(made.kind(), &made.namespace, &made.name, json!({})),
+                &super::api::object(object.kind(), &object.namespace, &object.name, json!({})),
                 &json!({"metadata": {"finalizers": null}}),
             )
             .await?;
@@ -210,7 +211,8 @@ async fn await_gone(cluster: &Cluster, mut objects: Vec<ObjectRef>, timeout: Dur
     let deadline = Instant::now() + timeout;
     loop {
         let live =
-            try_join_all(objects.iter().map(|made| cluster.get(made.kind(), &made.namespace, &made.name))).await?;
+            try_join_all(objects.iter().map(|object| cluster.get(object.kind(), &object.namespace, &object.name)))
+                .await?;
         // A controller that had not yet seen its owner go may have made one again.
         let remade = live.iter().flatten().filter(|object| object["metadata"]["deletionTimestamp"].is_null());
         try_join_all(remade.map(|object| cluster.delete(object.kind(), object.namespace(), object.name()))).await?;
@@ -224,7 +226,9 @@ async fn await_gone(cluster: &Cluster, mut objects: Vec<ObjectRef>, timeout: Dur
 
 fn refuse_survivors(survivors: Vec<ObjectRef>) -> Result<()> {
     match survivors.first() {
-        Some(made) => bail!("{} {} is still being deleted; `olmship test --cleanup` tries again", made.kind, made.name),
+        Some(object) => {
+            bail!("{} {} is still being deleted; `olmship test --cleanup` tries again", object.kind, object.name)
+        }
         None => Ok(()),
     }
 }

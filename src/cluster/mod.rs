@@ -1,14 +1,14 @@
 //! Installing and upgrading through real OLM, as a user's clicks would.
 
 mod api;
-mod catalog;
 mod cleanup;
 mod diagnosis;
 mod evidence;
 mod expect;
-mod install;
+mod installer;
 mod interrupt;
 mod junit;
+mod namespaces;
 mod olm;
 mod prove;
 mod run;
@@ -21,6 +21,7 @@ pub use api::Cluster;
 pub use cleanup::remove_leftovers;
 pub use interrupt::Interrupt;
 pub use junit::junit;
+pub use namespaces::claim;
 pub use olm::CatalogSupport;
 pub use run::run;
 use serde::Serialize;
@@ -32,17 +33,18 @@ use crate::files::FileSet;
 use crate::reference::Reference;
 
 /// One install, and the upgrades that follow it.
-pub struct Scenario<'a> {
+#[derive(Clone)]
+pub struct Scenario {
     /// Such as `upgrade 1.1.0 -> 1.2.0`.
     pub title: String,
     /// The hubs whose rendering this is.
     pub hubs: Vec<String>,
-    pub package: &'a str,
+    pub package: String,
     pub channel: String,
     /// A channel that holds only the first stage, where the real one cannot be installed from.
     pub start_channel: Option<&'static str>,
     /// The bundle to install, then each that OLM will upgrade to.
-    pub upgrade_path: Vec<&'a Bundle>,
+    pub upgrade_path: Vec<Bundle>,
     pub mode: InstallMode,
 }
 
@@ -90,7 +92,7 @@ pub fn seconds<S: serde::Serializer>(duration: &Duration, serializer: S) -> Resu
     serializer.serialize_f64(duration.as_millis() as f64 / 1000.0)
 }
 
-impl Scenario<'_> {
+impl Scenario {
     pub fn name(&self) -> String {
         full_name(&self.title, &self.hubs, self.mode)
     }

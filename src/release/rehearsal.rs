@@ -39,7 +39,7 @@ pub(super) struct Bench {
 /// A scenario with where its images go.
 pub(super) struct Trial<'a> {
     pub subject: &'a BundleUnderTest<'a>,
-    pub scenario: Scenario<'a>,
+    pub scenario: Scenario,
     pub bundles: Reference,
     pub catalogs: Reference,
     pub opm: Option<Reference>,
@@ -223,11 +223,11 @@ impl Trial<'_> {
         let mut images: BTreeMap<_, _> =
             unused.filter(|(_, (bundle, _))| check::undecodable(bundle).is_empty()).collect();
         for bundle in &scenario.upgrade_path {
-            images.insert(bundle.require_csv()?.name(), (*bundle, push(&self.bundles, bundle_image(bundle)?).await?));
+            images.insert(bundle.require_csv()?.name(), (bundle, push(&self.bundles, bundle_image(bundle)?).await?));
         }
         let start = subject.start_channel(scenario);
         let files = catalog_files(
-            scenario.package,
+            &scenario.package,
             &scenario.channel,
             &[&subject.channel].into_iter().chain(&start).collect::<Vec<_>>(),
             &images,

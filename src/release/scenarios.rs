@@ -118,7 +118,7 @@ impl<'a> BundleUnderTest<'a> {
         hubs: Vec<String>,
         config: &TestConfig,
         every_mode: bool,
-    ) -> Result<Vec<Scenario<'a>>, Problem> {
+    ) -> Result<Vec<Scenario>, Problem> {
         let first = upgrade_path[0].require_csv()?;
         let supported: Vec<InstallMode> = first.install_modes().collect();
         let modes = if config.install_modes.is_empty() || every_mode {
@@ -148,17 +148,17 @@ impl<'a> BundleUnderTest<'a> {
         let scenario = |mode: &InstallMode| Scenario {
             title: title.clone(),
             hubs: hubs.clone(),
-            package: self.bundle.package(),
+            package: self.bundle.package().to_owned(),
             channel: self.channel.name.clone(),
             start_channel,
-            upgrade_path: upgrade_path.clone(),
+            upgrade_path: upgrade_path.iter().copied().cloned().collect(),
             mode: *mode,
         };
         Ok(modes.iter().map(scenario).collect())
     }
 
     /// The channel in which a scenario starts, if that is not the real one.
-    pub fn start_channel(&self, scenario: &Scenario<'a>) -> Option<Channel<'a>> {
+    pub fn start_channel(&self, scenario: &'a Scenario) -> Option<Channel<'a>> {
         let csv = scenario.upgrade_path[0].csv()?;
         Some(Channel::new(scenario.start_channel?, vec![Entry::unlinked(csv.name(), csv.version()?, csv.0)]))
     }

@@ -1,27 +1,20 @@
-//! The objects that the console's Install dialog creates.
+//! A test's own place on a cluster, made as the console's Install dialog would.
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::api::{CRD, CSV, Cluster, Fields, Kind, NAMESPACE, OPERATOR_GROUP, SECRET, SUBSCRIPTION};
+use super::api::{CRD, CSV, Cluster, Fields, NAMESPACE, SECRET, SUBSCRIPTION, object};
 use super::cleanup::{CreatedObjects, ObjectRef};
-use super::{Scenario, Setup, TestCatalog, catalog};
+use super::{Scenario, Setup, TestCatalog};
 use crate::bundle::{Bundle, CSV_KIND};
-use crate::config::{Approval, InstallMode};
+use crate::config::InstallMode;
 use crate::diagnostic::Problem;
 
 pub const PULL_SECRET: &str = "olmship-pull";
 
-pub fn object((api_version, kind): Kind, namespace: &str, name: &str, rest: Value) -> Value {
-    let mut object =
-        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}});
-    json_patch::merge(&mut object, &rest);
-    object
-}
-
 /// Refuses a cluster where the test would change, or later delete, what someone else has made.
 /// Returns the cluster-wide objects that the bundles will bring.
-pub async fn claim(cluster: &Cluster, scenario: &Scenario<'_>) -> Result<Vec<ObjectRef>> {
+pub async fn claim(cluster: &Cluster, scenario: &Scenario) -> Result<Vec<ObjectRef>> {
     let refuse = |what: String| {
         let problem =
             Problem::input(format!("cluster `{}` already has {what}, so the test will not run there", cluster.context));
@@ -44,14 +37,14 @@ pub async fn claim(cluster: &Cluster, scenario: &Scenario<'_>) -> Result<Vec<Obj
         scenario.upgrade_path.iter().flat_map(|bundle| bundle.objects()).filter(|object| object.kind() != CSV_KIND)
     {
         let kind = if object.kind() == CRD.1 { CRD } else { (object.0.get("apiVersion").text(), object.kind()) };
-        let made = ObjectRef::new(kind, "", object.name());
-        if claimed.contains(&made) || cluster.resource(kind).await?.is_none_or(|(_, is_namespaced)| is_namespaced) {
+        let wanted = ObjectRef::new(kind, "", object.name());
+        if claimed.contains(&wanted) || cluster.resource(kind).await?.is_none_or(|(_, is_namespaced)| is_namespaced) {
             continue;
         }
         if cluster.get(kind, "", object.name()).await?.is_some() {
             bail!(refuse(object.to_string()));
         }
-        claimed.push(made);
+        claimed.push(wanted);
     }
     Ok(claimed)
 }
@@ -69,8 +62,8 @@ pub struct Namespaces {
 }
 
 impl Namespaces {
-    pub async fn choose(cluster: &Cluster, scenario: &Scenario<'_>) -> Result<Self> {
-        let suggested = suggestion(scenario.upgrade_path[0], "operatorframework.io/suggested-namespace")
+    pub async fn choose(cluster: &Cluster, scenario: &Scenario) -> Result<Self> {
+        let suggested = suggestion(&scenario.upgrade_path[0], "operatorframework.io/suggested-namespace")
             .filter(|name| crate::names::is_dns_label(name));
         let stamp = jiff::Timestamp::now().as_nanosecond() / 1000 % (1 << 24);
         let generated =
@@ -101,16 +94,15 @@ fn suggestion<'a>(bundle: &'a Bundle, key: &str) -> Option<&'a str> {
     Some(bundle.csv()?.annotation(key).text()).filter(|text| !text.is_empty())
 }
 
-/// Creates all that comes before the Subscription.
-pub async fn prepare(
+pub async fn create(
     cluster: &Cluster,
-    scenario: &Scenario<'_>,
+    scenario: &Scenario,
     namespaces: &Namespaces,
     created: &CreatedObjects,
     catalog: &TestCatalog,
     setup: &Setup,
 ) -> Result<()> {
-    let first = scenario.upgrade_path[0];
+    let first = &scenario.upgrade_path[0];
     let template: Value = suggestion(first, "operatorframework.io/suggested-namespace-template")
         .and_then(|text| serde_json::from_str(text).ok())
         .unwrap_or_default();
@@ -134,19 +126,5 @@ pub async fn prepare(
             cluster.create(&object(SECRET, &name, PULL_SECRET, json!({"type": "kubernetes.io/dockerconfigjson", "stringData": {".dockerconfigjson": logins.expose()}}))).await?;
         }
     }
-    let namespace = &namespaces.operator;
-    for source in catalog::sources(namespaces, catalog, &setup.config.catalogs) {
-        cluster.create(&source).await?;
-    }
-    let targets = Some(&namespaces.watched).filter(|watched| !watched.is_empty());
-    cluster
-        .create(&object(OPERATOR_GROUP, namespace, "olmship-test", json!({"spec": {"targetNamespaces": targets}})))
-        .await
-        .map(drop)
-}
-
-pub fn subscription(scenario: &Scenario, namespace: &str, approval: Approval) -> Value {
-    let starting = scenario.upgrade_path[0].csv().map(|csv| csv.name());
-    let spec = json!({"name": scenario.package, "channel": scenario.start_channel.unwrap_or(&scenario.channel), "source": catalog::NAME, "sourceNamespace": namespace, "startingCSV": starting, "installPlanApproval": approval});
-    object(SUBSCRIPTION, namespace, scenario.package, json!({"spec": spec}))
+    Ok(())
 }

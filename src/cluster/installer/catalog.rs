@@ -1,0 +1,126 @@
+//! Serving the test's catalog, and keeping OLM from waiting longer than it must.
+//!
+//! OLM reaches a catalog through a Service, which stays empty until the pod's first probe, ten seconds in.
+//! The pod's own address answers at once, so the Subscription's source names that. The pod runs in a
+//! namespace of its own, because OLM resolves nothing while any source beside a Subscription is not ready.
+
+use std::net::SocketAddr;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::cluster::TestCatalog;
+use crate::cluster::api::{CATALOG_SOURCE, Fields, JOB, POD, SUBSCRIPTION, object};
+use crate::cluster::diagnosis::{self, Cause, CauseTimers};
+use crate::cluster::namespaces::{Namespaces, PULL_SECRET};
+use crate::cluster::run::ScenarioRun;
+
+pub const NAME: &str = "olmship-test";
+const NUDGE: &str = "olmship/nudge";
+const GRPC_PORT: u16 = 50051;
+
+/// The sources that OLM runs pods for: the test's own, and those of `test.catalogs`.
+pub fn sources(namespaces: &Namespaces, catalog: &TestCatalog, further: &[String]) -> Vec<Value> {
+    let of_image = |namespace: &str, name: &str, image: &str| {
+        let pod = catalog.support.restricts_pod.then(|| json!({"securityContextConfig": "restricted"}));
+        source(namespace, name, catalog, &json!({"image": image, "grpcPodConfig": pod}))
+    };
+    let mut own = of_image(&namespaces.catalog, NAME, &catalog.image.to_string());
+    if catalog.support.extracts_content {
+        own["spec"]["grpcPodConfig"]["extractContent"] = json!({"catalogDir": "/configs"});
+    }
+    let further = further
+        .iter()
+        .zip(1..)
+        .map(|(image, number)| of_image(&namespaces.operator, &format!("dependencies-{number}"), image));
+    further.chain([own]).collect()
+}
+
+fn source(namespace: &str, name: &str, catalog: &TestCatalog, origin: &Value) -> Value {
+    let mut spec = json!({"sourceType": "grpc", "secrets": catalog.pull_secret.as_ref().map(|_| [PULL_SECRET])});
+    json_patch::merge(&mut spec, origin);
+    object(CATALOG_SOURCE, namespace, name, json!({"spec": spec}))
+}
+
+/// Waits until OLM is connected to every source beside the Subscription.
+pub async fn await_catalogs(run: &mut ScenarioRun<'_>) -> Result<()> {
+    let (deadline, mut timers) = (run.deadline(), CauseTimers::default());
+    loop {
+        let beside =
+            run.watch.snapshot.of(CATALOG_SOURCE).filter(|source| source.namespace() == run.namespaces.operator);
+        if beside.filter(|source| is_ready(source)).count() > run.setup.config.catalogs.len() {
+            return Ok(());
+        }
+        tend_catalog(run).await?;
+        let causes = diagnosis::install_causes(&run.watch.snapshot, "");
+        let state = Cause::new("", "the CatalogSource is not READY; is OLM's catalog-operator running?", 0);
+        run.wait("starting the catalog", deadline, &mut timers, causes, state).await?;
+    }
+}
+
+/// Keeps the Subscription's source pointed at the catalog, whose pod OLM may replace.
+pub async fn tend_catalog(run: &ScenarioRun<'_>) -> Result<()> {
+    let (addresses, home) = (catalog_addresses(run), &run.namespaces.operator);
+    let Some(best) = addresses.first() else { return Ok(()) };
+    match run.watch.snapshot.find(CATALOG_SOURCE.1, home, NAME) {
+        // The watch may not have seen the one that was just made.
+        None if run.cluster.get(CATALOG_SOURCE, home, NAME).await?.is_some() => Ok(()),
+        None => run.cluster.create(&source(home, NAME, run.catalog, &json!({"address": best}))).await.map(drop),
+        Some(source) if !addresses.iter().any(|address| source["spec"]["address"] == *address) => {
+            run.cluster.merge(source, &json!({"spec": {"address": best}})).await
+        }
+        // OLM can miss its own news of a quick connection.
+        Some(source) if !is_ready(source) && source["status"]["connectionState"].is_object() => {
+            nudge(run, source, &now()).await
+        }
+        Some(_) => Ok(()),
+    }
+}
+
+/// OLM looks at its unpack jobs every five seconds, and after a failed resolution ever more rarely.
+pub async fn hasten_subscription(run: &ScenarioRun<'_>) -> Result<()> {
+    let is_unpacked =
+        |job: &&Value| job["metadata"]["labels"]["olm.managed"] == "true" && job.condition("Complete").is_some();
+    let unpacked = run.watch.snapshot.of(JOB).filter(is_unpacked).count();
+    for subscription in run.watch.snapshot.of(SUBSCRIPTION) {
+        if subscription.condition("ResolutionFailed").is_some_and(|condition| condition["status"] == "True") {
+            nudge(run, subscription, &now()).await?;
+        } else if unpacked > 0 {
+            nudge(run, subscription, &format!("{unpacked} unpacked")).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Has OLM look at an object again, once for each `occasion`.
+async fn nudge(run: &ScenarioRun<'_>, object: &Value, occasion: &str) -> Result<()> {
+    if object["metadata"]["annotations"][NUDGE] == occasion {
+        return Ok(());
+    }
+    run.cluster.merge(object, &json!({"metadata": {"annotations": {NUDGE: occasion}}})).await
+}
+
+/// Where the catalog answers, quickest first.
+fn catalog_addresses(run: &ScenarioRun<'_>) -> Vec<String> {
+    let snapshot = &run.watch.snapshot;
+    let is_serving = |pod: &&Value| {
+        pod["metadata"]["labels"]["olm.catalogSource"] == NAME
+            && pod["status"]["phase"] == "Running"
+            && pod["metadata"]["deletionTimestamp"].is_null()
+    };
+    let pods = snapshot
+        .of(POD)
+        .filter(is_serving)
+        .filter_map(|pod| Some(SocketAddr::new(pod.text("/status/podIP").parse().ok()?, GRPC_PORT).to_string()));
+    let served = snapshot.find(CATALOG_SOURCE.1, &run.namespaces.catalog, NAME).filter(|source| is_ready(source));
+    pods.chain(served.map(|source| source.text("/status/connectionState/address").to_owned())).collect()
+}
+
+/// An occasion that changes every other second.
+fn now() -> String {
+    (jiff::Timestamp::now().as_second() / 2).to_string()
+}
+
+fn is_ready(source: &Value) -> bool {
+    source["status"]["connectionState"]["lastObservedState"] == "READY"
+}

@@ -1,0 +1,16 @@
+//! How one kind of OLM is asked to install and upgrade. Samples, expectations and the clean-up are the same for all.
+
+mod catalog;
+mod classic;
+
+use anyhow::Result;
+pub use classic::Classic;
+
+use super::run::ScenarioRun;
+use crate::bundle::Bundle;
+
+/// Each call returns once OLM says that the bundle runs, and fails with the cause if it never will.
+pub trait Installer {
+    async fn install(&mut self, run: &mut ScenarioRun<'_>, first: &Bundle) -> Result<()>;
+    async fn upgrade_to(&mut self, run: &mut ScenarioRun<'_>, next: &Bundle) -> Result<()>;
+}
