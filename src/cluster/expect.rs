@@ -1,7 +1,7 @@
 //! Whether the operator has done what the config expects of it.
 
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -16,12 +16,15 @@ use crate::yaml::Path;
 
 /// One attempt at a command.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
+/// An attempt that starts as the time runs out still gets this long.
+const LAST_ATTEMPT: Duration = Duration::from_secs(2);
 
 pub struct Observer<'a> {
     pub cluster: &'a Cluster,
     pub setup: &'a Setup,
     pub namespace: &'a str,
     pub samples: &'a [Value],
+    pub deadline: Instant,
 }
 
 pub fn describe(expectation: &Expectation) -> String {
@@ -57,10 +60,12 @@ impl Observer<'_> {
                 let live = self.resource(resource).await?.unwrap_or_default();
                 let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
                 match Path::parse(path).and_then(|path| path.find(&live)).filter(|value| !value.is_null()) {
-                    Some(value) => equals
-                        .as_ref()
-                        .filter(|wanted| *wanted != value && plain(wanted) != plain(value))
-                        .map(|_| format!("it is {value}")),
+                    Some(value)
+                        if equals.as_ref().is_none_or(|wanted| wanted == value || plain(wanted) == plain(value)) =>
+                    {
+                        None
+                    }
+                    Some(value) => Some(format!("it is {value}")),
                     None => Some("it is not set".to_owned()),
                 }
             }
@@ -101,8 +106,12 @@ impl Observer<'_> {
             .current_dir(&self.setup.folder)
             .env("OLMSHIP_NAMESPACE", self.namespace)
             .env("OLMSHIP_CONTEXT", &self.cluster.context);
-        let Ok(output) =
-            tokio::time::timeout(COMMAND_TIMEOUT, command.stdin(Stdio::null()).kill_on_drop(true).output()).await
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        let Ok(output) = tokio::time::timeout(
+            left.clamp(LAST_ATTEMPT, COMMAND_TIMEOUT),
+            command.stdin(Stdio::null()).kill_on_drop(true).output(),
+        )
+        .await
         else {
             return Ok(Some("it does not end".to_owned()));
         };

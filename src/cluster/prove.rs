@@ -139,17 +139,14 @@ impl ScenarioRun<'_> {
                     setup: self.setup,
                     namespace: &self.namespaces.samples,
                     samples: &self.samples,
+                    deadline,
                 };
                 let Some(shortfall) = observer.shortfall(expectation).await? else { break };
                 let ignored = self.samples.iter().any(|sample| !expect::has_reaction(&self.watch.snapshot, sample))
                     || self.scenario.upgrade_path.len() > 1;
-                let causes = idle
-                    .iter()
-                    .filter(|_| ignored)
-                    .cloned()
-                    .chain(self.restart_since(counts))
-                    .chain(diagnosis::pod_causes(&self.watch.snapshot).into_iter().map(Cause::of_operand))
-                    .collect();
+                let mut causes = if ignored { idle.to_vec() } else { Vec::new() };
+                causes.extend(self.restart_since(counts));
+                causes.extend(diagnosis::pod_causes(&self.watch.snapshot).into_iter().map(Cause::of_operand));
                 self.wait(
                     &format!("expecting that {wanted}"),
                     deadline,

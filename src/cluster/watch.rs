@@ -1,12 +1,14 @@
 //! A live copy of the objects that a test cares about.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::stream::{BoxStream, SelectAll};
-use futures_util::{FutureExt, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt};
+use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::WatchStreamExt;
+use kube::runtime::reflector::store::{Store, Writer};
 use kube::runtime::watcher::{self, Event, watcher};
 use serde_json::Value;
 
@@ -31,45 +33,94 @@ impl Snapshot {
         self.0.get(&(kind.to_owned(), namespace.to_owned(), name.to_owned()))
     }
 
-    fn record(&mut self, object: Value, exists: bool) {
-        let key = (object.kind().1.to_owned(), object.namespace().to_owned(), object.name().to_owned());
-        _ = if exists { self.0.insert(key, object) } else { self.0.remove(&key) };
+    /// Replaces all that is known of one watch's objects.
+    fn replace(&mut self, watched: &Watched) {
+        let (api_version, kind) = (watched.api_version.as_str(), watched.kind.as_str());
+        let is_watched =
+            |namespace: &str| namespace.is_empty() || watched.namespace.is_empty() || namespace == watched.namespace;
+        self.0.retain(|(known, namespace, _), _| known != kind || !is_watched(namespace));
+        for object in watched.store.state() {
+            let object = to_json(DynamicObject::clone(&object), (api_version, kind));
+            self.0.insert((kind.to_owned(), object.namespace().to_owned(), object.name().to_owned()), object);
+        }
     }
+}
+
+/// One kind in one namespace.
+struct Watched {
+    api_version: String,
+    kind: String,
+    namespace: String,
+    store: Store<DynamicObject>,
 }
 
 #[derive(Default)]
 pub struct Watch {
     pub snapshot: Snapshot,
-    /// Each object that changed, and whether it still exists.
-    changes: SelectAll<BoxStream<'static, (Value, bool)>>,
+    watched: Vec<Watched>,
+    /// The position in `watched` of each that has changed.
+    changes: SelectAll<BoxStream<'static, usize>>,
 }
 
 impl Watch {
     pub async fn add(&mut self, cluster: &Cluster, kind: Kind<'_>, namespace: &str) -> Result<()> {
-        let Some(api) = cluster.api(kind, namespace).await? else { return Ok(()) };
-        let (api_version, kind) = (kind.0.to_owned(), kind.1.to_owned());
-        // The watcher itself starts over after an error.
-        let change = move |event| match event {
-            Ok(Event::Apply(object) | Event::InitApply(object)) => Some((to_json(object, (&api_version, &kind)), true)),
-            Ok(Event::Delete(object)) => Some((to_json(object, (&api_version, &kind)), false)),
-            _ => None,
+        let Some((api, (resource, _))) = cluster.api(kind, namespace).await?.zip(cluster.resource(kind).await?) else {
+            return Ok(());
         };
-        self.changes.push(
-            watcher(api, watcher::Config::default())
-                .default_backoff()
-                .map(change)
-                .filter_map(std::future::ready)
-                .boxed(),
-        );
+        // The watcher lists anew after an error, and the reflector then drops what was deleted meanwhile.
+        self.follow(watcher(api, watcher::Config::default()).default_backoff(), resource, namespace);
         Ok(())
+    }
+
+    fn follow(
+        &mut self,
+        events: impl Stream<Item = watcher::Result<Event<DynamicObject>>> + Send + 'static,
+        resource: ApiResource,
+        namespace: &str,
+    ) {
+        let (writer, position) = (Writer::new(resource.clone()), self.watched.len());
+        let ApiResource { api_version, kind, .. } = resource;
+        self.watched.push(Watched { api_version, kind, namespace: namespace.to_owned(), store: writer.as_reader() });
+        self.changes.push(events.reflect(writer).map(move |_| position).boxed());
     }
 
     /// Returns when something has changed, or after a tick.
     pub async fn changed(&mut self) {
+        let mut changed = BTreeSet::new();
         let mut next = tokio::time::timeout(TICK, self.changes.next()).await.ok().flatten();
-        while let Some((object, exists)) = next {
-            self.snapshot.record(object, exists);
+        while let Some(position) = next {
+            changed.insert(position);
             next = self.changes.next().now_or_never().flatten();
+        }
+        for position in changed {
+            self.snapshot.replace(&self.watched[position]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::api::GroupVersionKind;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_object_deleted_during_a_gap_is_gone_after_the_new_list() {
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", "Pod"));
+        let pod = |name| Event::InitApply(DynamicObject::new(name, &resource).within("test"));
+        let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
+        let mut watch = Watch::default();
+        watch.follow(
+            futures_util::stream::poll_fn(move |context| receiver.poll_recv(context)),
+            resource.clone(),
+            "test",
+        );
+        for names in [vec!["a", "b"], vec!["b"]] {
+            for event in [Event::Init].into_iter().chain(names.iter().copied().map(pod)).chain([Event::InitDone]) {
+                sender.send(Ok(event)).unwrap();
+            }
+            watch.changed().await;
+            assert_eq!(watch.snapshot.all().map(Fields::name).collect::<Vec<_>>(), names);
         }
     }
 }
