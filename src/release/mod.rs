@@ -1,19 +1,30 @@
 //! A release: first a plan, then the steps that carry it out.
 
+#[path = "apply/push.rs"]
 mod apply;
+#[path = "plan/images.rs"]
 mod artifacts;
 mod dist;
 mod leftovers;
 mod notify;
+#[path = "plan/bundles.rs"]
 mod plan;
+#[path = "apply/preflight.rs"]
 mod preflight;
+#[path = "dry_run.rs"]
 mod preview;
+#[path = "apply/test.rs"]
 mod rehearsal;
 mod report;
+#[path = "plan/scenarios.rs"]
 mod scenarios;
+#[path = "status.rs"]
 mod standing;
+#[path = "apply/submit.rs"]
 mod submission;
+#[path = "apply/verify.rs"]
 mod verify;
+#[path = "test_path.rs"]
 mod walk;
 
 use anyhow::{Result, bail};
