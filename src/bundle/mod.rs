@@ -4,13 +4,16 @@ mod cache;
 mod crd;
 mod csv;
 mod object;
+mod pairing;
 
 use std::path::{Path, PathBuf};
 
 pub use cache::Parsed;
 pub use crd::{Crd, CrdVersion};
 pub use csv::{Csv, Deployment, SKIP_RANGE, is_todo, placeholders};
+use indexmap::IndexSet;
 pub use object::{Gvk, Object};
+pub use pairing::BundleDiff;
 use rayon::prelude::*;
 
 use crate::config::OPENSHIFT_VERSIONS;
@@ -181,6 +184,13 @@ impl Bundle {
             .split(',')
             .map(str::trim)
             .filter(|channel| !channel.is_empty())
+    }
+
+    /// The channels that a release joins. In file-based catalogs `release-config.yaml` decides that.
+    pub fn offered_channels(&self) -> IndexSet<&str> {
+        let items = self.release_config().into_iter().flat_map(|config| config.get("catalog_templates").items());
+        let in_catalogs: IndexSet<_> = items.flat_map(|item| item.get("channels").texts()).collect();
+        if in_catalogs.is_empty() { self.channels().collect() } else { in_catalogs }
     }
 
     pub fn default_channel(&self) -> Option<&str> {

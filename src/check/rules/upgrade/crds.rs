@@ -1,5 +1,5 @@
 use super::BundlePair;
-use crate::bundle::{Crd, Csv};
+use crate::bundle::{BundleDiff, CRD_KIND, Crd, Csv};
 use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::listed;
@@ -15,9 +15,10 @@ rules! {
     CRD_DROPPED: Warning "upgrade/crd-dropped", "keep the CRD, or tell users how to remove its resources before they upgrade";
 }
 
-pub fn check_dropped(pair: &BundlePair, csv: Csv, report: &mut Findings) {
+pub fn check_dropped(diff: &BundleDiff, csv: Csv, report: &mut Findings) {
     let is_required = |crd: &Crd| csv.required_crds().any(|entry| entry.get("name").text() == crd.name());
-    for crd in pair.old.crds().filter(|crd| pair.new.crd(crd.name()).is_none() && !is_required(crd)) {
+    let dropped = diff.removed.iter().filter(|object| object.kind() == CRD_KIND).map(|object| Crd(object.0));
+    for crd in dropped.filter(|crd| !is_required(crd)) {
         report
             .add(
                 &CRD_DROPPED,

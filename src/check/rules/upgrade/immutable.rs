@@ -1,5 +1,4 @@
-use super::BundlePair;
-use crate::bundle::{CRD_KIND, Crd, Csv, Object};
+use crate::bundle::{Crd, Csv, Object};
 use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::yaml::Node;
@@ -14,7 +13,7 @@ rules! {
     IMMUTABLE_FIELD_CHANGED: Error "upgrade/immutable-field-changed", "keep the old value, or give the object a new name";
 }
 
-pub fn check(pair: &BundlePair, old: Csv, new: Csv, report: &mut Findings) {
+pub fn check(old: Csv, new: Csv, updated: &[(Object, Object)], report: &mut Findings) {
     for (before, after) in new
         .deployments()
         .filter_map(|after| Some((old.deployments().find(|before| before.name() == after.name())?, after)))
@@ -27,15 +26,10 @@ pub fn check(pair: &BundlePair, old: Csv, new: Csv, report: &mut Findings) {
             report.add(&SELECTOR_CHANGED, now, message).related(was.location(), "before");
         }
     }
-    for (before, after) in pair
-        .new
-        .objects()
-        .filter(|object| object.kind() != CRD_KIND)
-        .filter_map(|after| Some((pair.on_cluster(after)?, after)))
-    {
-        fixed_fields(before, after)
-            .into_iter()
-            .for_each(|(path, default)| compare(before, after, path, default, report));
+    for &(before, after) in updated {
+        for (path, default) in fixed_fields(before, after) {
+            compare(before, after, path, default, report);
+        }
     }
 }
 
@@ -46,15 +40,15 @@ pub fn check_crd(old: Crd, new: Crd, report: &mut Findings) {
 
 /// The fields that an update must leave alone, each with the value that it has when unset.
 fn fixed_fields(before: Object, after: Object) -> Vec<(&'static str, &'static str)> {
-    let is_frozen = before.0.get("immutable").is_true();
-    let frozen = [("immutable", "false"), ("data", ""), ("binaryData", ""), ("stringData", "")]
-        .into_iter()
-        .filter(|_| is_frozen);
+    let mut frozen = Vec::new();
+    if before.0.get("immutable").is_true() {
+        frozen = vec![("immutable", "false"), ("data", ""), ("binaryData", ""), ("stringData", "")];
+    }
     let set_in = |object: Object, path: &&str| !object.0.at(path).is_empty();
     match after.kind() {
         "RoleBinding" | "ClusterRoleBinding" => vec![("roleRef.kind", ""), ("roleRef.name", "")],
-        "ConfigMap" => frozen.collect(),
-        "Secret" => frozen.chain([("type", "Opaque")]).collect(),
+        "ConfigMap" => frozen,
+        "Secret" => [frozen, vec![("type", "Opaque")]].concat(),
         "PriorityClass" => vec![("value", "0"), ("preemptionPolicy", "PreemptLowerPriority")],
         // An update that leaves these out keeps what the Service has.
         "Service" if [before, after].iter().all(|service| service.0.at("spec.type").text() != "ExternalName") => {
@@ -74,8 +68,8 @@ fn is_same(was: Node, now: Node, default: &str) -> bool {
 fn compare(before: Object, after: Object, path: &str, default: &str, report: &mut Findings) {
     let (was, now) = (before.0.at(path), after.0.at(path));
     if !is_same(was, now, default) {
-        // The values of a Secret stay out of messages.
-        let change = if path.ends_with("ata") {
+        let may_be_secret = matches!(path, "data" | "binaryData" | "stringData");
+        let change = if may_be_secret {
             "although it is immutable".to_owned()
         } else {
             format!("which is immutable, from {was} to {now}")

@@ -5,11 +5,13 @@ mod csv;
 mod immutable;
 mod schemas;
 
-use crate::bundle::{Bundle, CRD_KIND, Crd, Object};
+use crate::bundle::{Bundle, BundleDiff, CRD_KIND, Crd, Object};
 use crate::check::{Findings, Rule};
 use crate::diagnostic::Finding;
 
 pub static RULES: &[&[&Rule]] = &[immutable::RULES, crds::RULES, schemas::RULES, csv::RULES];
+
+const NEVER_DELETED: [&str; 4] = [CRD_KIND, "PriorityClass", "ClusterRoleBinding", "RoleBinding"];
 
 /// One upgrade. A finding's message does not name `old`, so that it reads the same from every
 /// version that it hits, and those findings can be joined.
@@ -22,17 +24,15 @@ pub struct BundlePair<'a> {
 
 pub fn check_upgrade(pair: &BundlePair) -> Vec<Finding> {
     let mut report = Findings::default();
+    let diff = BundleDiff::new(pair.old, pair.new);
+    let updated = pair.updated(&diff);
     if let Some((old, new)) = pair.old.csv().zip(pair.new.csv()) {
         csv::check(pair, old, new, &mut report);
-        immutable::check(pair, old, new, &mut report);
-        crds::check_dropped(pair, new, &mut report);
+        immutable::check(old, new, &updated, &mut report);
+        crds::check_dropped(&diff, new, &mut report);
     }
-    for (old, new) in pair
-        .new
-        .crds()
-        .filter_map(|new| Some((Crd(pair.on_cluster(Object(new.0))?.0), new)))
-        .filter(|(old, new)| !old.0.is_written_like(new.0))
-    {
+    for (old, new) in updated.into_iter().filter(|(_, new)| new.kind() == CRD_KIND) {
+        let (old, new) = (Crd(old.0), Crd(new.0));
         immutable::check_crd(old, new, &mut report);
         crds::check_versions(pair, old, new, &mut report);
         schemas::check(pair, old, new, &mut report);
@@ -41,14 +41,15 @@ pub fn check_upgrade(pair: &BundlePair) -> Vec<Finding> {
 }
 
 impl<'a> BundlePair<'a> {
-    /// What the cluster holds under an object's name. Most objects go with the CSV that brought them, but
+    /// The objects that the upgrade changes on the cluster. Most go with the CSV that brought them, but
     /// cluster-wide ones and bindings stay, so one that `old` lacks may be left from an earlier version.
-    fn on_cluster(&self, object: Object) -> Option<Object<'a>> {
-        let within = |bundle: &'a Bundle| {
-            bundle.objects().find(|other| other.kind() == object.kind() && other.name() == object.name())
-        };
-        let is_never_deleted =
-            [CRD_KIND, "PriorityClass", "ClusterRoleBinding", "RoleBinding"].contains(&object.kind());
-        within(self.old).or_else(|| is_never_deleted.then(self.lineage)?.into_iter().find_map(within))
+    fn updated(&self, diff: &BundleDiff<'a>) -> Vec<(Object<'a>, Object<'a>)> {
+        let mut updated = diff.changed.clone();
+        for &added in diff.added.iter().filter(|added| NEVER_DELETED.contains(&added.kind())) {
+            let mut earlier = (self.lineage)().into_iter().flat_map(Bundle::objects);
+            updated.extend(earlier.find(|left| left.is_same_object(added)).map(|left| (left, added)));
+        }
+        updated.sort_by_key(|(_, new)| new.0.document().path());
+        updated
     }
 }
