@@ -1,6 +1,7 @@
 //! A hub's state and conventions: what it holds now, and where the next release fits in.
 
 mod catalogs;
+mod change;
 mod facts;
 mod fbc;
 mod mirror;
@@ -10,6 +11,7 @@ mod placement;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+pub use change::{FileChange, HubChange};
 pub use facts::FACTS;
 pub use fbc::Mapping;
 pub use mirror::Mirror;
