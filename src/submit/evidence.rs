@@ -1,0 +1,169 @@
+//! What was proved of a pull request's files. Its text keeps a record of that, out of sight, so that a
+//! later run knows whether the text is stale, and loses no test that it did not repeat.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::check::CheckResult;
+use crate::cluster::TestResult;
+use crate::config::{InstallMode, Waiver};
+use crate::diagnostic::{Finding, Severity};
+use crate::render::Pins;
+use crate::secret;
+use crate::version::Version;
+
+const RECORD_START: &str = "\n<!-- olmship ";
+const RECORD_END: &str = " -->";
+
+/// A part is absent when its step did not run.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub(super) check: Option<Checked>,
+    pub(super) tests: Vec<Tested>,
+    /// The digest of each image that was seen to be public.
+    pub(super) public: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Checked {
+    pub errors: usize,
+    pub warnings: usize,
+    /// The versions that upgrade in one step.
+    pub direct: Vec<Version>,
+    pub verdict: Option<String>,
+    /// Each waiver that was needed: its rule and its reason.
+    pub waived: Vec<(String, String)>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Tested {
+    title: String,
+    pub kubernetes: String,
+    pub mode: InstallMode,
+    pub passed: bool,
+    pub proved: Vec<String>,
+}
+
+impl Evidence {
+    /// One hub's part of what a run found.
+    pub fn new(
+        hub: &str,
+        check: Option<&CheckResult>,
+        waivers: &[Waiver],
+        tests: &[TestResult],
+        public: Option<&Pins>,
+    ) -> Self {
+        let tests = tests.iter().filter(|test| test.hubs.iter().any(|tested| tested == hub)).map(|test| Tested {
+            title: test.title.clone(),
+            kubernetes: test.cluster.clone(),
+            mode: test.install_mode,
+            passed: test.passed,
+            proved: test.proved.clone(),
+        });
+        let digests =
+            |pins: &Pins| pins.iter().filter_map(|(name, image)| Some((name.clone(), image.digest.clone()?))).collect();
+        Self {
+            check: check.map(|check| Checked::new(hub, check, waivers)),
+            tests: tests.collect(),
+            public: public.map(digests),
+        }
+    }
+
+    /// With what an `earlier` run proved of the same files, and this one did not.
+    pub(super) fn adding(&self, earlier: Self) -> Self {
+        let has_other_images = self.public.is_some() && earlier.public.is_some() && self.public != earlier.public;
+        let mut tests = if has_other_images { Vec::new() } else { earlier.tests };
+        for test in &self.tests {
+            let is_same = |other: &&mut Tested| {
+                (&other.title, &other.kubernetes, other.mode) == (&test.title, &test.kubernetes, test.mode)
+            };
+            match tests.iter_mut().find(is_same) {
+                Some(repeated) => repeated.clone_from(test),
+                None => tests.push(test.clone()),
+            }
+        }
+        Self { check: self.check.clone().or(earlier.check), tests, public: self.public.clone().or(earlier.public) }
+    }
+}
+
+impl Checked {
+    fn new(hub: &str, check: &CheckResult, waivers: &[Waiver]) -> Self {
+        let is_here = |finding: &&Finding| finding.hubs.iter().any(|name| name == hub);
+        let count =
+            |severity| check.findings.iter().filter(is_here).filter(|finding| finding.severity == severity).count();
+        let is_used =
+            |position: usize| check.waived.iter().filter(is_here).any(|finding| finding.waiver == Some(position));
+        let used = waivers.iter().enumerate().filter(|(position, _)| is_used(*position));
+        let verdict = check.verdicts.iter().find(|verdict| verdict.hub == hub);
+        Self {
+            errors: count(Severity::Error),
+            warnings: count(Severity::Warning),
+            direct: verdict.iter().flat_map(|verdict| verdict.direct.clone()).collect(),
+            verdict: verdict.map(ToString::to_string),
+            waived: used.map(|(_, waiver)| (waiver.rule.clone(), waiver.reason.clone())).collect(),
+        }
+    }
+}
+
+/// The comment at the end of a pull request's text.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    /// The fingerprint of the change that the text describes.
+    pub change: String,
+    /// A hash of the text as olmship wrote it, which tells a stale text from one that a person has edited.
+    pub text: String,
+    pub evidence: Evidence,
+}
+
+impl Record {
+    pub fn new(change: String, text: &str, evidence: Evidence) -> Self {
+        Self { change, text: format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes())), evidence }
+    }
+
+    pub fn read(body: &str) -> Option<Self> {
+        serde_json::from_str(body.rsplit_once(RECORD_START)?.1.split_once(RECORD_END)?.0).ok()
+    }
+
+    pub fn appended_to(&self, text: &str) -> String {
+        // Escaped, nothing in it can end the comment.
+        let json = secret::redact(&serde_json::json!(self).to_string()).replace('>', "\\u003e").replace('<', "\\u003c");
+        format!("{text}{RECORD_START}{json}{RECORD_END}\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn evidence(test: Option<&str>, digest: &str) -> Evidence {
+        let tested = |title: &str| Tested {
+            title: title.into(),
+            kubernetes: "v1".into(),
+            mode: InstallMode::OwnNamespace,
+            passed: true,
+            proved: Vec::new(),
+        };
+        Evidence {
+            check: None,
+            tests: Vec::from_iter(test.map(tested)),
+            public: Some([("image".into(), digest.into())].into()),
+        }
+    }
+
+    #[test]
+    fn a_test_is_kept_until_its_image_changes() {
+        let earlier = evidence(Some("install"), "a");
+        assert!(evidence(None, "a").adding(earlier.clone()) == earlier);
+        assert!(earlier.adding(earlier.clone()) == earlier);
+        assert!(evidence(None, "b").adding(earlier).tests.is_empty());
+    }
+
+    #[test]
+    fn nothing_breaks_out_of_the_record() {
+        let evidence = evidence(Some("1.0.0 --> @someone"), "a");
+        let body = Record::new(String::new(), "text", evidence.clone()).appended_to("text");
+        assert_eq!(body.matches("-->").count(), 1);
+        assert!(Record::read(&body.replace('\n', "\r\n")).unwrap().evidence == evidence);
+    }
+}
