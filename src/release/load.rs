@@ -1,0 +1,137 @@
+//! All that a release starts from: the config, the sources, the hubs and the bump.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use futures_util::future::join_all;
+
+use super::{Log, Options, Step};
+use crate::bump::{self, Bump};
+use crate::check::Checker;
+use crate::config::Project;
+use crate::diagnostic::listed;
+use crate::files::Transaction;
+use crate::hub::{Hub, Snapshot};
+use crate::progress;
+use crate::render::{BundleUpdate, Sources};
+use crate::version::Level;
+
+/// A hub, with what it held of the package when it was read.
+pub struct HubState {
+    pub hub: Hub,
+    pub snapshot: Snapshot,
+}
+
+pub(super) struct Inputs {
+    /// As it is after the bump.
+    pub project: Project,
+    pub sources: Sources,
+    pub checker: Checker,
+    /// Empty only if the config names none.
+    pub hubs: Vec<Rc<HubState>>,
+    /// Whether users may run this version already, so that its image's tag must stay.
+    pub may_be_published: bool,
+    bump: Option<Bump>,
+}
+
+/// The hubs that could be read, and the error of each other by its name.
+pub(super) struct HubsRead {
+    pub hubs: Vec<Rc<HubState>>,
+    pub unread: Vec<(String, anyhow::Error)>,
+}
+
+/// Reads the hubs with these names, or all of them, at once.
+pub(super) async fn read_hubs(project: &Project, names: &[String]) -> Result<HubsRead> {
+    let mut hubs = Vec::new();
+    for (name, config) in project.hubs(names)? {
+        hubs.push(Hub::new(project, name, config)?);
+    }
+    let reads = hubs.iter().map(|hub| hub.read(hub.config.package.as_ref().unwrap_or(&project.config.package)));
+    let snapshots = join_all(reads).await;
+    let mut read = HubsRead { hubs: Vec::new(), unread: Vec::new() };
+    for (hub, snapshot) in hubs.into_iter().zip(snapshots) {
+        match snapshot {
+            Ok(snapshot) => read.hubs.push(Rc::new(HubState { hub, snapshot })),
+            Err(error) => read.unread.push((hub.name, error)),
+        }
+    }
+    Ok(read)
+}
+
+/// None when nothing can go on; the log says why.
+pub(super) async fn load(project: &Project, options: &Options, log: &mut Log) -> Option<Inputs> {
+    let HubsRead { hubs, unread } = read_hubs(project, &options.hubs).await.map_err(|error| log.fail(error)).ok()?;
+    let has_unread = !unread.is_empty();
+    for (hub, error) in unread {
+        log.fail_hubs([hub.as_str()], error);
+    }
+    // A hub that was not read may lack this version, and then a bump would be the second.
+    if has_unread && (hubs.is_empty() || options.bump.is_some()) {
+        return None;
+    }
+    Inputs::new(project, hubs, has_unread, options).await.map_err(|error| log.fail(error)).ok()
+}
+
+impl Inputs {
+    async fn new(project: &Project, hubs: Vec<Rc<HubState>>, has_unread: bool, options: &Options) -> Result<Self> {
+        let bump = match &options.bump {
+            Some(level) => plan_bump(project, level, &hubs, options)?,
+            None => None,
+        };
+        let project = bump.as_ref().map_or(project, |bump| &bump.project).clone();
+        let mut may_be_published = has_unread || is_published(&project, &hubs);
+        let mut others: Vec<_> = project.config.hubs.keys().cloned().collect();
+        others.retain(|name| !options.hubs.is_empty() && !options.hubs.contains(name));
+        if !may_be_published && !others.is_empty() && options.runs(Step::Push) {
+            let others = read_hubs(&project, &others).await?;
+            may_be_published = !others.unread.is_empty() || is_published(&project, &others.hubs);
+        }
+        Ok(Self {
+            sources: Sources::read(&project)?,
+            checker: Checker::new(Some(&project))?,
+            project,
+            hubs,
+            may_be_published,
+            bump,
+        })
+    }
+
+    /// Saves the bump and `bundle/`.
+    pub fn save(&self) -> Result<()> {
+        let bundle = self.sources.render_neutral(&self.project)?.bundle;
+        if let Some(bump) = &self.bump {
+            return bump.save(&bundle);
+        }
+        let transaction = Transaction::begin(self.project.root())?;
+        BundleUpdate::new(&self.project, &bundle)?.commit(transaction)
+    }
+}
+
+fn is_published(project: &Project, hubs: &[Rc<HubState>]) -> bool {
+    hubs.iter().any(|state| state.snapshot.package.bundle_of(&project.config.version).is_some())
+}
+
+/// A version that some hub still lacks is a release that has not finished, so a retry keeps it.
+fn plan_bump(project: &Project, level: &Level, hubs: &[Rc<HubState>], options: &Options) -> Result<Option<Bump>> {
+    let version = &project.config.version;
+    let is_behind = |state: &&Rc<HubState>| {
+        state.snapshot.package.bundles.iter().all(|bundle| bundle.version().as_ref() < Some(version))
+    };
+    let behind: Vec<_> = hubs.iter().filter(is_behind).map(|state| &state.hub.name).collect();
+    if !behind.is_empty() && !matches!(level, Level::Exact { .. } | Level::Tag) {
+        progress::status("Keeping", format_args!("{version}, which is not in {} yet", listed(behind)));
+        return Ok(None);
+    }
+    let bump =
+        Bump::plan(project, &bump::Request { level, operand: None, allow_backwards: false, dated_by_commit: true })?;
+    if bump.edits.is_empty() {
+        return Ok(None);
+    }
+    progress::status("Bumping", format_args!("{} to {}", bump.from, bump.to));
+    if options.dry_run.is_some() && !bump::has_fixed_date(project) {
+        progress::warn(
+            "with no git commit and no SOURCE_DATE_EPOCH, the real run gets another `createdAt` and other digests",
+        );
+    }
+    Ok(Some(bump))
+}
