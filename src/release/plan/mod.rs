@@ -1,0 +1,196 @@
+//! A release as a value: every file, image, test and pull request. Planning writes to no server.
+//!
+//! It renders, checks, builds and pins, in that order. A hub that fails drops out, and the others go on.
+
+mod bundles;
+mod images;
+mod next_release;
+mod operator;
+mod scenarios;
+
+use std::rc::Rc;
+
+use anyhow::Result;
+pub use bundles::HubBundle;
+pub(super) use images::{Caveat, ImagePlan, ImageState, Needs, PlannedImage, Role, short};
+use indexmap::IndexMap;
+pub use next_release::NextRelease;
+pub(super) use scenarios::{BundleUnderTest, PlannedScenario, TestImages};
+
+use super::load::{HubState, Inputs};
+use super::log::Summary;
+use super::{Log, Options, Step, dist};
+use crate::check::CheckResult;
+use crate::diagnostic::{Finding, Problem, Severity, count};
+use crate::hub::HubChange;
+use crate::image::Registries;
+
+#[derive(Default)]
+pub(super) struct Plan {
+    pub check: Option<CheckResult>,
+    /// The hubs that the release goes on with.
+    pub hubs: Vec<HubPlan>,
+}
+
+pub(super) struct HubPlan {
+    pub rendering: HubBundle,
+    pub images: ImagePlan,
+    pub scenarios: Vec<PlannedScenario>,
+    /// None without a hub, and where the hub has merged this version.
+    pub change: Option<HubChange>,
+}
+
+/// The first half of a plan: each hub's bundle, checked.
+#[derive(Default)]
+pub(super) struct Bundles {
+    pub accepted: Vec<HubBundle>,
+    /// These still go into `dist/`, to be looked at.
+    refused: Vec<HubBundle>,
+    check: Option<CheckResult>,
+}
+
+impl Bundles {
+    pub fn refuse_all(&mut self, error: impl Into<anyhow::Error>, log: &mut Log) {
+        log.fail(error);
+        self.refused.append(&mut self.accepted);
+    }
+
+    fn refuse_unless(&mut self, log: &mut Log, holds: impl Fn(&HubBundle) -> Result<(), Problem>) {
+        for rendering in std::mem::take(&mut self.accepted) {
+            match holds(&rendering) {
+                Ok(()) => self.accepted.push(rendering),
+                Err(problem) => {
+                    log.fail_hubs(rendering.hub_name(), problem);
+                    self.refused.push(rendering);
+                }
+            }
+        }
+    }
+
+    fn check(&mut self, inputs: &Inputs, log: &mut Log) {
+        let check = bundles::check(&inputs.checker, &self.accepted);
+        let errors: Vec<&Finding> = check.findings.iter().filter(|finding| finding.is_blocking()).collect();
+        // Mending any other fault may change every hub's bundle.
+        if errors.iter().any(|error| !error.rule.starts_with("hub/")) {
+            let message = format!("the release has {}; nothing was pushed", count(errors.len(), "error"));
+            self.refuse_all(Problem::operator(message), log);
+        }
+        self.refuse_unless(log, |rendering| {
+            let hub = rendering.hub_name().unwrap_or_default();
+            match errors.iter().filter(|error| error.hubs.iter().any(|name| name == hub)).count() {
+                0 => Ok(()),
+                number => Err(Problem::operator(format!(
+                    "hub `{hub}` would refuse the release for {}; nothing was pushed for it",
+                    count(number, "error")
+                ))),
+            }
+        });
+        log.end(Summary::Checked { warnings: check.count(Severity::Warning) });
+        self.check = Some(check);
+    }
+}
+
+pub(super) fn bundles(inputs: &Inputs, hubs: &[Rc<HubState>], options: &Options, log: &mut Log) -> Bundles {
+    log.begin(Step::Render);
+    let mut bundles = Bundles::default();
+    for (hub, rendering) in bundles::render_each(&inputs.project, &inputs.sources, hubs) {
+        match rendering {
+            Ok(rendering) => bundles.accepted.push(rendering),
+            Err(error) => log.fail_hubs(hub, error),
+        }
+    }
+    if options.runs(Step::Submit) {
+        bundles.refuse_unless(log, HubBundle::require_catalogs_caught_up);
+    }
+    bundles.refuse_unless(log, HubBundle::require_same_as_published);
+    log.end(Summary::Rendered(bundles.accepted.iter().map(HubBundle::summary).collect()));
+    if !bundles.accepted.is_empty() && log.begin_if(options, Step::Check) {
+        bundles.check(inputs, log);
+    }
+    bundles
+}
+
+/// Builds and pins the images, plans the tests and the pull requests, and writes all of it into `dist/`.
+pub(super) async fn plan(
+    inputs: &Inputs,
+    mut bundles: Bundles,
+    registries: &Registries,
+    options: &Options,
+    log: &mut Log,
+) -> Plan {
+    if options.runs(Step::Push) {
+        log.begin(Step::Push);
+    }
+    let planner = images::Planner { inputs, registries, options };
+    let operators = planner.operators(&mut bundles, log).await;
+    let mut plan = Plan { check: bundles.check, hubs: Vec::new() };
+    for rendering in bundles.accepted {
+        let operator = rendering.config.operator_image().and_then(|name| operators.get(&name)).cloned();
+        match plan_hub(&planner, &rendering, operator).await {
+            Ok(hub) => plan.hubs.push(hub),
+            Err(error) => {
+                log.fail_hubs(rendering.hub_name(), error);
+                bundles.refused.push(rendering);
+            }
+        }
+    }
+    if let Err(error) = dist::write_planned(&inputs.project, &plan, &bundles.refused, registries, options).await {
+        log.fail(error);
+        plan.hubs.clear();
+    }
+    if plan.hubs.is_empty() {
+        log.end_if_failed();
+    }
+    plan
+}
+
+async fn plan_hub(
+    planner: &images::Planner<'_>,
+    unpinned: &HubBundle,
+    operator: Option<PlannedImage>,
+) -> Result<HubPlan> {
+    let rendering = planner.pinned(unpinned, operator.as_ref()).await?;
+    rendering.require_same_as_published()?;
+    let options = planner.options;
+    Ok(HubPlan {
+        images: planner.images(&rendering, operator).await?,
+        scenarios: if options.runs(Step::Test) {
+            scenarios::of_release(&rendering, &options.test)?
+        } else {
+            Vec::new()
+        },
+        change: if rendering.published().is_some() { None } else { rendering.change()? },
+        rendering,
+    })
+}
+
+impl HubPlan {
+    /// Empty without a hub.
+    pub fn name(&self) -> &str {
+        self.rendering.hub_name().unwrap_or_default()
+    }
+}
+
+impl Plan {
+    /// Each image once, in the order of the push.
+    pub fn images(&self) -> impl Iterator<Item = &PlannedImage> {
+        let mut images: Vec<_> = self.hubs.iter().flat_map(|hub| hub.images.all()).collect();
+        images.sort_by_key(|image| image.role != Role::Operator);
+        images.into_iter().map(|image| (&image.name, image)).collect::<IndexMap<_, _>>().into_values()
+    }
+}
+
+/// The scenarios that test these hubs. A fresh install does not depend on the edges, so it
+/// runs once for renderings that differ in nothing else.
+pub(super) fn scenarios_of<'a>(hubs: impl IntoIterator<Item = &'a HubPlan>) -> Vec<&'a PlannedScenario> {
+    let mut due: Vec<&PlannedScenario> = Vec::new();
+    for hub in hubs {
+        let has_upgrade = hub.scenarios.iter().any(|planned| !planned.is_install());
+        for planned in &hub.scenarios {
+            if !has_upgrade || !due.iter().any(|earlier| earlier.installs_alike(planned)) {
+                due.push(planned);
+            }
+        }
+    }
+    due
+}

@@ -1,0 +1,46 @@
+//! The next release's bundles alone, for the commands that only look at them.
+
+use anyhow::Result;
+
+use super::{HubBundle, bundles};
+use crate::check::{CheckResult, Checker};
+use crate::config::Project;
+use crate::progress;
+use crate::release::load::{HubsRead, read_hubs};
+use crate::render::Sources;
+
+pub struct NextRelease {
+    pub checker: Checker,
+    pub renderings: Vec<HubBundle>,
+    /// A hub that cannot be read or rendered for does not hide the others.
+    pub errors: Vec<anyhow::Error>,
+}
+
+impl NextRelease {
+    /// For the hubs with these names, or all of them.
+    pub async fn render(project: &Project, hubs: &[String]) -> Result<Self> {
+        let HubsRead { hubs, unread } = read_hubs(project, hubs).await?;
+        let errors = unread.into_iter().map(|(_, error)| error).collect();
+        let mut release = Self { checker: Checker::new(Some(project))?, renderings: Vec::new(), errors };
+        for (_, rendering) in bundles::render_each(project, &Sources::read(project)?, &hubs) {
+            match rendering {
+                Ok(rendering) => release.renderings.push(rendering),
+                Err(error) => release.errors.push(error),
+            }
+        }
+        if release.renderings.is_empty()
+            && let Some(error) = release.errors.pop()
+        {
+            return Err(error);
+        }
+        Ok(release)
+    }
+
+    pub fn check(&self) -> CheckResult {
+        // A change after a release must pass, although its bump is yet to come.
+        for problem in self.renderings.iter().filter_map(|rendering| rendering.require_same_as_published().err()) {
+            progress::warn(format_args!("{problem}; the next release needs a bump"));
+        }
+        bundles::check(&self.checker, &self.renderings)
+    }
+}
