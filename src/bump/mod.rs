@@ -12,7 +12,7 @@ pub use plan::{Bump, Request};
 pub use unfinished::Unfinished;
 
 use crate::config::Project;
-use crate::render::{LeftOut, Sources};
+use crate::render::{self, LeftOut, Sources};
 use crate::version::Level;
 
 /// What is to become of a bump in git.
@@ -63,4 +63,9 @@ pub fn run(project: &Project, request: &Request, in_git: InGit, unfinished: Opti
         commit.make(unfinished)?;
     }
     Ok(Bumped { bump, tag, left_out: rendering.left_out })
+}
+
+/// Whether a release that is dated by its commit gets the same date on every run.
+pub fn has_fixed_date(project: &Project) -> bool {
+    render::source_date().or(history::commit_time(project)).is_some()
 }

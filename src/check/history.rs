@@ -34,11 +34,11 @@ pub struct History<'a> {
     /// For each bundle, those that upgrade to it.
     sources: Vec<BTreeSet<usize>>,
     broken: HashMap<Upgrade, IndexSet<&'static str>>,
-    checker: Checker<'a>,
+    checker: &'a Checker,
 }
 
 impl<'a> History<'a> {
-    pub fn new(package: &'a Package, checker: Checker<'a>) -> Self {
+    pub fn new(package: &'a Package, checker: &'a Checker) -> Self {
         let next_release = package.bundles.iter().position(|bundle| bundle.is_next_release);
         let sources = vec![BTreeSet::new(); package.bundles.len()];
         let catalogs = package.catalogs();

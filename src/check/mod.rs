@@ -120,24 +120,24 @@ impl CheckResult {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Checker<'a> {
-    waivers: &'a [Waiver],
+#[derive(Default)]
+pub struct Checker {
+    waivers: Vec<Waiver>,
 }
 
-impl<'a> Checker<'a> {
+impl Checker {
     /// With the project's waivers, each of which must name a rule.
-    pub fn new(project: Option<&'a Project>) -> Result<Self, Problem> {
+    pub fn new(project: Option<&Project>) -> Result<Self, Problem> {
         let Some(project) = project else { return Ok(Self::default()) };
         for rule in project.setting().at("check.waive").items().map(|waiver| waiver.get("rule")) {
             let is_written = project.written.root().follow(&rule.path()).same_as(rule);
             rule_named(rule.text())
                 .map_err(|problem| if is_written { problem.at(rule.location()) } else { problem })?;
         }
-        Ok(Self { waivers: &project.config.check.waive })
+        Ok(Self { waivers: project.config.check.waive.clone() })
     }
 
-    pub fn path(self, path: &Path, hub: &'static HubProfile) -> Result<CheckResult, Problem> {
+    pub fn path(&self, path: &Path, hub: &'static HubProfile) -> Result<CheckResult, Problem> {
         match CheckPath::at(path)? {
             CheckPath::Bundle(folder) => {
                 let bundle = Bundle::read(&folder, &Parsed::default())?;
@@ -152,7 +152,7 @@ impl<'a> Checker<'a> {
     }
 
     /// All of a package's history.
-    fn audit(self, package: &Package) -> CheckResult {
+    fn audit(&self, package: &Package) -> CheckResult {
         let sizes = rules::Sizes::default();
         let (mut findings, history): (Vec<_>, _) = rayon::join(
             || {
@@ -169,7 +169,7 @@ impl<'a> Checker<'a> {
     }
 
     /// What the next release brings, or its hub would hold against it. `package` already holds the release.
-    pub fn release(self, bundle: &Bundle, left_out: &[LeftOut], hub: Option<(&str, &Package)>) -> CheckResult {
+    pub fn release(&self, bundle: &Bundle, left_out: &[LeftOut], hub: Option<(&str, &Package)>) -> CheckResult {
         let package = hub.map(|(_, package)| package);
         let mut findings = rules::check_bundle(
             bundle,
@@ -193,12 +193,12 @@ impl<'a> Checker<'a> {
     }
 
     /// The package's graph, with the upgrades that fail.
-    pub fn graph(self, package: &Package, hub: Option<&str>) -> GraphView {
+    pub fn graph(&self, package: &Package, hub: Option<&str>) -> GraphView {
         History::new(package, self).view(hub)
     }
 
     /// Decided once for each finding. The verdict, the graph and the exit code all follow it.
-    fn waive(self, finding: &mut Finding) {
+    fn waive(&self, finding: &mut Finding) {
         finding.waiver = self.waivers.iter().position(|waiver| {
             waiver.rule == finding.rule
                 && waiver.matching.as_ref().is_none_or(|text| finding.message.to_string().contains(text))
@@ -206,7 +206,7 @@ impl<'a> Checker<'a> {
     }
 
     /// `History` has applied the waivers to `of_upgrades` already.
-    fn result(self, mut findings: Vec<Finding>, of_upgrades: Vec<Finding>, bundles: usize) -> CheckResult {
+    fn result(&self, mut findings: Vec<Finding>, of_upgrades: Vec<Finding>, bundles: usize) -> CheckResult {
         for finding in &mut findings {
             self.waive(finding);
         }

@@ -36,7 +36,7 @@ pub struct ManualStep {
 
 /// One plan for each channel that holds the bad version. Without a next release in `package`, the
 /// plan is for a patch release with the content of the newest good version.
-pub fn rescue(package: &Package, hub: Option<&str>, bad: &Version, checker: Checker) -> Vec<Rescue> {
+pub fn rescue(package: &Package, hub: Option<&str>, bad: &Version, checker: &Checker) -> Vec<Rescue> {
     let history = History::new(package, checker);
     let mut names = std::collections::HashSet::new();
     let holding = history

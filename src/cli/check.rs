@@ -8,7 +8,7 @@ use crate::check::{CheckResult, Checker};
 use crate::config::Project;
 use crate::diagnostic::{Problem, Severity, count, did_you_mean};
 use crate::profile::{HubProfile, NO_RULES};
-use crate::release::{self, Plan};
+use crate::release::NextRelease;
 
 /// Find what a hub would refuse, and what would fail to install or upgrade, with no cluster
 #[derive(Args)]
@@ -45,13 +45,9 @@ impl Check {
         Ok(Exit::after(errors.iter().chain(&fault)))
     }
 
-    /// A hub that cannot be read does not hide what the others find.
     fn next_release(&self, globals: &Globals) -> Result<(CheckResult, Vec<anyhow::Error>)> {
-        let project = globals.project()?;
-        let (hubs, unread) = block_on(release::read_hubs(&project, &self.hubs))??;
-        let plan = Plan::new(&project, &hubs)?;
-        plan.warn_of_published_version();
-        Ok((plan.check(), unread))
+        let release = block_on(NextRelease::render(&globals.project()?, &self.hubs))??;
+        Ok((release.check(), release.errors))
     }
 
     fn on_disk(&self, globals: &Globals) -> Result<CheckResult> {

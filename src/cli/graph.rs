@@ -11,7 +11,7 @@ use crate::diagnostic::{Problem, count, listed};
 use crate::graph::{self, GraphView};
 use crate::hub::Package;
 use crate::profile::NO_RULES;
-use crate::release::{self, Plan};
+use crate::release::NextRelease;
 use crate::version::{self, Version};
 
 /// Show who can upgrade to what
@@ -36,26 +36,24 @@ pub struct Graph {
 impl Graph {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
         let Some(path) = &self.path else {
-            let project = globals.project()?;
-            let (hubs, unread) = block_on(release::read_hubs(&project, self.hub.as_slice()))??;
-            if let Some(error) = unread.into_iter().next() {
+            let mut release = block_on(NextRelease::render(&globals.project()?, self.hub.as_slice()))??;
+            if let Some(error) = release.errors.pop() {
                 return Err(error);
             }
-            let plan = Plan::new(&project, &hubs)?;
-            let packages: Vec<_> = plan.targets.iter().map(|target| (&target.package, target.hub_name())).collect();
-            return self.show(&packages, plan.checker, globals);
+            let packages: Vec<_> = release.renderings.iter().map(|hub| (&hub.package, hub.hub_name())).collect();
+            return self.show(&packages, &release.checker, globals);
         };
         let project = globals.project_for(path)?;
         let profile = self.hub.as_ref().map(|name| hub_profile(name, project.as_ref())).transpose()?;
         let packages = CheckPath::at(path)?.packages(profile.unwrap_or(&NO_RULES))?;
         self.show(
             &packages.iter().map(|package| (package, None)).collect::<Vec<_>>(),
-            Checker::new(project.as_ref())?,
+            &Checker::new(project.as_ref())?,
             globals,
         )
     }
 
-    fn show(&self, packages: &[(&Package, Option<&str>)], checker: Checker, globals: &Globals) -> Result<Exit> {
+    fn show(&self, packages: &[(&Package, Option<&str>)], checker: &Checker, globals: &Globals) -> Result<Exit> {
         if (self.from.is_some() || self.rescue.is_some()) && matches!(globals.format, Format::Mermaid | Format::Svg) {
             bail!(Problem::input("--from and --rescue print only text or json"));
         }

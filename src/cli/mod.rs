@@ -2,6 +2,7 @@
 
 mod bump;
 mod check;
+mod clusters;
 mod explain;
 mod globals;
 mod graph;

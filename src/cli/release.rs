@@ -4,9 +4,9 @@ use anyhow::Result;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::test::Clusters;
+use super::clusters::Clusters;
 use super::{Exit, Globals, block_on, print};
-use crate::release::{self, DryRun, Options, Step};
+use crate::release::{self, DryRun, Finished, Options, Step};
 use crate::version::Level;
 
 /// Run preflight, render, check, push, test and submit
@@ -69,8 +69,7 @@ struct Scope {
 }
 
 fn skippable_step() -> impl TypedValueParser<Value = Step> {
-    PossibleValuesParser::new(Step::SKIPPABLE.map(Step::name))
-        .try_map(|name| Step::SKIPPABLE.into_iter().find(|step| step.name() == name).ok_or("no such step"))
+    PossibleValuesParser::new(Step::SKIPPABLE.map(<&str>::from)).try_map(|name| name.parse::<Step>())
 }
 
 impl Scope {
@@ -101,7 +100,10 @@ impl Submit {
 }
 
 pub fn run(options: &Options, globals: &Globals) -> Result<Exit> {
-    let report = block_on(release::run(globals.project()?, options))?;
-    print::report(&report, globals.format)?;
-    Ok(Exit::after(&report.errors))
+    finish(&block_on(release::run(&globals.project()?, options))?, globals)
+}
+
+pub fn finish(finished: &Finished, globals: &Globals) -> Result<Exit> {
+    print::report(finished, globals.format)?;
+    Ok(Exit::after(&finished.errors))
 }

@@ -27,7 +27,7 @@ impl Status {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
         let project = globals.project()?;
         let timeout = self.wait.then(|| Duration::from_secs(self.timeout));
-        let (statuses, errors) = block_on(release::standing(&project, &self.hubs, timeout))??;
+        let (statuses, errors) = block_on(release::status(&project, &self.hubs, timeout))??;
         let stuck: Vec<_> = statuses.iter().filter(|status| status.is_stuck).map(|status| &status.hub).collect();
         let fault =
             fault_if(self.wait && !stuck.is_empty(), format!("the release needs you in {}", listed(stuck.iter())));

@@ -2,16 +2,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use clap::builder::PossibleValuesParser;
 use serde_json::json;
 
+use super::clusters::Clusters;
 use super::{Exit, Format, Globals, block_on, print};
-use crate::config::{InstallMode, Project};
+use crate::config::Project;
 use crate::diagnostic::listed;
-use crate::reference::Reference;
-use crate::release::{self, Options, Start, Step, TestOptions};
-
-const EVERY_MODE: &str = "all";
+use crate::release::{self, Options, Step};
 
 /// Install and upgrade through real OLM, and prove that the operator works
 #[derive(Args)]
@@ -31,45 +28,6 @@ pub struct Test {
     clusters: Clusters,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Options of the test")]
-pub struct Clusters {
-    /// A kubeconfig context to test on [default: test.contexts]
-    #[arg(long = "context", value_name = "NAME")]
-    contexts: Vec<String>,
-    /// The repository for the test's own images, which the cluster must be able to pull from
-    #[arg(long, value_name = "REPO")]
-    registry: Option<Reference>,
-    /// Start the upgrade at this version, or at `oldest`
-    #[arg(long, value_name = "VERSION")]
-    from: Option<Start>,
-    /// Install in this mode [default: the narrowest that the starting version supports]
-    #[arg(long = "install-mode", value_name = "MODE", value_parser = PossibleValuesParser::new(InstallMode::ALL.map(InstallMode::name).into_iter().chain([EVERY_MODE])))]
-    modes: Vec<String>,
-    /// How long to wait for each stage [default: test.timeout]
-    #[arg(long, value_name = "SECONDS")]
-    timeout: Option<u64>,
-    /// Leave the last or the failed scenario on the cluster
-    #[arg(long)]
-    keep: bool,
-}
-
-impl Clusters {
-    pub fn options(self) -> TestOptions {
-        let Self { contexts, registry, from, modes, timeout, keep } = self;
-        let is_named = |name: &str| modes.iter().any(|mode| mode == name);
-        TestOptions {
-            contexts,
-            from,
-            modes: InstallMode::ALL.into_iter().filter(|mode| is_named(mode.name())).collect(),
-            every_mode: is_named(EVERY_MODE),
-            registry,
-            timeout,
-            keep,
-        }
-    }
-}
-
 impl Test {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
         if self.cleanup {
@@ -82,9 +40,8 @@ impl Test {
                 globals,
             );
         };
-        let report = block_on(release::test_path(&path, globals.project_for(&path)?.as_ref(), &test))?;
-        print::report(&report, globals.format)?;
-        Ok(Exit::after(&report.errors))
+        let finished = block_on(release::test_path(&path, globals.project_for(&path)?.as_ref(), &test))?;
+        super::release::finish(&finished, globals)
     }
 
     fn clean_up(self, globals: &Globals) -> Result<Exit> {

@@ -146,6 +146,12 @@ impl Config {
         (current.version == self.version.to_string()).then_some(&current.image)
     }
 
+    /// Whether olmship makes this version's image.
+    pub fn builds_operator(&self) -> bool {
+        let operator = &self.images.operator;
+        (operator.dockerfile.is_some() || operator.base.is_some()) && self.current_image().is_none()
+    }
+
     /// The operator's image for this version.
     pub fn operator_image(&self) -> Option<String> {
         let operator = &self.images.operator;

@@ -112,11 +112,13 @@ impl Project {
     /// Reads one of the project's own text files.
     pub fn read_text(&self, path: &Path) -> Result<String, Problem> {
         self.require_own(path)?;
-        let real = path.canonicalize().ok();
-        match self.unsaved.iter().find(|(edited, _)| Some(edited) == real.as_ref()) {
-            Some((_, text)) => Ok(text.clone()),
-            None => files::read_text(path),
-        }
+        self.unsaved_text(path).map_or_else(|| files::read_text(path), |text| Ok(text.to_owned()))
+    }
+
+    /// What a bump that is not saved yet makes of a file.
+    pub fn unsaved_text(&self, path: &Path) -> Option<&str> {
+        let real = path.canonicalize().ok()?;
+        self.unsaved.iter().find(|(edited, _)| *edited == real).map(|(_, text)| text.as_str())
     }
 
     /// The hubs with these names, or all of them.

@@ -61,11 +61,6 @@ impl Transaction {
         Ok(())
     }
 
-    /// The transaction's folder, with no link and no `..` in its path.
-    pub fn root(&self) -> &Path {
-        &self.root
-    }
-
     /// A path is absolute, or counts from the transaction's folder. It leads through no link.
     pub fn write(&mut self, path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
         let target = self.root.join(path);

@@ -33,6 +33,10 @@ impl<'a> Catalog<'a> {
         self.channels.iter().find(|channel| channel.name == name)
     }
 
+    pub fn offers(&self, csv_name: &str) -> bool {
+        self.channels.iter().any(|channel| channel.position(csv_name).is_some())
+    }
+
     /// Whether both offer the same upgrades.
     pub fn same_graph(&self, other: &Self) -> bool {
         self.channels.len() == other.channels.len()

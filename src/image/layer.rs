@@ -76,7 +76,7 @@ pub fn on_disk(write_tar: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(
     let path = folder.path().join("layer");
     let (mut file, descriptor, diff_id) = compress(BufWriter::new(File::create(&path)?), write_tar)?;
     file.flush()?;
-    Ok((Blob { descriptor, content: Content::File { path, _folder: folder } }, diff_id))
+    Ok((Blob { descriptor, content: Content::File { path, _folder: Some(folder) } }, diff_id))
 }
 
 fn compress<W: Write>(out: W, write_tar: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(W, Descriptor, String)> {

@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::oci::{Blob, Content, Descriptor, Draft, INDEX, Image, Manifest};
+use super::oci::{Blob, Content, Descriptor, Draft, INDEX, Image, Manifest, digest};
+use super::operator::Source;
 use super::registry::Registries;
 use crate::files::{self, FileSet};
 use crate::reference::Reference;
@@ -69,11 +70,36 @@ pub(super) fn read_layout(folder: TempDir) -> Result<Draft> {
     let manifest: Manifest =
         serde_json::from_slice(&read(&index.manifests.first().context("the builder wrote no image")?.layout_path())?)?;
     let blob = |descriptor: Descriptor| Blob {
-        content: Content::File { path: folder.path().join(descriptor.layout_path()), _folder: Arc::clone(&folder) },
+        content: Content::File {
+            path: folder.path().join(descriptor.layout_path()),
+            _folder: Some(Arc::clone(&folder)),
+        },
         descriptor,
     };
     Draft::from_parts(
         &read(&manifest.config.context("the builder's image has no config")?.layout_path())?,
         manifest.layers.into_iter().map(blob).collect(),
     )
+}
+
+/// The image in the layout at `folder` that was made from `source`, if it is there and whole.
+pub fn built_before(folder: &Path, source: &Source) -> Option<Image> {
+    let index: Manifest = serde_json::from_slice(&fs::read(folder.join("index.json")).ok()?).ok()?;
+    let mut images = index.manifests.into_iter().filter_map(|descriptor| read_image(folder, descriptor));
+    images.find(|(_, manifest)| source.made(manifest)).map(|(image, _)| image)
+}
+
+fn read_image(folder: &Path, descriptor: Descriptor) -> Option<(Image, Manifest)> {
+    let bytes =
+        fs::read(folder.join(descriptor.layout_path())).ok().filter(|bytes| digest(bytes) == descriptor.digest)?;
+    let manifest: Manifest = serde_json::from_slice(&bytes).ok()?;
+    let blob = |descriptor: &Descriptor| {
+        let path = folder.join(descriptor.layout_path());
+        let is_whole = path.metadata().ok()?.len() == descriptor.size;
+        is_whole.then(|| Blob { descriptor: descriptor.clone(), content: Content::File { path, _folder: None } })
+    };
+    let blobs = manifest.layers.iter().chain(&manifest.config).map(blob).collect::<Option<_>>()?;
+    let children =
+        manifest.manifests.iter().map(|child| Some(read_image(folder, child.clone())?.0)).collect::<Option<_>>()?;
+    Some((Image { descriptor, manifest: bytes.into(), blobs, children }, manifest))
 }

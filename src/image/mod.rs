@@ -10,7 +10,7 @@ mod registry;
 
 pub use bundle::bundle_image;
 pub use catalog::{DEFAULT_OPM_IMAGE, catalog_files, catalog_image};
-pub use layout::layout;
+pub use layout::{built_before, layout};
 pub use oci::{Image, Platform};
-pub use operator::{OperatorImageSpec, SOURCE_ANNOTATION};
+pub use operator::{OperatorImageSpec, Source};
 pub use registry::{Denied, Found, Pushed, Pusher, Registries};

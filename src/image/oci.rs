@@ -115,10 +115,10 @@ pub struct Manifest {
 #[derive(Clone, Debug)]
 pub enum Content {
     Bytes(Bytes),
-    /// A file in a temporary folder, which lives as long as any blob in it.
     File {
         path: PathBuf,
-        _folder: Arc<TempDir>,
+        /// A temporary folder lives as long as any blob in it.
+        _folder: Option<Arc<TempDir>>,
     },
     /// Still in the repository of a base image.
     Remote(Reference),

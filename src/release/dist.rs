@@ -1,95 +1,101 @@
-//! `dist/`. Other tools write there too, so olmship replaces only the folders that it made itself.
+//! `dist/`: what a run produced. Other tools write there too.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::Result;
 
-use super::plan::Target;
-use super::{Plan, Report};
+use super::plan::{HubBundle, PlannedImage, Role};
+use super::{Options, Plan, Results, Step};
 use crate::cluster::{TestResult, junit};
 use crate::config::Project;
 use crate::files::{FileSet, OutputFolder};
-use crate::image::{Image, Registries, layout};
+use crate::image::{self, Registries};
 use crate::names::slug;
 use crate::reference::Reference;
-use crate::render::Pins;
-use crate::submit::{PullRequestInputs, PullRequestText};
+use crate::submit::Evidence;
 
-const DIST: &str = "dist";
 const PULL_REQUEST_FILE: &str = "pull-request.md";
-/// For folders whose other files any tool might have written.
-const MARKER_FILE: &str = ".olmship";
 const JUNIT_FILE: &str = "junit.xml";
+const OLD_MARKER: &str = ".olmship";
 
-pub(super) fn folder(project: &Project, name: &str) -> PathBuf {
-    project.path(DIST).join(name)
-}
-
-fn hub_folder(project: &Project, hub: &str) -> OutputFolder {
+pub(super) fn hub_folder(project: &Project, hub: &str) -> OutputFolder {
     OutputFolder {
-        path: folder(project, hub),
+        path: project.dist_folder().join(hub),
         names: &[PULL_REQUEST_FILE, "operators/"],
         old_marker: PULL_REQUEST_FILE,
     }
 }
 
-pub(super) fn write_pull_requests(plan: &Plan, report: &Report) -> Result<()> {
-    plan.targets.iter().try_for_each(|target| write_pull_request(plan.project, target, report, None).map(drop))
-}
-
-/// Writes a hub's files and text as they stand now, and returns the text.
-pub(super) fn write_pull_request(
-    project: &Project,
-    target: &Target,
-    report: &Report,
-    verified: Option<&Pins>,
-) -> Result<Option<PullRequestText>> {
-    let Some(hub) = target.hub_name() else { return Ok(None) };
-    let tests = report.tests.iter().filter(|test| test.hubs.iter().any(|tested| tested == hub)).collect();
-    let text = PullRequestText::new(
-        project,
-        &PullRequestInputs {
-            hub,
-            config: &target.config,
-            bundle: &target.bundle,
-            check: report.check.as_ref(),
-            tests,
-            verified,
-        },
-    )?;
-    let mut files = target.files()?;
-    files.insert(PULL_REQUEST_FILE.to_owned(), format!("# {}\n\n{}", text.title, text.body).into());
-    hub_folder(project, hub).replace(&files, &Default::default())?;
-    Ok(Some(text))
-}
-
-pub(super) async fn write_images(
-    project: &Project,
-    images: &[(&Reference, &Image)],
-    registries: &Registries,
-) -> Result<()> {
-    let folder = OutputFolder {
-        path: folder(project, "images"),
+pub(super) fn images_folder(project: &Project) -> OutputFolder {
+    OutputFolder {
+        path: project.dist_folder().join("images"),
         names: &["oci-layout", "index.json", "blobs/"],
-        old_marker: MARKER_FILE,
-    };
-    let layout = layout(images, &folder.path, registries).await?;
-    folder.replace(&layout.small, &layout.large)
+        old_marker: OLD_MARKER,
+    }
 }
 
-/// Writes the JUnit report and each failure's evidence, and returns their folder.
-pub(super) fn write_tests(project: Option<&Project>, results: &[TestResult]) -> Result<PathBuf> {
-    let folder = project.map_or_else(|| Path::new(DIST).join("test"), |project| folder(project, "test"));
+pub(super) fn test_folder(project: Option<&Project>) -> OutputFolder {
+    let dist = project.map_or_else(|| Path::new("dist").to_owned(), Project::dist_folder);
+    OutputFolder { path: dist.join("test"), names: &[JUNIT_FILE, "on-"], old_marker: OLD_MARKER }
+}
+
+/// Writes the plan's files and images, and the files of the hubs that it has `refused`.
+pub(super) async fn write_planned(
+    project: &Project,
+    plan: &Plan,
+    refused: &[HubBundle],
+    registries: &Registries,
+    options: &Options,
+) -> Result<()> {
+    for rendering in plan.hubs.iter().map(|hub| &hub.rendering).chain(refused) {
+        write_pull_request(project, rendering, &Results::default().evidence(plan, rendering))?;
+    }
+    if options.runs(Step::Push) && !plan.hubs.is_empty() {
+        let folder = images_folder(project);
+        let images: Vec<_> =
+            plan.images().filter_map(|planned| Some((layout_name(planned), planned.built()?))).collect();
+        let layout = image::layout(&images, &folder.path, registries).await?;
+        folder.replace(&layout.small, &layout.large)?;
+    }
+    Ok(())
+}
+
+/// The operator goes by its version, also where that tag waits for the test.
+fn layout_name(image: &PlannedImage) -> &Reference {
+    match &image.tag_after_test {
+        Some(version) if image.role == Role::Operator => version,
+        _ => &image.name,
+    }
+}
+
+/// Brings each pull request's text up to what the run has proved.
+pub(super) fn write_proved(project: &Project, plan: &Plan, results: &Results) -> Result<()> {
+    for hub in &plan.hubs {
+        let evidence = results.evidence(plan, &hub.rendering);
+        if evidence != Results::default().evidence(plan, &hub.rendering) {
+            write_pull_request(project, &hub.rendering, &evidence)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_pull_request(project: &Project, rendering: &HubBundle, evidence: &Evidence) -> Result<()> {
+    let Some((hub, change)) = rendering.hub_name().zip(rendering.change()?) else { return Ok(()) };
+    let mut files = change.applied_to(FileSet::new());
+    let text = format!("# {}\n\n{}", change.title, rendering.text(project, evidence)?);
+    files.insert(PULL_REQUEST_FILE.to_owned(), text.into());
+    hub_folder(project, hub).replace(&files, &BTreeMap::new())
+}
+
+/// Writes the JUnit report and each failure's evidence.
+pub(super) fn write_tests(folder: &OutputFolder, results: &[TestResult]) -> Result<()> {
     let mut files = FileSet::from([(JUNIT_FILE.to_owned(), junit(results).into())]);
     for result in results {
-        let place = format!(
-            "on-{}/{}",
-            slug(&result.context),
-            slug(&result.name()).split('-').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
-        );
+        let name = slug(&result.name());
+        let words: Vec<_> = name.split('-').filter(|word| !word.is_empty()).collect();
+        let place = format!("on-{}/{}", slug(&result.context), words.join("-"));
         files.extend(result.evidence.iter().map(|(name, bytes)| (format!("{place}/{name}"), bytes.clone())));
     }
-    OutputFolder { path: folder.clone(), names: &[JUNIT_FILE, "on-"], old_marker: MARKER_FILE }
-        .replace(&files, &Default::default())?;
-    Ok(folder)
+    folder.replace(&files, &BTreeMap::new())
 }

@@ -1,14 +1,17 @@
-use super::rehearsal::connect;
+//! Removing what killed or kept tests have left on a cluster.
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
 
+use super::apply::connect;
 use crate::bundle::Bundle;
 use crate::check;
 use crate::cluster::{self, Cluster};
 use crate::config::Project;
+use crate::profile::NO_RULES;
 
 /// Removes what killed or kept tests have left: of the packages at `path` or in the project, or else of any.
 /// Returns the namespaces that it removed, by context.
@@ -19,7 +22,7 @@ pub async fn clean_up(
 ) -> Result<BTreeMap<String, Vec<String>>> {
     let packages: Vec<String> = match (path, project) {
         (Some(path), _) => check::CheckPath::at(path)?
-            .packages(&crate::profile::NO_RULES)?
+            .packages(&NO_RULES)?
             .iter()
             .map(|package| package.bundles.last().map_or(package.name.as_str(), Bundle::package).to_owned())
             .collect(),

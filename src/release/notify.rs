@@ -5,30 +5,27 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
-use super::Report;
+use super::Finished;
 use crate::secret::{Secret, redact};
 use crate::{http_client, progress};
 
 /// The release has happened either way, so a failure here only warns.
-pub(super) async fn send(variable: &str, report: &Report) {
-    if let Err(error) = post(variable, &message(report)).await {
+pub(super) async fn send(variable: &str, finished: &Finished) {
+    if let Err(error) = post(variable, &message(finished)).await {
         progress::warn(format_args!("the webhook was not told: {error:#}"));
     }
 }
 
-fn message(report: &Report) -> String {
+fn message(Finished { report, errors }: &Finished) -> String {
     let version = report.version.as_ref().map(ToString::to_string).unwrap_or_default();
-    let headline = format!(
-        "{} {version}: the release {}",
-        report.package,
-        if report.errors.is_empty() { "succeeded" } else { "failed" }
-    );
+    let headline =
+        format!("{} {version}: the release {}", report.package, if errors.is_empty() { "succeeded" } else { "failed" });
     let pulls = report
         .pull_requests
         .iter()
-        .map(|pull| format!("{}: {} {}", pull.hub, pull.state.name(), pull.url.as_deref().unwrap_or_default()));
+        .map(|pull| format!("{}: {} {}", pull.hub, pull.state, pull.url.as_deref().unwrap_or_default()));
     let lines: Vec<_> =
-        [headline].into_iter().chain(pulls).chain(report.errors.iter().map(|error| format!("{error:#}"))).collect();
+        [headline].into_iter().chain(pulls).chain(errors.iter().map(|error| format!("{error:#}"))).collect();
     // These three are all that Slack reads as markup for links and mentions.
     redact(&lines.join("\n")).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

@@ -1,66 +1,34 @@
-//! What a run did. This is also the JSON of `release`, `push`, `test` and `submit`.
+//! The JSON of `release`, `push`, `test` and `submit`, which the text is printed from too.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Options;
+use super::plan::{self, HubPlan, ImageState, PlannedImage, Role};
+use super::results::Delivery;
+use super::{Log, Options, Outcome, Plan, Results, Step};
+use crate::check::CheckResult;
 use crate::cluster::{TestResult, seconds};
 use crate::config::Config;
+use crate::image::Pushed;
 use crate::reference::Reference;
+use crate::submit::{Action, Submitted};
 use crate::version::Version;
-use crate::{check, progress};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Step {
-    Preflight,
-    Render,
-    Check,
-    Push,
-    Test,
-    /// Confirming that the images are public.
-    Verify,
-    Submit,
-}
-
-impl Step {
-    pub const ALL: [Self; 7] =
-        [Self::Preflight, Self::Render, Self::Check, Self::Push, Self::Test, Self::Verify, Self::Submit];
-
-    pub const SKIPPABLE: [Self; 5] = [Self::Check, Self::Push, Self::Test, Self::Verify, Self::Submit];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Preflight => "preflight",
-            Self::Render => "render",
-            Self::Check => "check",
-            Self::Push => "push",
-            Self::Test => "test",
-            Self::Verify => "verify",
-            Self::Submit => "submit",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Outcome {
-    Done,
-    AlreadyDone,
-    Skipped,
-    Failed,
-}
-
-impl Outcome {
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::Done => "done",
-            Self::AlreadyDone => "already done",
-            Self::Skipped => "skipped",
-            Self::Failed => "failed",
-        }
-    }
+pub struct Report {
+    pub package: String,
+    pub version: Option<Version>,
+    pub dry_run: bool,
+    pub steps: Vec<StepReport>,
+    #[serde(flatten)]
+    pub check: Option<CheckResult>,
+    pub images: Vec<ImageReport>,
+    /// The name of each scenario, whether it ran or not.
+    pub planned_tests: Vec<String>,
+    pub tests: Vec<TestResult>,
+    pub pull_requests: Vec<PullRequest>,
 }
 
 #[derive(Serialize)]
@@ -72,40 +40,35 @@ pub struct StepReport {
     pub duration: Duration,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    Operator,
-    Bundle,
-    /// A bundle that a hub has already published.
-    History,
-    Catalog,
-}
-
-impl Role {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Operator => "operator",
-            Self::Bundle => "bundle",
-            Self::History => "history",
-            Self::Catalog => "catalog",
-        }
-    }
-}
-
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ImageReport {
     pub role: Role,
     pub name: Reference,
     pub digest: Option<String>,
     pub outcome: Outcome,
-    /// Why it was not built or not pushed.
+    /// Why it was not built, or why its digest may change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag_after_test: Option<Reference>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Serialize)]
+pub struct PullRequest {
+    pub hub: String,
+    pub state: PullState,
+    pub url: Option<String>,
+    /// The paths that it changes in the hub.
+    pub files: Vec<String>,
+    /// In a dry run, what it would change there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum PullState {
     Opened,
     Updated,
@@ -116,88 +79,87 @@ pub enum PullState {
     Failed,
 }
 
-impl PullState {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Opened => "opened",
-            Self::Updated => "updated",
-            Self::Unchanged => "unchanged",
-            Self::Merged => "merged",
-            Self::Planned => "planned",
-            Self::Skipped => "skipped",
-            Self::Failed => "failed",
-        }
-    }
-}
-
-#[derive(Serialize)]
-pub struct PullRequest {
-    pub hub: String,
-    pub state: PullState,
-    pub url: Option<String>,
-    /// In a dry run, what it would change in the hub.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub diff: Option<String>,
-}
-
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Report {
-    pub package: String,
-    pub version: Option<Version>,
-    pub dry_run: bool,
-    pub steps: Vec<StepReport>,
-    #[serde(flatten)]
-    pub check: Option<check::CheckResult>,
-    pub images: Vec<ImageReport>,
-    pub tests: Vec<TestResult>,
-    pub pull_requests: Vec<PullRequest>,
-    #[serde(skip)]
-    pub errors: Vec<anyhow::Error>,
-    #[serde(skip)]
-    running: Option<(Step, Instant)>,
-}
-
 impl Report {
-    pub(super) fn new(config: &Config, options: &Options) -> Self {
-        Self {
+    pub(super) fn new(config: &Config, options: &Options, plan: Plan, results: Results, log: &Log) -> Self {
+        let mut report = Self {
             package: config.package.clone(),
             version: Some(config.version.clone()),
             dry_run: options.dry_run.is_some(),
+            steps: StepReport::all(log),
+            planned_tests: plan::scenarios_of(&plan.hubs).iter().map(|planned| planned.scenario.name()).collect(),
             ..Self::default()
+        };
+        if options.runs(Step::Push) {
+            report.images =
+                plan.images().map(|image| ImageReport::new(image, results.pushed.get(&image.name))).collect();
+        }
+        for hub in config.hubs.keys() {
+            let planned = plan.hubs.iter().find(|planned| planned.name() == hub);
+            let delivery = results.pull_requests.get(hub);
+            if delivery.is_some() || (options.runs(Step::Submit) && log.failed_hubs.contains(hub)) {
+                report.pull_requests.push(PullRequest::new(hub, planned, delivery));
+            }
+        }
+        Self { check: plan.check, tests: results.tests, ..report }
+    }
+}
+
+impl StepReport {
+    pub(super) fn all(log: &Log) -> Vec<Self> {
+        let steps = log.steps.iter().map(|result| Self {
+            step: result.step,
+            outcome: result.summary.outcome(),
+            detail: result.summary.to_string(),
+            duration: result.duration,
+        });
+        steps.collect()
+    }
+}
+
+impl ImageReport {
+    fn new(image: &PlannedImage, pushed: Option<&Pushed>) -> Self {
+        Self {
+            role: image.role,
+            name: image.name.clone(),
+            digest: image.digest().map(str::to_owned),
+            outcome: match (pushed, &image.state) {
+                (Some(Pushed::Now), _) => Outcome::Done,
+                (Some(Pushed::Before), _) | (None, ImageState::InRegistry(_)) => Outcome::AlreadyDone,
+                (None, _) => Outcome::Skipped,
+            },
+            reason: match &image.state {
+                ImageState::NotBuilt(needs) => Some(needs.to_string()),
+                _ => image.caveat.map(|caveat| caveat.to_string()),
+            },
+            tag_after_test: image.tag_after_test.clone(),
         }
     }
+}
 
-    pub(super) fn begin(&mut self, step: Step) {
-        self.running = Some((step, Instant::now()));
-    }
-
-    /// Begins a step if it is to run. One that the user turned off is recorded as skipped.
-    pub(super) fn begin_if(&mut self, options: &Options, step: Step) -> bool {
-        if options.steps.contains(&step) {
-            self.begin(step);
+impl PullRequest {
+    /// Without a `delivery`, the hub has failed.
+    fn new(hub: &str, planned: Option<&HubPlan>, delivery: Option<&Delivery>) -> Self {
+        let (state, url) = match delivery {
+            Some(Delivery::Submitted(Submitted { action, url, .. })) => {
+                let state = match action {
+                    Action::Opened => PullState::Opened,
+                    Action::Updated => PullState::Updated,
+                    Action::Unchanged => PullState::Unchanged,
+                };
+                (state, Some(url.clone()))
+            }
+            Some(Delivery::Merged) => (PullState::Merged, None),
+            Some(Delivery::Planned) => (PullState::Planned, None),
+            Some(Delivery::NoForge) => (PullState::Skipped, None),
+            None => (PullState::Failed, None),
+        };
+        let mut pull = Self { hub: hub.to_owned(), state, url, files: Vec::new(), diff: None };
+        if let Some(HubPlan { rendering, change: Some(change), .. }) = planned {
+            pull.files = change.files.keys().cloned().collect();
+            if state == PullState::Planned {
+                pull.diff = Some(rendering.text_diff(change));
+            }
         }
-        if options.steps.contains(&step) && options.skipped.contains(&step) {
-            self.end(Outcome::Skipped, "as --skip asks");
-        }
-        options.runs(step)
-    }
-
-    pub(super) fn end(&mut self, outcome: Outcome, detail: impl Into<String>) {
-        if let Some((step, started)) = self.running.take() {
-            let report = StepReport { step, outcome, detail: detail.into(), duration: started.elapsed() };
-            let time = if outcome == Outcome::Skipped {
-                String::new()
-            } else {
-                format!(" in {}", progress::seconds(report.duration))
-            };
-            progress::status(&format!("{step:?}"), format_args!("{}{time}", outcome.words()));
-            self.steps.push(report);
-        }
-    }
-
-    pub(super) fn fail(&mut self, error: anyhow::Error) {
-        self.end(Outcome::Failed, crate::secret::redact(error.to_string().lines().next().unwrap_or_default()));
-        self.errors.push(error);
+        pull
     }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::read_hubs;
+use super::load::{HubsRead, read_hubs};
 use crate::config::Project;
 use crate::diagnostic::{Problem, listed};
 use crate::progress;
@@ -13,34 +13,49 @@ use crate::submit::{self, Status};
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 /// Hubs take from minutes to days, and each look costs API requests.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// A look that starts as the time runs out still gets this long.
+const LAST_LOOK: Duration = Duration::from_secs(5);
 
-/// The status in each hub that answered, and the errors of the others.
-pub async fn standing(
+/// The status in each hub that answered, and the errors of the others. With a `timeout`, it waits.
+pub async fn status(
     project: &Project,
     names: &[String],
     timeout: Option<Duration>,
 ) -> Result<(Vec<Status>, Vec<anyhow::Error>)> {
+    let Some(timeout) = timeout else { return look(project, names).await };
     let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
+    let left = || timeout.saturating_sub(started.elapsed());
+    let mut last = Vec::new();
     loop {
-        let (hubs, mut errors) = read_hubs(project, names).await?;
-        let mut statuses = Vec::new();
-        for (hub, snapshot) in &hubs {
-            match submit::status(hub, &snapshot.package, &project.config.version).await {
-                Ok(status) => statuses.push(status),
-                Err(error) => errors.push(error),
-            }
-        }
-        let awaited: Vec<_> = statuses.iter().filter(|status| !status.is_done).map(|status| &status.hub).collect();
-        let can_wait = !awaited.is_empty() && errors.is_empty() && !statuses.iter().any(|status| status.is_stuck);
-        let Some(timeout) = timeout.filter(|_| can_wait) else { return Ok((statuses, errors)) };
-        let Some(left) = timeout.checked_sub(started.elapsed()) else {
-            errors.push(
-                Problem::outside(format!("the release has not reached {} after {timeout:?}", listed(awaited))).into(),
-            );
-            return Ok((statuses, errors));
+        let Ok(looked) = tokio::time::timeout(left().max(LAST_LOOK), look(project, names)).await else {
+            return Ok((last, vec![Problem::outside(format!("a hub has not answered after {timeout:?}")).into()]));
         };
+        let (statuses, errors) = looked?;
+        let awaited: Vec<_> =
+            statuses.iter().filter(|status| !status.is_done).map(|status| status.hub.clone()).collect();
+        if awaited.is_empty() || !errors.is_empty() || statuses.iter().any(|status| status.is_stuck) {
+            return Ok((statuses, errors));
+        }
+        if left().is_zero() {
+            let message = format!("the release has not reached {} after {timeout:?}", listed(awaited));
+            return Ok((statuses, vec![Problem::outside(message).into()]));
+        }
         progress::status("Waiting", format_args!("for {}", listed(awaited)));
-        tokio::time::sleep(pause.min(left)).await;
+        tokio::time::sleep(pause.min(left())).await;
         pause = LONGEST_PAUSE.min(pause * 2);
+        last = statuses;
     }
+}
+
+async fn look(project: &Project, names: &[String]) -> Result<(Vec<Status>, Vec<anyhow::Error>)> {
+    let HubsRead { hubs, unread } = read_hubs(project, names).await?;
+    let mut errors: Vec<_> = unread.into_iter().map(|(_, error)| error).collect();
+    let mut statuses = Vec::new();
+    for state in hubs {
+        match submit::status(&state.hub, &state.snapshot.package, &project.config.version).await {
+            Ok(status) => statuses.push(status),
+            Err(error) => errors.push(error),
+        }
+    }
+    Ok((statuses, errors))
 }

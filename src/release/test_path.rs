@@ -1,69 +1,87 @@
 //! Testing a bundle or a package on disk.
 
-use super::rehearsal::{Bench, TestOptions, Trial};
 use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::scenarios::{BundleUnderTest, Start};
-use super::{Outcome, Report, Step};
+use super::apply::TestClusters;
+use super::log::Summary;
+use super::plan::{BundleUnderTest, PlannedScenario, TestImages};
+use super::report::StepReport;
+use super::{Finished, Log, Report, Start, Step, TestOptions};
 use crate::bundle::Bundle;
-use crate::check;
+use crate::check::{self, CheckPath, CheckResult};
 use crate::config::Project;
-use crate::diagnostic::{Problem, count};
+use crate::diagnostic::{Finding, Problem};
+use crate::hub::Package;
 use crate::image::{Pusher, Registries};
+use crate::profile::NO_RULES;
+
+/// What keeps OLM from reading a bundle that the test needs.
+#[derive(Debug, thiserror::Error)]
+#[error("OLM could not decode the bundle, so nothing was pushed")]
+struct Undecodable(Vec<Finding>);
 
 /// Installs a bundle, or walks a package from its oldest version to its newest.
-pub async fn test_path(path: &Path, project: Option<&Project>, options: &TestOptions) -> Report {
-    let mut report = Report::default();
-    report.begin(Step::Test);
-    match walk(path, project, options, &mut report).await {
-        Ok(()) => report.end(Outcome::Done, format!("{} passed", count(report.tests.len(), "scenario"))),
-        Err(error) => report.fail(error),
+pub async fn test_path(path: &Path, project: Option<&Project>, options: &TestOptions) -> Finished {
+    let (mut log, mut report) = (Log::default(), Report::default());
+    log.begin(Step::Test);
+    let prepare = async {
+        let package = read_package(path)?;
+        if let Some(newest) = package.bundles.last() {
+            report.package = newest.package().to_owned();
+            report.version = newest.version();
+        }
+        let scenarios = plan(&package, project, options)?;
+        anyhow::Ok((scenarios, TestClusters::prepare(project, options).await?))
+    };
+    match prepare.await.map_err(anyhow::Error::downcast::<Undecodable>) {
+        Ok((scenarios, clusters)) => {
+            report.planned_tests = scenarios.iter().map(|planned| planned.scenario.name()).collect();
+            let registries = Registries::new(project);
+            (report.tests, _) = clusters.run(&Vec::from_iter(&scenarios), &Pusher::new(&registries), &mut log).await;
+        }
+        Err(Ok(undecodable)) => {
+            log.fail(Problem::operator(undecodable.to_string()));
+            report.check = Some(CheckResult { findings: undecodable.0, ..CheckResult::default() });
+        }
+        Err(Err(error)) => log.fail(error),
     }
-    report
+    log.end(Summary::Passed { scenarios: report.tests.len() });
+    Finished { report: Report { steps: StepReport::all(&log), ..report }, errors: log.into_errors() }
 }
 
-async fn walk(path: &Path, project: Option<&Project>, options: &TestOptions, report: &mut Report) -> Result<()> {
-    let packages = check::CheckPath::at(path)?.packages(&crate::profile::NO_RULES)?;
-    let [package] = packages.as_slice() else {
-        bail!(Problem::input(format!("{} holds {} packages; name one of them", path.display(), packages.len())))
-    };
-    let newest = package.bundles.last().ok_or_else(|| Problem::input(format!("{} holds no bundle", path.display())))?;
-    (report.package, report.version) = (newest.package().to_owned(), newest.version());
+fn read_package(path: &Path) -> Result<Package> {
+    match <[Package; 1]>::try_from(CheckPath::at(path)?.packages(&NO_RULES)?) {
+        Ok([package]) => Ok(package),
+        Err(packages) => {
+            bail!(Problem::input(format!("{} holds {} packages; name one of them", path.display(), packages.len())))
+        }
+    }
+}
+
+fn plan(package: &Package, project: Option<&Project>, options: &TestOptions) -> Result<Vec<PlannedScenario>> {
+    let newest = package
+        .bundles
+        .last()
+        .ok_or_else(|| Problem::input(format!("{} holds no bundle", package.folder.display())))?;
     // A bundle whose CSV cannot be read sorts first, and may be the very one that was meant.
-    refuse_undecodable(package.bundles.iter().filter(|bundle| bundle.version().is_none()).chain([newest]), report)?;
-    let subject =
-        BundleUnderTest::new(package, newest, project.and_then(|project| project.config.test.channel.as_deref()))?;
-    let upgrade_path = subject.path(options.from.as_ref().unwrap_or(&Start::Oldest))?.unwrap_or_else(|| vec![newest]);
-    refuse_undecodable(upgrade_path.iter().copied(), report)?;
-    let own = project.and_then(|project| project.config.bundle_repository().ok());
-    let repository = options.registry.clone().or(own).ok_or_else(|| {
-        Problem::input("the test needs a place for its images")
-            .help("pass --registry with a repository that the cluster can pull from")
-    })?;
-    let opm = project.map(|project| project.config.catalog_base()).transpose()?.flatten();
-    let bench = Bench::prepare(project, options).await?;
-    let trial = |scenario| Trial {
-        subject: &subject,
-        scenario,
-        bundles: repository.clone(),
-        catalogs: repository.clone(),
-        opm: opm.clone(),
+    require_decodable(package.bundles.iter().filter(|bundle| bundle.version().is_none()).chain([newest]))?;
+    let config = project.map(|project| &project.config);
+    let test = options.over(&config.map(|config| config.test.clone()).unwrap_or_default());
+    let tested = BundleUnderTest::new(package, newest, test.channel.as_deref())?;
+    let path = tested.path(options.from.as_ref().unwrap_or(&Start::Oldest))?.unwrap_or_else(|| vec![newest]);
+    require_decodable(path.iter().copied())?;
+    let Some(repository) = options.registry.clone().or_else(|| config?.bundle_repository().ok()) else {
+        let problem = Problem::input("the test needs a place for its images");
+        bail!(problem.help("pass --registry with a repository that the cluster can pull from"));
     };
-    let trials: Vec<_> = subject
-        .scenarios(upgrade_path, Vec::new(), &bench.setup.config, options.every_mode)?
-        .into_iter()
-        .map(trial)
-        .collect();
-    bench.run(project, &trials, &Pusher::new(&Registries::new(project)), report).await
+    let opm = config.map_or(Ok(None), |config| config.catalog_base())?;
+    let images = TestImages { bundles: repository.clone(), catalogs: repository, opm };
+    tested.scenarios(&path, None, &test, options.every_mode, &images)
 }
 
-fn refuse_undecodable<'a>(bundles: impl Iterator<Item = &'a Bundle>, report: &mut Report) -> Result<()> {
+fn require_decodable<'a>(bundles: impl Iterator<Item = &'a Bundle>) -> Result<(), Undecodable> {
     let findings: Vec<_> = bundles.flat_map(check::undecodable).collect();
-    if findings.is_empty() {
-        return Ok(());
-    }
-    report.check = Some(check::CheckResult { findings, ..check::CheckResult::default() });
-    bail!(Problem::operator("OLM could not decode the bundle, so nothing was pushed"))
+    if findings.is_empty() { Ok(()) } else { Err(Undecodable(findings)) }
 }

@@ -23,7 +23,7 @@ pub use output::{BundleUpdate, backup_folder, drift, rendered_parts};
 pub use pin::Pins;
 use rayon::prelude::*;
 pub use sources::{Sources, may_be_source, objects_only, read_objects, source_places};
-pub use template::{created_at, render_text, variables};
+pub use template::{created_at, render_text, source_date, variables};
 
 use crate::bundle::{Bundle, BundleFile, CSV_KIND, SKIP_RANGE};
 use crate::config::{Config, Project, TEMPLATES_FOLDER};

@@ -23,7 +23,7 @@ const OPEN: char = '\u{f8f0}';
 const CLOSE: char = '\u{f8f1}';
 
 /// The moment that SOURCE_DATE_EPOCH names.
-fn source_date() -> Option<jiff::Timestamp> {
+pub fn source_date() -> Option<jiff::Timestamp> {
     jiff::Timestamp::from_second(std::env::var("SOURCE_DATE_EPOCH").ok()?.trim().parse().ok()?).ok()
 }
 

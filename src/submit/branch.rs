@@ -1,57 +1,72 @@
-//! The release's one commit, made and pushed without ever holding the hub's files.
+//! A pull request's one commit, made and pushed without ever holding the hub's files.
 
 use std::io::Write;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::Identity;
 use crate::diagnostic::Problem;
-use crate::files::FileSet;
-use crate::hub::Mirror;
+use crate::hub::{FileChange, HubChange, Mirror};
 use crate::program::Program;
 use crate::retry::{Transient, retry};
 
 /// Names the tree that olmship committed. A commit that someone added or amended has another tree, or no such line.
 const TREE_TRAILER: &str = "Olmship-Tree";
+const CHANGE_TRAILER: &str = "Olmship-Change";
 
 pub struct Branch<'a> {
-    pub mirror: &'a Mirror,
+    mirror: Mirror,
     /// The fork's git URL.
-    pub url: String,
-    pub name: String,
-    /// `operators/<package>`.
-    pub folder: String,
+    url: String,
+    change: &'a HubChange,
+    pub base: &'a str,
+    /// The base's tree with the change.
+    tree: String,
 }
 
 /// What the fork's branch holds.
 pub struct Tip {
     pub commit: String,
-    pub is_olmships: bool,
+    pub parent: String,
     /// As `name <email>`.
     pub author: String,
-    /// The id of the package's folder.
-    pub package_tree: Option<String>,
+    pub is_olmships: bool,
+    /// Whether it makes just the wanted change.
+    pub has_change: bool,
 }
 
-impl Branch<'_> {
-    /// `base`'s tree with `files` added. fast-import reads only the folders on their way.
-    pub async fn tree(&self, base: &str, files: &FileSet) -> Result<String> {
+impl<'a> Branch<'a> {
+    /// fast-import reads only the folders on the way to the changed files.
+    pub async fn new(mirror: Mirror, url: String, change: &'a HubChange) -> Result<Self> {
+        let base = change.base.as_deref().context("the hub is no git repository")?;
         let mut stream =
             format!("commit refs/olmship/draft\ncommitter olmship <> 0 +0000\ndata 0\nfrom {base}\n").into_bytes();
-        for (path, bytes) in files {
-            write!(stream, "M 100644 inline {path}\ndata {}\n", bytes.len())?;
-            stream.extend(bytes);
+        for (path, file) in &change.files {
+            match file {
+                FileChange::Write(bytes) => {
+                    write!(stream, "M 100644 inline {path}\ndata {}\n", bytes.len())?;
+                    stream.extend(bytes);
+                }
+                FileChange::Delete => writeln!(stream, "D {path}")?,
+            }
         }
-        self.mirror.git(&["fast-import", "--quiet", "--force"], &stream).await?;
-        self.mirror.git(&["rev-parse", "refs/olmship/draft^{tree}"], b"").await
+        mirror.git(&["fast-import", "--quiet", "--force"], &stream).await?;
+        let tree = mirror.git(&["rev-parse", "refs/olmship/draft^{tree}"], b"").await?;
+        Ok(Self { mirror, url, change, base, tree })
     }
 
-    pub async fn package_tree(&self, commit_or_tree: &str) -> Option<String> {
-        self.mirror.git(&["rev-parse", "--verify", &format!("{commit_or_tree}:{}", self.folder)], b"").await.ok()
+    /// The ids of the folders that the change touches.
+    async fn folders_in(&self, commit_or_tree: &str) -> Result<String> {
+        let mut command = self.mirror.command(&["--literal-pathspecs", "ls-tree", commit_or_tree, "--"]);
+        command.args(self.change.folders());
+        Program::new(command).text().await
     }
 
-    pub async fn commit(&self, base: &str, tree: &str, title: &str, identity: &Identity) -> Result<String> {
-        let message = format!("{title}\n\n{TREE_TRAILER}: {tree}\nSigned-off-by: {identity}\n");
+    pub async fn commit(&self, identity: &Identity) -> Result<String> {
+        let Self { base, tree, change, .. } = self;
+        let trailers =
+            format!("{TREE_TRAILER}: {tree}\n{CHANGE_TRAILER}: {}\nSigned-off-by: {identity}", change.fingerprint());
+        let message = format!("{}\n\n{trailers}\n", change.title);
         let settings = identity.signing.iter().flat_map(|setting| ["-c", setting]);
         let arguments: Vec<_> =
             settings.chain(["commit-tree", tree, "-p", base]).chain(identity.signs.then_some("--gpg-sign")).collect();
@@ -63,35 +78,33 @@ impl Branch<'_> {
     }
 
     pub async fn tip(&self) -> Result<Option<Tip>> {
-        let reference = format!("refs/heads/{}", self.name);
-        if retry(async || self.mirror.remote(self.mirror.command(&["ls-remote", &self.url, &reference]), b"").await)
-            .await?
-            .is_empty()
-        {
+        let list = ["ls-remote", &self.url, &format!("refs/heads/{}", self.change.branch)];
+        if retry(async || self.mirror.remote(self.mirror.command(&list), b"").await).await?.is_empty() {
             return Ok(None);
         }
-        let commit = retry(async || self.mirror.fetch_from(&self.url, &self.name).await).await?;
-        let described = self
-            .mirror
-            .git(
-                &[
-                    "log",
-                    "-1",
-                    &format!("--format=%an <%ae>%n%T %(trailers:key={TREE_TRAILER},valueonly)"),
-                    "--no-show-signature",
-                    &commit,
-                ],
-                b"",
-            )
-            .await?;
-        let (author, trees) = described.split_once('\n').unwrap_or_default();
-        let is_olmships = trees.split_once(' ').is_some_and(|(tree, stated)| tree == stated.trim());
-        Ok(Some(Tip { package_tree: self.package_tree(&commit).await, commit, is_olmships, author: author.to_owned() }))
+        let commit = retry(async || self.mirror.fetch_from(&self.url, &self.change.branch).await).await?;
+        // The commit as it is stored, because a shallow repository hides its parent elsewhere.
+        let stored = self.mirror.git(&["cat-file", "commit", &commit], b"").await?;
+        let line = |start: &str| stored.lines().find_map(|line| line.strip_prefix(start));
+        let is_olmships = line(&format!("{TREE_TRAILER}: ")) == line("tree ");
+        let is_other_change =
+            line(&format!("{CHANGE_TRAILER}: ")).is_some_and(|stated| stated != self.change.fingerprint());
+        let has_same_files = self.folders_in(&commit).await? == self.folders_in(&self.tree).await?;
+        Ok(Some(Tip {
+            parent: line("parent ").unwrap_or_default().to_owned(),
+            author: line("author ")
+                .and_then(|author| author.split_inclusive('>').next())
+                .unwrap_or_default()
+                .to_owned(),
+            is_olmships,
+            has_change: has_same_files && !(is_olmships && is_other_change),
+            commit,
+        }))
     }
 
     /// Replaces the branch only if it is still at `expected`. Losing that race is transient: the caller looks again.
     pub async fn push(&self, commit: &str, expected: Option<&str>) -> Result<()> {
-        let lease = format!("--force-with-lease=refs/heads/{}:{}", self.name, expected.unwrap_or_default());
+        let lease = format!("--force-with-lease=refs/heads/{}:{}", self.change.branch, expected.unwrap_or_default());
         // Negotiating finds the hub's commit in a fork that holds it on no branch's tip. Without lazy
         // fetching, a fork that lacks it fails at once, rather than after a download of the whole hub.
         let mut command = self.mirror.command(&[
@@ -105,7 +118,7 @@ impl Branch<'_> {
             "--no-verify",
             &lease,
             &self.url,
-            &format!("{commit}:refs/heads/{}", self.name),
+            &format!("{commit}:refs/heads/{}", self.change.branch),
         ]);
         command.env("GIT_NO_LAZY_FETCH", "1");
         let Err(error) = self.mirror.remote(command, b"").await else { return Ok(()) };

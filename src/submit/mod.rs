@@ -1,6 +1,7 @@
 //! One pull request per hub: the fork, the branch, the text, and where it stands.
 
 mod branch;
+mod evidence;
 mod forge;
 mod fork;
 mod identity;
@@ -10,15 +11,15 @@ mod status;
 mod text;
 mod token;
 
+pub use evidence::Evidence;
 pub use forge::Address;
 pub use identity::Identity;
-pub use open::{Submission, Submitted, Submitter};
+pub use open::{Action, Submission, Submitted, Submitter};
 pub use status::{Status, status};
-pub use text::{PullRequestInputs, PullRequestText, markdown};
+pub use text::{markdown, release_text};
 
 use crate::version::Version;
 
-/// The same release always uses the same branch, which is how a rerun finds its pull request.
-fn branch_name(package: &str, version: &Version) -> String {
+pub fn release_branch(package: &str, version: &Version) -> String {
     format!("olmship/{package}-{version}")
 }

@@ -4,36 +4,40 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::branch::{Branch, Tip};
+use super::evidence::{Evidence, Record};
 use super::forge::{Address, Forge};
 use super::fork::Fork;
 use super::pulls::{self, Pull};
-use super::{Identity, PullRequestText, branch_name, token};
+use super::{Identity, token};
 use crate::diagnostic::Problem;
-use crate::files::FileSet;
-use crate::hub::{Hub, Mirror, Package, Repository};
+use crate::hub::{Hub, HubChange, Mirror, Package, Repository};
 use crate::progress;
 use crate::retry::{Transient, retry};
 use crate::secret::Secret;
 use crate::version::Version;
 
 pub struct Submission<'a> {
-    /// What the hub holds at `base`.
-    pub package: &'a Package,
-    pub base: &'a str,
-    pub version: &'a Version,
-    /// By their paths in the hub.
-    pub files: &'a FileSet,
-    pub text: &'a PullRequestText,
+    pub change: &'a HubChange,
+    /// What this run has proved.
+    pub evidence: &'a Evidence,
+    /// Writes the pull request's text.
+    pub describe: &'a dyn Fn(&Evidence) -> Result<String, Problem>,
     pub identity: &'a Identity,
     pub draft: bool,
-    /// Overwrite others' commits, and open again what was closed.
-    pub force: bool,
 }
 
-pub enum Submitted {
-    Opened(String),
-    Updated(String),
-    Unchanged(String),
+pub struct Submitted {
+    pub action: Action,
+    pub url: String,
+    /// With what earlier runs proved of the same files.
+    pub evidence: Evidence,
+}
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Opened,
+    Updated,
+    Unchanged,
 }
 
 /// A forge with a token that works.
@@ -47,11 +51,13 @@ pub struct Submitter<'a> {
     fork_owner: String,
     /// The hub's name now, which differs from the config's after a rename.
     upstream: String,
+    /// Overwrite others' commits, and open again what was closed.
+    force: bool,
 }
 
 impl<'a> Submitter<'a> {
     /// Reads only, so it serves as the preflight too.
-    pub async fn connect(hub: &'a Hub, address: Address) -> Result<Self> {
+    pub async fn connect(hub: &'a Hub, address: Address, force: bool) -> Result<Self> {
         let token::Login { token, app_account } =
             token::find(hub, &address).await?.ok_or_else(|| token::missing(hub))?;
         let forge = Forge::connect(&address, Some(&token)).await?;
@@ -74,123 +80,155 @@ impl<'a> Submitter<'a> {
             .as_str()
             .unwrap_or(&address.repository)
             .to_owned();
-        Ok(Self { hub, address, forge, token, login, fork_owner, upstream })
+        Ok(Self { hub, address, forge, token, login, fork_owner, upstream, force })
     }
 
     pub async fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
-        let Submission { package, version, base, .. } = *submission;
-        let name = branch_name(&package.name, version);
-        self.refuse_while_earlier_is_open(submission).await?;
-        if let Some(pull) = self.pull(&name).await?.filter(|pull| !pull.is_open()) {
-            if pull.is_merged() {
-                bail!(
-                    Problem::operator(format!("{} was merged, but the hub does not hold {version}", pull.url()))
-                        .help("if that was just now, run again; if it was reverted, release a new version")
-                );
-            }
-            if !submission.force {
-                bail!(
-                    Problem::operator(format!("{} was closed without being merged", pull.url()))
-                        .help("read why; then reopen it, or pass --force to open a new one")
-                );
-            }
-        }
-        self.warn_of_review(package);
-        let is_organisation = self.login.as_ref().is_none_or(|login| !login.eq_ignore_ascii_case(&self.fork_owner));
-        let fork_name = self.hub.config.fork.as_deref().and_then(|fork| Some(fork.split_once('/')?.1));
+        let Submission { change, identity, .. } = *submission;
+        self.refuse_if_closed(&change.branch).await?;
         let fork = Fork {
             forge: &self.forge,
             upstream: &self.upstream,
             owner: &self.fork_owner,
-            name: fork_name,
-            is_organisation,
+            name: self.hub.config.fork.as_deref().and_then(|fork| Some(fork.split_once('/')?.1)),
+            is_organisation: self.login.as_ref().is_none_or(|login| !login.eq_ignore_ascii_case(&self.fork_owner)),
         };
         let repository = fork.ensure(self.hub.branch()).await?;
-        let Repository::Git { url } = &self.hub.repository else { bail!("a folder takes no pull request") };
-        let mirror = Mirror::open(url, Some(self.token.clone())).await?;
-        let branch = Branch {
-            mirror: &mirror,
-            url: self.address.git_url(&repository),
-            name,
-            folder: format!("operators/{}", package.name),
-        };
-        let tree = branch.tree(base, submission.files).await?;
-        let wanted = branch.package_tree(&tree).await;
+        let branch = self.branch(&repository, change).await?;
         let mut has_pushed = false;
         retry(async || {
             let tip = branch.tip().await?;
-            let is_to_resign = |tip: &Tip| submission.force && tip.author != submission.identity.to_string();
-            if tip.as_ref().is_some_and(|tip| tip.package_tree == wanted && !is_to_resign(tip)) {
-                return Ok(());
+            if let Some(tip) = &tip {
+                if self.is_current(tip, branch.base, identity).await? {
+                    return Ok(());
+                }
+                self.refuse_to_overwrite(tip, change, &repository)?;
             }
-            if tip.as_ref().is_some_and(|tip| !tip.is_olmships) && !submission.force {
-                bail!(
-                    Problem::operator(format!("someone else has committed to {} in {repository}", branch.name))
-                        .help("bring their change into the project, then pass --force to overwrite the branch")
-                );
-            }
-            fork.sync(&repository, self.hub.branch(), base).await;
-            progress::status("Pushing", format_args!("{} to {repository}", branch.name));
+            fork.sync(&repository, self.hub.branch(), branch.base).await;
+            progress::status("Pushing", format_args!("{} to {repository}", change.branch));
             has_pushed = true;
-            branch
-                .push(
-                    &branch.commit(base, &tree, &submission.text.title, submission.identity).await?,
-                    tip.as_ref().map(|tip| tip.commit.as_str()),
-                )
-                .await
+            let commit = branch.commit(identity).await?;
+            branch.push(&commit, tip.as_ref().map(|tip| tip.commit.as_str())).await
         })
         .await?;
-        self.ensure_pull(submission, &branch.name, has_pushed).await
+        self.ensure_pull(submission, has_pushed).await
+    }
+
+    /// Fails where [`Self::submit`] would refuse to overwrite someone's commit. It only reads.
+    pub async fn require_own_branch(&self, change: &HubChange) -> Result<()> {
+        let Some(pull) = self.pull(&change.branch).await?.filter(Pull::is_open) else { return Ok(()) };
+        match self.branch(pull.head_repository(), change).await?.tip().await? {
+            Some(tip) if !tip.has_change => self.refuse_to_overwrite(&tip, change, pull.head_repository()),
+            _ => Ok(()),
+        }
+    }
+
+    async fn branch<'c>(&self, fork: &str, change: &'c HubChange) -> Result<Branch<'c>> {
+        let Repository::Git { url } = &self.hub.repository else { bail!("a folder takes no pull request") };
+        Branch::new(Mirror::open(url, Some(self.token.clone())).await?, self.address.git_url(fork), change).await
+    }
+
+    async fn is_current(&self, tip: &Tip, base: &str, identity: &Identity) -> Result<bool> {
+        if !tip.has_change || (self.force && tip.author != identity.to_string()) {
+            return Ok(false);
+        }
+        if !tip.is_olmships || tip.parent == base {
+            return Ok(true);
+        }
+        // A hub that has only moved on is no reason to restart its pipeline. One that has dropped the parent is.
+        let beyond_base = self.forge.get(&format!("/repos/{}/compare/{base}...{}", self.upstream, tip.parent)).await?;
+        Ok(beyond_base.is_some_and(|comparison| comparison["total_commits"] == 0))
+    }
+
+    fn refuse_to_overwrite(&self, tip: &Tip, change: &HubChange, fork: &str) -> Result<()> {
+        if !tip.is_olmships && !self.force {
+            let problem = Problem::operator(format!("someone else has committed to {} in {fork}", change.branch));
+            bail!(problem.help("bring their change into the project, then pass --force to overwrite the branch"));
+        }
+        Ok(())
     }
 
     async fn pull(&self, branch: &str) -> Result<Option<Pull>> {
         pulls::from_branch(&self.forge, &self.upstream, Some(&self.fork_owner), branch).await
     }
 
-    async fn ensure_pull(&self, submission: &Submission<'_>, branch: &str, has_pushed: bool) -> Result<Submitted> {
-        let PullRequestText { title, body } = submission.text;
+    async fn ensure_pull(&self, submission: &Submission<'_>, has_pushed: bool) -> Result<Submitted> {
+        let (change, pulls) = (submission.change, format!("/repos/{}/pulls", self.upstream));
         let mut has_asked = false;
-        retry(async || match self.pull(branch).await?.filter(Pull::is_open) {
-            Some(pull) if has_asked => Ok(Submitted::Opened(pull.url().to_owned())),
-            Some(pull) if has_pushed => {
-                self.forge.patch(&format!("/repos/{}/pulls/{}", self.upstream, pull.0["number"]), &json!({"body": body})).await?;
-                Ok(Submitted::Updated(pull.url().to_owned()))
-            }
-            Some(pull) => Ok(Submitted::Unchanged(pull.url().to_owned())),
-            None => {
-                has_asked = true;
-                let request = json!({"title": title, "body": body, "head": format!("{}:{branch}", self.fork_owner), "base": self.hub.branch(), "draft": submission.draft});
-                let answer = self.forge.post(&format!("/repos/{}/pulls", self.upstream), &request).await?;
-                // Another run was quicker, or the forge has yet to notice the push.
-                if answer.message().contains("already exists") || answer.status == http::StatusCode::NOT_FOUND {
-                    bail!(Transient::new(format!("cannot open the pull request: {} {}", answer.status, answer.message())));
+        retry(async || {
+            let open = self.pull(&change.branch).await?.filter(Pull::is_open);
+            let earlier = open
+                .as_ref()
+                .and_then(|pull| Record::read(pull.body()))
+                .filter(|record| record.change == change.fingerprint());
+            let evidence =
+                submission.evidence.adding(earlier.as_ref().map(|record| record.evidence.clone()).unwrap_or_default());
+            let text = (submission.describe)(&evidence)?;
+            let record = Record::new(change.fingerprint(), &text, evidence.clone());
+            let body = record.appended_to(&text);
+            let (action, pull) = match open {
+                Some(pull) if has_asked => (Action::Opened, pull),
+                Some(pull) if earlier.is_some_and(|earlier| earlier.text == record.text) => {
+                    (if has_pushed { Action::Updated } else { Action::Unchanged }, pull)
                 }
-                Ok(Submitted::Opened(Pull(answer.success()?).url().to_owned()))
-            }
+                Some(pull) => {
+                    self.forge.patch(&format!("{pulls}/{}", pull.0["number"]), &json!({"body": body})).await?;
+                    (Action::Updated, pull)
+                }
+                None => {
+                    has_asked = true;
+                    (Action::Opened, self.open(submission, &body).await?)
+                }
+            };
+            Ok(Submitted { action, url: pull.url().to_owned(), evidence })
         })
         .await
     }
 
-    /// This release's edges were worked out without the earlier version, and would be wrong once that merges.
-    async fn refuse_while_earlier_is_open(&self, submission: &Submission<'_>) -> Result<()> {
+    async fn open(&self, Submission { change, draft, .. }: &Submission<'_>, body: &str) -> Result<Pull> {
+        let head = format!("{}:{}", self.fork_owner, change.branch);
+        let request =
+            json!({"title": change.title, "body": body, "head": head, "base": self.hub.branch(), "draft": draft});
+        let answer = self.forge.post(&format!("/repos/{}/pulls", self.upstream), &request).await?;
+        // Another run was quicker, or the forge has yet to notice the push.
+        if answer.message().contains("already exists") || answer.status == http::StatusCode::NOT_FOUND {
+            bail!(Transient::new(format!("cannot open the pull request: {} {}", answer.status, answer.message())));
+        }
+        Ok(Pull(answer.success()?))
+    }
+
+    pub async fn refuse_if_closed(&self, branch: &str) -> Result<()> {
+        let Some(pull) = self.pull(branch).await?.filter(|pull| !pull.is_open()) else { return Ok(()) };
+        if pull.is_merged() {
+            let problem = Problem::operator(format!("{} was merged, but the hub does not hold its change", pull.url()));
+            bail!(problem.help("if that was just now, run again; if it was reverted, release a new version"));
+        }
+        if !self.force {
+            let problem = Problem::operator(format!("{} was closed without being merged", pull.url()));
+            bail!(problem.help("read why; then reopen it, or pass --force to open a new one"));
+        }
+        Ok(())
+    }
+
+    /// A release's edges are worked out without an earlier version that is still open, and would be wrong once that merges.
+    pub async fn refuse_while_earlier_is_open(&self, package: &Package, version: &Version) -> Result<()> {
         let is_ours = |pull: &Pull| {
             [self.login.as_deref(), Some(&self.fork_owner)]
                 .into_iter()
                 .flatten()
-                .chain(submission.package.reviewers())
+                .chain(package.reviewers())
                 .any(|login| login.eq_ignore_ascii_case(pull.author()))
         };
         for pull in pulls::open_pulls(&self.forge, &self.upstream).await? {
-            let Some(earlier) = pull
-                .version_of(&submission.package.name)
-                .filter(|other| other < submission.version && submission.package.bundle_of(other).is_none())
+            let Some(earlier) =
+                pull.version_of(&package.name).filter(|other| other < version && package.bundle_of(other).is_none())
             else {
                 continue;
             };
             let message = format!("the pull request for {earlier} is still open: {}", pull.url());
             // A stranger's pull request must not be able to hold up a release for good.
-            if !is_ours(&pull) && submission.force {
-                progress::warn(message);
+            if !is_ours(&pull) && self.force {
+                progress::warn_once(message);
                 continue;
             }
             let otherwise = if is_ours(&pull) { "close it" } else { "pass --force if it will not be merged" };
@@ -202,7 +240,7 @@ impl<'a> Submitter<'a> {
         Ok(())
     }
 
-    fn warn_of_review(&self, package: &Package) {
+    pub fn warn_of_review(&self, package: &Package) {
         if let Some(login) = self
             .login
             .as_ref()

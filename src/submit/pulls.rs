@@ -18,6 +18,15 @@ impl Pull {
         self.text("/html_url")
     }
 
+    pub fn body(&self) -> &str {
+        self.text("/body")
+    }
+
+    /// The fork, as `owner/name`.
+    pub fn head_repository(&self) -> &str {
+        self.text("/head/repo/full_name")
+    }
+
     pub fn author(&self) -> &str {
         self.text("/user/login")
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::forge::{Address, Forge};
 use super::pulls::{self, Pull};
-use super::{branch_name, token};
+use super::{release_branch, token};
 use crate::diagnostic::listed;
 use crate::graph::openshift_span;
 use crate::hub::{GraphMode, Hub, Package};
@@ -114,7 +114,7 @@ impl Status {
             &forge,
             &address.repository,
             owner.as_deref(),
-            &branch_name(&package.name, &self.version),
+            &release_branch(&package.name, &self.version),
         )
         .await?;
         let pull = match own {

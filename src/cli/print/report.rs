@@ -7,15 +7,15 @@ use super::{actions, bold, diagnostics, diff, styled};
 use crate::cli::Format;
 use crate::cluster::TestResult;
 use crate::progress::{self, Verbosity};
-use crate::release::{Outcome, Report};
+use crate::release::{Finished, Outcome, Report};
 use crate::submit::markdown;
 
 type Row = Vec<String>;
 
-pub fn report(report: &Report, format: Format) -> Result<()> {
+pub fn report(Finished { report, errors }: &Finished, format: Format) -> Result<()> {
     let findings = report.check.as_ref().map_or(&[][..], |outcome| &outcome.findings);
     if format == Format::Json {
-        super::json_with_errors(report, &report.errors)?;
+        super::json_with_errors(report, errors)?;
     } else {
         let diffs = report.pull_requests.iter().filter(|_| progress::verbosity() > Verbosity::Quiet);
         let diffs = diffs.filter_map(|pull| {
@@ -29,8 +29,8 @@ pub fn report(report: &Report, format: Format) -> Result<()> {
             .collect();
         super::text(text.strip_suffix('\n').unwrap_or(&text))?;
     }
-    actions::publish(format, findings, || job_summary(report))?;
-    super::errors(&report.errors);
+    actions::publish(format, findings, || job_summary(report, errors))?;
+    super::errors(errors);
     Ok(())
 }
 
@@ -46,12 +46,9 @@ fn tables(report: &Report) -> Vec<(String, Vec<Row>)> {
             Outcome::AlreadyDone => "already there",
             Outcome::Skipped | Outcome::Failed => "to push",
         };
-        vec![
-            image.role.name().to_owned(),
-            state.to_owned(),
-            image.name.to_string(),
-            image.digest.clone().or_else(|| image.reason.clone()).unwrap_or_default(),
-        ]
+        let tag = image.tag_after_test.as_ref().map(|name| format!("`{}` after the test", name.selector()));
+        let notes: Vec<_> = [image.digest.clone(), image.reason.clone(), tag].into_iter().flatten().collect();
+        vec![image.role.to_string(), state.to_owned(), image.name.to_string(), notes.join("; ")]
     });
     let tests = report.tests.iter().map(|test| {
         vec![
@@ -62,22 +59,19 @@ fn tables(report: &Report) -> Vec<(String, Vec<Row>)> {
             progress::seconds(test.duration),
         ]
     });
+    let planned = if report.dry_run { report.planned_tests.as_slice() } else { &[] };
     let steps = report.steps.iter().map(|step| {
-        vec![
-            step.step.name().to_owned(),
-            step.outcome.words().to_owned(),
-            progress::seconds(step.duration),
-            step.detail.clone(),
-        ]
+        vec![step.step.to_string(), step.outcome.to_string(), progress::seconds(step.duration), step.detail.clone()]
     });
     let pulls = report
         .pull_requests
         .iter()
-        .map(|pull| vec![pull.hub.clone(), pull.state.name().to_owned(), pull.url.clone().unwrap_or_default()]);
+        .map(|pull| vec![pull.hub.clone(), pull.state.to_string(), pull.url.clone().unwrap_or_default()]);
     let version = report.version.as_ref().map(ToString::to_string).unwrap_or_default();
-    let tables: [(String, Vec<Row>); 5] = [
+    let tables: [(String, Vec<Row>); 6] = [
         ("Upgrades".to_owned(), verdicts.collect()),
         ("Images".to_owned(), images.collect()),
+        ("Tests to run".to_owned(), planned.iter().map(|name| vec![name.clone()]).collect()),
         ("Tests".to_owned(), tests.collect()),
         (format!("{} {version}{}", report.package, if report.dry_run { " (dry run)" } else { "" }), steps.collect()),
         ("Pull requests".to_owned(), pulls.collect()),
@@ -121,7 +115,7 @@ fn aligned(rows: &[Row]) -> String {
     rows.iter().map(line).collect()
 }
 
-fn job_summary(report: &Report) -> String {
+fn job_summary(report: &Report, errors: &[anyhow::Error]) -> String {
     let cell = |text: &String| {
         if text.starts_with("https://") && !text.contains([' ', '<', '>', '|']) {
             format!("<{text}>")
@@ -143,7 +137,7 @@ fn job_summary(report: &Report) -> String {
         .tests
         .iter()
         .filter_map(|test| Some(test.failure.as_ref()?.to_string()))
-        .chain(report.errors.iter().map(|error| format!("{error:#}")));
+        .chain(errors.iter().map(|error| format!("{error:#}")));
     tables(report)
         .into_iter()
         .map(table)

@@ -2,12 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::OperatorImageSpec;
+use super::{Copied, OperatorImageSpec};
 use crate::diagnostic::Problem;
 use crate::files;
 use crate::image::layer::{self, Entries, Entry, Hashing};
@@ -22,22 +22,47 @@ fn platforms(spec: &OperatorImageSpec) -> Vec<Platform> {
         .unwrap_or_else(|| vec![Platform::default()])
 }
 
-pub(super) fn hash(spec: &OperatorImageSpec) -> Result<String> {
+pub(super) fn hash(spec: &OperatorImageSpec, base: Option<&Reference>) -> Result<String> {
     let mut hashing = Hashing::new(io::sink());
-    hashing.write_all(spec.settings().as_bytes())?;
-    platforms(spec).iter().try_for_each(|platform| layer::write_tar(&entries(spec, platform)?, &mut hashing))?;
+    write!(hashing, "{}{}", spec.settings(), base.map_or("", Reference::selector))?;
+    for platform in platforms(spec) {
+        layer::write_tar(&entries(spec, &platform)?, &mut hashing)?;
+    }
     Ok(hashing.finish().1)
 }
 
-pub(super) async fn drafts(spec: &OperatorImageSpec<'_>, registries: &Registries) -> Result<Vec<Draft>> {
+/// Each file or folder of `files`, for every platform.
+pub(super) fn sources(spec: &OperatorImageSpec) -> Result<Vec<PathBuf>, Problem> {
+    let mut paths = Vec::new();
+    for platform in platforms(spec) {
+        for file in &spec.config.images.operator.files {
+            paths.push(source(spec, &file.from, &platform)?);
+        }
+    }
+    Ok(paths)
+}
+
+pub(super) fn copied(spec: &OperatorImageSpec) -> Result<Copied> {
+    let mut copied = Vec::new();
+    for folder in sources(spec)?.into_iter().filter(|path| path.is_dir()) {
+        let files = files::list(&folder)?.iter().map(|name| folder.join(name)).collect();
+        copied.push((folder, files));
+    }
+    Ok(copied)
+}
+
+fn source(spec: &OperatorImageSpec, from: &str, platform: &Platform) -> Result<PathBuf, Problem> {
+    let from = spec.config.expand(from).replace("{{ os }}", &platform.os).replace("{{ arch }}", &platform.architecture);
+    spec.project.own_path(from)
+}
+
+pub(super) async fn drafts(
+    spec: &OperatorImageSpec<'_>,
+    base: Option<&Reference>,
+    registries: &Registries,
+) -> Result<Vec<Draft>> {
     let operator = &spec.config.images.operator;
-    let base: Option<Reference> = operator
-        .base
-        .as_ref()
-        .filter(|_| spec.needs_registry())
-        .map(|base| spec.config.expand(base).parse().map_err(Problem::input))
-        .transpose()?;
-    let bases = match &base {
+    let bases = match base {
         Some(base) => registries.drafts(base).await.context("cannot read the base image")?,
         None => platforms(spec).iter().map(Draft::scratch).collect(),
     };
@@ -55,7 +80,9 @@ pub(super) async fn drafts(spec: &OperatorImageSpec<'_>, registries: &Registries
             *draft.setting("Entrypoint") = json!(operator.entrypoint);
             *draft.setting("Cmd") = Value::Null;
         }
-        operator.user.iter().for_each(|user| *draft.setting("User") = json!(user));
+        if let Some(user) = &operator.user {
+            *draft.setting("User") = json!(user);
+        }
         for (name, value) in &operator.env {
             let others = draft
                 .setting("Env")
@@ -77,12 +104,7 @@ pub(super) async fn drafts(spec: &OperatorImageSpec<'_>, registries: &Registries
 fn entries(spec: &OperatorImageSpec, platform: &Platform) -> Result<Entries> {
     let mut entries = Entries::new();
     for file in &spec.config.images.operator.files {
-        let from = [("os", &platform.os), ("arch", &platform.architecture)]
-            .iter()
-            .fold(spec.config.expand(&file.from), |from, (name, value)| {
-                from.replace(&format!("{{{{ {name} }}}}"), value)
-            });
-        let (from, to) = (spec.project.own_path(from)?, file.to.trim_matches('/'));
+        let (from, to) = (source(spec, &file.from, platform)?, file.to.trim_matches('/'));
         let inside = |name: &str| format!("{to}/{}", name.trim_end_matches(".tera")).trim_start_matches('/').to_owned();
         if from.is_dir() {
             for name in files::list(&from)? {
@@ -107,7 +129,10 @@ fn entry(spec: &OperatorImageSpec, path: &Path) -> Result<Entry> {
     // Told by content, since a checkout or a CI artifact often loses the permission bit.
     let executable = start.starts_with(b"#!") || start == b"\x7fELF";
     if path.extension().is_none_or(|extension| extension != "tera") {
-        return Ok(Entry::File { path: path.to_owned(), executable });
+        return Ok(match spec.project.unsaved_text(path) {
+            Some(text) => Entry::Bytes { bytes: files::encode_like(&start, text), executable },
+            None => Entry::File { path: path.to_owned(), executable },
+        });
     }
     let text = render::render_text(path, &spec.project.read_text(path)?, &render::variables(spec.config, None))?;
     Ok(Entry::Bytes { bytes: text.into(), executable })

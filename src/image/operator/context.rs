@@ -7,14 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobMatcher};
 
-use super::OperatorImageSpec;
+use super::{Copied, OperatorImageSpec};
 use crate::config::Builder;
 use crate::diagnostic::Problem;
-use crate::files;
 use crate::image::layer::Hashing;
-
-/// What olmship itself writes changes from run to run, and is no input of the operator.
-const OWN_OUTPUT: [&str; 4] = ["bundle/", "dist/images/", "dist/test/", "dist/.gitignore"];
+use crate::{files, render};
 
 /// The Dockerfile, and its context.
 pub(super) fn paths(spec: &OperatorImageSpec) -> Result<(PathBuf, PathBuf), Problem> {
@@ -25,15 +22,9 @@ pub(super) fn paths(spec: &OperatorImageSpec) -> Result<(PathBuf, PathBuf), Prob
 
 pub(super) fn hash(spec: &OperatorImageSpec) -> Result<String> {
     let (dockerfile, context) = paths(spec)?;
-    let ignored = Ignored::read(&context, super::builder::choose(spec.config.images.operator.builder).ok());
-    let is_root = context.canonicalize()? == spec.project.root().canonicalize()?;
-    let hub_output: Vec<_> = spec.config.hubs.keys().map(|hub| format!("dist/{hub}/")).collect();
-    let is_own_output = |name: &str| {
-        is_root && OWN_OUTPUT.into_iter().chain(hub_output.iter().map(String::as_str)).any(|own| name.starts_with(own))
-    };
     let mut hashing = Hashing::new(io::sink());
     write!(hashing, "{}\0{}\0", spec.settings(), files::read_text(&dockerfile)?)?;
-    for name in files::list(&context)?.into_iter().filter(|name| !is_own_output(name) && !ignored.covers(name)) {
+    for name in inputs(spec, &context)? {
         let path = context.join(&name);
         let mut add = || match fs::symlink_metadata(&path)? {
             file if file.is_file() => write!(hashing, "{name}\0{}\0{}\0", file.len(), is_executable(&file))
@@ -43,6 +34,62 @@ pub(super) fn hash(spec: &OperatorImageSpec) -> Result<String> {
         add().with_context(|| format!("cannot read {}", path.display()))?;
     }
     Ok(hashing.finish().1)
+}
+
+/// The context's files that the builder sees. What olmship writes there changes from run to run, and is no input.
+fn inputs(spec: &OperatorImageSpec, context: &Path) -> Result<Vec<String>> {
+    let project = spec.project;
+    let ignored = Ignored::read(context, super::builder::choose(spec.config.images.operator.builder).ok());
+    let in_dist = project.config.hubs.keys().map(String::as_str).chain(["images", "test", ".gitignore"]);
+    let mut output: Vec<_> = in_dist.map(|name| project.dist_folder().join(name)).collect();
+    output.extend([
+        project.bundle_folder(),
+        render::backup_folder(&project.bundle_folder()),
+        project.path(files::STAGING_FOLDER),
+    ]);
+    let output: Vec<_> = output.iter().flat_map(|path| files::real_path(path)).collect();
+    let root = context.canonicalize()?;
+    let mut names = files::list(context)?;
+    names.retain(|name| !output.iter().any(|own| root.join(name).starts_with(own)) && !ignored.covers(name));
+    Ok(names)
+}
+
+/// The folders that the stage which becomes the image copies from the context.
+pub(super) fn copied(spec: &OperatorImageSpec) -> Result<Copied> {
+    let (dockerfile, context) = paths(spec)?;
+    let text = files::read_text(&dockerfile)?;
+    let folders = copy_sources(&text, spec.config.images.operator.target.as_deref());
+    let folders: Vec<_> = folders
+        .iter()
+        .map(|name| files::normalized(&context.join(name.trim_start_matches('/'))))
+        .filter(|path| path.is_dir())
+        .collect();
+    if folders.is_empty() {
+        return Ok(Vec::new());
+    }
+    let inputs: Vec<_> = inputs(spec, &context)?.iter().map(|name| files::normalized(&context.join(name))).collect();
+    let below = |folder: &Path| {
+        inputs.iter().filter(|file| folder == Path::new(".") || file.starts_with(folder)).cloned().collect()
+    };
+    Ok(folders.iter().map(|folder| (folder.clone(), below(folder))).collect())
+}
+
+/// What `COPY` and `ADD` take from the context, in the stage `target` or else in the last.
+fn copy_sources(dockerfile: &str, target: Option<&str>) -> Vec<String> {
+    let (mut sources, mut is_target) = (Vec::new(), false);
+    for line in dockerfile.replace("\r\n", "\n").replace("\\\n", " ").lines() {
+        let words: Vec<_> = line.split([' ', '\t', '[', ']', '"', ',']).filter(|word| !word.is_empty()).collect();
+        let [instruction, arguments @ .., last] = words.as_slice() else { continue };
+        match instruction.to_uppercase().as_str() {
+            "FROM" if is_target => break,
+            "FROM" => (sources, is_target) = (Vec::new(), target == Some(*last)),
+            "COPY" | "ADD" if !arguments.iter().any(|word| word.starts_with("--from")) => {
+                sources.extend(arguments.iter().filter(|word| !word.starts_with("--")).map(|word| (*word).to_owned()));
+            }
+            _ => {}
+        }
+    }
+    sources
 }
 
 #[cfg(unix)]
@@ -88,5 +135,15 @@ impl Ignored {
             .rev()
             .find(|(glob, _)| Path::new(name).ancestors().any(|path| glob.is_match(path)))
             .is_some_and(|(_, leaves_out)| *leaves_out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_images_own_stage_counts() {
+        let dockerfile = "FROM go AS build\nCOPY . .\nFROM base\nCOPY --from=build /a /a\ncopy --chown=1 roles \\\n  [\"x\"] /opt/\n";
+        assert_eq!(super::copy_sources(dockerfile, None), ["roles", "x"]);
+        assert_eq!(super::copy_sources(dockerfile, Some("build")), ["."]);
     }
 }

@@ -4,16 +4,34 @@ mod assemble;
 mod builder;
 mod context;
 
-use anyhow::Result;
+use std::path::PathBuf;
 
-use super::oci::{Annotations, Image, Platform};
+use anyhow::{Context, Result};
+
+use super::oci::{Annotations, Image, Manifest, Platform};
 use super::registry::Registries;
 use crate::config::{Config, Project};
 use crate::diagnostic::Problem;
 use crate::reference::Reference;
+use crate::work_tree::WorkTree;
 
 /// Holds the hash of all that an image was made from, so that a rerun need not build it again.
-pub const SOURCE_ANNOTATION: &str = "olmship.source";
+const SOURCE_ANNOTATION: &str = "olmship.source";
+
+/// Folders that an image takes whole, each with its files.
+type Copied = Vec<(PathBuf, Vec<PathBuf>)>;
+
+pub struct Source {
+    pub hash: String,
+    /// By digest.
+    base: Option<Reference>,
+}
+
+impl Source {
+    pub fn made(&self, manifest: &Manifest) -> bool {
+        manifest.annotations.get(SOURCE_ANNOTATION) == Some(&self.hash)
+    }
+}
 
 /// How to make one operator image.
 pub struct OperatorImageSpec<'a> {
@@ -26,14 +44,12 @@ pub struct OperatorImageSpec<'a> {
 impl<'a> OperatorImageSpec<'a> {
     /// None when the image is built elsewhere.
     pub fn new(project: &'a Project, config: &'a Config) -> Result<Option<Self>, Problem> {
-        let operator = &config.images.operator;
-        let is_built = (operator.dockerfile.is_some() || operator.base.is_some()) && config.current_image().is_none();
-        let image = config
-            .operator_image()
-            .filter(|_| is_built)
-            .map(|image| image.parse().map_err(Problem::input))
-            .transpose()?;
-        Ok(image.map(|image| Self { project, config, image }))
+        match config.operator_image() {
+            Some(image) if config.builds_operator() => {
+                Ok(Some(Self { project, config, image: image.parse().map_err(Problem::input)? }))
+            }
+            _ => Ok(None),
+        }
     }
 
     pub fn is_same_as(&self, other: &Self) -> bool {
@@ -53,27 +69,53 @@ impl<'a> OperatorImageSpec<'a> {
         self.config.images.operator.base.as_ref().is_some_and(|base| base != "scratch")
     }
 
-    /// Fails when the builder that it needs is not installed.
-    pub fn check_tools(&self) -> Result<(), Problem> {
-        if self.needs_builder() { builder::choose(self.config.images.operator.builder).map(drop) } else { Ok(()) }
-    }
-
-    pub fn source_hash(&self) -> Result<String> {
-        if self.needs_builder() { context::hash(self) } else { assemble::hash(self) }
-    }
-
-    pub async fn build(&self, source_hash: &str, registries: &Registries) -> Result<Image> {
-        let mut drafts =
-            if self.needs_builder() { builder::build(self).await? } else { assemble::drafts(self, registries).await? };
-        for draft in &mut drafts {
-            self.config
-                .images
-                .operator
-                .labels
-                .iter()
-                .for_each(|(name, value)| draft.label(name, &self.config.expand(value)));
+    /// Fails when a file or the builder that it needs is missing.
+    pub fn require_inputs(&self) -> Result<(), Problem> {
+        if self.needs_builder() {
+            builder::choose(self.config.images.operator.builder)?;
+            context::paths(self)?;
         }
-        Ok(Image::of_platforms(drafts, &Annotations::from([(SOURCE_ANNOTATION.to_owned(), source_hash.to_owned())])))
+        assemble::sources(self).map(drop)
+    }
+
+    /// Names the files that git ignores and the image would hold.
+    pub fn alert_to_ignored_files(&self) -> Result<()> {
+        let Some(git) = WorkTree::around(self.project.root()) else { return Ok(()) };
+        let copied = if self.needs_builder() { context::copied(self)? } else { assemble::copied(self)? };
+        for (folder, files) in copied {
+            git.alert_to_ignored(&folder, files, "the operator's image");
+        }
+        Ok(())
+    }
+
+    /// All that the image is made from. A base's tag may move, so its digest counts.
+    pub async fn source(&self, registries: &Registries) -> Result<Source> {
+        if self.needs_builder() {
+            return Ok(Source { hash: context::hash(self)?, base: None });
+        }
+        let mut base = None;
+        if let Some(name) = &self.config.images.operator.base
+            && self.needs_registry()
+        {
+            let name: Reference = self.config.expand(name).parse().map_err(Problem::input)?;
+            let found = registries.require(&name).await.context("cannot read the base image")?;
+            base = Some(name.with_digest(&found.descriptor.digest));
+        }
+        Ok(Source { hash: assemble::hash(self, base.as_ref())?, base })
+    }
+
+    pub async fn build(&self, source: &Source, registries: &Registries) -> Result<Image> {
+        let mut drafts = if self.needs_builder() {
+            builder::build(self).await?
+        } else {
+            assemble::drafts(self, source.base.as_ref(), registries).await?
+        };
+        for draft in &mut drafts {
+            for (name, value) in &self.config.images.operator.labels {
+                draft.label(name, &self.config.expand(value));
+            }
+        }
+        Ok(Image::of_platforms(drafts, &Annotations::from([(SOURCE_ANNOTATION.to_owned(), source.hash.clone())])))
     }
 
     fn platforms(&self) -> impl Iterator<Item = Platform> {

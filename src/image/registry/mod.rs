@@ -90,7 +90,11 @@ impl Registries {
         self.find_as(image, false).await
     }
 
-    /// Registries hide a missing repository from all but those who may create it, so a pusher asks as one.
+    /// For an image that olmship pushes. Registries hide a missing repository from all but those who may create it.
+    pub async fn find_own(&self, image: &Reference) -> Result<Option<Found>> {
+        self.find_as(image, true).await
+    }
+
     async fn find_as(&self, image: &Reference, pusher: bool) -> Result<Option<Found>> {
         let connection = self.connection(image).await?;
         let accept = [oci::INDEX, oci::MANIFEST, oci::DOCKER_INDEX, oci::DOCKER_MANIFEST].join(", ");

@@ -53,7 +53,7 @@ impl<'a> Pusher<'a> {
     }
 
     pub async fn find(&self, image: &Reference) -> Result<Option<Found>> {
-        self.registries.find_as(image, true).await
+        self.registries.find_own(image).await
     }
 
     pub async fn push(&self, name: &Reference, image: &Image) -> Result<Pushed> {

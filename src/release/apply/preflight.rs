@@ -1,63 +1,71 @@
-//! Everything that a run will need, asked for at once and before anything is written.
+//! Everything that a run will need or be refused for, asked before anything is written.
 
-use anyhow::{Result, bail};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use anyhow::Result;
 use indexmap::IndexSet;
 
-use super::rehearsal::Bench;
-use super::{Options, Outcome, Report, Step};
+use super::{TestClusters, keep_those, verify};
 use crate::config::Project;
-use crate::diagnostic::{ErrorKind, Problem, count};
-use crate::hub::{Hub, Snapshot};
+use crate::diagnostic::Problem;
 use crate::image::{OperatorImageSpec, Pusher, Registries};
-use crate::submit::{Address, Identity, Submitter};
+use crate::progress;
+use crate::reference::Reference;
+use crate::release::load::{HubState, Inputs};
+use crate::release::log::Summary;
+use crate::release::plan::{self, HubPlan};
+use crate::release::{Log, Options, Step, dist};
+use crate::secret::Secret;
+use crate::submit::{self, Address, Identity, Submitter};
 
 /// What may write to the world. A dry run has none.
-pub(super) struct Access<'a> {
+pub struct Access<'a> {
     pub pusher: Pusher<'a>,
-    pub bench: Option<Bench>,
-    /// By hub. A forge that is down fails its own hub, and not the others.
-    pub submitters: Vec<(&'a str, Result<Submitter<'a>, String>)>,
+    pub clusters: Option<TestClusters>,
+    /// The hubs that the preflight lets through.
+    pub hubs: Vec<Rc<HubState>>,
+    submitters: BTreeMap<&'a str, Submitter<'a>>,
     pub identity: Option<Identity>,
 }
 
+impl Access<'_> {
+    /// None where there is no pull request to open, or no forge to open it on.
+    pub fn submitter(&self, hub: &HubPlan) -> Option<&Submitter<'_>> {
+        hub.change.as_ref().and(self.submitters.get(hub.name()))
+    }
+}
+
+/// What is missing stops every hub, and all of it is told at once.
 #[derive(Default)]
 struct Missing(Vec<anyhow::Error>);
 
 impl Missing {
     fn note<T>(&mut self, result: Result<T, impl Into<anyhow::Error>>) -> Option<T> {
-        result.map_err(|error| self.0.push(error.into())).ok()
+        let error = match result {
+            Ok(value) => return Some(value),
+            Err(error) => error.into(),
+        };
+        if self.0.iter().all(|known| format!("{known:#}") != format!("{error:#}")) {
+            self.0.push(error);
+        }
+        None
     }
 }
 
-pub(super) async fn run<'a>(
-    project: &Project,
-    hubs: &'a [(Hub, Snapshot)],
+/// None when nothing can go on; the log says why.
+pub async fn preflight<'a>(
+    inputs: &'a Inputs,
     registries: &'a Registries,
     options: &Options,
-    report: &mut Report,
-) -> Result<Access<'a>> {
-    report.begin(Step::Preflight);
+    log: &mut Log,
+) -> Option<Access<'a>> {
+    log.begin(Step::Preflight);
+    let project = &inputs.project;
     let mut missing = Missing::default();
-    let mut access = Access { pusher: Pusher::new(registries), bench: None, submitters: Vec::new(), identity: None };
-    let configs: Vec<_> = if hubs.is_empty() {
-        vec![project.config.clone()]
-    } else {
-        hubs.iter().map(|(hub, _)| project.config.for_hub(&hub.config)).collect()
-    };
-    let mut repositories = IndexSet::new();
-    for config in configs.iter().filter(|_| options.runs(Step::Push) || options.runs(Step::Test)) {
-        if let Some(spec) =
-            missing.note(OperatorImageSpec::new(project, config)).flatten().filter(|_| options.runs(Step::Push))
-        {
-            missing.note(spec.check_tools());
-            repositories.insert(spec.image.with_tag("latest"));
-        }
-        if options.runs(Step::Push) || options.test.registry.is_none() {
-            let own = [config.bundle_repository(), config.catalog_repository()];
-            repositories.extend(own.into_iter().filter_map(|repository| missing.note(repository)));
-        }
-    }
-    repositories.extend(options.test.registry.clone().filter(|_| options.runs(Step::Test)));
+    let pusher = Pusher::new(registries);
+    let mut access = Access { pusher, clusters: None, hubs: Vec::new(), submitters: BTreeMap::new(), identity: None };
+    let repositories = repositories(inputs, options, &mut missing);
     let mut refusing = Vec::new();
     for repository in &repositories {
         if !refusing.contains(&repository.registry())
@@ -66,52 +74,104 @@ pub(super) async fn run<'a>(
             refusing.push(repository.registry());
         }
     }
+    if options.runs(Step::Push) {
+        missing.note(dist::images_folder(project).require_writable());
+    }
     if options.runs(Step::Test) {
-        access.bench = missing.note(Bench::prepare(Some(project), &options.test).await);
+        access.clusters = missing.note(TestClusters::prepare(Some(project), &options.test).await);
     }
-    for (hub, address) in
-        hubs.iter().filter(|_| options.runs(Step::Submit)).filter_map(|(hub, _)| Some((hub, Address::of(hub)?)))
-    {
-        match Submitter::connect(hub, address).await {
-            Err(error) if Problem::within(&error).is_some() => missing.0.push(error),
-            connected => access.submitters.push((&hub.name, connected.map_err(|error| format!("{error:#}")))),
+    for state in &inputs.hubs {
+        let hub = &state.hub;
+        missing.note(dist::hub_folder(project, &hub.name).require_writable());
+        if options.runs(Step::Submit)
+            && let Some(address) = Address::of(hub)
+        {
+            if access.identity.is_none() {
+                access.identity = missing.note(Identity::of(project).await);
+            }
+            let connected = Submitter::connect(hub, address, options.force).await;
+            // A forge that is down fails its own hub, as does a pull request that is in the way.
+            let submitter = match connected {
+                Err(error) if Problem::within(&error).is_none() => Err(error),
+                connected => match missing.note(connected) {
+                    Some(submitter) => require_free_way(&submitter, state, project).await.map(|()| submitter),
+                    None => continue,
+                },
+            };
+            match submitter {
+                Ok(submitter) => _ = access.submitters.insert(&hub.name, submitter),
+                Err(error) => {
+                    log.fail_hubs([hub.name.as_str()], error.context(format!("cannot submit to hub `{}`", hub.name)));
+                    continue;
+                }
+            }
         }
-        if access.identity.is_none() {
-            access.identity = missing.note(Identity::of(project).await);
-        }
+        access.hubs.push(Rc::clone(state));
     }
-    refuse(missing.0)?;
-    let needs = [
-        (repositories.len(), "image repository"),
-        (access.bench.iter().map(|bench| bench.clusters.len()).sum(), "cluster"),
-        (access.submitters.iter().filter(|(_, forge)| forge.is_ok()).count(), "forge login"),
-    ];
-    let reached =
-        needs.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun).replace("ys", "ies"));
-    report.end(Outcome::Done, format!("reached: {}", crate::diagnostic::listed(reached)));
-    Ok(access)
+    if let Some(variable) = options.webhook(&project.config).filter(|variable| Secret::from_env(variable).is_none()) {
+        progress::warn(format_args!("{variable} is not set, so the webhook will not be told"));
+    }
+    if !missing.0.is_empty() {
+        let things = missing.0.len();
+        missing.0.into_iter().for_each(|error| log.fail(error));
+        log.end(Summary::Missing(things));
+        return None;
+    }
+    let clusters = access.clusters.as_ref().map_or(0, TestClusters::count);
+    log.end(Summary::Reached { repositories: repositories.len(), clusters, forges: access.submitters.len() });
+    (inputs.hubs.is_empty() || !access.hubs.is_empty()).then_some(access)
 }
 
-fn refuse(mut errors: Vec<anyhow::Error>) -> Result<()> {
-    let line = |error: &anyhow::Error| {
-        format!(
-            "- {error:#}{}",
-            Problem::within(error)
-                .and_then(|problem| problem.help.as_ref())
-                .map(|help| format!("\n  {help}"))
-                .unwrap_or_default()
-        )
-    };
-    let lines: IndexSet<String> = errors.iter().map(line).collect();
-    match lines.len() {
-        0 => Ok(()),
-        1 => Err(errors.remove(0)),
-        number => {
-            let kind = errors.iter().map(ErrorKind::of).min().unwrap_or(ErrorKind::Input);
-            bail!(Problem::new(
-                kind,
-                format!("{number} things are missing, and nothing was written\n{}", Vec::from_iter(lines).join("\n"))
-            ))
+/// The repositories that the run pushes to.
+fn repositories(inputs: &Inputs, options: &Options, missing: &mut Missing) -> IndexSet<Reference> {
+    let project = &inputs.project;
+    let mut configs: Vec<_> = inputs.hubs.iter().map(|state| project.config.for_hub(&state.hub.config)).collect();
+    if configs.is_empty() {
+        configs.push(project.config.clone());
+    }
+    let (pushes, tests) = (options.runs(Step::Push), options.runs(Step::Test));
+    let mut repositories = IndexSet::new();
+    for config in &configs {
+        if pushes && let Some(Some(spec)) = missing.note(OperatorImageSpec::new(project, config)) {
+            missing.note(spec.require_inputs());
+            repositories.insert(spec.image.with_tag("latest"));
         }
+        if pushes || (tests && options.test.registry.is_none()) {
+            repositories.extend(missing.note(config.bundle_repository()));
+            repositories.extend(missing.note(config.catalog_repository()));
+        }
+    }
+    if tests {
+        repositories.extend(options.test.registry.clone());
+    }
+    repositories
+}
+
+async fn require_free_way(submitter: &Submitter<'_>, state: &HubState, project: &Project) -> Result<()> {
+    let (package, version) = (&state.snapshot.package, &project.config.version);
+    if package.bundle_of(version).is_none() {
+        submitter.refuse_while_earlier_is_open(package, version).await?;
+        submitter.refuse_if_closed(&submit::release_branch(&package.name, version)).await?;
+        submitter.warn_of_review(package);
+    }
+    Ok(())
+}
+
+/// What only the plan can tell, and a later step would refuse after the push. The hubs that it rules out drop out.
+pub async fn against_plan(hubs: &mut Vec<&HubPlan>, access: &Access<'_>, options: &Options, log: &mut Log) {
+    if options.runs(Step::Verify) {
+        verify::hubs(hubs, access.pusher.registries, log, |hub| access.submitter(hub).map(|_| verify::Scope::NotOwn))
+            .await;
+    }
+    keep_those(hubs, log, async |hub| match access.submitter(hub).zip(hub.change.as_ref()) {
+        Some((submitter, change)) => submitter.require_own_branch(change).await,
+        None => Ok(()),
+    })
+    .await;
+    if let Some(clusters) = &access.clusters
+        && let Err(error) = clusters.require_room(&plan::scenarios_of(hubs.clone())).await
+    {
+        log.fail(error);
+        hubs.clear();
     }
 }

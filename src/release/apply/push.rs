@@ -1,182 +1,73 @@
-//! The steps that write to the world.
+//! Pushing the planned images, and setting the tags that wait for the test.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use indexmap::IndexMap;
 
-use super::artifacts::{Artifact, OperatorBuild, operator_builds};
-use super::preflight::Access;
-use super::report::{ImageReport, Role};
-use super::{Options, Outcome, Plan, Report, Step, dist};
-use crate::diagnostic::{Problem, count};
-use crate::image::{Found, Pushed, Pusher, Registries};
+use super::keep_those;
+use crate::image::{Pushed, Pusher};
 use crate::progress;
 use crate::reference::Reference;
-use crate::render::Pins;
+use crate::release::log::Summary;
+use crate::release::plan::{HubPlan, ImagePlan, PlannedImage};
+use crate::release::{Log, Options, Step};
 
 const PARALLEL_IMAGES: usize = 4;
 
-/// A tag that is set only once the tests have passed.
-struct LateTag {
-    name: Reference,
-    digest: String,
+pub async fn push(hubs: &mut Vec<&HubPlan>, pusher: &Pusher<'_>, log: &mut Log) -> IndexMap<Reference, Pushed> {
+    let mut pushed = IndexMap::new();
+    keep_those(hubs, log, async |hub| push_hub(&hub.images, pusher, &mut pushed).await).await;
+    let new = pushed.values().filter(|pushed| **pushed == Pushed::Now).count();
+    log.end(Summary::Pushed { new, before: pushed.len() - new });
+    pushed
 }
 
-pub(super) async fn run(
-    plan: &mut Plan<'_>,
-    access: &Access<'_>,
-    registries: &Registries,
-    options: &Options,
-    report: &mut Report,
-) -> Result<()> {
-    let pushes = report.begin_if(options, Step::Push);
-    let (mut artifacts, mut built, mut late_tags) = (Vec::new(), Pins::new(), Vec::new());
-    for build in &operator_builds(plan)? {
-        if !pushes && build.first_name == build.spec.image {
-            if options.runs(Step::Test)
-                && registries.find(&build.first_name).await?.is_none_or(|found| !build.is_source_of(&found))
-            {
-                progress::warn(format_args!(
-                    "{} is not pushed from the source as it is now; `olmship push` does that",
-                    build.first_name
-                ));
-            }
-            continue;
-        }
-        let (digest, is_tagged) = operator_image(build, &access.pusher, pushes, &mut artifacts, report).await?;
-        built.insert(build.spec.image.to_string(), build.spec.image.with_digest(&digest));
-        late_tags.extend((!is_tagged).then(|| LateTag { name: build.spec.image.clone(), digest }));
-    }
-    plan.pin(&built, registries).await?;
-    dist::write_pull_requests(plan, report)?;
-    plan.drop_refused(|target| target.require_same_as_published(), options, report);
-    if plan.targets.is_empty() {
-        report.end(Outcome::Failed, "no hub takes this release");
-        return Ok(());
-    }
-    if pushes {
-        push_bundles(plan, &access.pusher, artifacts, &mut late_tags, report).await?;
-    }
-    if report.begin_if(options, Step::Test)
-        && let Some(bench) = &access.bench
+/// Layers go up all at once. Then an image gets its name only after those that it names.
+async fn push_hub(images: &ImagePlan, pusher: &Pusher<'_>, pushed: &mut IndexMap<Reference, Pushed>) -> Result<()> {
+    if let Some(operator) = &images.operator
+        && !pushed.contains_key(&operator.name)
     {
-        bench.test_release(plan, &access.pusher, &options.test, report).await?;
-        for LateTag { name, digest } in late_tags.drain(..) {
-            if access.pusher.tag(&name, &digest).await? == Pushed::Now {
-                progress::status("Tagged", &name);
-            }
+        let mut outcome = Pushed::Before;
+        if let Some(image) = operator.built() {
+            progress::status("Pushing", &operator.name);
+            outcome = pusher.push(&operator.name, image).await?;
         }
-        report.end(Outcome::Done, format!("{} passed", count(report.tests.len(), "scenario")));
+        pushed.insert(operator.name.clone(), outcome);
     }
-    for tag in late_tags.iter().filter(|tag| built.contains_key(&tag.name.to_string())) {
-        progress::warn(format_args!("{} is pinned, so it gets this tag only once `olmship test` has passed", tag.name));
-    }
-    super::submission::run(plan, access, registries, options, report).await
-}
-
-/// Builds and pushes unless the registry has the image of this source. Returns its digest, and whether the version's tag is settled.
-async fn operator_image(
-    build: &OperatorBuild<'_>,
-    pusher: &Pusher<'_>,
-    may_push: bool,
-    artifacts: &mut Vec<Artifact>,
-    report: &mut Report,
-) -> Result<(String, bool)> {
-    let (name, registries) = (&build.spec.image, pusher.registries);
-    let find = async |name| if may_push { pusher.find(name).await } else { registries.find(name).await };
-    let is_current = |found: &Found| build.is_source_of(found);
-    let tagged = find(name).await?.filter(|found| build.is_published || is_current(found));
-    if tagged.as_ref().is_some_and(|found| !is_current(found)) {
-        progress::warn(format_args!(
-            "a hub has published this version, so {name} stays as it is, although its source has changed"
-        ));
-    }
-    let is_tagged = tagged.is_some() || build.first_name == *name;
-    let existing = if tagged.is_some() || build.first_name == *name {
-        tagged
-    } else {
-        find(&build.first_name).await?.filter(is_current)
+    let upload = async |planned: &PlannedImage| match planned.built() {
+        Some(image) => Ok((planned.name.clone(), pusher.upload(&planned.name, image).await?)),
+        None => anyhow::Ok((planned.name.clone(), Pushed::Before)),
     };
-    let (digest, outcome) = match existing {
-        Some(found) => (found.descriptor.digest, Outcome::AlreadyDone),
-        None if !may_push => bail!(
-            Problem::input(format!("{name} is not pushed for this source, so it cannot be pinned"))
-                .help("run `olmship push` first")
-        ),
-        None => {
-            let image = build.spec.build(&build.source, registries).await?;
-            progress::status("Pushing", &build.first_name);
-            pusher.push(&build.first_name, &image).await?;
-            (
-                artifacts
-                    .push_mut(Artifact { role: Role::Operator, name: name.clone(), image })
-                    .image
-                    .digest()
-                    .to_owned(),
-                Outcome::Done,
-            )
-        }
-    };
-    let name = if is_tagged { name } else { &build.first_name };
-    report.images.extend(may_push.then(|| ImageReport {
-        role: Role::Operator,
-        name: name.clone(),
-        digest: Some(digest.clone()),
-        outcome,
-        reason: None,
-    }));
-    Ok((digest, is_tagged))
-}
-
-async fn push_bundles(
-    plan: &Plan<'_>,
-    pusher: &Pusher<'_>,
-    mut written: Vec<Artifact>,
-    late_tags: &mut Vec<LateTag>,
-    report: &mut Report,
-) -> Result<()> {
-    for target in &plan.targets {
-        let artifacts = target.artifacts(Some(pusher.registries)).await?;
-        let uploads = stream::iter(&artifacts).map(|artifact| pusher.upload(&artifact.name, &artifact.image));
-        let pushed: Vec<_> = uploads.buffered(PARALLEL_IMAGES).try_collect().await?;
-        // A catalog names its bundles, so it is published after them.
-        for is_catalog in [false, true] {
-            let due = artifacts
-                .iter()
-                .zip(&pushed)
-                .filter(|(artifact, pushed)| **pushed == Pushed::Now && (artifact.role == Role::Catalog) == is_catalog);
-            stream::iter(due)
-                .map(|(artifact, _)| pusher.publish(&artifact.name, &artifact.image))
-                .buffered(PARALLEL_IMAGES)
-                .try_collect::<()>()
-                .await?;
-        }
-        report.images.extend(artifacts.iter().zip(pushed).map(|(Artifact { role, name, image }, pushed)| {
-            let outcome = if pushed == Pushed::Now { Outcome::Done } else { Outcome::AlreadyDone };
-            ImageReport {
-                role: *role,
-                name: name.clone(),
-                digest: Some(image.digest().to_owned()),
-                outcome,
-                reason: None,
-            }
-        }));
-        let catalog = artifacts.iter().filter(|artifact| artifact.role == Role::Catalog);
-        late_tags.extend(catalog.map(|catalog| LateTag {
-            name: catalog.name.with_tag(target.moving_tag()),
-            digest: catalog.image.digest().to_owned(),
-        }));
-        written.extend(artifacts);
+    let uploads = stream::iter(images.bundles.iter().chain(&images.catalog)).map(upload);
+    let uploaded: IndexMap<_, _> = uploads.buffered(PARALLEL_IMAGES).try_collect().await?;
+    for group in [images.bundles.as_slice(), images.catalog.as_slice()] {
+        let due = group.iter().filter(|planned| uploaded[&planned.name] == Pushed::Now);
+        let names = stream::iter(due.filter_map(|planned| Some(pusher.publish(&planned.name, planned.built()?))));
+        names.buffered(PARALLEL_IMAGES).try_collect::<()>().await?;
+        pushed.extend(group.iter().map(|planned| (planned.name.clone(), uploaded[&planned.name])));
     }
-    dist::write_images(
-        plan.project,
-        &written.iter().map(|artifact| (&artifact.name, &artifact.image)).collect::<Vec<_>>(),
-        pusher.registries,
-    )
-    .await?;
-    let new = report.images.iter().filter(|image| image.outcome == Outcome::Done).count();
-    report.end(
-        if new == 0 { Outcome::AlreadyDone } else { Outcome::Done },
-        format!("{} pushed, {} there before", count(new, "image"), report.images.len() - new),
-    );
     Ok(())
+}
+
+pub async fn tag_tested(hub: &HubPlan, pusher: &Pusher<'_>, options: &Options) -> Result<()> {
+    let mut images: Vec<_> = hub.images.operator.iter().collect();
+    if let Some(catalog) = &hub.images.catalog
+        && (options.runs(Step::Push) || is_pushed(catalog, pusher).await)
+    {
+        images.push(catalog);
+    }
+    for image in images {
+        if let Some((tag, digest)) = image.tag_after_test.as_ref().zip(image.digest())
+            && pusher.tag(tag, digest).await? == Pushed::Now
+        {
+            progress::status("Tagged", tag);
+        }
+    }
+    Ok(())
+}
+
+/// With `--registry`, a test needs no access to the project's own repositories.
+async fn is_pushed(planned: &PlannedImage, pusher: &Pusher<'_>) -> bool {
+    let found = pusher.find(&planned.name).await.ok().flatten();
+    found.is_some_and(|found| Some(found.descriptor.digest.as_str()) == planned.digest())
 }

@@ -1,111 +1,91 @@
-//! The last steps: confirming the images, and one pull request per hub.
+//! One pull request per hub.
 
-use anyhow::{Context, Result, anyhow, bail};
+use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use super::plan::Target;
-use super::preflight::Access;
-use super::report::PullState;
-use super::{Options, Outcome, Plan, PullRequest, Report, Step, dist, verify};
-use crate::diagnostic::{Problem, Severity, count};
-use crate::image::Registries;
-use crate::render::Pins;
-use crate::submit::{Submission, Submitted};
+use anyhow::{Context, Result, bail};
 
-pub(super) async fn run(
-    plan: &Plan<'_>,
+use super::Access;
+use crate::bundle::Bundle;
+use crate::diagnostic::{Finding, Problem};
+use crate::release::load::{HubState, Inputs};
+use crate::release::log::{Skip, Summary};
+use crate::release::plan::{HubBundle, HubPlan};
+use crate::release::results::Delivery;
+use crate::release::{Log, Plan, Results};
+use crate::submit::{Action, Evidence, Submission, Submitted};
+
+pub async fn submit(
+    inputs: &Inputs,
+    plan: &Plan,
+    hubs: &[&HubPlan],
+    proved: &Results,
     access: &Access<'_>,
-    registries: &Registries,
-    options: &Options,
-    report: &mut Report,
-) -> Result<()> {
-    let has_forge = |target: &Target| {
-        target.published().is_none() && access.submitters.iter().any(|(hub, _)| Some(*hub) == target.hub_name())
-    };
-    let mut verified = vec![None; plan.targets.len()];
-    if report.begin_if(options, Step::Verify) {
-        for (target, digests) in plan.targets.iter().zip(&mut verified).filter(|(target, _)| has_forge(target)) {
-            *digests = Some(verify::public_images(target, registries, |_| false).await?);
-        }
-        match verified.iter().flatten().flatten().collect::<std::collections::BTreeSet<_>>().len() {
-            0 => report.end(Outcome::Skipped, "there is nothing to submit"),
-            images => report.end(Outcome::Done, format!("{} can be pulled without a login", count(images, "image"))),
+    log: &mut Log,
+) -> BTreeMap<String, Delivery> {
+    let mut deliveries = BTreeMap::new();
+    for hub in hubs.iter().filter(|hub| hub.rendering.hub.is_some()) {
+        let evidence = proved.evidence(plan, &hub.rendering);
+        match deliver(inputs, hub, &evidence, plan.check.is_some(), access).await {
+            Ok(delivery) => _ = deliveries.insert(hub.name().to_owned(), delivery),
+            Err(error) => log.fail_hubs([hub.name()], error.context(format!("cannot submit to hub `{}`", hub.name()))),
         }
     }
-    if !report.begin_if(options, Step::Submit) {
-        return dist::write_pull_requests(plan, report);
-    }
-    for (target, verified) in plan.targets.iter().zip(verified) {
-        let Some(hub) = target.hub_name() else { continue };
-        let (state, url) =
-            submit(plan, target, verified.as_ref(), access, options, report).await.unwrap_or_else(|error| {
-                report.errors.push(error.context(format!("cannot submit to hub `{hub}`")));
-                (PullState::Failed, None)
-            });
-        report.pull_requests.push(PullRequest { hub: hub.to_owned(), state, url, diff: None });
-    }
-    let any = |states: &[PullState]| report.pull_requests.iter().any(|pull| states.contains(&pull.state));
-    let (outcome, detail) = match () {
-        () if any(&[PullState::Failed]) => (Outcome::Failed, ""),
-        () if any(&[PullState::Opened, PullState::Updated]) => (Outcome::Done, ""),
-        () if any(&[PullState::Unchanged, PullState::Merged]) => (Outcome::AlreadyDone, ""),
-        () if any(&[PullState::Skipped]) => (Outcome::Skipped, "no hub is on a forge; dist/ holds the files to copy"),
-        () => (Outcome::Skipped, "the config names no hub"),
-    };
-    report.end(outcome, detail);
-    Ok(())
+    let is_new = deliveries.values().any(|delivery| {
+        matches!(delivery, Delivery::Submitted(Submitted { action: Action::Opened | Action::Updated, .. }))
+    });
+    log.end(if deliveries.is_empty() {
+        Summary::Skipped(Skip::NoHub)
+    } else if deliveries.values().all(|delivery| matches!(delivery, Delivery::NoForge)) {
+        Summary::Skipped(Skip::NoForge)
+    } else {
+        Summary::Submitted { is_new }
+    });
+    deliveries
 }
 
-async fn submit(
-    plan: &Plan<'_>,
-    tested: &Target<'_>,
-    verified: Option<&Pins>,
+async fn deliver(
+    inputs: &Inputs,
+    hub: &HubPlan,
+    evidence: &Evidence,
+    is_checked: bool,
     access: &Access<'_>,
-    options: &Options,
-    report: &Report,
-) -> Result<(PullState, Option<String>)> {
-    let (hub, before) = tested.hub.context("there is no hub")?;
-    let text = dist::write_pull_request(plan.project, tested, report, verified)?.context("there is no hub")?;
-    let Some((_, submitter)) =
-        access.submitters.iter().find(|(name, _)| *name == hub.name).filter(|_| tested.published().is_none())
-    else {
-        return Ok((if tested.published().is_some() { PullState::Merged } else { PullState::Skipped }, None));
+) -> Result<Delivery> {
+    let Some(submitter) = access.submitter(hub) else {
+        return Ok(if hub.change.is_some() { Delivery::NoForge } else { Delivery::Merged });
     };
-    let submitter = submitter.as_ref().map_err(|reason| anyhow!("{reason}"))?;
-    // The test took a while. What was tested may be submitted only if it still fits the hub.
-    let now = hub.read(&tested.config.package).await?;
-    let moved =
-        (now.commit != before.commit).then(|| plan.target(Some((hub, &now)), tested.pins.clone())).transpose()?;
-    if let Some(target) = &moved {
-        target.require_same_as_published().and_then(|()| target.require_catalogs_caught_up())?;
-        if target.published().is_some() {
-            return Ok((PullState::Merged, None));
-        }
-        let checked = plan.checker.release(&target.bundle, &[], Some((&hub.name, &target.package)));
-        let versions =
-            |target: &Target| target.package.bundles.iter().map(crate::bundle::Bundle::version).collect::<Vec<_>>();
-        if target.bundle.file_set()? != tested.bundle.file_set()?
-            || versions(target) != versions(tested)
-            || (options.runs(Step::Check) && checked.count(Severity::Error) > 0)
-        {
-            bail!(
-                Problem::operator("the package changed in the hub while this release was being prepared")
-                    .help("run again, so that the release is rendered and tested against what is there now")
-            );
-        }
-    }
+    let current = as_hub_is_now(inputs, &hub.rendering, is_checked).await?;
+    let (Some((state, change)), None) = (current.hub.as_ref().zip(current.change()?), current.published()) else {
+        return Ok(Delivery::Merged);
+    };
+    submitter.refuse_while_earlier_is_open(&state.snapshot.package, &current.config.version).await?;
     let submission = Submission {
-        package: &now.package,
-        base: now.commit.as_deref().context("the hub is no git repository")?,
-        version: &tested.config.version,
-        files: &moved.as_ref().unwrap_or(tested).files()?,
-        text: &text,
+        change: &change,
+        evidence,
+        describe: &|evidence| hub.rendering.text(&inputs.project, evidence),
         identity: access.identity.as_ref().context("there is no author")?,
-        draft: plan.project.config.submit.draft,
-        force: options.force,
+        draft: current.config.submit.draft,
     };
-    Ok(match submitter.submit(&submission).await? {
-        Submitted::Opened(url) => (PullState::Opened, Some(url)),
-        Submitted::Updated(url) => (PullState::Updated, Some(url)),
-        Submitted::Unchanged(url) => (PullState::Unchanged, Some(url)),
-    })
+    Ok(Delivery::Submitted(submitter.submit(&submission).await?))
+}
+
+/// The test took a while. What was tested may be submitted only if it still fits the hub.
+async fn as_hub_is_now(inputs: &Inputs, tested: &HubBundle, is_checked: bool) -> Result<HubBundle> {
+    let before = tested.hub.as_ref().context("there is no hub")?;
+    let snapshot = before.hub.read(&tested.config.package).await?;
+    if snapshot.commit == before.snapshot.commit {
+        return Ok(tested.clone());
+    }
+    let state = Rc::new(HubState { hub: before.hub.clone(), snapshot });
+    let current = HubBundle::render(&inputs.project, &inputs.sources, Some(state), tested.pins.clone())?;
+    current.require_same_as_published()?;
+    current.require_catalogs_caught_up()?;
+    let versions = |rendering: &HubBundle| rendering.package.bundles.iter().map(Bundle::version).collect::<Vec<_>>();
+    let is_same = current.bundle.file_set()? == tested.bundle.file_set()? && versions(&current) == versions(tested);
+    let has_errors = is_checked && current.check(&inputs.checker).findings.iter().any(Finding::is_blocking);
+    if current.published().is_none() && (!is_same || has_errors) {
+        let problem = Problem::operator("the package changed in the hub while this release was being prepared");
+        bail!(problem.help("run again, so that the release is rendered and tested against what is there now"));
+    }
+    Ok(current)
 }

@@ -1,14 +1,55 @@
 //! Whether a hub's pipeline, and its users, will be able to pull each image.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
 
-use super::plan::Target;
+use super::keep_those;
 use crate::bundle::Csv;
 use crate::diagnostic::{Problem, listed};
 use crate::image::{Denied, Platform, Registries};
 use crate::reference::Reference;
+use crate::release::Log;
+use crate::release::plan::{HubBundle, HubPlan};
 use crate::render::Pins;
+
+/// Which of a bundle's images to ask for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    All,
+    /// All but the operator's, where olmship builds it and so may not have pushed it yet.
+    NotOwn,
+}
+
+enum Sighting {
+    Public { digest: String },
+    Missing,
+    NeedsLogin,
+    Lacks(Vec<Platform>),
+}
+
+/// By hub, the digest of each image. A hub for which `scope` gives none is passed over, and one with a fault drops out.
+pub async fn hubs(
+    hubs: &mut Vec<&HubPlan>,
+    registries: &Registries,
+    log: &mut Log,
+    scope: impl Fn(&HubPlan) -> Option<Scope>,
+) -> BTreeMap<String, Pins> {
+    let (stranger, mut public) = (registries.anonymous(), BTreeMap::new());
+    keep_those(hubs, log, async |hub| {
+        if let Some(scope) = scope(hub) {
+            public.insert(hub.name().to_owned(), public_images(&hub.rendering, &stranger, scope).await?);
+        }
+        Ok(())
+    })
+    .await;
+    public
+}
+
+pub fn distinct(public: &BTreeMap<String, Pins>) -> usize {
+    public.values().flatten().collect::<BTreeSet<_>>().len()
+}
 
 /// The platforms that the CSV's labels claim. OLM takes Linux for granted.
 fn claimed_platforms(csv: Csv) -> Vec<Platform> {
@@ -28,39 +69,49 @@ fn claimed_platforms(csv: Csv) -> Vec<Platform> {
         .collect()
 }
 
-/// Returns each image's digest. Images for which `is_unpushed` holds are passed over.
-pub(super) async fn public_images(
-    target: &Target<'_>,
-    registries: &Registries,
-    is_unpushed: impl Fn(&Reference) -> bool,
-) -> Result<Pins> {
-    let (stranger, claimed) = (registries.anonymous(), claimed_platforms(target.bundle.require_csv()?));
-    let images = target.images()?.into_iter().filter(|(_, image)| {
-        let is_known_to_hub = target.package.profile.registries_with_login.contains(&image.registry());
-        !is_unpushed(image) && !is_known_to_hub
-    });
-    let judge = async |(text, image): (String, Reference)| {
-        let found = match stranger.find(&image).await {
-            Ok(Some(found)) => found,
-            Ok(None) => return Ok(Err(format!("{image} does not exist"))),
-            Err(error) if error.is::<Denied>() => {
-                return Ok(Err(format!("{image} cannot be pulled without a login, or does not exist")));
-            }
-            Err(error) => return Err(error),
-        };
-        let offered = if claimed.is_empty() { Vec::new() } else { stranger.platforms(&image, &found).await? };
-        let lacking: Vec<_> =
-            claimed.iter().filter(|wanted| !offered.iter().any(|platform| platform.satisfies(wanted))).collect();
-        Ok(if lacking.is_empty() {
-            Ok((text, image.with_digest(&found.descriptor.digest)))
-        } else {
-            Err(format!("{image} lacks {}, which the CSV's labels claim", listed(lacking)))
-        })
-    };
-    let results = try_join_all(images.map(judge)).await?;
-    let faults: Vec<_> = results.iter().filter_map(|result| result.clone().err()).collect();
-    if !faults.is_empty() {
-        bail!(Problem::operator(faults.join("\n")).help("the hubs install with no login of yours: make each repository public, and push each platform. For a private hub, pass --skip verify"));
+async fn public_images(rendering: &HubBundle, stranger: &Registries, scope: Scope) -> Result<Pins> {
+    let config = &rendering.config;
+    let mut images = rendering.images()?;
+    images.retain(|_, image| !rendering.package.profile.registries_with_login.contains(&image.registry()));
+    if scope == Scope::NotOwn
+        && config.builds_operator()
+        && let Some(own) = config.operator_image().and_then(|name| name.parse::<Reference>().ok())
+    {
+        images.retain(|_, image| !image.same_repository(&own));
     }
-    Ok(results.into_iter().flatten().collect())
+    let claimed = claimed_platforms(rendering.bundle.require_csv()?);
+    let sightings = try_join_all(images.values().map(|image| look(image, &claimed, stranger))).await?;
+    let (mut public, mut faults) = (Pins::new(), Vec::new());
+    for ((text, image), sighting) in images.into_iter().zip(sightings) {
+        match sighting {
+            Sighting::Public { digest } => _ = public.insert(text, image.with_digest(&digest)),
+            Sighting::Missing => faults.push(format!("{image} does not exist")),
+            Sighting::NeedsLogin => faults.push(format!("{image} cannot be pulled without a login, or does not exist")),
+            Sighting::Lacks(platforms) => {
+                faults.push(format!("{image} lacks {}, which the CSV's labels claim", listed(platforms)))
+            }
+        }
+    }
+    if !faults.is_empty() {
+        bail!(Problem::operator(faults.join("\n")).help(
+            "the hubs install with no login of yours: make each repository public, and push each platform. \
+             For a private hub, pass --skip verify"
+        ));
+    }
+    Ok(public)
+}
+
+async fn look(image: &Reference, claimed: &[Platform], stranger: &Registries) -> Result<Sighting> {
+    let found = match stranger.find(image).await {
+        Ok(Some(found)) => found,
+        Ok(None) => return Ok(Sighting::Missing),
+        Err(error) if error.is::<Denied>() => return Ok(Sighting::NeedsLogin),
+        Err(error) => return Err(error),
+    };
+    let mut lacking = claimed.to_vec();
+    if !lacking.is_empty() {
+        let offered = stranger.platforms(image, &found).await?;
+        lacking.retain(|wanted| !offered.iter().any(|platform| platform.satisfies(wanted)));
+    }
+    Ok(if lacking.is_empty() { Sighting::Public { digest: found.descriptor.digest } } else { Sighting::Lacks(lacking) })
 }

@@ -1,241 +1,213 @@
-//! A release as a value: each hub's rendering, and the files of its pull request.
+//! Each hub's rendering of the release, and the files of its pull request.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::Result;
+use indexmap::{IndexMap, IndexSet};
 
-use super::report::{PullRequest, PullState};
-use super::{Options, Report, Step};
-use crate::bundle::{Bundle, RELEASE_CONFIG_FILE};
-use crate::check::{self, Checker};
+use crate::bundle::{Bundle, BundleDiff, RELEASE_CONFIG_FILE};
+use crate::check::{CheckResult, Checker};
 use crate::config::{Config, Project};
 use crate::diagnostic::{Problem, listed};
-use crate::files::FileSet;
-use crate::hub::{CI_FILE, GraphMode, Hub, Package, Placement, Snapshot};
+use crate::files::{self, FileSet};
+use crate::hub::{CI_FILE, FileChange, HubChange, Package, Placement};
+use crate::profile::NO_RULES;
 use crate::progress;
+use crate::reference::Reference;
+use crate::release::load::HubState;
+use crate::release::log::RenderedFor;
 use crate::render::{self, LeftOut, Pins, Sources};
+use crate::submit::{self, Evidence};
 
-/// Each hub with what it holds of the package, and the errors of those that could not be read.
-pub async fn read_hubs(project: &Project, names: &[String]) -> Result<(Vec<(Hub, Snapshot)>, Vec<anyhow::Error>)> {
-    let (mut read, mut failures) = (Vec::new(), Vec::new());
-    let hubs = project
-        .hubs(names)?
-        .into_iter()
-        .map(|(name, config)| Hub::new(project, name, config))
-        .collect::<Result<Vec<_>, _>>()?;
-    for hub in hubs {
-        match hub.read(hub.config.package.as_ref().unwrap_or(&project.config.package)).await {
-            Ok(snapshot) => read.push((hub, snapshot)),
-            Err(error) => failures.push(error),
-        }
-    }
-    Ok((read, failures))
-}
-
-pub struct Plan<'a> {
-    pub project: &'a Project,
-    pub(super) sources: Sources,
-    pub checker: Checker<'a>,
-    /// One for each hub; without hubs, one for the bundle alone.
-    pub targets: Vec<Target<'a>>,
-    /// Whether users may run this version already, so that its image's tag must stay.
-    pub(super) may_be_published: bool,
-}
-
-pub struct Target<'a> {
-    pub hub: Option<(&'a Hub, &'a Snapshot)>,
+/// The release as one hub gets it; without hubs, the bundle alone.
+#[derive(Clone)]
+pub struct HubBundle {
+    pub hub: Option<Rc<HubState>>,
     /// The config as this hub sees it.
     pub config: Config,
-    placement: Placement,
     pub bundle: Bundle,
-    left_out: Vec<LeftOut>,
     /// The package as it will be after the merge.
     pub package: Package,
-    pub(super) pins: Option<Pins>,
+    /// The digests that stand in place of tags.
+    pub pins: Option<Pins>,
+    placement: Placement,
+    left_out: Vec<LeftOut>,
 }
 
-impl<'a> Plan<'a> {
-    pub fn new(project: &'a Project, hubs: &'a [(Hub, Snapshot)]) -> Result<Self> {
-        let mut plan = Self {
-            project,
-            checker: Checker::new(Some(project))?,
-            sources: Sources::read(project)?,
-            targets: Vec::new(),
-            may_be_published: false,
-        };
-        let places: Vec<_> = if hubs.is_empty() {
-            vec![None]
-        } else {
-            hubs.iter().map(|(hub, snapshot)| Some((hub, snapshot))).collect()
-        };
-        plan.targets = places.into_iter().map(|hub| plan.target(hub, None)).collect::<Result<_>>()?;
-        plan.may_be_published = plan.targets.iter().any(|target| target.published().is_some());
-        for bundle in
-            hubs.iter().flat_map(|(_, snapshot)| &snapshot.package.bundles).filter(|bundle| bundle.version().is_none())
-        {
-            progress::warn(format_args!(
-                "{} has no CSV with a version, so the graph and the edges leave it out",
-                bundle.folder.display()
-            ));
-        }
-        Ok(plan)
+/// Each rendering or its error, by the hub's name.
+pub(super) fn render_each<'a>(
+    project: &Project,
+    sources: &Sources,
+    hubs: &'a [Rc<HubState>],
+) -> Vec<(Option<&'a str>, Result<HubBundle>)> {
+    if hubs.is_empty() {
+        return vec![(None, HubBundle::render(project, sources, None, None))];
     }
+    for bundle in
+        hubs.iter().flat_map(|state| &state.snapshot.package.bundles).filter(|bundle| bundle.version().is_none())
+    {
+        progress::warn(format_args!(
+            "{} has no CSV with a version, so the graph and the edges leave it out",
+            bundle.folder.display()
+        ));
+    }
+    hubs.iter()
+        .map(|state| (Some(state.hub.name.as_str()), HubBundle::render(project, sources, Some(Rc::clone(state)), None)))
+        .collect()
+}
 
-    pub(super) fn target<'h>(&self, hub: Option<(&'h Hub, &'h Snapshot)>, pins: Option<Pins>) -> Result<Target<'h>> {
-        let project = self.project;
-        let config = hub.map_or_else(|| project.config.clone(), |(hub, _)| project.config.for_hub(&hub.config));
-        let placement = hub.map_or_else(
-            || Ok(Placement::neutral(&config)),
-            |(hub, snapshot)| Placement::in_hub(hub, &snapshot.package, &config),
-        )?;
-        let folder = hub.map_or_else(
-            || project.bundle_folder(),
-            |(hub, _)| super::dist::folder(project, &hub.name).join(bundle_path(&config)),
-        );
-        let request = render::Request {
-            config: &config,
-            settings: project.setting(),
-            hub: hub.map(|(hub, _)| hub.name.as_str()),
-            placement: &placement,
-            pins: pins.as_ref(),
-            folder,
-        };
-        let render::Rendering { bundle, left_out } = self.sources.render(&request)?;
-        let before = hub.map_or_else(
-            || Package::new(PathBuf::from(&config.package), &crate::profile::NO_RULES, Vec::new(), Vec::new()),
-            |(_, snapshot)| snapshot.package.with_ci(placement.ci.clone()),
-        );
-        Ok(Target { hub, package: before.with_release(bundle.clone()), config, placement, bundle, left_out, pins })
-    }
-
-    /// A hub that rules the release out fails by itself; the others go on.
-    pub(super) fn drop_refused(
-        &mut self,
-        require: impl Fn(&Target) -> Result<(), Problem>,
-        options: &Options,
-        report: &mut Report,
-    ) {
-        self.targets.retain(|target| {
-            let Err(problem) = require(target) else { return true };
-            let hub = target.hub_name().filter(|_| options.runs(Step::Submit)).map(str::to_owned);
-            report.pull_requests.extend(hub.map(|hub| PullRequest {
-                hub,
-                state: PullState::Failed,
-                url: None,
-                diff: None,
-            }));
-            report.errors.push(problem.into());
-            false
-        });
-    }
-
-    /// For `check`, which a change after a release must pass although its bump is yet to come.
-    pub fn warn_of_published_version(&self) {
-        for problem in self
-            .targets
-            .iter()
-            .filter(|target| !target.is_pinned())
-            .filter_map(|target| target.require_same_as_published().err())
-        {
-            progress::warn(format_args!("{problem}; the next release needs a bump"));
-        }
-    }
-
-    pub fn check(&self) -> check::CheckResult {
-        let outcomes = self.targets.iter().map(|target| {
-            self.checker.release(
-                &target.bundle,
-                &target.left_out,
-                target.hub_name().map(|name| (name, &target.package)),
-            )
-        });
-        outcomes.fold(check::CheckResult::default(), check::CheckResult::join).merge_hubs()
-    }
+pub(super) fn check(checker: &Checker, renderings: &[HubBundle]) -> CheckResult {
+    let results = renderings.iter().map(|rendering| rendering.check(checker));
+    results.fold(CheckResult::default(), CheckResult::join).merge_hubs()
 }
 
 fn bundle_path(config: &Config) -> String {
     format!("operators/{}/{}", config.package, config.version)
 }
 
-impl Target<'_> {
+impl HubBundle {
+    pub(in crate::release) fn render(
+        project: &Project,
+        sources: &Sources,
+        hub: Option<Rc<HubState>>,
+        pins: Option<Pins>,
+    ) -> Result<Self> {
+        let (config, placement, folder, before) = match hub.as_deref() {
+            Some(HubState { hub, snapshot }) => {
+                let config = project.config.for_hub(&hub.config);
+                let placement = Placement::in_hub(hub, &snapshot.package, &config)?;
+                let folder = project.dist_folder().join(&hub.name).join(bundle_path(&config));
+                let before = snapshot.package.with_ci(placement.ci.clone());
+                (config, placement, folder, before)
+            }
+            None => {
+                let before = Package::new(PathBuf::from(&project.config.package), &NO_RULES, Vec::new(), Vec::new());
+                (project.config.clone(), Placement::neutral(&project.config), project.bundle_folder(), before)
+            }
+        };
+        let render::Rendering { bundle, left_out } = sources.render(&render::Request {
+            config: &config,
+            settings: project.setting(),
+            hub: hub.as_ref().map(|state| state.hub.name.as_str()),
+            placement: &placement,
+            pins: pins.as_ref(),
+            folder,
+        })?;
+        Ok(Self { hub, package: before.with_release(bundle.clone()), config, placement, bundle, left_out, pins })
+    }
+
     pub fn hub_name(&self) -> Option<&str> {
-        self.hub.map(|(hub, _)| hub.name.as_str())
+        self.hub.as_ref().map(|state| state.hub.name.as_str())
     }
 
-    /// Such as `openshift (replaces 1.1.0)`.
-    pub(super) fn describe(&self) -> String {
-        let Some(name) = self.hub_name() else { return "the bundle, for no hub".to_owned() };
-        let replaced = self.placement.replaces.as_deref().filter(|_| self.package.mode() == GraphMode::Replaces);
-        format!(
-            "{name} ({})",
-            replaced.map_or_else(|| self.package.mode().to_string(), |csv| format!("replaces {csv}"))
-        )
+    pub(in crate::release) fn check(&self, checker: &Checker) -> CheckResult {
+        checker.release(&self.bundle, &self.left_out, self.hub_name().map(|name| (name, &self.package)))
     }
 
-    /// The pull request's files, by their paths in the hub.
-    pub(super) fn files(&self) -> Result<FileSet, Problem> {
+    pub(super) fn summary(&self) -> RenderedFor {
+        RenderedFor {
+            hub: self.hub_name().map(str::to_owned),
+            mode: self.package.mode(),
+            replaces: self.placement.replaces.clone(),
+        }
+    }
+
+    pub fn wants_pins(&self) -> bool {
+        self.config.images.pin == Some(true)
+    }
+
+    /// Whether it still shows tags where what is published has digests.
+    pub fn lacks_pins(&self) -> bool {
+        self.wants_pins() && self.pins.is_none()
+    }
+
+    /// Each image by the text that names it in the CSV.
+    pub fn images(&self) -> Result<IndexMap<String, Reference>, Problem> {
+        let mut images = IndexMap::new();
+        for node in self.bundle.require_csv()?.images() {
+            let image = node.text().parse().map_err(|reason: String| Problem::operator(reason).at(node.location()))?;
+            images.insert(node.text().to_owned(), image);
+        }
+        Ok(images)
+    }
+
+    /// The pull request; none without a hub.
+    pub fn change(&self) -> Result<Option<HubChange>, Problem> {
+        let Some(state) = &self.hub else { return Ok(None) };
+        let Config { package, version, .. } = &self.config;
         let folder = bundle_path(&self.config);
-        let ci = self
-            .placement
-            .ci
-            .iter()
-            .map(|ci| (format!("operators/{}/{CI_FILE}", self.config.package), ci.text().into()));
-        Ok(self
-            .bundle
-            .file_set()?
-            .into_iter()
-            .map(|(name, bytes)| (format!("{folder}/{name}"), bytes))
-            .chain(ci)
-            .collect())
+        let mut files: FileSet =
+            self.bundle.file_set()?.into_iter().map(|(name, bytes)| (format!("{folder}/{name}"), bytes)).collect();
+        if let Some(ci) = &self.placement.ci {
+            files.insert(self.ci_path(), ci.text().into());
+        }
+        Ok(Some(HubChange {
+            package: package.clone(),
+            base: state.snapshot.commit.clone(),
+            branch: submit::release_branch(package, version),
+            title: format!("operator {package} ({version})"),
+            files: files.into_iter().map(|(path, bytes)| (path, FileChange::Write(bytes))).collect(),
+        }))
     }
 
-    pub(super) fn diff(&self) -> Result<String, Problem> {
-        let old_ci = self.hub.and_then(|(_, snapshot)| snapshot.package.ci()).filter(|_| self.placement.ci.is_some());
-        let before =
-            old_ci.map(|ci| (format!("operators/{}/{CI_FILE}", self.config.package), ci.document().text().into()));
-        Ok(crate::files::diff(Path::new(""), &before.into_iter().collect(), &self.files()?))
+    /// The pull request's text.
+    pub fn text(&self, project: &Project, evidence: &Evidence) -> Result<String, Problem> {
+        submit::release_text(project, self.hub_name().unwrap_or_default(), &self.config, &self.bundle, evidence)
+    }
+
+    fn ci_path(&self) -> String {
+        format!("operators/{}/{CI_FILE}", self.config.package)
+    }
+
+    /// What `change` does to the hub, line by line.
+    pub fn text_diff(&self, change: &HubChange) -> String {
+        let old_ci = self.hub.as_ref().and_then(|state| state.snapshot.package.ci());
+        let before = FileSet::from_iter(old_ci.map(|ci| (self.ci_path(), ci.document().text().into())));
+        files::diff(Path::new(""), &before, &change.applied_to(before.clone()))
     }
 
     /// This version's bundle, if the hub has merged one.
-    pub(super) fn published(&self) -> Option<&Bundle> {
-        self.hub?.1.package.bundle_of(&self.config.version)
+    pub fn published(&self) -> Option<&Bundle> {
+        self.hub.as_ref()?.snapshot.package.bundle_of(&self.config.version)
     }
 
-    /// Fails when the hub has published this version with other content.
-    pub(super) fn require_same_as_published(&self) -> Result<(), Problem> {
+    /// Fails when the hub has published this version with other content. Without its digests, a rendering cannot tell.
+    pub fn require_same_as_published(&self) -> Result<(), Problem> {
         let Some((hub, published)) = self.hub_name().zip(self.published()) else { return Ok(()) };
-        // `release-config.yaml` was made for catalogs that have moved on since.
-        let names = self
-            .bundle
-            .documents("")
-            .chain(published.documents(""))
-            .map(|(name, _)| name)
-            .filter(|name| *name != RELEASE_CONFIG_FILE);
-        let differs = |name: &&str| {
+        if self.lacks_pins() {
+            return Ok(());
+        }
+        let mut differing: IndexSet<_> =
+            BundleDiff::new(published, &self.bundle).objects().map(|object| object.to_string()).collect();
+        for (name, _) in self.bundle.documents("").chain(published.documents("")) {
+            // `release-config.yaml` was made for catalogs that have moved on since.
+            if name.starts_with("manifests/") || name == RELEASE_CONFIG_FILE {
+                continue;
+            }
             let both = self.bundle.documents(name).next().zip(published.documents(name).next());
-            !both.is_some_and(|((_, ours), (_, theirs))| ours.root().same_as(theirs.root()))
-        };
-        let differing: indexmap::IndexSet<_> = names.filter(differs).collect();
+            if !both.is_some_and(|((_, ours), (_, theirs))| ours.root().same_as(theirs.root())) {
+                differing.insert(name.to_owned());
+            }
+        }
         if differing.is_empty() {
             return Ok(());
         }
         let message = format!(
             "hub `{hub}` has already published {}, with other content in {}",
             self.config.version,
-            listed(&differing)
+            listed(differing)
         );
         Err(Problem::operator(message).help("a published bundle cannot be changed: bump the version"))
     }
 
     /// Fails while an earlier release is merged but in no catalog, since this one's edges would be wrong.
-    pub(super) fn require_catalogs_caught_up(&self) -> Result<(), Problem> {
-        let Some((hub, snapshot)) = self.hub.filter(|_| self.published().is_none()) else { return Ok(()) };
-        let Some(awaited) =
-            snapshot.package.awaiting_catalog().into_iter().rfind(|awaited| *awaited < self.config.version)
-        else {
-            return Ok(());
-        };
-        let message = format!("hub `{}` has merged {awaited}, but has not put it into its catalogs yet", hub.name);
+    pub fn require_catalogs_caught_up(&self) -> Result<(), Problem> {
+        let (Some(state), None) = (&self.hub, self.published()) else { return Ok(()) };
+        let awaited = state.snapshot.package.awaiting_catalog();
+        let Some(awaited) = awaited.into_iter().rfind(|awaited| *awaited < self.config.version) else { return Ok(()) };
+        let message =
+            format!("hub `{}` has merged {awaited}, but has not put it into its catalogs yet", state.hub.name);
         Err(Problem::operator(message)
             .help("this release has to replace that one: wait for the hub's catalog pull request, and run again"))
     }

@@ -1,190 +1,200 @@
-//! The images of a release, and their names. Nothing here writes to a registry.
+//! The images of a release: their names, their digests, and the tags that wait for the test.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use rayon::prelude::*;
+use serde::Serialize;
 
-use super::Plan;
-use super::plan::Target;
-use super::report::Role;
+use super::HubBundle;
+use super::scenarios::catalog_with;
 use crate::bundle::Bundle;
-use crate::diagnostic::Problem;
-use crate::image::{
-    Found, Image, OperatorImageSpec, Registries, SOURCE_ANNOTATION, bundle_image, catalog_files, catalog_image,
-};
+use crate::image::{Image, Registries, bundle_image, catalog_files, catalog_image};
 use crate::reference::Reference;
-use crate::render::Pins;
+use crate::release::load::Inputs;
+use crate::release::{Options, Step};
+use crate::version::Version;
+use crate::{check, progress};
 
-pub(super) struct Artifact {
+/// One hub's images, in the order of the push.
+#[derive(Default)]
+pub struct ImagePlan {
+    /// None when it is built elsewhere, or this run has no need to know it. Hubs may share one.
+    pub operator: Option<PlannedImage>,
+    pub bundles: Vec<PlannedImage>,
+    pub catalog: Option<PlannedImage>,
+}
+
+#[derive(Clone)]
+pub struct PlannedImage {
     pub role: Role,
     pub name: Reference,
-    pub image: Image,
+    pub state: ImageState,
+    pub tag_after_test: Option<Reference>,
+    pub caveat: Option<Caveat>,
 }
 
-/// An operator image that this project builds.
-pub(super) struct OperatorBuild<'a> {
-    pub spec: OperatorImageSpec<'a>,
-    pub source: String,
-    /// Where it is pushed: the version's tag or, when it is pinned and so not tested yet, a tag of its source.
-    pub first_name: Reference,
-    /// Whether a hub has published this version, so that its tag must stay.
-    pub is_published: bool,
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    Operator,
+    Bundle,
+    /// A bundle that a hub has already published.
+    History,
+    Catalog,
 }
 
-impl OperatorBuild<'_> {
-    pub fn is_source_of(&self, image: &Found) -> bool {
-        image.manifest.annotations.get(SOURCE_ANNOTATION) == Some(&self.source)
+#[derive(Clone)]
+pub enum ImageState {
+    Built(Rc<Image>),
+    /// With this digest.
+    InRegistry(String),
+    NotBuilt(Needs),
+}
+
+/// What a dry run was not allowed to do.
+#[derive(Clone, Copy, strum::Display)]
+pub enum Needs {
+    #[strum(serialize = "not built: a dry run reads the base image only with --online")]
+    Online,
+    #[strum(serialize = "not built: a dry run runs a builder only with --build")]
+    Build,
+}
+
+/// Why the real run may push another digest than a dry run shows.
+#[derive(Clone, Copy, strum::Display)]
+pub enum Caveat {
+    #[strum(
+        serialize = "the digest may change: the real run builds anew unless dist/images holds this build of the same source"
+    )]
+    BuiltByBuilder,
+    #[strum(serialize = "the digest will change: pinning needs --online and the operator's image")]
+    NotPinned,
+}
+
+impl ImagePlan {
+    pub fn all(&self) -> impl Iterator<Item = &PlannedImage> {
+        self.operator.iter().chain(&self.bundles).chain(&self.catalog)
     }
 }
 
-pub(super) fn operator_builds<'a>(plan: &'a Plan) -> Result<Vec<OperatorBuild<'a>>> {
-    let mut builds: Vec<OperatorBuild> = Vec::new();
-    for (target, spec) in plan
-        .targets
-        .iter()
-        .filter_map(|target| Some((target, OperatorImageSpec::new(plan.project, &target.config).transpose()?)))
-    {
-        let spec = spec?;
-        match builds.iter().find(|known| known.spec.image == spec.image) {
-            Some(known) if known.spec.is_same_as(&spec) => {}
-            Some(_) => bail!(
-                Problem::input(format!("two hubs build {} differently", spec.image))
-                    .help("give one of them its own `images.operator.tag`, such as \"{{ version }}-ubi\"")
-            ),
-            None => {
-                let source = spec.source_hash()?;
-                let first_name = if target.is_pinned() {
-                    spec.image.with_tag(format!("source-{}", short(&source)))
-                } else {
-                    spec.image.clone()
-                };
+impl PlannedImage {
+    pub fn new(role: Role, name: Reference, state: ImageState) -> Self {
+        Self { role, name, state, tag_after_test: None, caveat: None }
+    }
 
-                builds.push(OperatorBuild { spec, source, first_name, is_published: plan.may_be_published });
-            }
+    pub fn digest(&self) -> Option<&str> {
+        match &self.state {
+            ImageState::Built(image) => Some(image.digest()),
+            ImageState::InRegistry(digest) => Some(digest),
+            ImageState::NotBuilt(_) => None,
         }
     }
-    Ok(builds)
+
+    pub fn built(&self) -> Option<&Image> {
+        if let ImageState::Built(image) = &self.state { Some(image) } else { None }
+    }
 }
 
 /// The start of a digest, for a tag.
-pub(super) fn short(digest: &str) -> &str {
+pub fn short(digest: &str) -> &str {
     digest.split_once(':').and_then(|(_, hex)| hex.get(..16)).unwrap_or(digest)
 }
 
-impl Target<'_> {
-    pub(super) fn is_pinned(&self) -> bool {
-        self.config.images.pin == Some(true)
-    }
+pub(super) struct Planner<'a> {
+    pub inputs: &'a Inputs,
+    pub registries: &'a Registries,
+    pub options: &'a Options,
+}
 
-    /// Each image that the CSV names.
-    pub(super) fn images(&self) -> Result<Vec<(String, Reference)>, Problem> {
-        let named: indexmap::IndexMap<_, _> =
-            self.bundle.require_csv()?.images().map(|image| (image.text(), image)).collect();
-        let parse = |(text, node): (&str, crate::yaml::Node)| {
-            Ok((text.to_owned(), text.parse().map_err(|reason: String| Problem::operator(reason).at(node.location()))?))
-        };
-        named.into_iter().map(parse).collect()
-    }
-
-    /// `v1.2.0-openshift`: each hub has its own rendering of a version.
-    fn tag(&self, version: impl std::fmt::Display) -> String {
-        [Some(format!("v{version}").replace('+', "_")), self.hub_name().map(str::to_owned)]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join("-")
-    }
-
-    /// The tag to subscribe to, which moves with each tested release.
-    pub(super) fn moving_tag(&self) -> &str {
-        self.hub_name().unwrap_or("latest")
-    }
-
-    /// The release's bundle image, those of the package's history, and last the catalog of them all.
-    /// Without `registries`, a catalog that needs a base image is left out.
-    pub(super) async fn artifacts(&self, registries: Option<&Registries>) -> Result<Vec<Artifact>> {
-        let repository = self.config.bundle_repository()?;
-        let catalogs = self.package.catalogs();
-        let catalog = super::scenarios::catalog_with(&catalogs, self.bundle.require_csv()?.name());
-        let is_offered = |bundle: &Bundle| {
-            bundle.csv().is_some_and(|csv| {
-                catalog.is_some_and(|catalog| {
-                    catalog.channels.iter().any(|channel| channel.position(csv.name()).is_some())
-                })
-            })
-        };
-        let build = |bundle: &Bundle| {
-            let name = repository.with_tag(self.tag(bundle.version().context("the bundle has no version")?));
-            anyhow::Ok(Artifact {
-                role: if bundle.is_next_release { Role::Bundle } else { Role::History },
-                name,
-                image: bundle_image(bundle)?,
-            })
-        };
-        let bundles: Vec<&Bundle> = self
-            .package
-            .bundles
-            .iter()
-            .filter(|bundle| {
-                bundle.is_next_release || (is_offered(bundle) && crate::check::undecodable(bundle).is_empty())
-            })
-            .collect();
-        let mut artifacts: Vec<Artifact> = bundles.par_iter().map(|bundle| build(bundle)).collect::<Result<_>>()?;
-        let images: BTreeMap<_, _> = bundles
-            .iter()
-            .zip(&artifacts)
-            .filter_map(|(bundle, artifact)| {
-                Some((bundle.csv()?.name(), (*bundle, repository.with_digest(artifact.image.digest()))))
-            })
-            .collect();
-        let base = self.config.catalog_base()?;
-        if let Some(catalog) = catalog.filter(|_| base.is_none() || registries.is_some()) {
-            let files = catalog_files(
-                &self.config.package,
-                &catalog.default_channel,
-                &catalog.channels.iter().collect::<Vec<_>>(),
-                &images,
+impl Planner<'_> {
+    /// The rendering with digests in place of tags, if it wants them and they can be known.
+    pub async fn pinned(&self, rendering: &HubBundle, operator: Option<&PlannedImage>) -> Result<HubBundle> {
+        if !rendering.wants_pins() {
+            return Ok(rendering.clone());
+        }
+        if !self.options.reads_registries() || operator.is_some_and(|operator| operator.digest().is_none()) {
+            progress::warn_once(
+                "this dry run shows tags where the real run has digests; pinning needs --online and the operator's image",
             );
-            artifacts.push(Artifact {
-                role: Role::Catalog,
-                name: self.catalog_name()?,
-                image: catalog_image(files, base.as_ref().zip(registries)).await?,
+            return Ok(rendering.clone());
+        }
+        let own = rendering.config.operator_image().zip(operator.and_then(PlannedImage::digest));
+        let pin = async |(text, image): (String, Reference)| {
+            let pinned = match &own {
+                // Its tag may not exist yet.
+                Some((name, digest)) if *name == text => image.with_digest(digest),
+                _ if image.digest.is_some() => image,
+                _ => {
+                    let found = self.registries.require(&image).await.with_context(|| format!("cannot pin {image}"))?;
+                    image.with_digest(&found.descriptor.digest)
+                }
+            };
+            anyhow::Ok((text, pinned))
+        };
+        let pins = try_join_all(rendering.images()?.into_iter().map(pin)).await?.into_iter().collect();
+        HubBundle::render(&self.inputs.project, &self.inputs.sources, rendering.hub.clone(), Some(pins))
+    }
+
+    pub async fn images(&self, rendering: &HubBundle, operator: Option<PlannedImage>) -> Result<ImagePlan> {
+        let mut plan = ImagePlan::default();
+        if self.options.runs(Step::Push) {
+            plan = self.bundles_and_catalog(rendering).await?;
+        } else if self.options.runs(Step::Test) {
+            // A test alone needs the catalog's digest only to tag one that was pushed before.
+            plan.catalog = self.bundles_and_catalog(rendering).await.ok().and_then(|pushed| pushed.catalog);
+        }
+        Ok(ImagePlan { operator, ..plan })
+    }
+
+    /// The release's bundle, those of the package's history, and the catalog of them all.
+    async fn bundles_and_catalog(&self, rendering: &HubBundle) -> Result<ImagePlan> {
+        let config = &rendering.config;
+        let repository = config.bundle_repository()?;
+        let catalogs = rendering.package.catalogs();
+        let catalog = catalog_with(&catalogs, rendering.bundle.require_csv()?.name());
+        let is_offered =
+            |bundle: &Bundle| catalog.zip(bundle.csv()).is_some_and(|(catalog, csv)| catalog.offers(csv.name()));
+        let mut members: Vec<&Bundle> = rendering.package.bundles.iter().collect();
+        members
+            .retain(|bundle| bundle.is_next_release || (is_offered(bundle) && check::undecodable(bundle).is_empty()));
+        let built: Vec<Image> = members.par_iter().map(|bundle| bundle_image(bundle)).collect::<Result<_>>()?;
+        let caveat = rendering.lacks_pins().then_some(Caveat::NotPinned);
+        let (mut plan, mut by_csv) = (ImagePlan::default(), BTreeMap::new());
+        for (bundle, image) in members.into_iter().zip(built) {
+            by_csv.insert(bundle.require_csv()?.name(), (bundle, repository.with_digest(image.digest())));
+            let name = repository.with_tag(tag(rendering, &bundle.version().context("the bundle has no version")?));
+            plan.bundles.push(if bundle.is_next_release {
+                PlannedImage { caveat, ..PlannedImage::new(Role::Bundle, name, ImageState::Built(image.into())) }
+            } else {
+                PlannedImage::new(Role::History, name, ImageState::Built(image.into()))
             });
         }
-        Ok(artifacts)
-    }
-
-    pub(super) fn catalog_name(&self) -> Result<Reference, Problem> {
-        Ok(self.config.catalog_repository()?.with_tag(self.tag(&self.config.version)))
+        let Some(catalog) = catalog else { return Ok(plan) };
+        let base = config.catalog_base()?;
+        let state = if base.is_some() && !self.options.reads_registries() {
+            ImageState::NotBuilt(Needs::Online)
+        } else {
+            let files =
+                catalog_files(&config.package, &catalog.default_channel, &Vec::from_iter(&catalog.channels), &by_csv);
+            ImageState::Built(catalog_image(files, base.as_ref().map(|base| (base, self.registries))).await?.into())
+        };
+        let name = config.catalog_repository()?.with_tag(tag(rendering, &config.version));
+        // The tag to subscribe to, which moves with each tested release.
+        let tag_after_test = Some(name.with_tag(rendering.hub_name().unwrap_or("latest")));
+        plan.catalog = Some(PlannedImage { role: Role::Catalog, name, state, tag_after_test, caveat });
+        Ok(plan)
     }
 }
 
-impl Plan<'_> {
-    /// Renders each pinned target again with digests. `built` holds those of images whose tag may not exist yet.
-    pub(super) async fn pin(&mut self, built: &Pins, registries: &Registries) -> Result<()> {
-        for position in
-            (0..self.targets.len()).filter(|position| self.targets[*position].is_pinned()).collect::<Vec<_>>()
-        {
-            let resolve = async |(text, image): (String, Reference)| match built.get(&text) {
-                Some(known) => Ok((text, known.clone())),
-                None if image.digest.is_some() => Ok((text, image)),
-                None => anyhow::Ok((
-                    text,
-                    image.with_digest(
-                        &registries
-                            .require(&image)
-                            .await
-                            .with_context(|| format!("cannot pin {image}"))?
-                            .descriptor
-                            .digest,
-                    ),
-                )),
-            };
-            let pins = try_join_all(self.targets[position].images()?.into_iter().map(resolve)).await?;
-            self.targets[position] = self.target(self.targets[position].hub, Some(pins.into_iter().collect()))?;
-        }
-        Ok(())
+/// `v1.2.0-openshift`: each hub has its own rendering of a version.
+fn tag(rendering: &HubBundle, version: &Version) -> String {
+    let version = format!("v{version}").replace('+', "_");
+    match rendering.hub_name() {
+        Some(hub) => format!("{version}-{hub}"),
+        None => version,
     }
 }

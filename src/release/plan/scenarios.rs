@@ -1,51 +1,100 @@
 //! Which installs and upgrades a test goes through.
 
-use std::str::FromStr;
+use std::collections::BTreeMap;
 
-use crate::bundle::Bundle;
+use anyhow::Result;
+use serde_json::json;
+
+use super::HubBundle;
+use crate::bundle::{Bundle, BundleDiff, Csv, Object};
+use crate::check;
 use crate::cluster::Scenario;
 use crate::config::{Approval, InstallMode, TestConfig};
 use crate::diagnostic::{Problem, did_you_mean, listed};
+use crate::files::FileSet;
 use crate::graph::{Catalog, Channel, Entry, Routes};
 use crate::hub::Package;
-use crate::version::{self, Version};
+use crate::image::{Image, bundle_image, catalog_files};
+use crate::reference::Reference;
+use crate::release::{Start, TestOptions};
 
 const START_CHANNEL: &str = "olmship-start";
 
-/// Where an upgrade starts.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Start {
-    /// The newest version that upgrades straight to the one under test.
-    Previous,
-    Oldest,
-    Version(Version),
+/// A scenario, with the images that serve it.
+pub struct PlannedScenario {
+    pub scenario: Scenario,
+    /// One for each bundle on its path.
+    pub bundles: Vec<Image>,
+    /// Whether this needs opm inside its image depends on the cluster.
+    pub catalog: FileSet,
+    pub images: TestImages,
 }
 
-impl FromStr for Start {
-    type Err = String;
+/// Where a test's own images go, and what its catalog is built on.
+#[derive(Clone)]
+pub struct TestImages {
+    pub bundles: Reference,
+    pub catalogs: Reference,
+    pub opm: Option<Reference>,
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text == "oldest" {
-            Ok(Self::Oldest)
-        } else {
-            version::parse(text).map(Self::Version).map_err(|_| "expected `oldest` or a version".to_owned())
-        }
+impl PlannedScenario {
+    pub fn is_install(&self) -> bool {
+        self.scenario.upgrade_path.len() == 1
     }
+
+    /// Whether both install, in one mode, bundles that differ at most in their edges and metadata.
+    pub fn installs_alike(&self, other: &Self) -> bool {
+        if !self.is_install() || !other.is_install() || self.scenario.mode != other.scenario.mode {
+            return false;
+        }
+        let without_edges = |object: &Object| {
+            let mut value = object.0.to_json();
+            json_patch::merge(&mut value, &json!({"spec": {"replaces": null, "skips": null}}));
+            value
+        };
+        let diff = BundleDiff::new(&self.scenario.upgrade_path[0], &other.scenario.upgrade_path[0]);
+        diff.added.is_empty()
+            && diff.removed.is_empty()
+            && diff.changed.iter().all(|(a, b)| without_edges(a) == without_edges(b))
+    }
+}
+
+/// A fresh install of a hub's rendering, and the upgrade to it from what that hub has published.
+pub(super) fn of_release(rendering: &HubBundle, options: &TestOptions) -> Result<Vec<PlannedScenario>> {
+    let config = &rendering.config;
+    let images = TestImages {
+        bundles: options.registry.clone().map_or_else(|| config.bundle_repository(), Ok)?,
+        catalogs: options.registry.clone().map_or_else(|| config.catalog_repository(), Ok)?,
+        opm: config.catalog_base()?,
+    };
+    let tested = BundleUnderTest::new(&rendering.package, &rendering.bundle, config.test.channel.as_deref())?;
+    let upgrade = tested.path(options.from.as_ref().unwrap_or(&Start::Previous))?;
+    let mut scenarios = Vec::new();
+    for path in [vec![&rendering.bundle]].into_iter().chain(upgrade) {
+        scenarios.extend(tested.scenarios(
+            &path,
+            rendering.hub_name(),
+            &options.over(&config.test),
+            options.every_mode,
+            &images,
+        )?);
+    }
+    Ok(scenarios)
 }
 
 /// The package as a whole, or with file-based catalogs the newest OpenShift's that holds a CSV.
 pub(super) fn catalog_with<'c, 'a>(catalogs: &'c [Catalog<'a>], csv_name: &str) -> Option<&'c Catalog<'a>> {
-    let holding =
-        catalogs.iter().filter(|catalog| catalog.channels.iter().any(|channel| channel.position(csv_name).is_some()));
+    let holding = catalogs.iter().filter(|catalog| catalog.offers(csv_name));
     holding.max_by_key(|catalog| (catalog.openshift.is_empty(), catalog.openshift.last()))
 }
 
 /// One version of a package, with the channel that leads to it.
-pub(super) struct BundleUnderTest<'a> {
-    pub package: &'a Package,
-    pub bundle: &'a Bundle,
+pub struct BundleUnderTest<'a> {
+    package: &'a Package,
+    bundle: &'a Bundle,
     /// Ends at `bundle`, as it did or will when that is the newest.
-    pub channel: Channel<'a>,
+    channel: Channel<'a>,
 }
 
 impl<'a> BundleUnderTest<'a> {
@@ -74,11 +123,11 @@ impl<'a> BundleUnderTest<'a> {
     /// The bundles that OLM goes through from `start`; none when nothing comes before this version.
     pub fn path(&self, start: &Start) -> Result<Option<Vec<&'a Bundle>>, Problem> {
         let (channel, last) = (&self.channel, self.channel.entries.len() - 1);
+        let routes = Routes::classic(channel);
         let bundle = |position: usize| self.package.bundle(channel.entries[position].name);
         let from = match start {
-            Start::Previous => (0..last).rfind(|from| {
-                bundle(*from).is_some() && Routes::classic(channel).next(*from).is_some_and(|edge| edge.to == last)
-            }),
+            Start::Previous => (0..last)
+                .rfind(|from| bundle(*from).is_some() && routes.next(*from).is_some_and(|edge| edge.to == last)),
             Start::Oldest => (0..last).find(|from| bundle(*from).is_some()),
             Start::Version(version) => {
                 let unknown = || {
@@ -89,8 +138,7 @@ impl<'a> BundleUnderTest<'a> {
             }
         };
         let Some(from) = from else { return Ok(None) };
-        let positions: Vec<usize> =
-            [from].into_iter().chain(Routes::classic(channel).path(from).map(|edge| edge.to)).collect();
+        let positions: Vec<usize> = [from].into_iter().chain(routes.path(from).map(|edge| edge.to)).collect();
         let version = |position: &usize| &channel.entries[*position].version;
         if let Some(end) = positions.last().filter(|end| **end != last) {
             return Err(Problem::operator(format!(
@@ -114,52 +162,85 @@ impl<'a> BundleUnderTest<'a> {
     /// One scenario for each install mode that is asked for.
     pub fn scenarios(
         &self,
-        upgrade_path: Vec<&'a Bundle>,
-        hubs: Vec<String>,
+        path: &[&Bundle],
+        hub: Option<&str>,
         config: &TestConfig,
         every_mode: bool,
-    ) -> Result<Vec<Scenario>, Problem> {
-        let first = upgrade_path[0].require_csv()?;
-        let supported: Vec<InstallMode> = first.install_modes().collect();
-        let modes = if config.install_modes.is_empty() || every_mode {
-            &supported[..if every_mode { supported.len() } else { supported.len().min(1) }]
-        } else {
-            &config.install_modes
-        };
-        if modes.is_empty() || modes.iter().any(|mode| !supported.contains(mode)) {
-            return Err(Problem::input(format!(
-                "{} supports only these install modes: {}",
-                first.name(),
-                listed(supported.iter().map(|mode| mode.name()))
-            )));
-        }
-        let versions: Vec<_> = upgrade_path.iter().filter_map(|bundle| Some(bundle.version()?.to_string())).collect();
-        let title = if upgrade_path.len() == 1 {
-            format!("install {}", listed(&versions))
-        } else {
-            format!("upgrade {} -> {}", versions[0], versions[versions.len() - 1])
+        images: &TestImages,
+    ) -> Result<Vec<PlannedScenario>> {
+        let first = path[0].require_csv()?;
+        let versions: Vec<_> = path.iter().filter_map(|bundle| bundle.version()).collect();
+        let title = match versions.as_slice() {
+            [from, .., to] => format!("upgrade {from} -> {to}"),
+            only => format!("install {}", listed(only)),
         };
         // OLM installs no skipped or superseded version, and with automatic approval it would not wait for the samples.
         let is_offered = self.channel.position(first.name()).is_some_and(|start| {
             self.channel.skipped_by(start).is_none() && !self.channel.off_chain().contains(&start)
         });
-        let start_channel = (!is_offered || (config.approval == Approval::Automatic && upgrade_path.len() > 1))
-            .then_some(START_CHANNEL);
-        let scenario = |mode: &InstallMode| Scenario {
-            title: title.clone(),
-            hubs: hubs.clone(),
-            package: self.bundle.package().to_owned(),
-            channel: self.channel.name.clone(),
-            start_channel,
-            upgrade_path: upgrade_path.iter().copied().cloned().collect(),
-            mode: *mode,
+        let needs_start_channel = !is_offered || (config.approval == Approval::Automatic && path.len() > 1);
+        let bundles: Vec<Image> = path.iter().map(|bundle| bundle_image(bundle)).collect::<Result<_>>()?;
+        let catalog = self.catalog(path, &bundles, &images.bundles, needs_start_channel)?;
+        let plan = |mode| PlannedScenario {
+            scenario: Scenario {
+                title: title.clone(),
+                hubs: Vec::from_iter(hub.map(str::to_owned)),
+                package: self.bundle.package().to_owned(),
+                channel: self.channel.name.clone(),
+                start_channel: needs_start_channel.then_some(START_CHANNEL),
+                upgrade_path: path.iter().copied().cloned().collect(),
+                mode,
+            },
+            bundles: bundles.clone(),
+            catalog: catalog.clone(),
+            images: images.clone(),
         };
-        Ok(modes.iter().map(scenario).collect())
+        Ok(install_modes(first, config, every_mode)?.into_iter().map(plan).collect())
     }
 
-    /// The channel in which a scenario starts, if that is not the real one.
-    pub fn start_channel(&self, scenario: &'a Scenario) -> Option<Channel<'a>> {
-        let csv = scenario.upgrade_path[0].csv()?;
-        Some(Channel::new(scenario.start_channel?, vec![Entry::unlinked(csv.name(), csv.version()?, csv.0)]))
+    /// The channel keeps its real edges, but OLM pulls only the bundles on the path.
+    fn catalog(
+        &self,
+        path: &[&Bundle],
+        images: &[Image],
+        repository: &Reference,
+        with_start_channel: bool,
+    ) -> Result<FileSet> {
+        let mut by_csv = BTreeMap::new();
+        for entry in &self.channel.entries {
+            if let Some(bundle) = self.package.bundle(entry.name).filter(|bundle| check::undecodable(bundle).is_empty())
+            {
+                by_csv.insert(entry.name, (bundle, repository.with_tag("not-pushed")));
+            }
+        }
+        for (bundle, image) in path.iter().zip(images) {
+            by_csv.insert(bundle.require_csv()?.name(), (*bundle, repository.with_digest(image.digest())));
+        }
+        let first = path[0].require_csv()?;
+        let start = Channel::new(
+            START_CHANNEL,
+            Vec::from_iter(first.version().map(|version| Entry::unlinked(first.name(), version, first.0))),
+        );
+        let channels: &[&Channel] = if with_start_channel { &[&self.channel, &start] } else { &[&self.channel] };
+        Ok(catalog_files(self.bundle.package(), &self.channel.name, channels, &by_csv))
     }
+}
+
+fn install_modes(first: Csv, config: &TestConfig, every_mode: bool) -> Result<Vec<InstallMode>, Problem> {
+    let supported: Vec<InstallMode> = first.install_modes().collect();
+    let modes = if every_mode {
+        supported.clone()
+    } else if config.install_modes.is_empty() {
+        Vec::from_iter(supported.first().copied())
+    } else {
+        config.install_modes.clone()
+    };
+    if modes.is_empty() || modes.iter().any(|mode| !supported.contains(mode)) {
+        return Err(Problem::input(format!(
+            "{} supports only these install modes: {}",
+            first.name(),
+            listed(supported)
+        )));
+    }
+    Ok(modes)
 }

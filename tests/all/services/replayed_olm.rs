@@ -295,6 +295,6 @@ fn a_failed_test_opens_no_pull_request() {
     let project = gitea.example();
     project.write("../home/.kube/config", bench.cluster.kubeconfig().to_string());
     project.configure("/images/operator", json!({"name": format!("127.0.0.1:{}/operator", bench.registry.1)}));
-    project.run("release --context test --timeout 2").exits(1).says("the CatalogSource is not READY");
+    project.run("release --context test --timeout 2 --skip verify").exits(1).says("the CatalogSource is not READY");
     assert_eq!(gitea.proxy.writes(), [""; 0]);
 }
