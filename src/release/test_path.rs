@@ -78,7 +78,8 @@ fn plan(package: &Package, project: Option<&Project>, options: &TestOptions) -> 
     };
     let opm = config.map_or(Ok(None), |config| config.catalog_base())?;
     let images = TestImages { bundles: repository.clone(), catalogs: repository, opm };
-    tested.scenarios(&path, None, &test, options.every_mode, &images)
+    let scenarios = tested.scenarios(&path, None, &test, options.every_mode)?;
+    scenarios.into_iter().map(|scenario| tested.plan(scenario, &images)).collect()
 }
 
 fn require_decodable<'a>(bundles: impl Iterator<Item = &'a Bundle>) -> Result<(), Undecodable> {

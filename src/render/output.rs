@@ -35,7 +35,11 @@ fn existing_files(folder: &Path) -> Result<FileSet, Problem> {
 
 /// How the bundle's folder differs from the bundle, as a diff.
 pub fn drift(bundle: &Bundle) -> Result<String> {
-    Ok(files::diff(&bundle.folder, &existing_files(&bundle.folder)?, &bundle_files(bundle)?))
+    let (existing, wanted) = (existing_files(&bundle.folder)?, bundle_files(bundle)?);
+    if existing == wanted {
+        remember(&bundle.folder, wanted.values());
+    }
+    Ok(files::diff(&bundle.folder, &existing, &wanted))
 }
 
 /// Where the files go that a rendering would destroy.
@@ -69,7 +73,7 @@ impl BundleUpdate {
         update.unknown = update.replaced().map(str::to_owned).collect();
         // Another tool's bundle is kept even if git holds it, for the user to compare.
         if !update.unknown.is_empty() && !is_another_tools {
-            let rendered = update.record().and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
+            let rendered = record(&update.folder).and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
             update.unknown.retain(|name| !rendered.contains(&checksum(&update.existing[name])));
             if let Some(git) = WorkTree::around(&update.folder) {
                 update.unknown.retain(|name| !git.holds(&update.folder.join(name)));
@@ -108,7 +112,9 @@ impl BundleUpdate {
                 transaction.write(folder.join(name), bytes)?;
             }
         }
-        self.remember();
+        // The files that are being replaced stay on record, in case the transaction fails.
+        let known = self.replaced().filter(|name| !self.unknown.contains(*name)).map(|name| &self.existing[name]);
+        remember(&self.folder, self.wanted.values().chain(known));
         transaction.commit()?;
         let (shown, backup) = (self.folder.display(), backup_folder(&self.folder));
         if self.is_another_tools {
@@ -151,20 +157,18 @@ impl BundleUpdate {
         }
         Ok(())
     }
+}
 
-    /// The file in the cache that lists what olmship last rendered here. Losing it only costs a backup.
-    fn record(&self) -> Option<PathBuf> {
-        let folder = files::real_path(&self.folder).ok()?;
-        Some(files::cache_folder()?.join(format!("rendered/{:016x}", xxh3_64(folder.as_os_str().as_encoded_bytes()))))
-    }
+/// The file in the cache that lists what olmship last rendered into a folder. Losing it only costs a backup.
+fn record(folder: &Path) -> Option<PathBuf> {
+    let folder = files::real_path(folder).ok()?;
+    Some(files::cache_folder()?.join(format!("rendered/{:016x}", xxh3_64(folder.as_os_str().as_encoded_bytes()))))
+}
 
-    /// The files that are being replaced stay on record, in case the transaction fails.
-    fn remember(&self) {
-        let Some(record) = self.record() else { return };
-        let known = self.replaced().filter(|name| !self.unknown.contains(*name)).map(|name| &self.existing[name]);
-        let text: String = self.wanted.values().chain(known).map(|bytes| checksum(bytes) + "\n").collect();
-        _ = fs::create_dir_all(record.with_file_name("")).and_then(|()| fs::write(record, text));
-    }
+fn remember<'a>(folder: &Path, contents: impl Iterator<Item = &'a Vec<u8>>) {
+    let Some(record) = record(folder) else { return };
+    let text: String = contents.map(|bytes| checksum(bytes) + "\n").collect();
+    _ = fs::create_dir_all(record.with_file_name("")).and_then(|()| fs::write(record, text));
 }
 
 fn checksum(bytes: &[u8]) -> String {

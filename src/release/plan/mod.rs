@@ -15,6 +15,7 @@ pub use bundles::HubBundle;
 pub(super) use images::{Caveat, ImagePlan, ImageState, Needs, PlannedImage, Role, short};
 use indexmap::IndexMap;
 pub use next_release::NextRelease;
+use scenarios::ReleaseTests;
 pub(super) use scenarios::{BundleUnderTest, PlannedScenario, TestImages};
 
 use super::load::{HubState, Inputs};
@@ -107,6 +108,9 @@ pub(super) fn bundles(inputs: &Inputs, hubs: &[Rc<HubState>], options: &Options,
     if !bundles.accepted.is_empty() && log.begin_if(options, Step::Check) {
         bundles.check(inputs, log);
     }
+    if options.runs(Step::Test) {
+        bundles.refuse_unless(log, |rendering| ReleaseTests::new(rendering, &options.test).map(drop));
+    }
     bundles
 }
 
@@ -118,7 +122,7 @@ pub(super) async fn plan(
     options: &Options,
     log: &mut Log,
 ) -> Plan {
-    if options.runs(Step::Push) {
+    if options.runs(Step::Push) && !bundles.accepted.is_empty() {
         log.begin(Step::Push);
     }
     let planner = images::Planner { inputs, registries, options };
@@ -155,7 +159,7 @@ async fn plan_hub(
     Ok(HubPlan {
         images: planner.images(&rendering, operator).await?,
         scenarios: if options.runs(Step::Test) {
-            scenarios::of_release(&rendering, &options.test)?
+            ReleaseTests::new(&rendering, &options.test)?.plan()?
         } else {
             Vec::new()
         },

@@ -81,13 +81,16 @@ impl Planner<'_> {
             return Ok(by_version(ImageState::InRegistry(digest)));
         }
         // A pinned image gets the version's tag only once it is tested, unless another hub's test needs that tag.
-        let mut planned = PlannedImage::new(Role::Operator, spec.image.clone(), ImageState::NotBuilt(Needs::Build));
-        if hubs.iter().all(|hub| hub.wants_pins()) {
-            planned.name = spec.image.with_tag(format!("source-{}", short(&source.hash)));
-            planned.tag_after_test = Some(spec.image.clone());
-            if let Some(found) = self.find(&planned.name).await?.filter(|found| source.made(&found.manifest)) {
-                return Ok(Some(PlannedImage { state: ImageState::InRegistry(found.descriptor.digest), ..planned }));
-            }
+        let waits_for_test = hubs.iter().all(|hub| hub.wants_pins());
+        let by_source = spec.image.with_tag(format!("source-{}", short(&source.hash)));
+        let name = if waits_for_test { &by_source } else { &spec.image };
+        let tag_after_test = waits_for_test.then(|| spec.image.clone());
+        let planned = |state| PlannedImage { tag_after_test, ..PlannedImage::new(Role::Operator, name.clone(), state) };
+        if waits_for_test
+            && let Some(found) = self.find(&by_source).await?
+            && source.made(&found.manifest)
+        {
+            return Ok(Some(planned(ImageState::InRegistry(found.descriptor.digest))));
         }
         if !pushes {
             let message = format!("{} is not pushed from the source as it is now", spec.image);
@@ -97,13 +100,11 @@ impl Planner<'_> {
             progress::warn(format_args!("{message}; `olmship push` does that"));
             return Ok(None);
         }
-        if let Some(image) = self.build(spec, &source).await? {
-            planned.state = ImageState::Built(image.into());
-            if options.dry_run.is_some() && spec.needs_builder() {
-                planned.caveat = Some(Caveat::BuiltByBuilder);
-            }
-        }
-        Ok(Some(planned))
+        let Some(image) = self.build(spec, &source).await? else {
+            return Ok(by_version(ImageState::NotBuilt(Needs::Build)));
+        };
+        let caveat = (options.dry_run.is_some() && spec.needs_builder()).then_some(Caveat::BuiltByBuilder);
+        Ok(Some(PlannedImage { caveat, ..planned(ImageState::Built(image.into())) }))
     }
 
     /// The digest under the version's tag, if that is to stay.

@@ -60,27 +60,42 @@ impl PlannedScenario {
     }
 }
 
-/// A fresh install of a hub's rendering, and the upgrade to it from what that hub has published.
-pub(super) fn of_release(rendering: &HubBundle, options: &TestOptions) -> Result<Vec<PlannedScenario>> {
-    let config = &rendering.config;
-    let images = TestImages {
-        bundles: options.registry.clone().map_or_else(|| config.bundle_repository(), Ok)?,
-        catalogs: options.registry.clone().map_or_else(|| config.catalog_repository(), Ok)?,
-        opm: config.catalog_base()?,
-    };
-    let tested = BundleUnderTest::new(&rendering.package, &rendering.bundle, config.test.channel.as_deref())?;
-    let upgrade = tested.path(options.from.as_ref().unwrap_or(&Start::Previous))?;
-    let mut scenarios = Vec::new();
-    for path in [vec![&rendering.bundle]].into_iter().chain(upgrade) {
-        scenarios.extend(tested.scenarios(
-            &path,
-            rendering.hub_name(),
-            &options.over(&config.test),
-            options.every_mode,
-            &images,
-        )?);
+/// The tests of one hub's rendering, before their images are built.
+pub(super) struct ReleaseTests<'a> {
+    tested: BundleUnderTest<'a>,
+    scenarios: Vec<Scenario>,
+    images: TestImages,
+}
+
+impl<'a> ReleaseTests<'a> {
+    /// A fresh install, and the upgrade from what the hub has published.
+    pub fn new(rendering: &'a HubBundle, options: &TestOptions) -> Result<Self, Problem> {
+        let config = &rendering.config;
+        let images = TestImages {
+            bundles: options.registry.clone().map_or_else(|| config.bundle_repository(), Ok)?,
+            catalogs: options.registry.clone().map_or_else(|| config.catalog_repository(), Ok)?,
+            opm: config.catalog_base()?,
+        };
+        // `test.channel` stands for all hubs, and one of them may have channels of its own.
+        let own_channels = rendering.hub.as_ref().and_then(|state| state.hub.config.channels.as_ref());
+        let channel = config.test.channel.as_ref().filter(|wanted| own_channels.is_none_or(|own| own.contains(wanted)));
+        let tested = BundleUnderTest::new(&rendering.package, &rendering.bundle, channel.map(String::as_str))?;
+        let upgrade = tested.path(options.from.as_ref().unwrap_or(&Start::Previous))?;
+        let mut scenarios = Vec::new();
+        for path in [vec![&rendering.bundle]].into_iter().chain(upgrade) {
+            scenarios.extend(tested.scenarios(
+                &path,
+                rendering.hub_name(),
+                &options.over(&config.test),
+                options.every_mode,
+            )?);
+        }
+        Ok(Self { tested, scenarios, images })
     }
-    Ok(scenarios)
+
+    pub fn plan(self) -> Result<Vec<PlannedScenario>> {
+        self.scenarios.into_iter().map(|scenario| self.tested.plan(scenario, &self.images)).collect()
+    }
 }
 
 /// The package as a whole, or with file-based catalogs the newest OpenShift's that holds a CSV.
@@ -166,8 +181,7 @@ impl<'a> BundleUnderTest<'a> {
         hub: Option<&str>,
         config: &TestConfig,
         every_mode: bool,
-        images: &TestImages,
-    ) -> Result<Vec<PlannedScenario>> {
+    ) -> Result<Vec<Scenario>, Problem> {
         let first = path[0].require_csv()?;
         let versions: Vec<_> = path.iter().filter_map(|bundle| bundle.version()).collect();
         let title = match versions.as_slice() {
@@ -179,50 +193,38 @@ impl<'a> BundleUnderTest<'a> {
             self.channel.skipped_by(start).is_none() && !self.channel.off_chain().contains(&start)
         });
         let needs_start_channel = !is_offered || (config.approval == Approval::Automatic && path.len() > 1);
-        let bundles: Vec<Image> = path.iter().map(|bundle| bundle_image(bundle)).collect::<Result<_>>()?;
-        let catalog = self.catalog(path, &bundles, &images.bundles, needs_start_channel)?;
-        let plan = |mode| PlannedScenario {
-            scenario: Scenario {
-                title: title.clone(),
-                hubs: Vec::from_iter(hub.map(str::to_owned)),
-                package: self.bundle.package().to_owned(),
-                channel: self.channel.name.clone(),
-                start_channel: needs_start_channel.then_some(START_CHANNEL),
-                upgrade_path: path.iter().copied().cloned().collect(),
-                mode,
-            },
-            bundles: bundles.clone(),
-            catalog: catalog.clone(),
-            images: images.clone(),
+        let scenario = |mode| Scenario {
+            title: title.clone(),
+            hubs: Vec::from_iter(hub.map(str::to_owned)),
+            package: self.bundle.package().to_owned(),
+            channel: self.channel.name.clone(),
+            start_channel: needs_start_channel.then_some(START_CHANNEL),
+            upgrade_path: path.iter().copied().cloned().collect(),
+            mode,
         };
-        Ok(install_modes(first, config, every_mode)?.into_iter().map(plan).collect())
+        Ok(install_modes(first, config, every_mode)?.into_iter().map(scenario).collect())
     }
 
-    /// The channel keeps its real edges, but OLM pulls only the bundles on the path.
-    fn catalog(
-        &self,
-        path: &[&Bundle],
-        images: &[Image],
-        repository: &Reference,
-        with_start_channel: bool,
-    ) -> Result<FileSet> {
+    /// The catalog's channel keeps its real edges, but OLM pulls only the bundles on the path.
+    pub fn plan(&self, scenario: Scenario, images: &TestImages) -> Result<PlannedScenario> {
         let mut by_csv = BTreeMap::new();
         for entry in &self.channel.entries {
             if let Some(bundle) = self.package.bundle(entry.name).filter(|bundle| check::undecodable(bundle).is_empty())
             {
-                by_csv.insert(entry.name, (bundle, repository.with_tag("not-pushed")));
+                by_csv.insert(entry.name, (bundle, images.bundles.with_tag("not-pushed")));
             }
         }
-        for (bundle, image) in path.iter().zip(images) {
-            by_csv.insert(bundle.require_csv()?.name(), (*bundle, repository.with_digest(image.digest())));
+        let bundles: Vec<Image> = scenario.upgrade_path.iter().map(bundle_image).collect::<Result<_>>()?;
+        for (bundle, image) in scenario.upgrade_path.iter().zip(&bundles) {
+            by_csv.insert(bundle.require_csv()?.name(), (bundle, images.bundles.with_digest(image.digest())));
         }
-        let first = path[0].require_csv()?;
-        let start = Channel::new(
-            START_CHANNEL,
-            Vec::from_iter(first.version().map(|version| Entry::unlinked(first.name(), version, first.0))),
-        );
-        let channels: &[&Channel] = if with_start_channel { &[&self.channel, &start] } else { &[&self.channel] };
-        Ok(catalog_files(self.bundle.package(), &self.channel.name, channels, &by_csv))
+        let first = scenario.upgrade_path[0].require_csv()?;
+        let start = scenario.start_channel.zip(first.version());
+        let start =
+            start.map(|(name, version)| Channel::new(name, vec![Entry::unlinked(first.name(), version, first.0)]));
+        let channels: Vec<_> = [&self.channel].into_iter().chain(&start).collect();
+        let catalog = catalog_files(&scenario.package, &scenario.channel, &channels, &by_csv);
+        Ok(PlannedScenario { scenario, bundles, catalog, images: images.clone() })
     }
 }
 
