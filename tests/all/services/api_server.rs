@@ -13,7 +13,7 @@ pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 pub struct ApiServer {
     _servers: Vec<Server>,
     /// A `kubectl proxy`, for the test's own requests.
-    port: u16,
+    pub port: u16,
     home: Sandbox,
 }
 

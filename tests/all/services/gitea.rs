@@ -78,7 +78,7 @@ impl Gitea {
         for arguments in [
             "add --all",
             "commit --allow-empty --message change",
-            &format!("push {} HEAD:refs/heads/{branch}", self.url(owner, hub)),
+            &format!("push --force {} HEAD:refs/heads/{branch}", self.url(owner, hub)),
         ] {
             self.home.git(&format!("-C {hub} {arguments}"));
         }

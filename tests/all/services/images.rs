@@ -308,3 +308,64 @@ fn a_proxy_carries_plain_http_only_when_that_is_asked_for() {
     project.configure("/registries/registry.invalid/plainHttp", json!(true));
     project.ok(PUSH);
 }
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_patched_base_is_picked_up() {
+    let (project, proxy, _server, _storage) = behind_proxy();
+    let base = format!("127.0.0.1:{}/base", proxy.port);
+    let push_base =
+        |user: &str| project.ok(&format!("push --set images.operator.name={base} --set images.operator.user={user}"));
+    let operator =
+        || project.ok(&format!("{PUSH} --set images.operator.base={base}:1.2.0")).column("images", "digest")[0].clone();
+    push_base("old");
+    let first = operator();
+    assert_eq!(operator(), first);
+    push_base("patched");
+    assert_ne!(operator(), first);
+}
+
+#[test]
+#[ignore = "needs docker-registry and buildah"]
+fn a_dry_runs_build_is_the_one_that_is_pushed_from_any_folder_of_the_context() {
+    let (assembled, proxy, _server, _storage) = behind_proxy();
+    let project = Sandbox::empty().with_env("BUILDAH_ISOLATION", "chroot").with_env("STORAGE_DRIVER", "vfs");
+    let name = format!("127.0.0.1:{}/acme/operator", proxy.port);
+    assembled.configure(
+        "/images",
+        json!({"pin": true, "operator": {"name": name, "dockerfile": "../Dockerfile", "context": ".."}}),
+    );
+    assembled.replace(crate::support::CSV_TEMPLATE, "images.memcached", "images.operator");
+    project.copy(&assembled.path(""), "olm");
+    project.write("Dockerfile", "FROM scratch\nCOPY Dockerfile /\n");
+    project.commit("start");
+    let push = format!("{PUSH} --config olm/olmship.yaml");
+    let planned = project.ok(&format!("{push} --dry-run --online --build")).says("the digest may change");
+    let pushed = project.ok(&push).lacks("Building");
+    for field in ["name", "digest"] {
+        assert_eq!(pushed.column("images", field), planned.column("images", field));
+    }
+    project.remove("olm/dist");
+    assert_eq!(project.ok(&push).column("images", "outcome"), ["alreadyDone"; 4]);
+    project.ok("submit --config olm/olmship.yaml");
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_hub_whose_images_cannot_be_pinned_or_pushed_stops_no_other() {
+    let (project, proxy, _server, _storage) = behind_proxy();
+    let host = format!("127.0.0.1:{}", proxy.port);
+    project.configure("/hubs/second", json!({"repo": "example/hubs/operatorhub"}));
+    project.configure("/images/related/memcached", json!(format!("{host}/absent:1")));
+    let is_pushed = |run: Run| {
+        run.json()["images"].as_array().unwrap().last().map(|image| (image["name"].clone(), image["outcome"].clone()))
+    };
+    let catalog =
+        |version: &str| Some((json!(format!("{host}/acme/operator-catalog:v{version}-second")), json!("done")));
+    assert_eq!(
+        is_pushed(project.run(&format!("{PUSH} --set hubs.operatorhub.images.pin=true")).exits(3).says("cannot pin")),
+        catalog("1.2.0")
+    );
+    proxy.on("PUT -operatorhub", 99, Action::status(403));
+    assert_eq!(is_pushed(project.run(&format!("{PUSH} --set version=1.3.0")).exits(3)), catalog("1.3.0"));
+}

@@ -4,10 +4,12 @@ mod api_server;
 mod gitea;
 mod github;
 mod images;
+mod killed_bump;
 mod pull_requests;
 mod replayed_olm;
 mod schemas;
 mod tools;
+mod whole_release;
 
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};

@@ -307,3 +307,36 @@ fn the_preflight_lists_all_that_is_missing_and_writes_nothing() {
     project.write("../home/.gitconfig", "[user]\nname = Release Bot\nemail = bot@example.com\n");
     project.with_env("GITHUB_TOKEN", "0123456789abcdef").run(SUBMIT).exits(3).says("token");
 }
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_rerun_rebases_only_when_the_hub_has_dropped_the_base() {
+    let gitea = Gitea::start();
+    let project = gitea.example();
+    let submit = || states(project.ok(&format!("{SUBMIT} --hub openshift")));
+    gitea.commit("hubs", "openshift", "main", |tree| tree.write("openshift/leak.txt", "dropped later"));
+    assert_eq!(submit(), json!(["opened"]));
+    gitea.commit("hubs", "openshift", "main", |tree| tree.write("openshift/news.txt", "moved on"));
+    assert_eq!(submit(), json!(["unchanged"]));
+    gitea.commit("hubs", "openshift", "main", |tree| _ = tree.git("-C openshift reset --hard HEAD~2"));
+    assert_eq!(submit(), json!(["updated"]));
+    gitea.assert_one_pull_of_one_commit("openshift");
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_stale_text_is_mended_and_a_persons_note_is_kept() {
+    let gitea = Gitea::start();
+    let project = gitea.example();
+    let submit = format!("{SUBMIT} --hub openshift");
+    let text = || gitea.open_pulls("openshift")[0]["body"].as_str().unwrap().to_owned();
+    project.ok(&submit);
+    project.replace("olmship.yaml", "memcached:1.6", "memcached:1.7");
+    gitea.proxy.on("PATCH pulls", 1, Action::status(403));
+    project.run(&submit).exits(3);
+    assert_eq!(states(project.ok(&submit)), json!(["updated"]));
+    assert!(text().contains("memcached:1.7") && !text().contains("memcached:1.6"));
+    gitea.as_bot("PATCH", "/repos/hubs/openshift/pulls/1", json!({"body": format!("A note.\n{}", text())}));
+    assert_eq!(states(project.ok(&submit)), json!(["unchanged"]));
+    assert!(text().starts_with("A note."));
+}

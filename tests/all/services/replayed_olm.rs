@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::api_server::{ApiServer, CRDS};
 use super::{Server, eventually, registry};
+use crate::support::http::{Action, Proxy};
 use crate::support::{Run, Sandbox, cases, files, succeed};
 
 const OLM: &str = "/apis/operators.coreos.com/v1alpha1";
@@ -36,10 +37,10 @@ fn olm_crds(pod_settings: &[&str]) -> Vec<Value> {
     .to_vec()
 }
 
-struct Bench {
-    cluster: ApiServer,
+pub struct Bench {
+    pub cluster: ApiServer,
     sandbox: Sandbox,
-    registry: (Server, u16),
+    pub registry: (Server, u16),
 }
 
 impl Bench {
@@ -50,7 +51,7 @@ impl Bench {
         Self { registry: registry(&sandbox, ""), cluster, sandbox }
     }
 
-    fn start() -> Self {
+    pub fn start() -> Self {
         let bench = Self::without_olm();
         olm_crds(&["extractContent", "securityContextConfig"])
             .iter()
@@ -68,15 +69,24 @@ impl Bench {
         self.replaying(case, || self.sandbox.run(&self.arguments(case, options)))
     }
 
-    fn replaying<T>(&self, case: &str, work: impl FnOnce() -> T + Send) -> T
-    where
-        T: Send,
-    {
+    fn replaying<T: Send>(&self, case: &str, work: impl FnOnce() -> T + Send) -> T {
+        let path = |_: &Value| ["1.0.0", "1.1.0"].map(|version| format!("hub/operators/widget/{version}")).to_vec();
+        self.replaying_package(case, &self.sandbox, &path, work)
+    }
+
+    /// `path` gives the folders in `sandbox` of the bundles that OLM would install for a Subscription.
+    pub fn replaying_package<T: Send>(
+        &self,
+        case: &str,
+        sandbox: &Sandbox,
+        path: &(dyn Fn(&Value) -> Vec<String> + Sync),
+        work: impl FnOnce() -> T + Send,
+    ) -> T {
         let is_done = AtomicBool::new(false);
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 while !is_done.load(Ordering::SeqCst) {
-                    self.replay(case);
+                    self.replay(case, sandbox, path);
                     std::thread::sleep(Duration::from_millis(100));
                 }
             });
@@ -87,7 +97,7 @@ impl Bench {
     }
 
     /// Takes OLM's next step, if there is one.
-    fn replay(&self, case: &str) -> Option<()> {
+    fn replay(&self, case: &str, sandbox: &Sandbox, path: &dyn Fn(&Value) -> Vec<String>) -> Option<()> {
         let (cluster, recorded) =
             (&self.cluster, serde_json::from_str::<Value>(include_str!("../../data/olm-statuses.json")).unwrap());
         let home = |object: &Value| format!("{OLM}/namespaces/{}", object["metadata"]["namespace"].as_str().unwrap());
@@ -98,20 +108,23 @@ impl Bench {
                 &json!({"status": recorded["catalogSource"]}),
             );
         }
-        let home = home(&cluster.list(&format!("{OLM}/subscriptions")).pop()?);
-        for (version, statuses) in
-            [("1.0.0", &recorded["installed"]), ("1.1.0", recorded.get(case).unwrap_or(&recorded["installed"]))]
-        {
-            let name = format!("widget.v{version}");
+        let subscription = cluster.list(&format!("{OLM}/subscriptions")).pop()?;
+        let home = home(&subscription);
+        for (number, folder) in path(&subscription).iter().enumerate() {
+            let statuses = recorded.get(if number == 0 { "installed" } else { case }).unwrap_or(&recorded["installed"]);
+            let manifests: Vec<Value> = files(&sandbox.path(folder).join("manifests"))
+                .values()
+                .map(|bytes| yaml_serde::from_slice(bytes).unwrap())
+                .collect();
+            let of_kind = |kind: &str| manifests.iter().find(|object| object["kind"] == kind).unwrap().clone();
+            let mut csv = of_kind("ClusterServiceVersion");
+            let name = csv["metadata"]["name"].as_str()?.to_owned();
             let plan = json!({"apiVersion": "operators.coreos.com/v1alpha1", "kind": "InstallPlan", "metadata": {"name": name}, "spec": {"clusterServiceVersionNames": [name]}, "status": {"phase": "RequiresApproval"}});
             cluster.send("POST", &format!("{home}/installplans"), &plan);
             (cluster.send("GET", &format!("{home}/installplans/{name}"), &Value::Null)?["spec"]["approved"] == true)
                 .then_some(())?;
             cluster.send("PATCH", &format!("{home}/installplans/{name}"), &json!({"status": statuses["installPlan"]}));
-            let manifest =
-                |file: &str| self.sandbox.yaml(&format!("hub/operators/widget/{version}/manifests/{file}.yaml"));
-            cluster.send("POST", CRDS, &manifest("widgets"));
-            let mut csv = manifest("widget.clusterserviceversion");
+            cluster.send("POST", CRDS, &of_kind("CustomResourceDefinition"));
             csv["status"] = statuses["csv"].clone();
             cluster.send("POST", &format!("{home}/clusterserviceversions"), &csv);
         }
@@ -297,4 +310,21 @@ fn a_failed_test_opens_no_pull_request() {
     project.configure("/images/operator", json!({"name": format!("127.0.0.1:{}/operator", bench.registry.1)}));
     project.run("release --context test --timeout 2 --skip verify").exits(1).says("the CatalogSource is not READY");
     assert_eq!(gitea.proxy.writes(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs etcd, the Kubernetes programs and docker-registry"]
+fn a_create_whose_answer_is_lost_is_not_sent_again() {
+    let bench = Bench::start();
+    let proxy = Proxy::start(bench.cluster.port);
+    let mut config = bench.cluster.kubeconfig();
+    config["clusters"][0]["cluster"] = json!({"server": format!("http://127.0.0.1:{}", proxy.port)});
+    bench.sandbox.write("../home/.kube/config", config.to_string());
+    proxy.on("POST operatorgroups", 1, Action::LoseAnswer);
+    // The proxy cannot stream a watch, so the test gets no further than the catalog.
+    bench.test("config-changed", "--timeout 1").exits(1).says("starting the catalog");
+    assert_eq!(
+        proxy.writes().iter().filter(|write| write.starts_with("POST") && write.contains("operatorgroups")).count(),
+        1
+    );
 }

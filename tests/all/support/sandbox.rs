@@ -2,7 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{files, repository, succeed};
@@ -36,6 +36,21 @@ impl Sandbox {
         sandbox.write("olmship.yaml", fs::read(repository().join("olmship.yaml")).unwrap());
         ["templates", "bundle", "example"].iter().for_each(|folder| sandbox.copy(&repository().join(folder), folder));
         sandbox
+    }
+
+    /// The example in git, with an operator that is assembled in process and every image at `registry`.
+    pub fn assembled_example(registry: &str) -> Self {
+        let project = Self::example();
+        let files = json!([{"from": "example/operator", "to": "/opt"}]);
+        project.configure(
+            "/images/operator",
+            json!({"name": format!("{registry}/operator"), "base": "scratch", "files": files}),
+        );
+        project.configure("/images/related/memcached", json!(format!("{registry}/memcached:1.6")));
+        project.remove("bundle");
+        project.ok("render");
+        project.commit("start");
+        project
     }
 
     pub fn with_env(mut self, name: &str, value: impl ToString) -> Self {
@@ -127,6 +142,26 @@ impl Sandbox {
         succeed(self.program("git").args(arguments.split_whitespace()))
     }
 
+    /// Moves the example's hub into a git repository beside the project.
+    pub fn host_in_git(&self, hub: &str) {
+        self.copy(&self.path(format!("example/hubs/{hub}")), "../hub");
+        for arguments in ["init", "add --all", "commit --message start", "config uploadpack.allowFilter true"] {
+            self.git(&format!("-C ../hub {arguments}"));
+        }
+        self.configure(&format!("/hubs/{hub}/repo"), json!(format!("file://{}", self.path("../hub").display())));
+    }
+
+    /// The folder in which the one hub in git is cached.
+    pub fn hub_cache(&self) -> PathBuf {
+        let entries = fs::read_dir(self.path("../home/.cache/olmship/hubs")).unwrap();
+        entries.map(|entry| entry.unwrap().path()).find(|path| path.is_dir()).unwrap()
+    }
+
+    /// Puts the files of a dry run's pull request into the example's hub.
+    pub fn merge_into(&self, hub: &str) {
+        self.copy(&self.path(format!("dist/{hub}/operators")), &format!("example/hubs/{hub}/operators"));
+    }
+
     pub fn commit(&self, message: &str) {
         self.git("init --quiet");
         self.git("add --all");
@@ -161,6 +196,12 @@ impl Run {
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.all()))
+    }
+
+    #[track_caller]
+    pub fn lacks(self, text: &str) -> Self {
+        assert!(!self.all().contains(text), "expected no `{text}` in:\n{}", self.all());
+        self
     }
 
     pub fn findings(&self) -> Vec<Value> {

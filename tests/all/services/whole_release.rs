@@ -1,0 +1,132 @@
+//! One successful release against a real registry, forge and API server, with OLM's part replayed.
+
+use serde_json::{Value, json};
+
+use super::gitea::{Gitea, HUBS};
+use super::replayed_olm::Bench;
+use crate::support::http::Proxy;
+use crate::support::{Run, Sandbox, files, succeed};
+
+const PACKAGE: &str = "operators/memcached-operator";
+const RELEASE: &str = "release --bump minor --context test --format json";
+
+/// The example at 1.1.0, which both hubs hold, with its operand pushed.
+fn released_once(bench: &Bench, gitea: &Gitea, registry: &str) -> Sandbox {
+    let project = Sandbox::assembled_example(registry).with_env("GITHUB_TOKEN", &gitea.token);
+    project.write("../home/.kube/config", bench.cluster.kubeconfig().to_string());
+    project.ok(&format!(
+        "push --set hubs=null --set images.operator.name={registry}/memcached --set images.operator.tag=1.6"
+    ));
+    project.configure("/version", json!("1.1.0"));
+    project.configure("/test", json!({"settle": 0}));
+    project.configure("/hubs/openshift/images/pin", json!(true));
+    project.ok("submit --dry-run --hub operatorhub");
+    project.merge_into("operatorhub");
+    for hub in HUBS {
+        gitea.host(&project, hub);
+    }
+    project.commit("released once");
+    project
+}
+
+fn replayed(bench: &Bench, project: &Sandbox, call: &str) -> Run {
+    let path = |subscription: &Value| {
+        let mut path = vec![format!("dist/operatorhub/{PACKAGE}/1.2.0")];
+        if subscription["spec"]["startingCSV"] == "memcached-operator.v1.1.0" {
+            path.insert(0, format!("example/hubs/openshift/{PACKAGE}/1.1.0"));
+        }
+        path
+    };
+    bench.replaying_package("installed", project, &path, || project.run(call)).exits(0)
+}
+
+fn digest(project: &Sandbox, image: &str) -> Value {
+    json!(succeed(project.program("crane").args(["digest", image])))
+}
+
+#[test]
+#[ignore = "needs etcd, the Kubernetes programs, docker-registry, crane and gitea"]
+fn what_the_dry_run_planned_is_published_and_a_rerun_writes_nothing() {
+    let (bench, gitea) = (Bench::start(), Gitea::start());
+    let registry = Proxy::start(bench.registry.1);
+    let project = released_once(&bench, &gitea, &format!("127.0.0.1:{}", registry.port));
+    let plan = project.ok(&format!("{RELEASE} --dry-run --online"));
+    let planned_files = HUBS.map(|hub| files(&project.path(format!("dist/{hub}/{PACKAGE}/1.2.0"))));
+    project.remove("dist");
+
+    let run = replayed(&bench, &project, RELEASE);
+    assert_eq!(run.column("steps", "outcome"), ["done"; 7]);
+    assert_eq!(run.column("pullRequests", "state"), ["opened"; 2]);
+    assert_eq!(run.json()["plannedTests"], plan.json()["plannedTests"]);
+    assert_eq!(run.column("tests", "passed"), [true; 4]);
+    assert_eq!(run.column("images", "name"), plan.column("images", "name"));
+    for image in plan.json()["images"].as_array().unwrap() {
+        for name in [&image["name"], &image["tagAfterTest"]].into_iter().filter_map(Value::as_str) {
+            assert_eq!(digest(&project, name), image["digest"], "{name}");
+        }
+    }
+    let text = |hub: &str| gitea.open_pulls(hub)[0]["body"].as_str().unwrap().to_owned();
+    for (hub, planned) in HUBS.into_iter().zip(planned_files) {
+        gitea.assert_one_pull_of_one_commit(hub);
+        let tree = gitea.checkout("bot", hub, "olmship/memcached-operator-1.2.0");
+        assert_eq!(files(&tree.path(format!("{hub}/{PACKAGE}/1.2.0"))), planned);
+        assert!(
+            text(hub).contains("upgrade to 1.2.0: the CSV reached Succeeded") && !text(hub).contains("[ ]"),
+            "{}",
+            text(hub)
+        );
+    }
+
+    let (before, texts) = (files(&project.path("bundle")), HUBS.map(text));
+    gitea.proxy.pass_all();
+    registry.pass_all();
+    let rerun = replayed(&bench, &project, RELEASE);
+    assert_eq!(rerun.json()["version"], "1.2.0");
+    assert_eq!(rerun.column("pullRequests", "state"), ["unchanged"; 2]);
+    // A run that tests nothing takes no test out of the text.
+    assert_eq!(project.ok("submit --format json").column("pullRequests", "state"), ["unchanged"; 2]);
+    assert_eq!(gitea.proxy.writes(), [""; 0]);
+    assert!(registry.requests().iter().all(|request| request.body.is_empty()), "{:?}", registry.writes());
+    assert_eq!((files(&project.path("bundle")), HUBS.map(text)), (before, texts));
+}
+
+#[test]
+#[ignore = "needs etcd, the Kubernetes programs, docker-registry, crane and gitea"]
+fn the_steps_one_by_one_end_with_the_same_tags() {
+    let (bench, gitea) = (Bench::start(), Gitea::start());
+    let registry = format!("127.0.0.1:{}", bench.registry.1);
+    let project = released_once(&bench, &gitea, &registry);
+    project.configure("/images/pin", json!(true));
+    project.ok("bump minor");
+    let images = project.ok("push --format json").json()["images"].take();
+    let late: Vec<_> = images.as_array().unwrap().iter().filter(|image| image["tagAfterTest"].is_string()).collect();
+    assert_eq!(late.len(), 3);
+    replayed(&bench, &project, "test --context test");
+    for image in late {
+        assert_eq!(digest(&project, image["tagAfterTest"].as_str().unwrap()), image["digest"]);
+    }
+}
+
+#[test]
+#[ignore = "needs etcd, the Kubernetes programs, docker-registry and gitea"]
+fn what_a_later_step_would_refuse_is_refused_before_the_push() {
+    let (bench, gitea) = (Bench::start(), Gitea::start());
+    let registry = Proxy::start(bench.registry.1);
+    let host = format!("127.0.0.1:{}", registry.port);
+    let project = released_once(&bench, &gitea, &host);
+    project.ok("bump minor");
+    registry.pass_all();
+    project
+        .run(&format!("{RELEASE} --hub operatorhub --set images.related.memcached={host}/memcached:typo"))
+        .exits(1)
+        .says("does not exist");
+    project.ok("submit --hub operatorhub --skip verify");
+    project.run("release --context test --hub operatorhub --set version=1.3.0").exits(1).says("is still open");
+    gitea.commit("bot", "operatorhub", "olmship/memcached-operator-1.2.0", |tree| {
+        tree.write(format!("operatorhub/{PACKAGE}/1.2.0/fix.txt"), "x")
+    });
+    project.run(&format!("{RELEASE} --hub operatorhub")).exits(1).says("someone else has committed");
+    bench.cluster.send("POST", super::api_server::CRDS, &project.yaml(crate::support::CRD_TEMPLATE)).unwrap();
+    project.run(&format!("{RELEASE} --hub openshift")).exits(2).says("already has CustomResourceDefinition");
+    assert!(registry.requests().iter().all(|request| request.body.is_empty()), "{:?}", registry.writes());
+}
