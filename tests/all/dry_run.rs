@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, files};
+use crate::support::{CSV_TEMPLATE, Sandbox, files};
 
 const PACKAGE: &str = "operators/memcached-operator";
 
@@ -89,9 +89,9 @@ fn a_bump_waits_until_every_hub_has_the_version() {
         project.ok("release --dry-run --bump minor --format json").says("Keeping 1.2.0").json()["version"],
         "1.2.0"
     );
-    ["openshift", "operatorhub"].iter().for_each(|hub| {
-        project.copy(&project.path(format!("dist/{hub}/operators")), &format!("example/hubs/{hub}/operators"))
-    });
+    for hub in ["openshift", "operatorhub"] {
+        project.merge_into(hub);
+    }
     assert_eq!(
         json!(project.ok("release --dry-run --format json").column("pullRequests", "state")),
         json!(["merged", "merged"])
@@ -103,19 +103,11 @@ fn a_bump_waits_until_every_hub_has_the_version() {
 #[test]
 fn a_hub_in_git_gives_up_only_this_package() {
     let project = Sandbox::example();
-    project.copy(&project.path("example/hubs/openshift"), "../hub");
-    project.write("../hub/operators/other/1.0.0/big.yaml", "someone else's");
-    for arguments in ["init", "add --all", "commit --message start", "config uploadpack.allowFilter true"] {
-        project.git(&format!("-C ../hub {arguments}"));
-    }
-    project.configure("/hubs/openshift/repo", json!(format!("file://{}", project.path("../hub").display())));
+    project.write("example/hubs/openshift/operators/other/1.0.0/big.yaml", "someone else's");
+    project.host_in_git("openshift");
     project.ok("submit --dry-run");
     assert_eq!(csv(&project, "openshift")["spec"]["replaces"], "memcached-operator.v1.1.0");
-    let cache = std::fs::read_dir(project.path("../home/.cache/olmship/hubs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .find(|path| path.is_dir())
-        .unwrap();
+    let cache = project.hub_cache();
     let cached = project.git(&format!("--git-dir {} cat-file --batch-all-objects --batch-check", cache.display()));
     let is_cached = |file: &str| cached.contains(&project.git(&format!("-C ../hub rev-parse HEAD:{file}")));
     assert!(is_cached(&format!("{PACKAGE}/ci.yaml")) && !is_cached("operators/other/1.0.0/big.yaml"));
@@ -142,4 +134,80 @@ fn another_tools_folder_in_dist_is_left_alone() {
     project.write("dist/images/oci-layout", "theirs");
     project.run("push --dry-run").exits(2).says("was not written by olmship");
     assert_eq!(project.read("dist/images/oci-layout"), "theirs");
+}
+
+#[test]
+fn a_published_version_with_other_content_is_refused_while_planning() {
+    let project = Sandbox::example();
+    project.ok("submit --dry-run");
+    project.merge_into("openshift");
+    project.replace(CSV_TEMPLATE, "maturity: alpha", "maturity: beta");
+    let run = project.run("push --dry-run --format json").exits(1).says("`openshift` has already published 1.2.0");
+    assert!(run.column("images", "name").iter().all(|name| !name.to_string().contains("openshift")));
+}
+
+#[test]
+fn one_hubs_fault_does_not_stop_another() {
+    let faults = [
+        (json!({"patches": [{"kind": "Absent"}]}), 2, "matches no object"),
+        (json!({"openshiftVersions": "v4.2-v4.3"}), 1, "hub/invalid-openshift-range"),
+    ];
+    for (settings, code, cause) in faults {
+        let project = Sandbox::example();
+        for (key, value) in settings.as_object().unwrap() {
+            project.configure(&format!("/hubs/openshift/{key}"), value.clone());
+        }
+        let run = project.run("release --dry-run --format json").exits(code).says(cause);
+        assert_eq!(run.column("pullRequests", "state"), ["planned", "failed"]);
+    }
+}
+
+#[test]
+fn a_fault_of_the_bundle_stops_every_hub() {
+    let project = Sandbox::example();
+    let patch = json!({"kind": "ClusterServiceVersion", "merge": {"spec": {"displayName": null}}});
+    project.configure("/hubs/openshift/patches", json!([patch]));
+    let run = project.run("release --dry-run --format json").exits(1);
+    assert_eq!(
+        (run.column("pullRequests", "state"), run.column("steps", "step")),
+        (vec![], vec![json!("render"), json!("check")])
+    );
+}
+
+#[test]
+fn the_versions_tag_waits_for_the_test_only_if_every_hub_pins() {
+    for (pinned, tag) in
+        [(&["operatorhub"][..], "1.2.0"), (&["openshift"], "1.2.0"), (&["operatorhub", "openshift"], "source-")]
+    {
+        let project = Sandbox::assembled_example("localhost:1");
+        for hub in pinned {
+            project.configure(&format!("/hubs/{hub}/images/pin"), json!(true));
+        }
+        let images = project.ok("push --dry-run --format json").says("the digest will change").json()["images"].take();
+        assert!(images[0]["name"].as_str().unwrap().starts_with(&format!("localhost:1/operator:{tag}")), "{images}");
+        assert_eq!(images[0]["tagAfterTest"].is_string(), pinned.len() == 2);
+    }
+}
+
+#[test]
+fn a_waiver_decides_the_verdict_as_it_does_the_exit_code() {
+    let project = Sandbox::example();
+    project.replace(CSV_TEMPLATE, "app.kubernetes.io/name: memcached-operator", "app: memcached-operator");
+    project.configure(
+        "/check/waive",
+        json!([{"rule": "upgrade/selector-changed", "matching": "from 1.1.0", "reason": "agreed"}]),
+    );
+    project.ok("check --hub openshift").says("all 2 published versions can reach 1.2.0");
+    project.ok("graph --hub openshift --from 1.0.0");
+    project.run("check --hub operatorhub").exits(1).says("0 of 1 published version");
+}
+
+#[test]
+fn a_dry_run_plans_the_tests_and_refuses_what_they_would() {
+    let project = Sandbox::example();
+    let planned = &project.ok("release --dry-run --format json").json()["plannedTests"];
+    let expected =
+        ["install 1.2.0 (operatorhub", "upgrade 1.0.0 -> 1.2.0 (operatorhub", "upgrade 1.1.0 -> 1.2.0 (openshift"];
+    assert_eq!(*planned, json!(expected.map(|name| format!("{name}, OwnNamespace)"))));
+    project.run("release --dry-run --from 0.9.0").exits(2).says("has no 0.9.0 to start from");
 }

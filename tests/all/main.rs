@@ -12,6 +12,7 @@ mod init;
 mod limits;
 mod ordinary_files;
 mod real_olm;
+mod reliability;
 mod render;
 mod rules;
 mod services;

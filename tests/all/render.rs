@@ -21,6 +21,7 @@ fn drift_is_shown_as_a_diff_and_not_written() {
 fn a_stale_file_is_removed() {
     let project = Sandbox::example();
     project.write("bundle/manifests/old.yaml", "kind: Old");
+    project.commit("start");
     project.write(format!("{CSV_TEMPLATE}~"), "an editor's backup");
     project.ok("render").says("Removed bundle/manifests/old.yaml");
     assert_eq!(files(&project.path("bundle")), files(&repository().join("bundle")));
@@ -69,9 +70,9 @@ fn values_reach_the_bundle_as_the_same_text() {
 fn a_folder_that_another_tool_wrote_is_not_deleted() {
     let project = Sandbox::example();
     project.remove("bundle");
-    project.write("bundle/notes.txt", "mine");
+    project.write("bundle/manifests/notes.txt", "mine");
     project.run("render").exits(2).says("was not rendered by olmship");
-    assert_eq!(project.read("bundle/notes.txt"), "mine");
+    assert_eq!(project.read("bundle/manifests/notes.txt"), "mine");
 }
 
 #[test]

@@ -1,0 +1,113 @@
+use serde_json::json;
+
+use crate::support::{CSV_TEMPLATE, RENDERED_CSV, Run, Sandbox, files};
+
+#[test]
+fn what_someone_else_put_into_the_bundles_folder_is_kept() {
+    let project = Sandbox::example();
+    project.commit("start");
+    for name in ["bundle/NOTES.md", "bundle/.git/HEAD", "bundle/manifests/extra.yaml"] {
+        project.write(name, "mine");
+    }
+    project.append(RENDERED_CSV, "# by hand\n");
+    project.ok("bump patch -q").says("bundle.orig keeps manifests/extra.yaml");
+    for name in ["bundle/NOTES.md", "bundle/.git/HEAD", "bundle.orig/manifests/extra.yaml"] {
+        assert_eq!(project.read(name), "mine");
+    }
+    assert!(project.read(&RENDERED_CSV.replace("bundle/", "bundle.orig/")).contains("# by hand"));
+    project.ok("render --check");
+}
+
+#[test]
+fn olmships_own_renderings_need_no_backup() {
+    let project = Sandbox::example();
+    project.ok("bump patch");
+    for (old, new) in [("alpha", "beta"), ("beta", "stable")] {
+        project.replace(CSV_TEMPLATE, &format!("maturity: {old}"), &format!("maturity: {new}"));
+        project.ok("render");
+    }
+    assert!(!project.path("bundle.orig").exists());
+}
+
+#[test]
+fn a_source_inside_the_bundle_is_not_replaced() {
+    let project = Sandbox::example();
+    project.write("bundle/manifests/samples.yaml", project.read("example/sample.yaml"));
+    project.run("render --set samples=[bundle/manifests/samples.yaml]").exits(2).says("is a source");
+}
+
+#[test]
+fn the_working_directory_may_be_one_that_is_written() {
+    let project = Sandbox::example();
+    project.ok("release --dry-run");
+    for (folder, call) in [
+        ("bundle/manifests", "bump patch"),
+        ("dist/openshift/operators/memcached-operator/1.2.0/manifests", "release --dry-run"),
+    ] {
+        Run::from(project.command(call).current_dir(project.path(folder)).output().unwrap()).exits(0);
+    }
+    project.ok("render --check");
+    assert!(
+        files(&project.path("dist/openshift/operators"))
+            .keys()
+            .all(|name| name.starts_with("memcached-operator/1.2.1"))
+    );
+}
+
+#[test]
+fn git_ignores_olmships_part_of_dist_and_nothing_else() {
+    let project = Sandbox::example();
+    project.commit("start");
+    project.ok("release --dry-run");
+    let theirs = ["dist/images/logo.png", "dist/install.yaml", "dist/openshift/notes.txt"];
+    for name in theirs {
+        project.write(name, "theirs");
+    }
+    project.ok("release --dry-run --set version=1.3.0");
+    assert_eq!(project.git("status --porcelain --untracked-files"), theirs.map(|name| format!("?? {name}")).join("\n"));
+}
+
+#[test]
+fn a_dist_of_the_first_release_is_taken_over() {
+    let project = Sandbox::example();
+    for name in
+        ["openshift/pull-request.md", "openshift/operators/old/1.0.0/a.yaml", "images/.olmship", "images/index.json"]
+    {
+        project.write(format!("dist/{name}"), "old");
+    }
+    project.ok("release --dry-run");
+    assert!(files(&project.path("dist")).values().all(|bytes| bytes != b"old"));
+}
+
+#[test]
+fn a_file_in_the_way_is_named_by_the_preflight() {
+    let project = Sandbox::assembled_example("127.0.0.1:1");
+    project.write("dist/openshift/.gitignore", "theirs");
+    let run = project.run("submit --format json").exits(2).says("dist/openshift/.gitignore was not written by olmship");
+    assert_eq!(run.column("steps", "step"), ["preflight"]);
+}
+
+#[test]
+fn what_git_ignores_is_not_published_without_a_word() {
+    let project = Sandbox::assembled_example("localhost:1");
+    project.write(".gitignore", "*.local.yaml\n.env\n/build\n");
+    project.write("build/manager", "a built binary");
+    project.configure("/images/operator/files/-", json!({"from": "build", "to": "/bin"}));
+    project.ok("release --dry-run").lacks("git ignores");
+    project.write("templates/login.local.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: login}}");
+    project.write("example/operator/.env", "TOKEN=1");
+    project.ok("release --dry-run -q").says("templates/login.local.yaml").says("example/operator/.env");
+    project.configure("/images/operator", json!({"name": "localhost:1/operator", "dockerfile": "Dockerfile"}));
+    project.write("Dockerfile", "FROM scratch\nCOPY example/operator /opt\n");
+    project.ok("push --dry-run -q").says("example/operator/.env");
+}
+
+#[test]
+fn a_kill_leaves_no_temporary_files_for_long() {
+    let project = Sandbox::assembled_example("localhost:1");
+    project.write("../tmp/olmship-scratch-killed/layer", "left behind");
+    let temporary = project.path("../tmp");
+    let project = project.with_env("TMPDIR", temporary.display());
+    project.ok("push --dry-run");
+    assert_eq!(temporary.read_dir().unwrap().count(), 0);
+}
