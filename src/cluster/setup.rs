@@ -48,7 +48,10 @@ impl Setup {
 /// In a Secret, a value of the form `${NAME}` comes from the environment.
 fn with_secrets(object: Node) -> Result<Value, Problem> {
     let mut value = object.to_json();
-    for field in ["stringData", "data"].into_iter().filter(|_| object.get("kind").text() == "Secret") {
+    if object.get("kind").text() != "Secret" {
+        return Ok(value);
+    }
+    for field in ["stringData", "data"] {
         for (key, written) in object.get(field).entries() {
             let Some(name) = written.text().strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else {
                 continue;

@@ -110,17 +110,26 @@ pub struct RegistryConfig {
 
 impl Images {
     pub(super) fn overlay(&mut self, other: &Self) {
-        let (mine, theirs) = (std::mem::take(&mut self.operator), other.operator.clone());
+        let (mut mine, theirs) = (std::mem::take(&mut self.operator), other.operator.clone());
         let non_empty = |theirs: Vec<String>, mine| if theirs.is_empty() { mine } else { theirs };
+        if theirs.name.is_some() || theirs.tag.is_some() {
+            mine.current = None;
+        }
+        // Naming one way to build replaces the other.
+        if theirs.base.is_some() {
+            mine.dockerfile = None;
+        }
+        if theirs.dockerfile.is_some() {
+            mine.base = None;
+        }
         self.operator = OperatorImage {
-            current: theirs.current.or(mine.current.filter(|_| theirs.name.is_none() && theirs.tag.is_none())),
+            current: theirs.current.or(mine.current),
             placeholder: theirs.placeholder.or(mine.placeholder).or_else(|| mine.name.clone()),
             name: theirs.name.or(mine.name),
             tag: theirs.tag.or(mine.tag),
             platforms: non_empty(theirs.platforms, mine.platforms),
-            // Naming one way to build replaces the other.
-            dockerfile: theirs.dockerfile.clone().or(mine.dockerfile.filter(|_| theirs.base.is_none())),
-            base: theirs.base.or(mine.base.filter(|_| theirs.dockerfile.is_none())),
+            dockerfile: theirs.dockerfile.or(mine.dockerfile),
+            base: theirs.base.or(mine.base),
             context: theirs.context.or(mine.context),
             target: theirs.target.or(mine.target),
             build_args: mine.build_args.into_iter().chain(theirs.build_args).collect(),

@@ -67,11 +67,11 @@ impl Canvas {
         for edge in edges {
             let (from, to) = (channel.position(&edge.from), channel.position(&edge.to));
             let (start, end) = (y_of(from), y_of(to));
-            let route = match lanes.get(&to).filter(|_| from + 1 != to) {
-                Some(lane) => {
+            let route = match lanes.get(&to) {
+                Some(lane) if from + 1 != to => {
                     format!("M{rail} {start}H{}V{}H{}m-5 -3l5 3l-5 3", rail - 6 - (lane + 1) * LANE, end + 3, rail - 6)
                 }
-                None => format!("M{rail} {start}V{}m-3 5l3 -5l3 5", end + 6),
+                _ => format!("M{rail} {start}V{}m-3 5l3 -5l3 5", end + 6),
             };
             let class = [(!edge.taken, "past"), (!edge.broken.is_empty(), "broken")]
                 .map(|(applies, class)| if applies { class } else { "" })

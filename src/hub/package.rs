@@ -100,7 +100,8 @@ impl Package {
         for (content, path) in files.into_par_iter().map(read).collect::<Vec<_>>() {
             let own =
                 path.strip_prefix(&prefix).map_or_else(|| path.replacen(&format!("/{name}/"), "/", 1), str::to_owned);
-            match own.split_once('/').filter(|_| !own.starts_with(TEMPLATES) && !own.starts_with(CATALOGS)) {
+            let is_catalog = own.starts_with(TEMPLATES) || own.starts_with(CATALOGS);
+            match if is_catalog { None } else { own.split_once('/') } {
                 Some((version, file)) if Bundle::holds(file) => {
                     versions.entry(version.to_owned()).or_default().push(BundleFile { name: file.to_owned(), content })
                 }

@@ -68,7 +68,9 @@ impl Placement {
         let head = newest(&|channel| joins(channel) && channel == config.default_channel())
             .or_else(|| newest(&joins))
             .or(earlier.last());
-        if let Some((_, head_version, head_name)) = head.filter(|_| self.replaces.is_none()) {
+        if let Some((_, head_version, head_name)) = head
+            && self.replaces.is_none()
+        {
             let ahead =
                 earlier.iter().filter(|(bundle, version, _)| version > head_version && bundle.channels().any(joins));
             self.skips.extend(ahead.map(|(_, _, name)| (*name).to_owned()));
@@ -116,11 +118,11 @@ impl Placement {
             .max_by_key(|entry| &entry.version);
         let followed = if config.prerelease_channels.is_empty() { previous } else { released };
         let holds = |entries: &[Entry], wanted: &Entry| entries.iter().any(|entry| entry.name == wanted.name);
-        let channels: Vec<&str> = match followed.filter(|_| !is_stated) {
-            Some(followed) => {
+        let channels: Vec<&str> = match followed {
+            Some(followed) if !is_stated => {
                 members.iter().filter(|(_, entries)| holds(entries, followed)).map(|(channel, _)| *channel).collect()
             }
-            None => config.release_channels().iter().map(String::as_str).collect(),
+            _ => config.release_channels().iter().map(String::as_str).collect(),
         };
         if mapping.is_semver() {
             let tier = |channel: &str| {

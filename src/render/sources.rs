@@ -140,7 +140,10 @@ fn is_litter(name: &str) -> bool {
 /// `metadata/` and `tests/` keep their place. All else lands in `manifests/`, which must be flat.
 fn bundle_name(template: &str) -> String {
     let name = template.trim_end_matches(".tera");
-    let stem = name.rsplit_once('.').filter(|_| files::is_data_file(name)).map_or(name, |(stem, _)| stem);
+    let stem = match name.rsplit_once('.') {
+        Some((stem, _)) if files::is_data_file(name) => stem,
+        _ => name,
+    };
     if name.starts_with("metadata/") || name.starts_with("tests/") {
         format!("{stem}.yaml")
     } else {

@@ -102,7 +102,7 @@ impl Answer {
                     + Duration::from_secs(1),
             )
         };
-        let primary = || reset().filter(|_| self.header("x-ratelimit-remaining") == Some("0"));
+        let primary = || if self.header("x-ratelimit-remaining") == Some("0") { reset() } else { None };
         let secondary = || self.message().contains("secondary rate limit").then_some(SECONDARY_LIMIT_PAUSE);
         matches!(self.status.as_u16(), 403 | 429)
             .then(|| retry_after(&self.headers).or_else(primary).or_else(secondary))?

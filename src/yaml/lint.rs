@@ -112,7 +112,10 @@ impl Linter<'_> {
         };
         let start = node.span().start;
         let is_level_list = node.is_list() && slot.style == Style::Block && Some(column(node)) == parent;
-        if let Some(parent) = parent.filter(|_| !is_level_list && self.starts_line(start)) {
+        if let Some(parent) = parent
+            && !is_level_list
+            && self.starts_line(start)
+        {
             self.indented(start, parent);
         }
         if slot.style == Style::Flow {

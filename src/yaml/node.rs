@@ -34,7 +34,10 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn slot(self) -> Option<&'a Slot> {
-        self.index.filter(|_| !self.missing).map(|index| self.document.slot(index))
+        if self.missing {
+            return None;
+        }
+        Some(self.document.slot(self.index?))
     }
 
     pub fn document(self) -> &'a Document {

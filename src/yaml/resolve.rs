@@ -70,7 +70,10 @@ fn integer(text: &str) -> Option<Typed> {
 fn float(text: &str) -> Option<Typed> {
     // Rust would also take `inf` and `nan`.
     let numeric = text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'.' | b'e' | b'E'));
-    let value: f64 = text.parse().ok().filter(|_| numeric)?;
+    if !numeric {
+        return None;
+    }
+    let value: f64 = text.parse().ok()?;
     value.is_finite().then_some(Typed::Float(value))
 }
 

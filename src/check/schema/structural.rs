@@ -147,11 +147,12 @@ impl<'a> Judge<'a> {
                     .map(|reason| (setting, format!("this is not a pattern that Kubernetes can use: {reason}"))),
             ),
             "default" => self.default(schema, setting),
-            "anyOf" | "allOf" | "oneOf" => setting
-                .items()
-                .filter(|_| !is_int_or_string(keyword, setting))
-                .enumerate()
-                .for_each(|(position, part)| self.nested(part, keyword == "allOf" && position == 0)),
+            "anyOf" | "allOf" | "oneOf" if is_int_or_string(keyword, setting) => {}
+            "anyOf" | "allOf" | "oneOf" => {
+                for (position, part) in setting.items().enumerate() {
+                    self.nested(part, keyword == "allOf" && position == 0);
+                }
+            }
             "not" => self.nested(setting, false),
             PRESERVES => {
                 self.refuse_if(setting.as_bool() == Some(false), setting, "this must be true, or left out");

@@ -46,9 +46,10 @@ impl<'a> Validator<'a> {
                 self.demand(value, constraint, demand);
             }
         }
-        for name in schema.get("required").items().filter(|_| value.is_map()) {
+        for name in schema.get("required").items() {
             let (field, described) = (value.get(name.text()), field_schema(schema, name.text()));
-            if !(field.is_set() || (field.exists() && described.get("nullable").is_true()) || self.fills(described)) {
+            let is_given = field.is_set() || (field.exists() && described.get("nullable").is_true());
+            if value.is_map() && !is_given && !self.fills(described) {
                 self.demand(value, name, format!("must have the field `{}`", name.text()));
             }
         }

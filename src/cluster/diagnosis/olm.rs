@@ -30,7 +30,11 @@ pub fn install_causes(snapshot: &Snapshot, target: &str) -> Vec<Cause> {
             15,
         ));
     }
-    for subscription in snapshot.of(SUBSCRIPTION).filter(|_| plans.clone().next().is_none()) {
+    let has_plan = plans.clone().next().is_some();
+    for subscription in snapshot.of(SUBSCRIPTION) {
+        if has_plan {
+            break;
+        }
         for (name, what) in [
             ("BundleUnpackFailed", "OLM cannot unpack the bundle"),
             ("ResolutionFailed", "OLM finds nothing to install"),

@@ -55,13 +55,16 @@ pub fn pod_causes(snapshot: &Snapshot) -> Vec<Cause> {
             causes.push(Cause::new(&name, format!("{name} fits on no node: {}", condition.text("/message")), 90));
         }
         if let Some(message) = about(&["FailedMount"])
-            .filter(|_| containers(pod).all(|container| container["state"]["waiting"].is_object()))
+            && containers(pod).all(|container| container["state"]["waiting"].is_object())
         {
             causes.push(Cause::new(&name, format!("{name} cannot mount a volume: {message}"), 15));
         }
-        if let Some((message, container)) = about(&["Unhealthy"]).filter(|_| role(pod) == "pod").zip(
-            containers(pod).find(|container| container["ready"] == false && container["state"]["running"].is_object()),
-        ) {
+        let unready =
+            containers(pod).find(|container| container["ready"] == false && container["state"]["running"].is_object());
+        if role(pod) == "pod"
+            && let Some(message) = about(&["Unhealthy"])
+            && let Some(container) = unready
+        {
             causes.push(
                 Cause::new(format!("{name} probe"), format!("{name} does not become ready: {message}"), 120)
                     .with_log(pod, container.text("/name")),

@@ -81,7 +81,10 @@ fn define(kind: &str, name: &str, target: Node, pending: &Pending, deployments: 
             .entries()
             .all(|(key, value)| Deployment(deployment.0).pod_labels().get(key).text() == value.text())
     };
-    let deployment = deployments.iter().find(selects).filter(|_| !service.get("selector").is_empty())?;
+    if service.get("selector").is_empty() {
+        return None;
+    }
+    let deployment = deployments.iter().find(selects)?;
     let port = target.get("port").as_i64().unwrap_or(443);
     let target_port = service
         .get("ports")

@@ -121,8 +121,11 @@ fn check_versions(crd: Crd, report: &mut Findings) {
         );
         demand(report, seen.insert(version.name.text()), version.name, "this version is listed twice");
     }
-    for version in listed.items().chain(Some(spec).filter(|_| crd.is_beta())) {
+    for version in listed.items() {
         check_version(version, crd.is_beta(), report);
+    }
+    if crd.is_beta() {
+        check_version(spec, true, report);
     }
     if !crd.is_beta() || listed.is_empty() {
         return;

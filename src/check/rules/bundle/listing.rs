@@ -113,8 +113,10 @@ fn is_request_uri(text: &str) -> bool {
         return text == "*";
     };
     let path = rest.split('?').next().unwrap_or_default();
-    let authority =
-        path.strip_prefix("//").filter(|_| rest != text).and_then(|rest| rest.split('/').next()).unwrap_or_default();
+    let authority = match path.strip_prefix("//") {
+        Some(after) if rest != text => after.split('/').next().unwrap_or_default(),
+        _ => "",
+    };
     let host = authority.rsplit('@').next().unwrap_or_default();
     let has_sound_port = host.ends_with(']')
         || host.rsplit_once(':').is_none_or(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));

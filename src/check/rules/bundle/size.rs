@@ -70,8 +70,8 @@ pub fn check(bundle: &Bundle, sizes: &Sizes, report: &mut Findings) {
             total += counted.iter().sum::<usize>();
         }
     }
-    if let Some((largest, size)) =
-        documents.iter().zip(counted).max_by_key(|(_, size)| *size).filter(|_| total > WARNING_LIMIT)
+    if let Some((largest, size)) = documents.iter().zip(counted).max_by_key(|(_, size)| *size)
+        && total > WARNING_LIMIT
     {
         let message = format!(
             "the bundle takes {} KiB of the 1024 KiB that OLM can unpack; this file is the largest, with {} KiB",

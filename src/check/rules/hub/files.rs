@@ -21,7 +21,8 @@ rules! {
 
 pub fn check(bundle: &Bundle, report: &mut Findings) {
     for (name, document) in bundle.documents("") {
-        for lint in Some(document).filter(|_| !name.ends_with(".json")).into_iter().flat_map(yaml::lint) {
+        let lints = if name.ends_with(".json") { Vec::new() } else { yaml::lint(document) };
+        for lint in lints {
             report.add_at(&YAMLLINT, document.locate(lint.span), format!("{} ({})", lint.message, lint.rule));
         }
         let (kind, is_manifest) = (document.root().get("kind"), name.starts_with("manifests/"));

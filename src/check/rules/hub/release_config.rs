@@ -67,7 +67,10 @@ pub fn check(bundle: &Bundle, package: Option<&Package>, report: &mut Findings) 
         .entries()
         .for_each(|(_, value)| one_of(value.key(), &["catalog_templates", "merge"], &INVALID_RELEASE_CONFIG, report));
     let mappings: Vec<_> = package.into_iter().flat_map(Package::mappings).collect();
-    for item in items.items().filter(|_| package.is_some_and(|package| package.mode() == GraphMode::Catalog)) {
+    if package.is_none_or(|package| package.mode() != GraphMode::Catalog) {
+        return;
+    }
+    for item in items.items() {
         let name = item.get("template_name");
         match mappings.iter().find(|mapping| mapping.template_name() == name.text()) {
             None => _ = report.add(&INVALID_RELEASE_CONFIG, name, format!("ci.yaml maps no template {name}")),

@@ -11,7 +11,10 @@ rules! {
 
 pub fn check(crd: Crd, report: &mut Findings) {
     // `v1beta1` allowed much of this, and `bundle/removed-api` covers it.
-    for version in crd.spec().get("versions").items().filter(|_| !crd.is_beta()) {
+    if crd.is_beta() {
+        return;
+    }
+    for version in crd.spec().get("versions").items() {
         let (name, schema) = (version.get("name"), version.at("schema.openAPIV3Schema"));
         if !schema.is_set() {
             report

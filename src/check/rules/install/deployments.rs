@@ -107,11 +107,11 @@ fn check_pod(csv: Csv, deployment: Deployment, report: &mut Findings) {
         .webhooks()
         .chain(csv.spec().at("apiservicedefinitions.owned").items())
         .any(|served| served.get("deploymentName").text() == deployment.name());
-    let volumes = pod
-        .get("volumes")
-        .items()
-        .map(|volume| volume.get("name").text())
-        .chain(["apiservice-cert", "webhook-cert"].into_iter().filter(|_| serves));
+    let volumes = pod.get("volumes").items().map(|volume| volume.get("name").text()).chain(if serves {
+        vec!["apiservice-cert", "webhook-cert"]
+    } else {
+        Vec::new()
+    });
     let mut names = HashSet::new();
     for container in deployment.containers() {
         let name = container.get("name");

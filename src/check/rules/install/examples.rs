@@ -58,12 +58,10 @@ fn check_example(example: Object, crd: Crd, schema: Node, report: &mut Findings)
         dropped.meant.into_iter().for_each(|name| _ = finding.help(format!("did you mean `{name}`?")));
     }
     // The API server too evaluates no rule on a resource that breaks its schema.
-    for outcome in Some(schema)
-        .filter(|_| violations.is_empty())
-        .into_iter()
-        .flat_map(|schema| schema::evaluate_rules(schema, example.0))
-        .filter(|outcome| counts(outcome.value))
-    {
+    if !violations.is_empty() {
+        return;
+    }
+    for outcome in schema::evaluate_rules(schema, example.0).into_iter().filter(|outcome| counts(outcome.value)) {
         let rule = shortened(&outcome.rule, 120);
         if outcome.failed {
             report.add(

@@ -43,7 +43,9 @@ pub fn check(pair: &BundlePair, old: Csv, new: Csv, report: &mut Findings) {
             .related(was.location(), "before");
     }
     let images = |csv: Csv| csv.images().map(|image| image.text().to_owned()).collect::<BTreeSet<_>>();
-    if let Some((was, now)) = old.images().next().zip(new.images().next()).filter(|_| images(old) == images(new)) {
+    if let Some((was, now)) = old.images().next().zip(new.images().next())
+        && images(old) == images(new)
+    {
         report.add(&IMAGES_UNCHANGED, now, "the version changes, but no image does").related(was.location(), "before");
     }
 }
