@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 pub use diff::diff;
-pub use output_folder::OutputFolder;
+pub use output_folder::{LIST_FILES, OutputFolder};
 pub use read::{MAX_FILE_BYTES, decode, encode_like, list, read_bytes, read_folder, read_stdin, read_text, subfolders};
 pub use scratch::{remove_scratch, scratch_folder, scratch_root};
 pub use transaction::{STAGING_FOLDER, Transaction};

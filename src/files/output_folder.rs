@@ -1,7 +1,7 @@
-//! A folder of output that other tools may write to as well.
+//! A folder of `dist/`, which other tools may write to as well.
 //!
-//! Its `.gitignore` names each file that olmship wrote. So git passes over these and no others, and
-//! the next run knows what it may replace.
+//! `dist/.gitignore` names each file that olmship wrote. So git passes over these and no others, and
+//! the next run knows what it may replace. The list stays out of the folders, which people copy into a hub.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -12,78 +12,110 @@ use anyhow::{Result, bail};
 use super::{FileSet, Transaction, list, stays_inside};
 use crate::diagnostic::Problem;
 
-const LIST_FILE: &str = ".gitignore";
+/// The second is used where the first is someone else's.
+pub const LIST_FILES: [&str; 2] = [".gitignore", ".olmship-files"];
 const HEADER: &str = "# Written by olmship, which replaces these files and no others.";
 
 pub struct OutputFolder {
-    pub path: PathBuf,
+    pub dist: PathBuf,
+    pub name: String,
     /// The names that olmship always uses here. One that ends in `/` or `-` is the start of many.
     pub names: &'static [&'static str],
     /// The file by which the first release, which kept no list, marked the folder as its own.
     pub old_marker: &'static str,
 }
 
+/// What olmship has written anywhere in `dist/`.
+struct FileList {
+    file: &'static str,
+    names: BTreeSet<String>,
+}
+
+impl FileList {
+    fn read(dist: &Path) -> Self {
+        for file in LIST_FILES {
+            let text = fs::read_to_string(dist.join(file)).unwrap_or_default();
+            if text.starts_with(HEADER) {
+                let names = text.lines().filter_map(|line| line.strip_prefix('/')).map(|name| name.replace('\\', ""));
+                return Self { file, names: names.collect() };
+            }
+        }
+        let is_taken = dist.join(LIST_FILES[0]).symlink_metadata().is_ok();
+        let file = LIST_FILES[usize::from(is_taken)];
+        Self { file, names: BTreeSet::from([file.to_owned()]) }
+    }
+
+    fn text(&self) -> String {
+        let line = |name: &String| format!("/{}\n", name.replace('[', "\\[").replace('*', "\\*").replace('?', "\\?"));
+        format!("{HEADER}\n{}", self.names.iter().map(line).collect::<String>())
+    }
+}
+
 impl OutputFolder {
+    pub fn path(&self) -> PathBuf {
+        self.dist.join(&self.name)
+    }
+
     /// Fails where writing would overwrite someone else's file.
     pub fn require_writable(&self) -> Result<()> {
-        if let Some(link) = self.path.ancestors().take(2).find(|path| path.is_symlink()) {
+        let path = self.path();
+        if let Some(link) = [&path, &self.dist].into_iter().find(|path| path.is_symlink()) {
             bail!(Problem::input(format!(
                 "{} is a symbolic link, and olmship writes only into its own folders",
                 link.display()
             )));
         }
-        if let Some(file) = self.path.ancestors().find(|path| path.is_file()) {
+        if let Some(file) = path.ancestors().find(|path| path.is_file()) {
             bail!(in_the_way(file));
         }
-        let own = self.own_files()?;
-        let mut fixed = self.names.iter().chain([&LIST_FILE]);
-        match fixed.find(|name| !own.contains(**name) && self.path.join(name).is_file()) {
-            Some(name) => bail!(in_the_way(&self.path.join(name))),
+        Transaction::recover(&self.dist)?;
+        let own = self.own_files(&FileList::read(&self.dist))?;
+        match self.names.iter().find(|name| !own.contains(**name) && path.join(name).is_file()) {
+            Some(name) => bail!(in_the_way(&path.join(name))),
             None => Ok(()),
         }
     }
 
     /// Replaces olmship's files. `large` ones are given by the paths of files that never change.
     pub fn replace(&self, small: &FileSet, large: &BTreeMap<String, PathBuf>) -> Result<()> {
-        Transaction::recover(&self.path)?;
         self.require_writable()?;
-        let mut transaction = Transaction::begin(&self.path)?;
-        let own = self.own_files()?;
-        for name in
-            own.iter().filter(|name| *name != LIST_FILE && !small.contains_key(*name) && !large.contains_key(*name))
-        {
-            transaction.delete(name)?;
+        let mut transaction = Transaction::begin(&self.dist)?;
+        let mut list = FileList::read(&self.dist);
+        let own = self.own_files(&list)?;
+        for name in own.iter().filter(|name| !small.contains_key(*name) && !large.contains_key(*name)) {
+            transaction.delete(self.in_dist(name))?;
         }
-        let mut listed = format!("{HEADER}\n/{LIST_FILE}\n");
-        for name in small.keys().chain(large.keys()) {
-            listed += &format!("/{}\n", name.replace('[', "\\[").replace('*', "\\*").replace('?', "\\?"));
-        }
-        let small = small.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice()));
-        for (name, bytes) in small.chain([(LIST_FILE, listed.as_bytes())]) {
-            match fs::read(self.path.join(name)) {
-                Ok(existing) if existing == bytes => {}
-                Ok(_) if !own.contains(name) => bail!(in_the_way(&self.path.join(name))),
-                _ => transaction.write(name, bytes)?,
+        for (name, bytes) in small {
+            match fs::read(self.path().join(name)) {
+                Ok(existing) if existing == *bytes => {}
+                Ok(_) if !own.contains(name) => bail!(in_the_way(&self.path().join(name))),
+                _ => transaction.write(self.in_dist(name), bytes)?,
             }
         }
         for (name, source) in large {
-            if !self.path.join(name).is_file() {
-                transaction.link(name, source)?;
+            if !self.path().join(name).is_file() {
+                transaction.link(self.in_dist(name), source)?;
             }
         }
+        list.names.retain(|name| !name.starts_with(&self.in_dist("")));
+        list.names.extend(small.keys().chain(large.keys()).map(|name| self.in_dist(name)));
+        transaction.write(list.file, list.text().as_bytes())?;
         transaction.commit()
     }
 
-    fn own_files(&self) -> Result<BTreeSet<String>> {
-        let listed = fs::read_to_string(self.path.join(LIST_FILE)).unwrap_or_default();
-        let mut names = Vec::new();
-        if listed.starts_with(HEADER) {
-            names.extend(listed.lines().filter_map(|line| line.strip_prefix('/')).map(|name| name.replace('\\', "")));
-        } else if self.path.join(self.old_marker).is_file() {
-            names = list(&self.path)?;
+    fn in_dist(&self, name: &str) -> String {
+        format!("{}/{name}", self.name)
+    }
+
+    fn own_files(&self, listed: &FileList) -> Result<BTreeSet<String>> {
+        let (path, prefix) = (self.path(), self.in_dist(""));
+        let mut names: Vec<_> =
+            listed.names.iter().filter_map(|name| name.strip_prefix(&prefix)).map(str::to_owned).collect();
+        if names.is_empty() && path.join(self.old_marker).is_file() {
+            names = list(&path)?;
             names.retain(|name| name == self.old_marker || self.names.iter().any(|start| name.starts_with(start)));
         }
-        Ok(names.into_iter().filter(|name| stays_inside(name) && self.path.join(name).is_file()).collect())
+        Ok(names.into_iter().filter(|name| stays_inside(name) && path.join(name).is_file()).collect())
     }
 }
 

@@ -21,7 +21,8 @@ const OLD_MARKER: &str = ".olmship";
 
 pub(super) fn hub_folder(project: &Project, hub: &str) -> OutputFolder {
     OutputFolder {
-        path: project.dist_folder().join(hub),
+        dist: project.dist_folder(),
+        name: hub.to_owned(),
         names: &[PULL_REQUEST_FILE, "operators/"],
         old_marker: PULL_REQUEST_FILE,
     }
@@ -29,7 +30,8 @@ pub(super) fn hub_folder(project: &Project, hub: &str) -> OutputFolder {
 
 pub(super) fn images_folder(project: &Project) -> OutputFolder {
     OutputFolder {
-        path: project.dist_folder().join("images"),
+        dist: project.dist_folder(),
+        name: "images".to_owned(),
         names: &["oci-layout", "index.json", "blobs/"],
         old_marker: OLD_MARKER,
     }
@@ -37,7 +39,7 @@ pub(super) fn images_folder(project: &Project) -> OutputFolder {
 
 pub(super) fn test_folder(project: Option<&Project>) -> OutputFolder {
     let dist = project.map_or_else(|| Path::new("dist").to_owned(), Project::dist_folder);
-    OutputFolder { path: dist.join("test"), names: &[JUNIT_FILE, "on-"], old_marker: OLD_MARKER }
+    OutputFolder { dist, name: "test".to_owned(), names: &[JUNIT_FILE, "on-"], old_marker: OLD_MARKER }
 }
 
 /// Writes the plan's files and images, and the files of the hubs that it has `refused`.
@@ -55,7 +57,7 @@ pub(super) async fn write_planned(
         let folder = images_folder(project);
         let images: Vec<_> =
             plan.images().filter_map(|planned| Some((layout_name(planned), planned.built()?))).collect();
-        let layout = image::layout(&images, &folder.path, registries).await?;
+        let layout = image::layout(&images, &folder.path(), registries).await?;
         folder.replace(&layout.small, &layout.large)?;
     }
     Ok(())

@@ -40,7 +40,13 @@ pub(super) fn hash(spec: &OperatorImageSpec) -> Result<String> {
 fn inputs(spec: &OperatorImageSpec, context: &Path) -> Result<Vec<String>> {
     let project = spec.project;
     let ignored = Ignored::read(context, super::builder::choose(spec.config.images.operator.builder).ok());
-    let in_dist = project.config.hubs.keys().map(String::as_str).chain(["images", "test", ".gitignore"]);
+    let in_dist = project
+        .config
+        .hubs
+        .keys()
+        .map(String::as_str)
+        .chain(["images", "test", files::STAGING_FOLDER])
+        .chain(files::LIST_FILES);
     let mut output: Vec<_> = in_dist.map(|name| project.dist_folder().join(name)).collect();
     output.extend([
         project.bundle_folder(),

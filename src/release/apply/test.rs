@@ -88,7 +88,7 @@ impl TestClusters {
             let rest = if unrun > 0 { format!(", and {unrun} did not run") } else { String::new() };
             let problem = Problem::operator(format!("{} failed{rest}", count(failed, "scenario")));
             errors.push(
-                problem.help(format!("the cluster's objects and logs are in {}", self.folder.path.display())).into(),
+                problem.help(format!("the cluster's objects and logs are in {}", self.folder.path().display())).into(),
             );
         }
         let passed = errors.is_empty();

@@ -139,7 +139,7 @@ impl Planner<'_> {
     async fn build(&self, spec: &OperatorImageSpec<'_>, source: &Source) -> Result<Option<Image>> {
         if spec.needs_builder() {
             // No two runs of a builder give the same digest, so what a dry run has shown is what gets pushed.
-            let layout = dist::images_folder(&self.inputs.project).path;
+            let layout = dist::images_folder(&self.inputs.project).path();
             if let Some(image) = image::built_before(&layout, source)
                 && !WorkTree::around(&layout).is_some_and(|git| git.holds(&layout.join("index.json")))
             {

@@ -9,9 +9,7 @@ use crate::support::{Sandbox, files};
 
 #[track_caller]
 fn assert_same_files(written: &Path, recorded: &Path) {
-    let mut actual = files(written);
-    // Later releases list there what they wrote.
-    actual.remove(Path::new(".gitignore"));
+    let actual = files(written);
     let expected = files(recorded);
     assert_eq!(Vec::from_iter(actual.keys()), Vec::from_iter(expected.keys()), "{}", recorded.display());
     for (name, bytes) in &expected {

@@ -82,8 +82,8 @@ fn a_dist_of_the_first_release_is_taken_over() {
 #[test]
 fn a_file_in_the_way_is_named_by_the_preflight() {
     let project = Sandbox::assembled_example("127.0.0.1:1");
-    project.write("dist/openshift/.gitignore", "theirs");
-    let run = project.run("submit --format json").exits(2).says("dist/openshift/.gitignore was not written by olmship");
+    project.write("dist/openshift", "theirs");
+    let run = project.run("submit --format json").exits(2).says("dist/openshift was not written by olmship");
     assert_eq!(run.column("steps", "step"), ["preflight"]);
 }
 
@@ -110,4 +110,16 @@ fn a_kill_leaves_no_temporary_files_for_long() {
     let project = project.with_env("TMPDIR", temporary.display());
     project.ok("push --dry-run");
     assert_eq!(temporary.read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_hubs_folder_holds_nothing_that_would_harm_a_copy_of_it() {
+    let project = Sandbox::example();
+    project.write("dist/.gitignore", "theirs");
+    project.ok("release --dry-run");
+    project.ok("release --dry-run --set version=1.3.0");
+    assert_eq!(project.read("dist/.gitignore"), "theirs");
+    let names = files(&project.path("dist/openshift")).into_keys();
+    let others: Vec<_> = names.filter(|name| !name.starts_with("operators/memcached-operator/1.3.0")).collect();
+    assert_eq!(others, [std::path::Path::new("pull-request.md")]);
 }
