@@ -35,6 +35,9 @@ struct Change {
     deletes: bool,
     /// What the file held, so that a later run overwrites no edit made since.
     before: Option<u64>,
+    /// What it is to hold, so that a later run can tell that the change was taken back.
+    #[serde(default)]
+    after: Option<u64>,
 }
 
 impl Transaction {
@@ -104,7 +107,8 @@ impl Transaction {
     }
 
     fn add(&mut self, target: &Path, deletes: bool, stage: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
-        let change = Change { name: relative(target, &self.boundary), deletes, before: fingerprint(target) };
+        let mut change =
+            Change { name: relative(target, &self.boundary), deletes, before: fingerprint(target), after: None };
         self.target(&change)?;
         let number = self.changes.len();
         let prepare = || {
@@ -118,6 +122,7 @@ impl Transaction {
             stage(&self.staged(number))
         };
         prepare().with_context(|| format!("cannot write {}", target.display()))?;
+        change.after = fingerprint(&self.staged(number));
         self.changes.push(change);
         Ok(())
     }
@@ -177,9 +182,13 @@ impl Transaction {
             progress::status("Finishing", "the changes of a run that was cut short");
             self.changes = serde_json::from_slice(&journal).unwrap_or_default();
         }
+        if self.was_taken_back()? {
+            progress::alert("its first changes were undone since, so the rest is dropped");
+            self.changes.clear();
+        }
         for (number, change) in self.changes.iter().enumerate() {
             let target = self.target(change)?;
-            let is_staged = self.staged(number).symlink_metadata().is_ok_and(|staged| staged.is_file());
+            let is_staged = self.is_staged(number);
             let is_pending = if change.deletes { target.symlink_metadata().is_ok() } else { is_staged };
             if is_pending && fingerprint(&target) == change.before {
                 self.apply(number)?;
@@ -190,6 +199,21 @@ impl Transaction {
         self.changes.clear();
         self.clear_staging();
         Ok(())
+    }
+
+    fn is_staged(&self, number: usize) -> bool {
+        self.staged(number).symlink_metadata().is_ok_and(|staged| staged.is_file())
+    }
+
+    /// Whether a file that was moved into place is as before again, as after `git reset --hard`.
+    fn was_taken_back(&self) -> Result<bool> {
+        for (number, change) in self.changes.iter().enumerate() {
+            let was_moved = !change.deletes && !self.is_staged(number) && change.after != change.before;
+            if was_moved && fingerprint(&self.target(change)?) == change.before {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn clear_staging(&self) {
@@ -282,5 +306,19 @@ mod tests {
             assert!(Transaction::recover(&project).is_err(), "{name}");
             assert_eq!(crate::files::list(folder.path()).unwrap(), [""; 0]);
         }
+    }
+
+    #[test]
+    fn a_change_that_the_user_took_back_is_not_finished() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("a"), "old").unwrap();
+        let mut transaction = Transaction::begin(folder.path()).unwrap();
+        transaction.write("a", b"new").unwrap();
+        transaction.write("b", b"new").unwrap();
+        fs::write(transaction.staged(JOURNAL), serde_json::to_vec(&transaction.changes).unwrap()).unwrap();
+        transaction.apply(0).unwrap();
+        fs::write(folder.path().join("a"), "old").unwrap();
+        transaction.finish_earlier().unwrap();
+        assert_eq!(crate::files::list(folder.path()).unwrap(), ["a"]);
     }
 }
