@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use super::{Config, HubConfig, ManifestSource, Override, load};
+use super::{Config, HubConfig, ManifestSource, Override, load, secrets};
 use crate::diagnostic::{Problem, did_you_mean};
 use crate::files::{self, Transaction};
 use crate::yaml::{self, Document};
@@ -35,7 +35,9 @@ impl Project {
     /// First finishes what a killed run has half written, so that no command sees half a bump.
     pub fn open(file: &Path, overrides: &[Override]) -> anyhow::Result<Self> {
         Transaction::recover(&file.with_file_name("."))?;
-        Ok(Self::from_document(Document::read(file)?, overrides)?)
+        let text = files::read_text(file)?;
+        let written = Document::parse(file, text.clone()).inspect_err(|_| secrets::hide_in_lines(&text))?;
+        Ok(Self::from_document(written, overrides)?)
     }
 
     /// For a command that needs no project, but is given `--set`.

@@ -81,3 +81,10 @@ fn a_templates_limit_is_named() {
     );
     project.run("render").exits(2).says("large.yaml.tera").says("limit of 32 MiB");
 }
+
+#[test]
+fn a_secret_on_a_broken_line_of_the_config_is_not_quoted() {
+    let project = Sandbox::example();
+    project.append("olmship.yaml", "registries:\n  localhost:\n    password: *hunter22\n");
+    project.run("check").exits(2).says("password: [redacted]");
+}
