@@ -37,8 +37,8 @@ impl Generator {
                 Kustomization::reached_from(folder).iter().flat_map(Kustomization::files).collect()
             }
             Self::Helm { chart, values, .. } => {
-                let own = ["Chart.yaml", "values.yaml", "templates", "crds"].map(|name| chart.join(name));
-                own.iter().chain(values).flat_map(|path| files_at(path)).collect()
+                let own = files_at(chart).filter(|file| !file.starts_with(chart.join("charts")));
+                own.chain(values.iter().cloned()).collect()
             }
         }
     }

@@ -47,7 +47,7 @@ impl Sources {
             names.map(|name| Ok((project.read_text(&folder.join(&name))?, name))).collect::<Result<_, Problem>>()?;
         let git = WorkTree::around(project.root());
         if let Some(git) = &git {
-            git.alert_to_ignored(&folder, texts.iter().map(|(_, name)| folder.join(name)), "the bundle");
+            git.alert_to_ignored(texts.iter().map(|(_, name)| folder.join(name)), "the bundle");
         }
         let is_part = |name: &str| name.split('/').any(|part| part.starts_with('_'));
         let templates = Templates::new(
@@ -162,7 +162,7 @@ fn read_source(project: &Project, source: &ManifestSource, git: Option<&WorkTree
         },
     };
     if let Some(git) = git {
-        git.alert_to_ignored(generator.folder(), generator.files_used(), "the bundle");
+        git.alert_to_ignored(generator.files_used(), "the bundle");
     }
     Ok(vec![generator.run(&project.unsaved)?])
 }
@@ -171,7 +171,7 @@ fn read_own(project: &Project, path: &Path, git: Option<&WorkTree>) -> Result<Ve
     let path = project.own_path(path)?;
     let documents = read_objects(&path, |file| project.read_text(file))?;
     if let Some(git) = git {
-        git.alert_to_ignored(&path, documents.iter().map(|document| document.path().to_owned()), "the bundle");
+        git.alert_to_ignored(documents.iter().map(|document| document.path().to_owned()), "the bundle");
     }
     Ok(documents)
 }

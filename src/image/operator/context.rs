@@ -60,42 +60,52 @@ fn inputs(spec: &OperatorImageSpec, context: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// The folders that the stage which becomes the image copies from the context.
+/// What the stage which becomes the image copies from the context.
 pub(super) fn copied(spec: &OperatorImageSpec) -> Result<Copied> {
     let (dockerfile, context) = paths(spec)?;
-    let text = files::read_text(&dockerfile)?;
-    let folders = copy_sources(&text, spec.config.images.operator.target.as_deref());
-    let folders: Vec<_> = folders
-        .iter()
-        .map(|name| files::normalized(&context.join(name.trim_start_matches('/'))))
-        .filter(|path| path.is_dir())
-        .collect();
-    if folders.is_empty() {
+    let sources = copy_sources(&files::read_text(&dockerfile)?, spec.config.images.operator.target.as_deref());
+    if sources.is_empty() {
         return Ok(Vec::new());
     }
-    let inputs: Vec<_> = inputs(spec, &context)?.iter().map(|name| files::normalized(&context.join(name))).collect();
-    let below = |folder: &Path| {
-        inputs.iter().filter(|file| folder == Path::new(".") || file.starts_with(folder)).cloned().collect()
-    };
-    Ok(folders.iter().map(|folder| (folder.clone(), below(folder))).collect())
+    let inputs = inputs(spec, &context)?;
+    let mut copied = Vec::new();
+    for source in sources {
+        let source = files::normalized(Path::new(source.trim_start_matches('/')));
+        let Ok(glob) = GlobBuilder::new(&source.to_string_lossy()).literal_separator(true).build() else { continue };
+        let glob = glob.compile_matcher();
+        let is_taken =
+            |name: &&String| source == Path::new(".") || Path::new(name).ancestors().any(|path| glob.is_match(path));
+        let taken = inputs.iter().filter(is_taken).map(|name| files::normalized(&context.join(name)));
+        copied.push((files::normalized(&context.join(&source)), taken.collect()));
+    }
+    Ok(copied)
 }
 
-/// What `COPY` and `ADD` take from the context, in the stage `target` or else in the last.
+/// What `COPY` and `ADD` take from the context, in the stage `target` or else in the last, and in those that it starts from.
 fn copy_sources(dockerfile: &str, target: Option<&str>) -> Vec<String> {
-    let (mut sources, mut is_target) = (Vec::new(), false);
+    let mut stages: Vec<(String, Vec<String>)> = Vec::new();
+    let sources_of = |stages: &[(String, Vec<String>)], name: &str| {
+        stages.iter().find(|(stage, _)| stage == name).map(|(_, sources)| sources.clone())
+    };
     for line in dockerfile.replace("\r\n", "\n").replace("\\\n", " ").lines() {
         let words: Vec<_> = line.split([' ', '\t', '[', ']', '"', ',']).filter(|word| !word.is_empty()).collect();
         let [instruction, arguments @ .., last] = words.as_slice() else { continue };
-        match instruction.to_uppercase().as_str() {
-            "FROM" if is_target => break,
-            "FROM" => (sources, is_target) = (Vec::new(), target == Some(*last)),
-            "COPY" | "ADD" if !arguments.iter().any(|word| word.starts_with("--from")) => {
-                sources.extend(arguments.iter().filter(|word| !word.starts_with("--")).map(|word| (*word).to_owned()));
+        let mut operands = arguments.iter().filter(|word| !word.starts_with("--"));
+        match (instruction.to_uppercase().as_str(), stages.last_mut()) {
+            ("FROM", _) => {
+                let inherited = sources_of(&stages, operands.next().unwrap_or(last));
+                stages.push(((*last).to_owned(), inherited.unwrap_or_default()));
+            }
+            ("COPY" | "ADD", Some((_, sources))) if !arguments.iter().any(|word| word.starts_with("--from")) => {
+                sources.extend(operands.map(|word| (*word).to_owned()));
             }
             _ => {}
         }
     }
-    sources
+    match target {
+        Some(name) => sources_of(&stages, name).unwrap_or_default(),
+        None => stages.pop().map(|(_, sources)| sources).unwrap_or_default(),
+    }
 }
 
 #[cfg(unix)]
@@ -151,5 +161,6 @@ mod tests {
         let dockerfile = "FROM go AS build\nCOPY . .\nFROM base\nCOPY --from=build /a /a\ncopy --chown=1 roles \\\n  [\"x\"] /opt/\n";
         assert_eq!(super::copy_sources(dockerfile, None), ["roles", "x"]);
         assert_eq!(super::copy_sources(dockerfile, Some("build")), ["."]);
+        assert_eq!(super::copy_sources(&format!("{dockerfile}FROM build\n"), None), ["."]);
     }
 }

@@ -83,7 +83,11 @@ impl<'a> OperatorImageSpec<'a> {
         let Some(git) = WorkTree::around(self.project.root()) else { return Ok(()) };
         let copied = if self.needs_builder() { context::copied(self)? } else { assemble::copied(self)? };
         for (folder, files) in copied {
-            git.alert_to_ignored(&folder, files, "the operator's image");
+            // A folder that is ignored as a whole holds a build's output, of which only hidden files surprise.
+            let is_output = git.ignores(&folder);
+            let is_surprise =
+                |file: &std::path::PathBuf| !is_output || crate::files::folder_name(file).starts_with('.');
+            git.alert_to_ignored(files.into_iter().filter(is_surprise), "the operator's image");
         }
         Ok(())
     }

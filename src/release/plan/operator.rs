@@ -141,7 +141,7 @@ impl Planner<'_> {
             // No two runs of a builder give the same digest, so what a dry run has shown is what gets pushed.
             let layout = dist::images_folder(&self.inputs.project).path();
             if let Some(image) = image::built_before(&layout, source)
-                && !WorkTree::around(&layout).is_some_and(|git| git.holds(&layout.join("index.json")))
+                && !WorkTree::around(&layout).is_some_and(|git| git.tracks(&layout.join("index.json")))
             {
                 progress::status("Reusing", format_args!("the build of {} in {}", spec.image, layout.display()));
                 return Ok(Some(image));

@@ -98,8 +98,12 @@ fn what_git_ignores_is_not_published_without_a_word() {
     project.write("example/operator/.env", "TOKEN=1");
     project.ok("release --dry-run -q").says("templates/login.local.yaml").says("example/operator/.env");
     project.configure("/images/operator", json!({"name": "localhost:1/operator", "dockerfile": "Dockerfile"}));
-    project.write("Dockerfile", "FROM scratch\nCOPY example/operator /opt\n");
-    project.ok("push --dry-run -q").says("example/operator/.env");
+    for source in ["example/operator", "example/*", "example/operator/.env"] {
+        project.write("Dockerfile", format!("FROM scratch\nCOPY {source} /opt/\n"));
+        project.ok("push --dry-run -q").says("example/operator/.env");
+    }
+    project.write("build/login.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: built}}");
+    project.ok("render --set manifests=[{\"path\":\"build\"}]").says("build/login.yaml");
 }
 
 #[test]
