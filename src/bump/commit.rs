@@ -7,8 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::{Bump, Request, Unfinished, history, version_files};
+use crate::bundle::Bundle;
+use crate::config::Project;
 use crate::diagnostic::{Problem, listed};
 use crate::program::Program;
+use crate::render::Sources;
 use crate::work_tree::WorkTree;
 use crate::{files, progress, render, wait};
 
@@ -36,8 +39,17 @@ impl ReleaseCommit {
         let repository = history::open(project)?;
         let tag = format!("{}{}", project.config.bump.tag_prefix(), bump.to);
         let is_tagged = wants_tag && repository.find_reference(&format!("refs/tags/{tag}")).is_ok();
-        if is_tagged && !bump.edits.is_empty() {
+        let is_of_this_version = || {
+            history::version_at(&format!("refs/tags/{tag}"), project, request).is_none_or(|version| version == bump.to)
+        };
+        if is_tagged && (!bump.edits.is_empty() || !is_of_this_version()) {
             bail!(Problem::input(format!("the tag {tag} exists already")));
+        }
+        if wants_tag && !git2::Reference::is_valid_name(&format!("refs/tags/{tag}")) {
+            bail!(project.setting().at("bump.tagPrefix").problem(format!("git takes no tag named `{tag}`")));
+        }
+        if repository.state() == git2::RepositoryState::Merge {
+            bail!(Problem::input("git is in the middle of a merge").help("commit or abort it first"));
         }
         let work_tree = WorkTree::around(project.root()).context("the project is in no git work tree")?;
         let mut version_files = vec![project.written.path().canonicalize()?];
@@ -84,7 +96,8 @@ impl ReleaseCommit {
         let sources: Vec<_> =
             render::source_places(&bump.project).iter().flat_map(|path| path.canonicalize()).collect();
         let mut lacking = self.changed(&sources)?;
-        lacking.retain(|name| render::may_be_source(name) && !self.version_files.contains(&self.root.join(name)));
+        lacking.retain(|name| render::may_be_source(name) || sources.contains(&self.root.join(name)));
+        lacking.retain(|name| !self.version_files.contains(&self.root.join(name)));
         if lacking.is_empty() || self.bundle.is_none() {
             return Ok(());
         }
@@ -97,12 +110,32 @@ impl ReleaseCommit {
         Ok(())
     }
 
+    /// A clone of the tag must render the bundle that it holds.
+    pub fn require_reproducible(&self, project: &Project, bundle: &Bundle) -> Result<()> {
+        let Some(folder) = &self.bundle else { return Ok(()) };
+        if self.tag.is_none() {
+            return Ok(());
+        }
+        let files = bundle.file_set()?;
+        let work_tree = WorkTree::around(&self.root);
+        let is_ignored = |name: &&String| work_tree.as_ref().is_some_and(|git| git.ignores(&folder.join(name)));
+        if let Some(name) = files.keys().find(is_ignored) {
+            let problem = Problem::input(format!("git ignores the bundle's {name}, so the tag would lack it"));
+            bail!(problem.help("take it out of .gitignore"));
+        }
+        if let Some(plain) = project.without_overrides()?
+            && Sources::read(&plain)?.render_neutral(&plain)?.bundle.file_set()? != files
+        {
+            let problem = Problem::input("`--set` changes the bundle, so the tag's files would not agree");
+            bail!(problem.help("put the setting into the config"));
+        }
+        Ok(())
+    }
+
     /// Commits the bump's files and no others, and tags the commit. Each part first asks whether it is done.
-    pub fn make(&self, unfinished: &Unfinished) -> Result<()> {
+    pub fn make(&self, bundle: &Bundle, unfinished: &Unfinished) -> Result<()> {
         let run = |arguments: &[&str], paths: &[PathBuf]| {
-            wait::blocking(
-                self.git(arguments, paths).holding(unfinished.share_lock()?).silent_for(HOOK_SILENCE).stdout(),
-            )
+            unfinished.run_git(self.git(arguments, paths).silent_for(HOOK_SILENCE))
         };
         let mut paths = self.version_files.clone();
         paths.extend(self.bundle_paths()?);
@@ -118,7 +151,10 @@ impl ReleaseCommit {
         if self.is_tagged {
             return Ok(());
         }
-        let uncommitted = self.run(&["diff", "--name-only", "HEAD"], &paths)?;
+        let mut uncommitted = self.run(&["diff", "--name-only", "HEAD"], &paths)?;
+        if uncommitted.is_empty() && self.bundle.is_some() && !render::drift(bundle)?.is_empty() {
+            uncommitted = bundle.folder.display().to_string();
+        }
         if !uncommitted.is_empty() {
             let message =
                 format!("a git hook has changed {}, so the commit is not tagged", listed(uncommitted.lines()));

@@ -31,9 +31,13 @@ pub(super) fn head_and_parent(project: &Project) -> [Option<String>; 2] {
 
 /// The version that the request's field has in the current commit.
 pub(super) fn committed_version(project: &Project, request: &Request) -> Option<Version> {
+    version_at("HEAD", project, request)
+}
+
+pub(super) fn version_at(revision: &str, project: &Project, request: &Request) -> Option<Version> {
     let (repository, path) = (open(project).ok()?, project.written.path());
     let name = files::relative(&path.canonicalize().ok()?, &repository.workdir()?.canonicalize().ok()?);
-    let blob = repository.revparse_single(&format!("HEAD:{name}")).ok()?.peel_to_blob().ok()?;
+    let blob = repository.revparse_single(&format!("{revision}:{name}")).ok()?.peel_to_blob().ok()?;
     let config = Document::parse(path, files::decode(path, blob.content()).ok()?).ok()?;
     version::parse_tolerant(request.field(config.root()).as_typed())
 }

@@ -12,7 +12,7 @@ pub use plan::{Bump, Request};
 pub use unfinished::Unfinished;
 
 use crate::config::Project;
-use crate::render::{self, LeftOut, Sources};
+use crate::render::{self, BundleUpdate, LeftOut, Sources};
 use crate::version::Level;
 
 /// What is to become of a bump in git.
@@ -49,18 +49,22 @@ pub fn run(project: &Project, request: &Request, in_git: InGit, unfinished: Opti
     if bump.from == bump.to && request.operand.is_none() {
         bump.catch_up(&history::committed_version(project, request).unwrap_or(bump.to.clone()))?;
     }
+    let rendering = Sources::read(&bump.project)?.render_neutral(&bump.project)?;
     if let Some(commit) = &commit {
         commit.require_agreeing_files(&bump)?;
+        commit.require_reproducible(&bump.project, &rendering.bundle)?;
     }
-    let Some(unfinished) = unfinished else { return Ok(Bumped { bump, tag, left_out: Vec::new() }) };
-    let rendering = Sources::read(&bump.project)?.render_neutral(&bump.project)?;
+    let Some(unfinished) = unfinished else {
+        BundleUpdate::new(&bump.project, &rendering.bundle)?;
+        return Ok(Bumped { bump, tag, left_out: Vec::new() });
+    };
     match interrupted {
         Some(_) => unfinished.remove_stale_git_locks(project, tag.as_deref()),
         None => unfinished.note(&bump, request)?,
     }
     bump.save(&rendering.bundle)?;
     if let Some(commit) = &commit {
-        commit.make(unfinished)?;
+        commit.make(&rendering.bundle, unfinished)?;
     }
     Ok(Bumped { bump, tag, left_out: rendering.left_out })
 }

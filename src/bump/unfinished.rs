@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Bump, Request, history};
 use crate::config::Project;
+use crate::program::Program;
 use crate::version::{self, Version};
 use crate::{progress, wait};
 
 const FILE_NAME: &str = ".olmship-bump";
-/// How long after the note a lock of git's still counts as this bump's.
+/// How long after its git began a lock of git's still counts as this bump's.
 const GIT_RUN: Duration = Duration::from_secs(60);
 
 /// The note's file, locked so that bumps take turns.
@@ -39,10 +40,11 @@ fn call(project: &Project, request: &Request) -> String {
     format!("{config} {:?} {:?}", request.level, request.operand)
 }
 
-/// Inside `.git` where there is one, so that it is never committed.
+/// Inside `.git` where that can be written, so that it is never committed.
 fn path(project: &Project) -> PathBuf {
-    let folder =
-        history::open(project).map_or_else(|_| project.root().to_owned(), |repository| repository.path().to_owned());
+    let git_folder = history::open(project).ok().map(|repository| repository.path().to_owned());
+    let is_writable = |folder: &PathBuf| tempfile::tempfile_in(folder).is_ok();
+    let folder = git_folder.filter(is_writable).unwrap_or_else(|| project.root().to_owned());
     std::path::absolute(&folder).unwrap_or(folder).join(FILE_NAME)
 }
 
@@ -81,20 +83,29 @@ impl Unfinished {
             .with_context(|| format!("cannot write {}", self.path.display()))
     }
 
-    /// For git to hold, so that a rerun waits for a git that has outlived its olmship.
-    pub(super) fn share_lock(&self) -> Result<File> {
-        Ok(self.file.try_clone()?)
+    /// git holds the lock too, so that a rerun waits for a git that has outlived its olmship.
+    pub(super) fn run_git(&self, git: Program) -> Result<Vec<u8>> {
+        fs::write(self.git_marker(), "")?;
+        let output = wait::blocking(git.holding(self.file.try_clone()?).stdout());
+        fs::remove_file(self.git_marker())?;
+        output
+    }
+
+    /// Exists while the bump's git runs.
+    fn git_marker(&self) -> PathBuf {
+        self.path.with_added_extension("git")
     }
 
     /// A git that was killed along with the bump leaves its locks. None of the bump's still runs, or it would hold this one.
     pub(super) fn remove_stale_git_locks(&self, project: &Project, tag: Option<&str>) {
         let written = |path: &PathBuf| path.metadata().and_then(|file| file.modified()).ok();
-        let Some(noted) = written(&self.path) else { return };
+        let Some(noted) = written(&self.git_marker()) else { return };
         for lock in history::lock_files(project, tag) {
             if written(&lock).is_some_and(|time| (noted..noted + GIT_RUN).contains(&time)) {
                 _ = fs::remove_file(lock);
             }
         }
+        _ = fs::remove_file(self.git_marker());
     }
 
     /// Must be the run's very last write: after it, the same call is a new bump.

@@ -58,6 +58,14 @@ impl Project {
         Self::from_document(Document::parse(self.written.path(), text)?, &overrides)
     }
 
+    /// The project as its files alone state it; none if that is this one.
+    pub fn without_overrides(&self) -> Result<Option<Self>, Problem> {
+        if self.overrides.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Self { unsaved: self.unsaved.clone(), ..Self::from_document(self.written.clone(), &[])? }))
+    }
+
     /// A setting, to point at in an error.
     pub fn setting(&self) -> yaml::Node<'_> {
         self.effective.root()

@@ -85,3 +85,27 @@ fn a_finished_operand_bump_is_already_done() {
         assert_eq!(project.git("rev-list --count HEAD"), "3");
     }
 }
+
+#[test]
+fn no_tag_is_made_whose_clone_would_render_another_bundle() {
+    let project = with_makefile();
+    project.run("bump minor --tag --set channels=[fast]").exits(2).says("`--set` changes the bundle");
+    project.write("templates/notes.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: notes}}");
+    project.write(".gitignore", "/bundle/manifests/notes.yaml");
+    project.commit("notes");
+    project.run("bump minor --tag").exits(2).says("git ignores the bundle's manifests/notes.yaml");
+    project.write(".gitignore", "");
+    set_hook(&project, &format!("echo '# hook' >> {RENDERED_CSV}; git add {RENDERED_CSV}"));
+    project.run("bump minor --tag").exits(3).says("a git hook has changed");
+    assert_eq!(project.git("tag"), "");
+}
+
+#[test]
+fn a_tag_that_cannot_be_made_stops_the_bump_before_it_writes() {
+    let project = with_makefile();
+    project.run("bump minor --tag --set bump.tagPrefix=a..b").exits(2).says("git takes no tag");
+    assert_eq!(project.git("status --porcelain"), "");
+    project.git("tag v1.3.0");
+    project.ok("bump 1.3.0 --commit");
+    project.run("bump 1.3.0 --tag").exits(2).says("the tag v1.3.0 exists already");
+}
