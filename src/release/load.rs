@@ -69,7 +69,15 @@ pub(super) async fn load(project: &Project, options: &Options, log: &mut Log) ->
     if has_unread && (hubs.is_empty() || options.bump.is_some()) {
         return None;
     }
-    Inputs::new(project, hubs, has_unread, options).await.map_err(|error| log.fail(error)).ok()
+    match Inputs::new(project, hubs, has_unread, options).await {
+        Ok(inputs) => Some(inputs),
+        Err(error) => {
+            log.begin(Step::Render);
+            log.fail(error);
+            log.end_if_failed();
+            None
+        }
+    }
 }
 
 impl Inputs {
@@ -96,9 +104,12 @@ impl Inputs {
         })
     }
 
-    /// Saves the bump and `bundle/`.
-    pub fn save(&self) -> Result<()> {
+    /// Saves the bump and `bundle/`. A dry run only fails where that would.
+    pub fn save(&self, options: &Options) -> Result<()> {
         let bundle = self.sources.render_neutral(&self.project)?.bundle;
+        if options.dry_run.is_some() {
+            return BundleUpdate::new(&self.project, &bundle).map(drop);
+        }
         if let Some(bump) = &self.bump {
             return bump.save(&bundle);
         }

@@ -65,10 +65,9 @@ async fn plan_and_apply(inputs: &Inputs, options: &Options, log: &mut Log) -> (P
     let hubs = access.as_ref().map_or(&inputs.hubs, |access| &access.hubs);
     let mut bundles = plan::bundles(inputs, hubs, options, log);
     // The operator's build reads the bumped files.
-    if access.is_some()
-        && options.is_whole()
+    if options.is_whole()
         && !bundles.accepted.is_empty()
-        && let Err(error) = inputs.save()
+        && let Err(error) = inputs.save(options)
     {
         bundles.refuse_all(error, log);
     }
