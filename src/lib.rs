@@ -10,6 +10,7 @@ mod cli;
 mod cluster;
 mod config;
 mod diagnostic;
+mod diff;
 mod files;
 mod graph;
 mod http_client;

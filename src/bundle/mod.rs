@@ -3,6 +3,7 @@
 mod cache;
 mod crd;
 mod csv;
+mod lists;
 mod object;
 mod pairing;
 
@@ -12,6 +13,7 @@ pub use cache::Parsed;
 pub use crd::{Crd, CrdVersion};
 pub use csv::{Csv, Deployment, SKIP_RANGE, is_todo, placeholders};
 use indexmap::IndexSet;
+pub use lists::{ItemKey, keyed_items};
 pub use object::{Gvk, Object};
 pub use pairing::BundleDiff;
 use rayon::prelude::*;

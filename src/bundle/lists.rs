@@ -1,0 +1,47 @@
+//! What tells the items of Kubernetes' and OLM's lists apart, so that they can be matched in any order.
+
+use serde_json::{Map, Value};
+
+/// The fields that identify an item, with their values.
+pub type ItemKey = Map<String, Value>;
+
+fn key_fields(list: &str, item: &Value) -> &'static [&'static str] {
+    match list {
+        "containers" | "initContainers" | "env" | "volumes" | "imagePullSecrets" | "deployments" | "versions" => {
+            &["name"]
+        }
+        "relatedImages" => &["image"],
+        "volumeMounts" => &["mountPath"],
+        "ports" if item.get("containerPort").is_some() => &["containerPort"],
+        "ports" => &["port"],
+        "permissions" | "clusterPermissions" => &["serviceAccountName"],
+        "owned" | "required" => &["name", "version"],
+        "installModes" => &["type"],
+        "webhookdefinitions" if item.get("conversionCRDs").is_some() => &["conversionCRDs"],
+        "webhookdefinitions" => &["type", "generateName"],
+        "specDescriptors" | "statusDescriptors" | "actionDescriptors" => &["path"],
+        _ => &[],
+    }
+}
+
+/// None where the list with this name is not matched by keys, or the item lacks them.
+pub fn item_key(list: &str, item: &Value) -> Option<ItemKey> {
+    let fields = key_fields(list, item);
+    if fields.is_empty() {
+        return None;
+    }
+    fields.iter().map(|field| Some(((*field).to_owned(), item.get(field)?.clone()))).collect()
+}
+
+/// Each item with its key, unless one has none or two share one.
+pub fn keyed_items<'a>(list: &str, items: &'a [Value]) -> Option<Vec<(ItemKey, &'a Value)>> {
+    let mut keyed: Vec<(ItemKey, &Value)> = Vec::new();
+    for item in items {
+        let key = item_key(list, item)?;
+        if keyed.iter().any(|(other, _)| *other == key) {
+            return None;
+        }
+        keyed.push((key, item));
+    }
+    Some(keyed)
+}

@@ -1,0 +1,219 @@
+//! Walking two values side by side.
+
+use serde_json::{Map, Value};
+
+use super::Part;
+use super::equivalence::{annotation, holds_labels, is_ordered, is_same_quantity, is_unset};
+use crate::bundle::{CRD_KIND, ItemKey, keyed_items};
+use crate::version;
+
+/// Mappings whose entries are reported one by one, also when the whole is new or gone.
+const COLLECTIONS: [&str; 7] =
+    ["metadata", "annotations", "labels", "rules", "properties", "customresourcedefinitions", "apiservicedefinitions"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Field(String),
+    Item(ItemKey),
+}
+
+/// One place at which two bundles differ. An empty path stands for the whole part.
+#[derive(Clone, Debug)]
+pub struct Difference {
+    pub part: Part,
+    pub path: Vec<Step>,
+    pub before: Option<Value>,
+    pub after: Option<Value>,
+}
+
+impl Difference {
+    /// The names of the fields on its path.
+    pub fn fields(&self) -> impl DoubleEndedIterator<Item = &str> {
+        fields(&self.path)
+    }
+
+    pub(super) fn field(&self) -> &str {
+        self.fields().next_back().unwrap_or_default()
+    }
+}
+
+fn fields(path: &[Step]) -> impl DoubleEndedIterator<Item = &str> {
+    path.iter().filter_map(|step| if let Step::Field(name) = step { Some(name.as_str()) } else { None })
+}
+
+pub(super) struct Comparison {
+    /// The old and the new bundle's, if they differ.
+    pub versions: Option<(String, String)>,
+}
+
+impl Comparison {
+    pub fn is_same_text(&self, before: &str, after: &str) -> bool {
+        let renumbered = || self.versions.as_ref().and_then(|(old, new)| version::replace_in(before, old, new));
+        before == after || renumbered().is_some_and(|text| text == after)
+    }
+
+    pub fn parts(&self, part: &Part, before: Option<Value>, after: Option<Value>) -> Vec<Difference> {
+        let mut walk = Walk { comparison: self, part, path: Vec::new(), found: Vec::new() };
+        match (before, after) {
+            (Some(before), Some(after)) => walk.values(&before, &after),
+            (before, after) => walk.report(before.as_ref(), after.as_ref()),
+        }
+        walk.found
+    }
+}
+
+struct Walk<'a> {
+    comparison: &'a Comparison,
+    part: &'a Part,
+    path: Vec<Step>,
+    found: Vec<Difference>,
+}
+
+impl Walk<'_> {
+    fn report(&mut self, before: Option<&Value>, after: Option<&Value>) {
+        let (part, path) = (self.part.clone(), self.path.clone());
+        self.found.push(Difference { part, path, before: before.cloned(), after: after.cloned() });
+    }
+
+    /// The name of the field that is being compared, or of one that lies `up` levels above it.
+    fn field(&self, up: usize) -> &str {
+        fields(&self.path).nth_back(up).unwrap_or_default()
+    }
+
+    /// Whether Kubernetes fills in defaults here. In a schema or in users' data, an empty value means something.
+    fn has_defaults(&self) -> bool {
+        match self.part {
+            Part::Example { .. } => false,
+            Part::Object { kind, .. } if kind == CRD_KIND => fields(&self.path).next() == Some("metadata"),
+            _ => !holds_labels(self.field(1)) && !matches!(self.field(1), "data" | "stringData"),
+        }
+    }
+
+    fn step(&mut self, step: Step, before: Option<&Value>, after: Option<&Value>) {
+        if before == after {
+            return;
+        }
+        self.path.push(step);
+        match (before.filter(|value| !value.is_null()), after.filter(|value| !value.is_null())) {
+            (Some(before), Some(after)) => self.values(before, after),
+            (Some(before), None) => {
+                self.one_sided(before, |walk, empty| walk.values(before, empty), (Some(before), None))
+            }
+            (None, Some(after)) => self.one_sided(after, |walk, empty| walk.values(empty, after), (None, Some(after))),
+            (None, None) => {}
+        }
+        self.path.pop();
+    }
+
+    /// For a value that only one bundle has. `descend` compares it with an empty one.
+    fn one_sided(
+        &mut self,
+        value: &Value,
+        descend: impl FnOnce(&mut Self, &Value),
+        sides: (Option<&Value>, Option<&Value>),
+    ) {
+        let is_field = matches!(self.path.last(), Some(Step::Field(_)));
+        match value {
+            _ if is_field && self.has_defaults() && is_unset(self.field(0), value) => {}
+            Value::Object(_) if self.holds_collection() => descend(self, &Map::new().into()),
+            Value::Array(items) if keyed_items(self.field(0), items).is_some() => {
+                descend(self, &Value::Array(Vec::new()))
+            }
+            _ => self.report(sides.0, sides.1),
+        }
+    }
+
+    fn holds_collection(&self) -> bool {
+        let is_account = matches!(self.field(0), "permissions" | "clusterPermissions") && *self.part == Part::Csv;
+        is_account || (COLLECTIONS.contains(&self.field(0)) && self.field(1) != "properties")
+    }
+
+    fn values(&mut self, before: &Value, after: &Value) {
+        match (before, after) {
+            (Value::Object(before), Value::Object(after)) => self.mappings(before, after),
+            (Value::Array(old), Value::Array(new)) => {
+                if !self.lists(old, new) {
+                    self.report(Some(before), Some(after));
+                }
+            }
+            _ if self.is_same_scalar(before, after) => {}
+            _ => self.report(Some(before), Some(after)),
+        }
+    }
+
+    fn mappings(&mut self, before: &Map<String, Value>, after: &Map<String, Value>) {
+        let key = match self.path.last() {
+            Some(Step::Item(key)) => key.clone(),
+            _ => ItemKey::new(),
+        };
+        let removed = before.keys().filter(|field| !after.contains_key(*field));
+        for field in after.keys().chain(removed).filter(|field| !key.contains_key(*field)) {
+            self.step(Step::Field(field.clone()), before.get(field), after.get(field));
+        }
+    }
+
+    /// Reports what it can item by item. Returns false if the lists differ as a whole.
+    fn lists(&mut self, before: &[Value], after: &[Value]) -> bool {
+        let list = self.field(0).to_owned();
+        let Some((mut unmatched, new)) = keyed_items(&list, before).zip(keyed_items(&list, after)) else {
+            return self.hold_the_same(before, after, is_ordered(&list));
+        };
+        let mut is_reordered = false;
+        let mut last = 0;
+        for (key, item) in new {
+            let position = unmatched.iter().position(|(old, _)| self.is_same(&old.clone().into(), &key.clone().into()));
+            is_reordered |= position.is_some_and(|position| position < last);
+            last = position.unwrap_or(last);
+            self.step(Step::Item(key), position.map(|position| unmatched.remove(position).1), Some(item));
+        }
+        for (key, item) in unmatched {
+            self.step(Step::Item(key), Some(item), None);
+        }
+        !(is_reordered && is_ordered(&list))
+    }
+
+    fn hold_the_same(&self, before: &[Value], after: &[Value], is_ordered: bool) -> bool {
+        if before.len() == after.len() && before.iter().zip(after).all(|(old, new)| self.is_same(old, new)) {
+            return true;
+        }
+        !is_ordered
+            && before.iter().all(|old| after.contains(old) || after.iter().any(|new| self.is_same(old, new)))
+            && after.iter().all(|new| before.contains(new) || before.iter().any(|old| self.is_same(old, new)))
+    }
+
+    fn is_same(&self, before: &Value, after: &Value) -> bool {
+        if before == after {
+            return true;
+        }
+        let mut trial = Walk { path: self.path.clone(), found: Vec::new(), ..*self };
+        trial.values(before, after);
+        trial.found.is_empty()
+    }
+
+    fn is_same_scalar(&self, before: &Value, after: &Value) -> bool {
+        if matches!(self.field(1), "limits" | "requests") && is_same_quantity(before, after) {
+            return true;
+        }
+        if self.field(1) == "annotations" || holds_labels(self.field(1)) {
+            return match (annotation(before), annotation(after)) {
+                (Value::String(before), Value::String(after)) => self.comparison.is_same_text(&before, &after),
+                (Value::String(_), _) | (_, Value::String(_)) => false,
+                (before, after) => Walk { path: Vec::new(), found: Vec::new(), ..*self }.is_same(&before, &after),
+            };
+        }
+        match (before, after) {
+            (Value::String(_), Value::String(_)) if self.field(0) == "minKubeVersion" => before == after,
+            // A block of text may or may not end its last line.
+            (Value::String(before), Value::String(after)) => {
+                self.comparison.is_same_text(before.trim_end_matches('\n'), after.trim_end_matches('\n'))
+            }
+            (Value::Number(before), Value::Number(after)) if before.is_f64() || after.is_f64() => {
+                before.as_f64() == after.as_f64()
+            }
+            _ => {
+                before == after
+                    || (self.has_defaults() && is_unset(self.field(0), before) && is_unset(self.field(0), after))
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Spellings that Kubernetes takes for the same.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+/// What the API server fills into workloads, Services and webhooks, by the field's name.
+static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
+    json!({
+        "replicas": 1, "revisionHistoryLimit": 10, "progressDeadlineSeconds": 600, "terminationGracePeriodSeconds": 30,
+        "restartPolicy": "Always", "dnsPolicy": "ClusterFirst", "schedulerName": "default-scheduler",
+        "hostNetwork": false, "protocol": "TCP", "scheme": "HTTP", "readOnly": false, "optional": false,
+        "defaultMode": 420, "privileged": false, "divisor": "0", "initialDelaySeconds": 0, "periodSeconds": 10,
+        "successThreshold": 1, "failureThreshold": 3, "terminationMessagePath": "/dev/termination-log",
+        "terminationMessagePolicy": "File", "strategy": {"type": "RollingUpdate"}, "failurePolicy": "Fail",
+        "matchPolicy": "Equivalent", "reinvocationPolicy": "Never", "sessionAffinity": "None", "type": "ClusterIP",
+        "apiVersion": "v1", "parallel": false,
+    })
+});
+
+/// Lists whose order is part of their meaning.
+pub(super) fn is_ordered(list: &str) -> bool {
+    matches!(
+        list,
+        "args" | "command" | "initContainers" | "envFrom" | "default" | "additionalPrinterColumns" | "entrypoint"
+    )
+}
+
+/// Mappings in which an empty value still is an entry.
+pub(super) fn holds_labels(field: &str) -> bool {
+    matches!(field, "label" | "labels" | "matchLabels" | "nodeSelector" | "selector")
+}
+
+/// Whether leaving the field out would mean the same.
+pub(super) fn is_unset(field: &str, value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        _ if DEFAULTS.get(field) == Some(value) => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        // An empty selector selects all, and a missing one nothing.
+        Value::Object(_) if field.ends_with("Selector") && field != "nodeSelector" && field != "objectSelector" => {
+            false
+        }
+        Value::Object(fields) if holds_labels(field) => fields.is_empty(),
+        Value::Object(fields) => fields.iter().all(|(field, value)| is_unset(field, value)),
+        _ => false,
+    }
+}
+
+/// `0.5` and `500m`, or `1Gi` and `1024Mi`.
+pub(super) fn is_same_quantity(a: &Value, b: &Value) -> bool {
+    amount(a).zip(amount(b)).is_some_and(|(a, b)| (a - b).abs() <= a.abs() * 1e-12)
+}
+
+fn amount(quantity: &Value) -> Option<f64> {
+    let Some(text) = quantity.as_str() else { return quantity.as_f64() };
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power = |units: [&str; 4]| (1..).zip(units).find(|(_, known)| *known == unit).map(|(power, _)| power);
+    let factor = match (unit, power(["Ki", "Mi", "Gi", "Ti"])) {
+        ("", _) => 1.0,
+        ("m", _) => 0.001,
+        (_, Some(power)) => 1024_f64.powi(power),
+        _ => 1000_f64.powi(power(["k", "M", "G", "T"])?),
+    };
+    Some(number.parse::<f64>().ok()? * factor)
+}
+
+/// An annotation is text, however it is typed, and often holds JSON.
+pub(super) fn annotation(value: &Value) -> Value {
+    let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
+    match serde_json::from_str(&text) {
+        Ok(embedded @ (Value::Array(_) | Value::Object(_))) => embedded,
+        _ => text.into(),
+    }
+}
