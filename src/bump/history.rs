@@ -1,10 +1,10 @@
 //! What the user's git repository says about the next version.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use git_conventional::{Commit, Type};
-use git2::{Oid, Repository};
+use git2::{Oid, Repository, Tree};
 
 use super::Request;
 use crate::config::Project;
@@ -105,14 +105,7 @@ pub(super) fn called_for(project: &Project, current: &Version) -> Result<Version
                 .help("fetch the whole history: `fetch-depth: 0` on GitHub Actions")
         );
     }
-    let mut walk = repository.revwalk()?;
-    walk.push(head)?;
-    if let Some((_, commit)) = &last {
-        walk.hide(*commit)?;
-    }
-    let messages = walk
-        .map(|id| Ok(String::from_utf8_lossy(repository.find_commit(id?)?.message_bytes()).into_owned()))
-        .collect::<Result<Vec<_>>>()?;
+    let messages = messages(&repository, project, last.as_ref().map(|(_, commit)| *commit))?;
     let base = last.map_or_else(|| current.clone(), |(version, _)| version);
     // Before 1.0 a breaking change moves the minor number, as it does for Cargo.
     let part = messages
@@ -121,6 +114,54 @@ pub(super) fn called_for(project: &Project, current: &Version) -> Result<Version
         .max()
         .map(|part| if base.major == 0 { part.min(Part::Minor) } else { part });
     Ok(part.map_or(base.clone(), |part| version::increment(&base, part)).max(current.clone()))
+}
+
+/// The subjects of the project's commits since a release's tag, oldest first. None without that tag.
+pub fn subjects_since(project: &Project, release: &Version) -> Option<Vec<String>> {
+    let repository = open(project).ok()?;
+    let (_, tagged) = releases(&repository, project).ok()?.into_iter().find(|(version, _)| version == release)?;
+    let messages = messages(&repository, project, Some(tagged)).ok()?;
+    let subjects = messages.iter().rev().filter_map(|message| message.lines().next());
+    let is_news = |subject: &&str| !subject.starts_with("Merge ") && !subject.starts_with("chore: release ");
+    Some(subjects.filter(is_news).map(str::to_owned).collect())
+}
+
+/// The messages of the commits after `last` that touch the project, newest first.
+fn messages(repository: &Repository, project: &Project, last: Option<Oid>) -> Result<Vec<String>> {
+    let paths = own_paths(repository, project);
+    let mut walk = repository.revwalk()?;
+    walk.push_head()?;
+    if let Some(last) = last {
+        walk.hide(last)?;
+    }
+    let mut messages = Vec::new();
+    for id in walk {
+        let commit = repository.find_commit(id?)?;
+        let (tree, parent) = (commit.tree()?, commit.parent(0).and_then(|parent| parent.tree()).ok());
+        let entry = |tree: &Tree, path: &Path| tree.get_path(path).ok().map(|entry| entry.id());
+        let touches = |path: &PathBuf| {
+            path == Path::new("") || entry(&tree, path) != parent.as_ref().and_then(|parent| entry(parent, path))
+        };
+        if paths.iter().any(touches) {
+            messages.push(String::from_utf8_lossy(commit.message_bytes()).into_owned());
+        }
+    }
+    Ok(messages)
+}
+
+/// `bump.paths`, or else the project's folder with what it builds from, as paths in the repository.
+fn own_paths(repository: &Repository, project: &Project) -> Vec<PathBuf> {
+    let config = &project.config;
+    let mut paths: Vec<_> = config.bump.paths.iter().map(|path| project.path(path)).collect();
+    if paths.is_empty() {
+        let operator = &config.images.operator;
+        paths = project.source_paths();
+        paths.push(project.root().to_owned());
+        paths.extend(operator.context.iter().chain(&operator.dockerfile).map(|path| project.path(path)));
+        paths.extend(config.bump.files.iter().map(|file| project.path(&file.path)));
+    }
+    let top = repository.workdir().and_then(|top| top.canonicalize().ok()).unwrap_or_default();
+    paths.iter().filter_map(|path| Some(files::real_path(path).ok()?.strip_prefix(&top).ok()?.to_owned())).collect()
 }
 
 fn part_called_for(message: &str) -> Option<Part> {

@@ -8,6 +8,7 @@ mod version_files;
 
 use anyhow::Result;
 use commit::ReleaseCommit;
+pub use history::subjects_since;
 pub use plan::{Bump, Request};
 pub use unfinished::Unfinished;
 

@@ -6,6 +6,8 @@ use serde::Deserialize;
 pub struct BumpConfig {
     /// Other files that hold the version.
     pub files: Vec<VersionFile>,
+    /// The folders and files whose commits count for `bump auto` and the release notes. Default: the project's folder and its sources.
+    pub paths: Vec<std::path::PathBuf>,
     /// What stands before the version in a git tag. Default: `v`.
     pub tag_prefix: Option<String>,
 }
