@@ -3,6 +3,7 @@
 mod bump;
 mod check;
 mod clusters;
+mod diff;
 mod explain;
 mod globals;
 mod graph;
@@ -48,6 +49,7 @@ enum Command {
     Bump(bump::Bump),
     Render(render::Render),
     Check(check::Check),
+    Diff(diff::Diff),
     Graph(graph::Graph),
     Push(release::Push),
     Test(test::Test),
@@ -135,6 +137,7 @@ impl Command {
             Self::Bump(command) => command.run(globals),
             Self::Render(command) => command.run(globals),
             Self::Check(command) => command.run(globals),
+            Self::Diff(command) => command.run(globals),
             Self::Graph(command) => command.run(globals),
             Self::Push(command) => command.run(globals),
             Self::Test(command) => command.run(globals),

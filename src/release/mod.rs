@@ -1,6 +1,7 @@
 //! A release. Data flows one way: load, plan, apply, report.
 
 mod apply;
+mod changes;
 mod dist;
 mod dry_run;
 mod leftovers;
@@ -14,6 +15,7 @@ mod results;
 mod status;
 mod test_path;
 
+pub use changes::ReleaseChanges;
 pub use leftovers::clean_up;
 use load::Inputs;
 use log::Log;

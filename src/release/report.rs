@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::plan::{self, HubPlan, ImageState, PlannedImage, Role};
 use super::results::Delivery;
-use super::{Log, Options, Outcome, Plan, Results, Step};
+use super::{Log, Options, Outcome, Plan, ReleaseChanges, Results, Step};
 use crate::check::CheckResult;
 use crate::cluster::{TestResult, seconds};
 use crate::config::Config;
@@ -24,6 +24,7 @@ pub struct Report {
     pub steps: Vec<StepReport>,
     #[serde(flatten)]
     pub check: Option<CheckResult>,
+    pub changes: Vec<ReleaseChanges>,
     pub images: Vec<ImageReport>,
     /// The name of each scenario, whether it ran or not.
     pub planned_tests: Vec<String>,
@@ -92,6 +93,9 @@ impl Report {
         if options.runs(Step::Push) {
             report.images =
                 plan.images().map(|image| ImageReport::new(image, results.pushed.get(&image.name))).collect();
+        }
+        if options.runs(Step::Submit) {
+            report.changes = ReleaseChanges::of(plan.hubs.iter().map(|hub| &hub.rendering));
         }
         for hub in config.hubs.keys() {
             let planned = plan.hubs.iter().find(|planned| planned.name() == hub);

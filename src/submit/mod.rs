@@ -7,6 +7,7 @@ mod fork;
 mod identity;
 mod open;
 mod pulls;
+mod release_notes;
 mod status;
 mod text;
 mod token;
@@ -16,7 +17,7 @@ pub use forge::Address;
 pub use identity::Identity;
 pub use open::{Action, Submission, Submitted, Submitter};
 pub use status::{Status, status};
-pub use text::{markdown, release_text};
+pub use text::{Release, markdown, release_text};
 
 use crate::version::Version;
 

@@ -6,10 +6,18 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::evidence::{Checked, Evidence};
+use super::release_notes;
 use crate::bundle::Bundle;
 use crate::config::{Config, Project};
+use crate::diagnostic::shortened;
 use crate::diagnostic::{Problem, count, listed};
+use crate::diff::Change;
 use crate::render::{render_text, variables};
+use crate::version::Version;
+
+/// GitHub takes 65,536 characters.
+const LIST_LINES: usize = 40;
+const NOTE_BYTES: usize = 300;
 
 #[derive(Serialize)]
 struct ChecklistItem {
@@ -34,14 +42,19 @@ pub fn markdown(text: &str) -> String {
     crate::secret::redact(text).chars().map(escape).collect()
 }
 
-/// `config` is the project's as `hub` sees it.
-pub fn release_text(
-    project: &Project,
-    hub: &str,
-    config: &Config,
-    bundle: &Bundle,
-    evidence: &Evidence,
-) -> Result<String, Problem> {
+/// What the text is about.
+pub struct Release<'a> {
+    pub hub: &'a str,
+    /// As the hub sees it.
+    pub config: &'a Config,
+    pub bundle: &'a Bundle,
+    /// The version that the `changes` count from.
+    pub previous: Option<Version>,
+    pub changes: &'a [Change],
+}
+
+pub fn release_text(project: &Project, release: &Release, evidence: &Evidence) -> Result<String, Problem> {
+    let Release { hub, config, bundle, previous, changes } = release;
     let images: IndexSet<_> = bundle.require_csv()?.images().map(|image| image.text()).collect();
     let with_digest = |image: &&str| match evidence.public.as_ref().and_then(|digests| digests.get(*image)) {
         Some(digest) if !image.contains('@') => format!("{} ({})", code(image), code(digest)),
@@ -57,11 +70,31 @@ pub fn release_text(
         "waived",
         &waived.map(|(rule, reason)| format!("{}: {}", code(rule), markdown(reason))).collect::<Vec<_>>(),
     );
+    context.insert("previous", &previous.as_ref().map(Version::to_string).unwrap_or_default());
+    context.insert("changes", &capped(changes.iter().map(|change| with_code(&change.to_string())).collect()));
+    let notes = release_notes::lines(project, previous.as_ref());
+    context.insert("notes", &capped(notes.iter().map(|line| with_code(&shortened(line, NOTE_BYTES))).collect()));
     context.insert("olmshipVersion", env!("CARGO_PKG_VERSION"));
     match &config.submit.template {
         Some(file) => render_text(&project.path(file), &project.read_text(&project.path(file))?, &context),
         None => render_text(Path::new("pull-request.md.tera"), include_str!("pull-request.md.tera"), &context),
     }
+}
+
+/// Like [`markdown`], but what stands between backticks stays code.
+fn with_code(text: &str) -> String {
+    let piece = |(number, piece): (usize, &str)| {
+        if number % 2 == 1 && !piece.is_empty() { code(crate::secret::redact(piece)) } else { markdown(piece) }
+    };
+    text.split('`').enumerate().map(piece).collect()
+}
+
+fn capped(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > LIST_LINES {
+        let more = lines.split_off(LIST_LINES).len();
+        lines.push(format!("and {more} more"));
+    }
+    lines
 }
 
 fn channels(bundle: &Bundle) -> String {

@@ -1,6 +1,7 @@
 //! Results to stdout and errors to stderr, with secrets removed.
 
 pub mod actions;
+mod changes;
 mod diagnostics;
 mod report;
 mod sarif;
@@ -10,6 +11,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
+pub use changes::changes;
 pub use diagnostics::{errors, findings, left_out};
 pub use report::report;
 pub use sarif::sarif;

@@ -6,9 +6,14 @@ use anyhow::Result;
 use super::{actions, bold, diagnostics, diff, styled};
 use crate::cli::Format;
 use crate::cluster::TestResult;
+use crate::diagnostic::{count, listed};
 use crate::progress::{self, Verbosity};
 use crate::release::{Finished, Outcome, Report};
 use crate::submit::markdown;
+use indexmap::IndexMap;
+
+/// For all hubs together, so that a usual dry run fits on a screen.
+const CHANGE_LINES: usize = 14;
 
 type Row = Vec<String>;
 
@@ -17,13 +22,9 @@ pub fn report(Finished { report, errors }: &Finished, format: Format) -> Result<
     if format == Format::Json {
         super::json_with_errors(report, errors)?;
     } else {
-        let diffs = report.pull_requests.iter().filter(|_| progress::verbosity() > Verbosity::Quiet);
-        let diffs = diffs.filter_map(|pull| {
-            Some(format!("{}\n{}\n", bold(format_args!("Pull request to {}", pull.hub)), diff(pull.diff.as_ref()?)))
-        });
         let tables = tables(report).into_iter().map(|(title, rows)| format!("{}\n{}\n", bold(title), aligned(&rows)));
-        let text: String = diffs
-            .chain([diagnostics::each_finding(findings)])
+        let text: String = [diagnostics::each_finding(findings), content(report)]
+            .into_iter()
             .chain(report.tests.iter().map(observations))
             .chain(tables)
             .collect();
@@ -32,6 +33,44 @@ pub fn report(Finished { report, errors }: &Finished, format: Format) -> Result<
     actions::publish(format, findings, || job_summary(report, errors))?;
     super::errors(errors);
     Ok(())
+}
+
+/// What the pull requests hold: in short, or with `-v` line by line.
+fn content(report: &Report) -> String {
+    let mut text = String::new();
+    let mut limit = CHANGE_LINES / report.changes.len().max(1);
+    match progress::verbosity() {
+        Verbosity::Quiet => return text,
+        Verbosity::Normal => {}
+        Verbosity::Verbose => {
+            limit = usize::MAX;
+            for pull in &report.pull_requests {
+                let Some(lines) = &pull.diff else { continue };
+                text += &format!("{}\n{}\n", bold(format_args!("Pull request to {}", pull.hub)), diff(lines));
+            }
+        }
+    }
+    for set in &report.changes {
+        text += &(super::changes(set, limit.max(2)) + "\n");
+    }
+    text
+}
+
+/// A pull request's files by their folders, of which a long one is only counted.
+fn files(paths: &[String]) -> String {
+    let mut folders: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    for path in paths {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        folders.entry(folder).or_default().push(name);
+    }
+    let folder = |(folder, names): (&&str, &Vec<&str>)| {
+        let short = folder.splitn(3, '/').nth(2).map(|below| format!("{below}/")).unwrap_or_default();
+        match names.as_slice() {
+            [only] => format!("{short}{only}"),
+            _ => format!("{short} ({})", count(names.len(), "file")),
+        }
+    };
+    listed(folders.iter().map(folder))
 }
 
 fn tables(report: &Report) -> Vec<(String, Vec<Row>)> {
@@ -63,10 +102,9 @@ fn tables(report: &Report) -> Vec<(String, Vec<Row>)> {
     let steps = report.steps.iter().map(|step| {
         vec![step.step.to_string(), step.outcome.to_string(), progress::seconds(step.duration), step.detail.clone()]
     });
-    let pulls = report
-        .pull_requests
-        .iter()
-        .map(|pull| vec![pull.hub.clone(), pull.state.to_string(), pull.url.clone().unwrap_or_default()]);
+    let pulls = report.pull_requests.iter().map(|pull| {
+        vec![pull.hub.clone(), pull.state.to_string(), pull.url.clone().unwrap_or_else(|| files(&pull.files))]
+    });
     let version = report.version.as_ref().map(ToString::to_string).unwrap_or_default();
     let tables: [(String, Vec<Row>); 6] = [
         ("Upgrades".to_owned(), verdicts.collect()),

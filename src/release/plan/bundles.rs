@@ -1,5 +1,6 @@
 //! Each hub's rendering of the release, and the files of its pull request.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -10,6 +11,7 @@ use crate::bundle::{Bundle, BundleDiff, RELEASE_CONFIG_FILE};
 use crate::check::{CheckResult, Checker};
 use crate::config::{Config, Project};
 use crate::diagnostic::{Problem, listed};
+use crate::diff::{self, Change};
 use crate::files::{self, FileSet};
 use crate::hub::{CI_FILE, FileChange, HubChange, Package, Placement};
 use crate::profile::NO_RULES;
@@ -32,6 +34,7 @@ pub struct HubBundle {
     /// The digests that stand in place of tags.
     pub pins: Option<Pins>,
     placement: Placement,
+    changes: OnceCell<Vec<Change>>,
     left_out: Vec<LeftOut>,
 }
 
@@ -94,7 +97,16 @@ impl HubBundle {
             pins: pins.as_ref(),
             folder,
         })?;
-        Ok(Self { hub, package: before.with_release(bundle.clone()), config, placement, bundle, left_out, pins })
+        Ok(Self {
+            hub,
+            package: before.with_release(bundle.clone()),
+            config,
+            placement,
+            bundle,
+            left_out,
+            pins,
+            changes: OnceCell::new(),
+        })
     }
 
     pub fn hub_name(&self) -> Option<&str> {
@@ -153,7 +165,14 @@ impl HubBundle {
 
     /// The pull request's text.
     pub fn text(&self, project: &Project, evidence: &Evidence) -> Result<String, Problem> {
-        submit::release_text(project, self.hub_name().unwrap_or_default(), &self.config, &self.bundle, evidence)
+        let release = submit::Release {
+            hub: self.hub_name().unwrap_or_default(),
+            config: &self.config,
+            bundle: &self.bundle,
+            previous: self.previous().and_then(Bundle::version),
+            changes: self.changes(),
+        };
+        submit::release_text(project, &release, evidence)
     }
 
     fn ci_path(&self) -> String {
@@ -165,6 +184,22 @@ impl HubBundle {
         let old_ci = self.hub.as_ref().and_then(|state| state.snapshot.package.ci());
         let before = FileSet::from_iter(old_ci.map(|ci| (self.ci_path(), ci.document().text().into())));
         files::diff(Path::new(""), &before, &change.applied_to(before.clone()))
+    }
+
+    /// The newest release before this one that the hub has in one of its channels, or else in any.
+    pub fn previous(&self) -> Option<&Bundle> {
+        let published = &self.hub.as_ref()?.snapshot.package.bundles;
+        let mut earlier = published
+            .iter()
+            .rev()
+            .filter(|bundle| bundle.version().is_some_and(|version| version < self.config.version));
+        let is_beside = |bundle: &&Bundle| !bundle.offered_channels().is_disjoint(&self.bundle.offered_channels());
+        earlier.clone().find(is_beside).or(earlier.next())
+    }
+
+    pub fn changes(&self) -> &[Change] {
+        self.changes
+            .get_or_init(|| self.previous().map(|previous| diff::changes(previous, &self.bundle)).unwrap_or_default())
     }
 
     /// This version's bundle, if the hub has merged one.

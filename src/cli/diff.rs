@@ -1,0 +1,77 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use serde::Serialize;
+
+use super::{Exit, Format, Globals, block_on, print};
+use crate::bundle::{Bundle, Parsed};
+use crate::diff::{self, Change};
+use crate::release::{NextRelease, ReleaseChanges};
+
+/// Show what changes, by meaning: from each hub's previous release to the next one, or between two bundles
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  olmship diff\n  olmship diff --hub openshift\n  olmship diff operators/gear/1.0.0 bundle"
+)]
+pub struct Diff {
+    /// A bundle
+    #[arg(requires = "new")]
+    old: Option<PathBuf>,
+    /// The bundle to compare it with
+    new: Option<PathBuf>,
+    /// Compare with this hub only
+    #[arg(long = "hub", value_name = "NAME", conflicts_with = "old")]
+    hubs: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Output<'a> {
+    changes: Vec<HubChange<'a>>,
+}
+
+#[derive(Serialize)]
+struct HubChange<'a> {
+    #[serde(flatten)]
+    change: &'a Change,
+    hubs: &'a [String],
+}
+
+impl Diff {
+    pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let (compared, errors) = match self.old.zip(self.new) {
+            Some((old, new)) => (vec![between(&old, &new)?], Vec::new()),
+            None => {
+                let release = block_on(NextRelease::render(&globals.project()?, &self.hubs))??;
+                (ReleaseChanges::of(&release.renderings), release.errors)
+            }
+        };
+        if globals.format == Format::Json {
+            let changes =
+                compared.iter().flat_map(|set| set.changes.iter().map(|change| HubChange { change, hubs: &set.hubs }));
+            print::json_with_errors(&Output { changes: changes.collect() }, &errors)?;
+        } else if compared.is_empty() {
+            print::line("No hub has an earlier release to compare with")?;
+        } else {
+            print::text(&compared.iter().map(|set| print::changes(set, usize::MAX)).collect::<Vec<_>>().join("\n"))?;
+        }
+        print::errors(&errors);
+        Ok(Exit::after(&errors))
+    }
+}
+
+fn between(old: &Path, new: &Path) -> Result<ReleaseChanges> {
+    let parsed = Parsed::default();
+    let (old, new) = rayon::join(|| read(old, &parsed), || read(new, &parsed));
+    let (old, new) = (old?, new?);
+    Ok(ReleaseChanges { hubs: Vec::new(), since: old.version(), changes: diff::changes(&old, &new) })
+}
+
+fn read(folder: &Path, parsed: &Parsed) -> Result<Bundle> {
+    let bundle = Bundle::read(folder, parsed)?;
+    bundle.require_csv()?;
+    for file in bundle.files.iter().filter(|file| file.content.is_err()) {
+        crate::progress::warn(format_args!("{} cannot be read, so it is not compared", bundle.location(file)));
+    }
+    Ok(bundle)
+}

@@ -1,0 +1,31 @@
+//! What a release changes for each hub's users.
+
+use serde::Serialize;
+
+use super::plan::HubBundle;
+use crate::diff::Change;
+use crate::version::Version;
+
+#[derive(Serialize)]
+pub struct ReleaseChanges {
+    /// Hubs whose users see the same changes.
+    pub hubs: Vec<String>,
+    pub since: Option<Version>,
+    pub changes: Vec<Change>,
+}
+
+impl ReleaseChanges {
+    /// A hub that has no earlier release gives none.
+    pub fn of<'a>(renderings: impl IntoIterator<Item = &'a HubBundle>) -> Vec<Self> {
+        let mut all: Vec<Self> = Vec::new();
+        for rendering in renderings {
+            let Some((hub, previous)) = rendering.hub_name().zip(rendering.previous()) else { continue };
+            let (since, changes) = (previous.version(), rendering.changes());
+            match all.iter_mut().find(|known| known.since == since && known.changes == changes) {
+                Some(known) => known.hubs.push(hub.to_owned()),
+                None => all.push(Self { hubs: vec![hub.to_owned()], since, changes: changes.to_vec() }),
+            }
+        }
+        all
+    }
+}
