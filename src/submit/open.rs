@@ -176,7 +176,7 @@ impl<'a> Submitter<'a> {
                     (if has_pushed { Action::Updated } else { Action::Unchanged }, pull)
                 }
                 Some(pull) => {
-                    self.forge.patch(&format!("{pulls}/{}", pull.0["number"]), &json!({"body": body})).await?;
+                    self.forge.patch(&format!("{pulls}/{}", pull.number()), &json!({"body": body})).await?;
                     (Action::Updated, pull)
                 }
                 None => {
@@ -198,7 +198,18 @@ impl<'a> Submitter<'a> {
         if answer.message().contains("already exists") || answer.status == http::StatusCode::NOT_FOUND {
             bail!(Transient::new(format!("cannot open the pull request: {} {}", answer.status, answer.message())));
         }
-        Ok(Pull(answer.success()?))
+        self.keep_oldest(Pull(answer.success()?), &change.branch).await
+    }
+
+    /// Gitea lets two runs at the same moment each open a pull request from one branch. The later one yields.
+    async fn keep_oldest(&self, own: Pull, branch: &str) -> Result<Pull> {
+        let open = pulls::open_pulls(&self.forge, &self.upstream).await?;
+        let is_older = |pull: &Pull| pull.is_from(Some(&self.fork_owner), branch) && pull.number() < own.number();
+        let Some(older) = open.into_iter().find(is_older) else { return Ok(own) };
+        self.forge
+            .patch(&format!("/repos/{}/pulls/{}", self.upstream, own.number()), &json!({"state": "closed"}))
+            .await?;
+        Ok(older)
     }
 
     pub async fn refuse_if_closed(&self, branch: &str) -> Result<()> {

@@ -35,6 +35,10 @@ impl Pull {
         self.text("/head/sha")
     }
 
+    pub fn number(&self) -> u64 {
+        self.0["number"].as_u64().unwrap_or_default()
+    }
+
     pub fn is_open(&self) -> bool {
         self.0["state"] == "open"
     }
@@ -60,7 +64,7 @@ impl Pull {
             .unwrap_or(self.text("/head/ref"))
     }
 
-    fn is_from(&self, owner: Option<&str>, branch: &str) -> bool {
+    pub fn is_from(&self, owner: Option<&str>, branch: &str) -> bool {
         let owners = [self.text("/head/repo/owner/login"), self.text("/head/user/login")];
         self.branch() == branch
             && owner.is_none_or(|owner| owners.iter().any(|login| login.eq_ignore_ascii_case(owner)))
@@ -84,5 +88,5 @@ pub async fn from_branch(forge: &Forge, repository: &str, owner: Option<&str>, b
     let query = owner.map_or("state=open".to_owned(), |owner| format!("state=all&head={owner}:{branch}"));
     // Gitea ignores `head`, so the answer is filtered again.
     let pulls = forge.list(&format!("/repos/{repository}/pulls?{query}"), "").await?.into_iter().map(Pull);
-    Ok(pulls.filter(|pull| pull.is_from(owner, branch)).max_by_key(|pull| (pull.is_open(), pull.0["number"].as_u64())))
+    Ok(pulls.filter(|pull| pull.is_from(owner, branch)).max_by_key(|pull| (pull.is_open(), pull.number())))
 }
