@@ -10,6 +10,7 @@ use super::rules::{BundlePair, check_upgrade};
 use crate::bundle::Bundle;
 use crate::diagnostic::{Finding, Scope, Severity};
 use crate::graph::{Catalog, Channel, ChannelView, Edge, EdgeView, GraphView, Reachability, Routes, VersionView};
+use crate::hub::GraphMode;
 use crate::hub::Package;
 use crate::version::Version;
 
@@ -88,6 +89,15 @@ impl<'a> History<'a> {
 
     pub fn is_judged(&self, bundle: usize) -> bool {
         self.next_release.is_none_or(|release| release == bundle)
+    }
+
+    pub fn has_subscribers(&self, channel: &Channel) -> bool {
+        if self.package.mode() == GraphMode::Catalog {
+            return channel.entries.len() > 1;
+        }
+        // A new channel inherits the versions that its first release replaces, but nobody has subscribed to it yet.
+        let mut published = self.package.bundles.iter().filter(|bundle| !bundle.is_next_release);
+        published.any(|bundle| bundle.channels().any(|name| name == channel.name))
     }
 
     pub fn next_release_in(&self, channel: &Channel) -> Option<usize> {

@@ -21,6 +21,8 @@ pub struct Verdict {
     pub direct: BTreeSet<Version>,
     /// How many published versions are only in other channels or catalogs, or newer than the release.
     pub elsewhere: usize,
+    /// How many of those are newer.
+    pub newer: usize,
 }
 
 impl Verdict {
@@ -29,13 +31,16 @@ impl Verdict {
         let (mut reaching, mut stuck, mut direct) = (BTreeSet::new(), BTreeMap::new(), BTreeSet::new());
         for (_, channel, routes) in history.channels() {
             let Some(release) = history.next_release_in(channel) else { continue };
+            let has_subscribers = history.has_subscribers(channel);
             let ends = routes.ends(|edge| edge.from == release || !history.broken_by(channel, edge).is_empty());
             for (position, entry) in channel.entries[..release].iter().enumerate() {
                 if routes.next(position).is_some_and(|edge| edge.to == release) {
                     direct.insert(entry.version.clone());
                 }
                 if ends[position] >= release {
-                    reaching.insert(entry.version.clone());
+                    if has_subscribers {
+                        reaching.insert(entry.version.clone());
+                    }
                 } else {
                     stuck
                         .entry(entry.version.clone())
@@ -45,7 +50,14 @@ impl Verdict {
         }
         let reaching: Vec<_> = reaching.into_iter().filter(|version| !stuck.contains_key(version)).collect();
         let elsewhere = (history.package.bundles.len() - 1).saturating_sub(reaching.len() + stuck.len());
-        Some(Self { hub: hub.to_owned(), version, reaching, stuck, direct, elsewhere })
+        let newer = history
+            .package
+            .bundles
+            .iter()
+            .filter_map(|bundle| bundle.version())
+            .filter(|other| *other > version)
+            .count();
+        Some(Self { hub: hub.to_owned(), version, reaching, stuck, direct, elsewhere, newer })
     }
 }
 
@@ -68,6 +80,12 @@ impl fmt::Display for Verdict {
                 )?;
             }
         }
-        if self.elsewhere > 0 { write!(f, " ({} not in its channels)", self.elsewhere) } else { Ok(()) }
+        let newer = format!("{} {} newer", self.newer, if self.newer == 1 { "is" } else { "are" });
+        match (self.newer, self.elsewhere.saturating_sub(self.newer)) {
+            (0, 0) => Ok(()),
+            (0, apart) => write!(f, " ({apart} not in its channels)"),
+            (_, 0) => write!(f, " ({newer})"),
+            (_, apart) => write!(f, " ({newer}, {apart} not in its channels)"),
+        }
     }
 }

@@ -1,3 +1,5 @@
+use indexmap::IndexSet;
+
 use crate::bundle::{Bundle, SKIP_RANGE, key};
 use crate::check::rule::rules;
 use crate::check::{Findings, History};
@@ -11,9 +13,13 @@ rules! {
     /// targets lacks. The hub refuses such a bundle. It only warns where the hub has evidently
     /// let it pass: for the oldest bundle, and for a catalog's lack in any but the newest.
     REPLACES_MISSING: Error "graph/replaces-missing", "replace a version that the hub holds, and widen the OpenShift range only together with that version's";
-    /// A release leaves a channel that the one before was in, and opens no other. Subscribers of that
-    /// channel get no update, and nothing tells them.
+    /// A release leaves a channel that the one before was in, and opens none that succeeds it, as `stable-1.3` does `stable-1.2`.
+    /// Subscribers of that channel get no update, and nothing tells them.
     CHANNEL_LEFT: Warning "graph/channel-left", "add the channel to `channels`, unless it is meant to end";
+    /// The next release makes another channel the default, which every new user then gets.
+    DEFAULT_CHANNEL_MOVED: Warning "graph/default-channel-moved", "set `defaultChannel` to the old one, unless this is meant";
+    /// The next release is a prerelease, and joins a channel that has held only releases. Its subscribers upgrade to it.
+    PRERELEASE_AMONG_RELEASES: Warning "graph/prerelease-among-releases", "set `prereleaseChannels`, such as `[candidate]`";
     /// The default channel is not one of the package's channels, so the catalog cannot be built.
     UNKNOWN_DEFAULT_CHANNEL: Error "graph/unknown-default-channel", "set `defaultChannel` to a channel that has a release";
     /// A `skipRange` starts at a version and so misses that version's published prereleases, which sort below it.
@@ -89,13 +95,13 @@ fn check_channels(history: &History, earlier: &[Bundle], bundle: &Bundle, report
         return;
     };
     let is_in = |bundle: &Bundle, channel: &str| bundle.channels().any(|joined| joined == channel);
-    let opens_channel = bundle.channels().any(|channel| !is_in(previous, channel));
-    // `stable-1.2` is expected to end where `stable-1.3` begins.
-    let is_superseded = |channel: &str| opens_channel && channel.contains(|c: char| c.is_ascii_digit());
+    let opened: Vec<_> = bundle.channels().filter(|channel| !is_in(previous, channel)).collect();
+    let is_superseded = |channel: &str| opened.iter().any(|new| succeeds(new, channel));
     let left: Vec<_> =
         previous.channels().filter(|channel| !is_in(bundle, channel) && !is_superseded(channel)).collect();
-    if let Some((before, version)) =
-        previous.annotation(key::CHANNELS).zip(previous.version()).filter(|_| !left.is_empty() && is_release(bundle))
+    if let Some((before, version)) = previous.annotation(key::CHANNELS).zip(previous.version())
+        && !left.is_empty()
+        && is_release(bundle)
     {
         let name = bundle.csv().map_or(history.package.name.as_str(), |csv| csv.name());
         report
@@ -108,6 +114,64 @@ fn check_channels(history: &History, earlier: &[Bundle], bundle: &Bundle, report
                 ),
             )
             .related(before.location(), "before");
+    }
+}
+
+/// `stable-1.2` is expected to end where `stable-1.3` begins.
+fn succeeds(new: &str, old: &str) -> bool {
+    let family = |name: &str| name.replace(|c: char| c.is_ascii_digit() || c == '.', "");
+    family(old) != old && family(new) != new && family(new) == family(old)
+}
+
+/// What the next release does to the subscribers of each channel.
+pub fn check_next_release(history: &History, report: &mut Findings) {
+    let Some(position) = history.next_release else { return };
+    let (bundles, bundle) = (&history.package.bundles, &history.package.bundles[position]);
+    let Some((version, channels)) = bundle.version().zip(bundle.annotation(key::CHANNELS)) else { return };
+    let previous = bundles[..position].iter().rev().filter_map(Bundle::version).find(|version| version.pre.is_empty());
+    let (mut joined, mut of_releases, mut left) = (IndexSet::new(), IndexSet::new(), IndexSet::new());
+    for (_, channel, _) in history.channels() {
+        let others = || channel.entries.iter().filter(|entry| entry.version != version);
+        let name = channel.name.as_str();
+        if history.next_release_in(channel).is_some() {
+            joined.insert(name);
+            if history.has_subscribers(channel) && others().all(|entry| entry.version.pre.is_empty()) {
+                of_releases.insert(name);
+            }
+        } else if others().next_back().map(|entry| &entry.version) == previous.as_ref() {
+            left.insert(name);
+        }
+    }
+    let quoted = |names: &IndexSet<&str>| listed(names.iter().map(|name| format!("`{name}`")));
+    if !version.pre.is_empty() && !of_releases.is_empty() {
+        report.add(
+            &PRERELEASE_AMONG_RELEASES,
+            channels,
+            format!("the prerelease {version} joins {}, which has held only releases", quoted(&of_releases)),
+        );
+    }
+    if history.package.mode() == GraphMode::Catalog {
+        left.retain(|old| !joined.iter().any(|new| new == old || succeeds(new, old)));
+        if let Some(previous) = previous
+            && version.pre.is_empty()
+            && !left.is_empty()
+        {
+            report.add(
+                &CHANNEL_LEFT,
+                channels,
+                format!("{version} is not in {}, where {previous} is: subscribers there do not get it", quoted(&left)),
+            );
+        }
+    } else if let Some(default) = bundle.annotation(key::DEFAULT_CHANNEL)
+        && let Some(before) = bundles[..position]
+            .iter()
+            .rev()
+            .find_map(Bundle::default_channel)
+            .or_else(|| bundles.first()?.channels().next())
+        && position + 1 == bundles.len()
+        && default.as_typed() != before
+    {
+        report.add(&DEFAULT_CHANNEL_MOVED, default, format!("the default channel moves from `{before}` to {default}"));
     }
 }
 

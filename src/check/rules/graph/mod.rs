@@ -24,6 +24,7 @@ struct Sightings {
 
 pub fn check(history: &History, report: &mut Findings) {
     edges::check_bundles(history, report);
+    edges::check_next_release(history, report);
     let mut joined: IndexMap<_, (Finding, Sightings)> = IndexMap::new();
     for (catalog, channel, routes) in history.channels() {
         let mut found = Findings::default();
