@@ -10,6 +10,7 @@ mod path;
 mod resolve;
 mod rewrite;
 mod tidy;
+mod trace;
 mod tree;
 
 #[cfg(test)]
@@ -23,4 +24,5 @@ pub use origin::Origin;
 pub use path::Path;
 pub use rewrite::{rewrite, rewrite_or_emit, substitute};
 pub use tidy::tidy;
+pub use trace::Trace;
 pub use tree::Kind;

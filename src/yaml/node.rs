@@ -234,13 +234,17 @@ impl<'a> Node<'a> {
 
     /// Where a person would edit this: a scalar itself, else its key, in the file they wrote.
     pub fn location(self) -> Location {
-        let grafted = self.document.origin.as_ref().and_then(|origin| origin.locate_path(&self.path(), self.is_key()));
-        let is_block = |slot: &Slot| slot.size > 1 || matches!(slot.style, Style::Literal | Style::Folded);
-        let shown = if self.slot().is_none_or(is_block) || self.span().is_empty() { self.key() } else { self };
-        grafted.unwrap_or_else(|| self.document.locate(shown.span()))
+        let grafted = self.document.origin.as_ref().and_then(|origin| origin.locate(self));
+        grafted.unwrap_or_else(|| self.document.locate(self.shown_span()))
     }
 
-    fn is_key(self) -> bool {
+    /// A block is shown by its key.
+    pub(super) fn shown_span(self) -> Span {
+        let is_block = |slot: &Slot| slot.size > 1 || matches!(slot.style, Style::Literal | Style::Folded);
+        if self.slot().is_none_or(is_block) || self.span().is_empty() { self.key().span() } else { self.span() }
+    }
+
+    pub(super) fn is_key(self) -> bool {
         let next = self.index.and_then(|index| self.document.tree.slots.get(index as usize + 1));
         next.is_some_and(|slot| slot.keyed)
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
+use super::Trace;
 use super::document::Document;
 use super::node::Node;
 use super::path::Path;
@@ -25,6 +26,8 @@ enum Base {
     Lines { file: PathBuf, text: Arc<str> },
     /// A string of another document.
     Inside(Handle),
+    /// A program's output.
+    Traced(Arc<Trace>),
 }
 
 /// A node that keeps its document alive.
@@ -57,6 +60,10 @@ impl Origin {
         Self { base: None, grafts: vec![(Path::default(), Handle::new(node))] }
     }
 
+    pub fn traced(trace: Trace) -> Self {
+        Self { base: Some(Base::Traced(Arc::new(trace))), grafts: Vec::new() }
+    }
+
     pub(super) fn inside(node: Node) -> Self {
         Self { base: Some(Base::Inside(Handle::new(node))), grafts: Vec::new() }
     }
@@ -66,7 +73,14 @@ impl Origin {
         self.grafts.push((path, Handle::new(node)));
     }
 
-    pub(super) fn locate_path(&self, path: &Path, is_key: bool) -> Option<Location> {
+    pub(super) fn locate(&self, node: Node) -> Option<Location> {
+        match &self.base {
+            Some(Base::Traced(trace)) => trace.locate(node),
+            _ => self.locate_path(&node.path(), node.is_key()),
+        }
+    }
+
+    fn locate_path(&self, path: &Path, is_key: bool) -> Option<Location> {
         if let Some(Base::Inside(host)) = &self.base {
             let through_host = Path([host.path.0.as_slice(), &path.0].concat());
             return host.document.origin.as_ref()?.locate_path(&through_host, is_key);
@@ -84,6 +98,7 @@ impl Origin {
         Some(match &self.base {
             Some(Base::Lines { file, text }) => Location::new(file, text, matching_span(text, generated, span)),
             Some(Base::Inside(host)) => locate_inside(host.node(), generated, span),
+            Some(Base::Traced(_)) => return None,
             None => self.locate_path(&Path::default(), false)?,
         })
     }
@@ -104,7 +119,7 @@ pub(super) fn locate_inside(host: Node, inner: &str, span: Span) -> Location {
 }
 
 /// The span of `written` that became `span` of `generated`, found by comparing their lines.
-fn matching_span(written: &str, generated: &str, span: Span) -> Span {
+pub(super) fn matching_span(written: &str, generated: &str, span: Span) -> Span {
     let (line, column) = line_and_column(generated, span.start);
     let (old, new): (Vec<_>, Vec<_>) =
         (written.lines().map(str::trim_end).collect(), generated.lines().map(str::trim_end).collect());
