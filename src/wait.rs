@@ -41,3 +41,8 @@ pub fn blocking<T: Send>(work: impl Future<Output = Result<T>> + Send) -> Result
     let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work);
     std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
+
+/// Only commands that wait on the outside start a runtime.
+pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work))
+}

@@ -24,6 +24,7 @@ use serde_json::Map;
 
 use crate::config::Config;
 use crate::diagnostic::{ErrorKind, Problem};
+use crate::wait::block_on;
 use crate::{files, progress};
 
 const OVERVIEW: &str = "\
@@ -158,9 +159,4 @@ impl Command {
 /// A fault of the operator that the printed result shows already, so that only JSON and the exit code repeat it.
 fn fault_if(holds: bool, message: impl Into<String>) -> Option<anyhow::Error> {
     holds.then(|| Problem::operator(message).into())
-}
-
-/// Only commands that wait on the outside start a runtime.
-fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work))
 }
