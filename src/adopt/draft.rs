@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Found, Identity, SCHEMA_FILE, Versioned};
 use crate::bundle::{Bundle, FOLDERS, key, placeholders};
-use crate::config::TEMPLATES_FOLDER;
+const TEMPLATES_FOLDER: &str = "templates";
 use crate::config::{Override, Project};
 use crate::diagnostic::Problem;
 use crate::files::{self, FileSet};

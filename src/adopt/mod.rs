@@ -18,7 +18,7 @@ use serde::Serialize;
 use sources::Found;
 use versioned::Versioned;
 
-use crate::config::TEMPLATES_FOLDER;
+const TEMPLATES_FOLDER: &str = "templates";
 use crate::config::{Config, Override, Project};
 use crate::diagnostic::Problem;
 use crate::files::{self, Transaction};

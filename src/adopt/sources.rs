@@ -161,7 +161,7 @@ impl Found {
         let chart = self.chart.insert(Document::read(&source.join("Chart.yaml"))?);
         let release = crate::names::slug(chart.root().get("name").text());
         let documents =
-            vec![Generator::Helm { chart: source.to_owned(), values: Vec::new(), release: release.clone() }.run(&[])?];
+            vec![Generator::Helm { chart: source.to_owned(), values: Vec::new(), set: Default::default(), release: release.clone() }.run(&[])?];
         let name = home.name(source).unwrap_or_else(|| format!("{COPIES}/{release}"));
         if home.name(source).is_none() {
             draft.notes.push(format!("{} lies outside the project, so it is copied to {name}/", source.display()));

@@ -11,7 +11,7 @@ use crate::bundle::Bundle;
 use crate::config::Project;
 use crate::diagnostic::{Problem, listed};
 use crate::program::Program;
-use crate::render::Sources;
+use crate::render::{Rendering, Sources};
 use crate::work_tree::WorkTree;
 use crate::{files, progress, render, wait};
 
@@ -24,8 +24,8 @@ pub(super) struct ReleaseCommit {
     message: String,
     /// The config and the files of `bump.files`.
     version_files: Vec<PathBuf>,
-    /// None where git ignores it.
-    bundle: Option<PathBuf>,
+    /// The rendered folders, but for those that git ignores.
+    bundles: Vec<PathBuf>,
     is_committed: bool,
     /// The tag, unless it is not wanted or an earlier release has made it.
     pub tag: Option<String>,
@@ -57,7 +57,11 @@ impl ReleaseCommit {
             version_files.push(path.canonicalize()?);
         }
         version_files.retain(|path| !work_tree.ignores(path));
-        let bundle = files::real_path(&project.bundle_folder())?;
+        let mut bundles = Vec::new();
+        for (_, folder) in project.bundle_folders() {
+            bundles.push(files::real_path(&folder)?);
+        }
+        bundles.retain(|folder| !work_tree.ignores(&folder.join(render::DOCKERFILE)));
         let commit = Self {
             root: work_tree.root().to_owned(),
             message: match request.operand {
@@ -65,7 +69,7 @@ impl ReleaseCommit {
                 None => format!("chore: release {} {}", project.config.package, bump.to),
             },
             version_files,
-            bundle: if work_tree.ignores(&bundle.join(render::DOCKERFILE)) { None } else { Some(bundle) },
+            bundles,
             is_committed: history::committed_version(project, request).as_ref() == Some(&bump.to),
             tag: if wants_tag && (!is_tagged || bump.from != bump.to) { Some(tag) } else { None },
             is_tagged,
@@ -98,7 +102,7 @@ impl ReleaseCommit {
         let mut lacking = self.changed(&sources)?;
         lacking.retain(|name| render::may_be_source(name) || sources.contains(&self.root.join(name)));
         lacking.retain(|name| !self.version_files.contains(&self.root.join(name)));
-        if lacking.is_empty() || self.bundle.is_none() {
+        if lacking.is_empty() || self.bundles.is_empty() {
             return Ok(());
         }
         let message =
@@ -111,29 +115,36 @@ impl ReleaseCommit {
     }
 
     /// A clone of the tag must render the bundle that it holds.
-    pub fn require_reproducible(&self, project: &Project, bundle: &Bundle) -> Result<()> {
-        let Some(folder) = &self.bundle else { return Ok(()) };
-        if self.tag.is_none() {
+    pub fn require_reproducible(&self, project: &Project, renderings: &[Rendering]) -> Result<()> {
+        let Some(git) = WorkTree::around(&self.root) else { return Ok(()) };
+        if self.tag.is_none() || self.bundles.is_empty() {
             return Ok(());
         }
-        let files = bundle.file_set()?;
-        let work_tree = WorkTree::around(&self.root);
-        let is_ignored = |name: &&String| work_tree.as_ref().is_some_and(|git| git.ignores(&folder.join(name)));
-        if let Some(name) = files.keys().find(is_ignored) {
-            let problem = Problem::input(format!("git ignores the bundle's {name}, so the tag would lack it"));
-            bail!(problem.help("take it out of .gitignore"));
+        for bundle in self.committed(renderings) {
+            if let Some(file) = bundle.files.iter().find(|file| git.ignores(&bundle.folder.join(&file.name))) {
+                let problem =
+                    Problem::input(format!("git ignores the bundle's {}, so the tag would lack it", file.name));
+                bail!(problem.help("take it out of .gitignore"));
+            }
         }
-        if let Some(plain) = project.without_overrides()?
-            && Sources::read(&plain)?.render_neutral(&plain)?.bundle.file_set()? != files
-        {
-            let problem = Problem::input("`--set` changes the bundle, so the tag's files would not agree");
-            bail!(problem.help("put the setting into the config"));
+        let Some(plain) = project.without_overrides()? else { return Ok(()) };
+        for (with, without) in renderings.iter().zip(Sources::read(&plain)?.render_neutral(&plain)?) {
+            if with.bundle.file_set()? != without.bundle.file_set()? {
+                let problem = Problem::input("`--set` changes the bundle, so the tag's files would not agree");
+                bail!(problem.help("put the setting into the config"));
+            }
         }
         Ok(())
     }
 
+    fn committed<'a>(&self, renderings: &'a [Rendering]) -> impl Iterator<Item = &'a Bundle> {
+        let is_committed =
+            |bundle: &&Bundle| files::real_path(&bundle.folder).is_ok_and(|folder| self.bundles.contains(&folder));
+        renderings.iter().map(|rendering| &rendering.bundle).filter(is_committed)
+    }
+
     /// Commits the bump's files and no others, and tags the commit. Each part first asks whether it is done.
-    pub fn make(&self, bundle: &Bundle, unfinished: &Unfinished) -> Result<()> {
+    pub fn make(&self, renderings: &[Rendering], unfinished: &Unfinished) -> Result<()> {
         let run = |arguments: &[&str], paths: &[PathBuf]| {
             unfinished.run_git(self.git(arguments, paths).silent_for(HOOK_SILENCE))
         };
@@ -152,8 +163,10 @@ impl ReleaseCommit {
             return Ok(());
         }
         let mut uncommitted = self.run(&["diff", "--name-only", "HEAD"], &paths)?;
-        if uncommitted.is_empty() && self.bundle.is_some() && !render::drift(bundle)?.is_empty() {
-            uncommitted = bundle.folder.display().to_string();
+        for bundle in self.committed(renderings) {
+            if uncommitted.is_empty() && !render::drift(bundle)?.is_empty() {
+                uncommitted = bundle.folder.display().to_string();
+            }
         }
         if !uncommitted.is_empty() {
             let message =
@@ -169,7 +182,7 @@ impl ReleaseCommit {
     /// The parts of `bundle/` that are rendered now or were before. Anything else in it is the user's.
     fn bundle_paths(&self) -> Result<Vec<PathBuf>> {
         let mut paths = Vec::new();
-        for part in self.bundle.iter().flat_map(|bundle| render::rendered_parts(bundle)) {
+        for part in self.bundles.iter().flat_map(|bundle| render::rendered_parts(bundle)) {
             if part.exists() || !self.run(&["ls-files"], std::slice::from_ref(&part))?.is_empty() {
                 paths.push(part);
             }

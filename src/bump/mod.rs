@@ -13,7 +13,7 @@ pub use plan::{Bump, Request};
 pub use unfinished::Unfinished;
 
 use crate::config::Project;
-use crate::render::{self, BundleUpdate, LeftOut, Sources};
+use crate::render::{self, BundleUpdate, Remark, Sources};
 use crate::version::Level;
 
 /// What is to become of a bump in git.
@@ -27,7 +27,7 @@ pub enum InGit {
 pub struct Bumped {
     pub bump: Bump,
     pub tag: Option<String>,
-    pub left_out: Vec<LeftOut>,
+    pub remarks: Vec<Remark>,
 }
 
 /// The whole of `olmship bump`. Without `unfinished` to keep its note in, it is a dry run.
@@ -45,29 +45,29 @@ pub fn run(project: &Project, request: &Request, in_git: InGit, unfinished: Opti
     let has_work = bump.from != bump.to || commit.as_ref().map_or(names_version, ReleaseCommit::is_due);
     let tag = commit.as_ref().and_then(|commit| commit.tag.clone());
     if !has_work {
-        return Ok(Bumped { bump, tag, left_out: Vec::new() });
+        return Ok(Bumped { bump, tag, remarks: Vec::new() });
     }
     if bump.from == bump.to && request.operand.is_none() {
         bump.catch_up(&history::committed_version(project, request).unwrap_or(bump.to.clone()))?;
     }
-    let rendering = Sources::read(&bump.project)?.render_neutral(&bump.project)?;
+    let renderings = Sources::read(&bump.project)?.render_neutral(&bump.project)?;
     if let Some(commit) = &commit {
         commit.require_agreeing_files(&bump)?;
-        commit.require_reproducible(&bump.project, &rendering.bundle)?;
+        commit.require_reproducible(&bump.project, &renderings)?;
     }
     let Some(unfinished) = unfinished else {
-        BundleUpdate::new(&bump.project, &rendering.bundle)?;
-        return Ok(Bumped { bump, tag, left_out: Vec::new() });
+        BundleUpdate::of_all(&bump.project, &renderings)?;
+        return Ok(Bumped { bump, tag, remarks: Vec::new() });
     };
     match interrupted {
         Some(_) => unfinished.remove_stale_git_locks(project, tag.as_deref()),
         None => unfinished.note(&bump, request)?,
     }
-    bump.save(&rendering.bundle)?;
+    bump.save(&renderings)?;
     if let Some(commit) = &commit {
-        commit.make(&rendering.bundle, unfinished)?;
+        commit.make(&renderings, unfinished)?;
     }
-    Ok(Bumped { bump, tag, left_out: rendering.left_out })
+    Ok(Bumped { bump, tag, remarks: renderings.into_iter().flat_map(|rendering| rendering.remarks).collect() })
 }
 
 /// Whether a release that is dated by its commit gets the same date on every run.

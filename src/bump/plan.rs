@@ -6,11 +6,11 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::{history, version_files};
-use crate::bundle::Bundle;
 use crate::config::Project;
 use crate::diagnostic::Problem;
 use crate::files::{self, FileSet, Transaction};
 use crate::progress;
+use crate::render::Rendering;
 use crate::render::{self, BundleUpdate, Sources};
 use crate::version::{self, Level, Part, Version};
 use crate::yaml::{self, Node};
@@ -141,18 +141,20 @@ impl Bump {
     }
 
     /// Saves the edits together with `bundle/`: all of them or none.
-    pub fn save(&self, bundle: &Bundle) -> Result<()> {
+    pub fn save(&self, renderings: &[Rendering]) -> Result<()> {
         let mut transaction = Transaction::begin(self.project.root())?;
         for edit in &self.edits {
             transaction.write(edit.path.canonicalize()?, &files::encode_like(&edit.original, &edit.new))?;
         }
-        let mut update = BundleUpdate::new(&self.project, bundle)?;
-        if update.has_unknown_files()
+        let mut updates = BundleUpdate::of_all(&self.project, renderings)?;
+        if updates.iter().any(BundleUpdate::has_unknown_files)
             && let Ok(earlier) = Sources::read(&self.before).and_then(|sources| sources.render_neutral(&self.before))
         {
-            update.recognise(&earlier.bundle)?;
+            for (update, earlier) in updates.iter_mut().zip(earlier) {
+                update.recognise(&earlier.bundle)?;
+            }
         }
-        update.commit(transaction)
+        BundleUpdate::commit(&updates, transaction)
     }
 }
 

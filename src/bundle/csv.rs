@@ -5,6 +5,9 @@ use crate::yaml::{Document, Node};
 
 pub const SKIP_RANGE: &str = "olm.skipRange";
 
+/// How the variables start that name an operand's image.
+pub const RELATED_IMAGE: &str = "RELATED_IMAGE_";
+
 /// A ClusterServiceVersion.
 #[derive(Clone, Copy)]
 pub struct Csv<'a>(pub Node<'a>);
@@ -96,13 +99,22 @@ impl<'a> Csv<'a> {
         Examples(self.examples_annotation().parse_embedded().ok())
     }
 
+    /// The value of each `RELATED_IMAGE_` variable, with the rest of its name.
+    pub fn related_variables(self) -> impl Iterator<Item = (&'a str, Node<'a>)> {
+        let containers = self.deployments().flat_map(Deployment::containers);
+        let named = |variable: Node<'a>| {
+            Some((variable.get("name").text().strip_prefix(RELATED_IMAGE)?, variable.get("value")))
+        };
+        containers
+            .flat_map(|container| container.get("env").items())
+            .filter_map(named)
+            .filter(|(_, image)| !image.text().is_empty())
+    }
+
     /// Every place that names an image: containers, `RELATED_IMAGE_*`, `containerImage` and `relatedImages`.
     pub fn images(self) -> impl Iterator<Item = Node<'a>> {
         let containers = self.deployments().flat_map(Deployment::containers);
-        let variables = containers.clone().flat_map(|container| container.get("env").items());
-        let related = variables
-            .filter(|variable| variable.get("name").text().starts_with("RELATED_IMAGE_"))
-            .map(|variable| variable.get("value"));
+        let related = self.related_variables().map(|(_, image)| image);
         let listed = self.spec().get("relatedImages").items().map(|entry| entry.get("image"));
         containers
             .map(|container| container.get("image"))
@@ -157,6 +169,17 @@ pub fn placeholders(text: &str) -> impl Iterator<Item = &str> {
     let candidates = if text.contains('_') || text.len() < 200 { text } else { "" };
     let words = candidates.split(|c: char| !(c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_'));
     words.filter(|word| word.len() >= 8 && MARKS.iter().any(|mark| word.contains(mark)))
+}
+
+/// Each `${NAME}` of a text, as `envsubst` would replace it.
+pub fn shell_placeholders(text: &str) -> impl Iterator<Item = &str> {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
+    };
+    text.match_indices("${").filter_map(move |(start, _)| {
+        let end = start + text[start..].find('}')?;
+        is_name(&text[start + 2..end]).then(|| &text[start..=end])
+    })
 }
 
 /// Whether a value is one that `init` left for the user to fill in.

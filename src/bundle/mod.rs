@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 
 pub use cache::Parsed;
 pub use crd::{Crd, CrdVersion};
-pub use csv::{Csv, Deployment, SKIP_RANGE, is_todo, placeholders};
+pub use csv::{Csv, Deployment, RELATED_IMAGE, SKIP_RANGE, is_todo, placeholders, shell_placeholders};
 use indexmap::IndexSet;
-pub use lists::{ItemKey, keyed_items};
+pub use lists::{ItemKey, item_key, keyed_items};
 pub use object::{Gvk, Object};
 pub use pairing::BundleDiff;
 use rayon::prelude::*;

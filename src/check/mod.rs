@@ -21,13 +21,13 @@ pub use schema::{Dropped, dropped_fields};
 pub use verdict::Verdict;
 
 use crate::bundle::{Bundle, Parsed};
-use crate::config::{CONFIG_FILE, Project, TEMPLATES_FOLDER, Waiver};
+use crate::config::{CONFIG_FILE, Config, Project, Waiver};
 use crate::diagnostic::{Finding, Problem, Severity};
 use crate::files;
 use crate::graph::GraphView;
 use crate::hub::Package;
 use crate::profile::{HubProfile, NO_RULES};
-use crate::render::LeftOut;
+use crate::render::Remark;
 
 /// What a path on the command line holds.
 pub enum CheckPath {
@@ -44,8 +44,7 @@ impl CheckPath {
                 .filter(|package| Package::is_package_folder(package))
                 .collect::<Vec<_>>()
         };
-        if path.join(CONFIG_FILE).is_file() && path.join(TEMPLATES_FOLDER).is_dir() && !path.join("operators").is_dir()
-        {
+        if path.join(CONFIG_FILE).is_file() && !path.join("metadata").is_dir() && !path.join("operators").is_dir() {
             return Err(Problem::input(format!("{} is a project", path.display()))
                 .help("give no path for its next release, or name its bundle/ folder"));
         }
@@ -120,6 +119,14 @@ impl CheckResult {
     }
 }
 
+/// The next release, with what only its rendering knows.
+pub struct Release<'a> {
+    pub bundle: &'a Bundle,
+    pub config: &'a Config,
+    pub remarks: &'a [Remark],
+    pub build_namespaces: &'a [String],
+}
+
 #[derive(Default)]
 pub struct Checker {
     waivers: Vec<Waiver>,
@@ -169,7 +176,8 @@ impl Checker {
     }
 
     /// What the next release brings, or its hub would hold against it. `package` already holds the release.
-    pub fn release(&self, bundle: &Bundle, left_out: &[LeftOut], hub: Option<(&str, &Package)>) -> CheckResult {
+    pub fn release(&self, release: &Release, hub: Option<(&str, &Package)>) -> CheckResult {
+        let bundle = release.bundle;
         let package = hub.map(|(_, package)| package);
         let mut findings = rules::check_bundle(
             bundle,
@@ -177,7 +185,7 @@ impl Checker {
             package,
             &rules::Sizes::default(),
         );
-        findings.extend(rules::left_out_findings(left_out));
+        findings.extend(rules::check_release(release));
         let Some((name, package)) = hub else { return self.result(findings, Vec::new(), 1) };
         if let Some(previous) = package.bundles.iter().take_while(|earlier| !earlier.is_next_release).last() {
             rules::excuse_inherited(&mut findings, previous);

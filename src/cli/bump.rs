@@ -53,8 +53,8 @@ impl Bump {
         Ok(Exit::Success)
     }
 
-    fn print(&self, Bumped { bump, tag, left_out }: &Bumped, format: Format) -> Result<()> {
-        print::left_out(left_out);
+    fn print(&self, Bumped { bump, tag, remarks }: &Bumped, format: Format) -> Result<()> {
+        print::remarks(remarks);
         let files: Vec<_> = bump.edits.iter().map(|edit| edit.path.to_string_lossy()).collect();
         if !self.dry_run {
             for file in &files {

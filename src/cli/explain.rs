@@ -14,12 +14,13 @@ An **error** will be refused or will fail. A **warning** can fail, depending on 
 To accept a finding, list its rule with a reason under [`check.waive`](config.md#check).
 ";
 
-const FAMILIES: [(&str, &str); 5] = [
+const FAMILIES: [(&str, &str); 6] = [
     ("bundle", "What `operator-sdk bundle validate --select-optional suite=operatorframework` finds at v1.38.0."),
     ("hub", "What one hub's own pipeline adds. For a PATH, these run only with `--hub`."),
     ("install", "What passes validation and then fails on a cluster."),
     ("upgrade", "What stops or harms an upgrade along one path of the graph."),
     ("graph", "Faults of the upgrade graph itself."),
+    ("config", "Faults of the project's own files."),
 ];
 
 /// Explain a rule of `check`

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Exit, Format, Globals, fault_if, print};
 use crate::files::Transaction;
-use crate::render::{self, BundleUpdate, Rendering, Sources};
+use crate::render::{self, BundleUpdate, RemarkKind, Sources};
 
 /// Write bundle/, the bundle that belongs to no hub
 #[derive(Args)]
@@ -18,31 +18,36 @@ pub struct Render {
 impl Render {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
         let project = globals.project()?;
-        let Rendering { bundle, left_out } = Sources::read(&project)?.render_neutral(&project)?;
-        print::left_out(&left_out);
-        let drift = if self.check { Some(render::drift(&bundle)?) } else { None };
+        let renderings = Sources::read(&project)?.render_neutral(&project)?;
+        let remarks: Vec<_> = renderings.iter().flat_map(|rendering| rendering.remarks.clone()).collect();
+        print::remarks(&remarks);
+        let drifts = renderings.iter().map(|rendering| render::drift(&rendering.bundle));
+        let drift = if self.check { Some(drifts.collect::<Result<String>>()?) } else { None };
         let changed = match &drift {
             Some(drift) => !drift.is_empty(),
             None => {
                 let transaction = Transaction::begin(project.root())?;
-                let update = BundleUpdate::new(&project, &bundle)?;
-                update.commit(transaction)?;
-                !update.is_empty()
+                let updates = BundleUpdate::of_all(&project, &renderings)?;
+                BundleUpdate::commit(&updates, transaction)?;
+                !updates.iter().all(BundleUpdate::is_empty)
             }
         };
-        let (folder, config) = (bundle.folder.display(), &project.config);
+        let (folder, config) = (project.bundle_folder().display().to_string(), &project.config);
         let fault = fault_if(self.check && changed, format!("{folder}/ is out of date"));
         match (globals.format, &drift) {
             (Format::Json, _) => {
-                let left_out: Vec<_> = left_out.iter().map(|object| &object.message).collect();
+                let messages = |kind| {
+                    Vec::from_iter(remarks.iter().filter(|remark| remark.kind == kind).map(|remark| &remark.message))
+                };
                 let result = json!({
-                "package": config.package,
-                "version": config.version,
-                "folder": folder.to_string(),
-                "changed": changed,
-                "diff": drift,
-                "leftOut": left_out,
-                               });
+                    "package": config.package,
+                    "version": config.version,
+                    "folder": folder,
+                    "changed": changed,
+                    "diff": drift,
+                    "leftOut": messages(RemarkKind::LeftOut),
+                    "noEffect": messages(RemarkKind::NoEffect),
+                });
                 print::json_with_errors(&result, &fault)
             }
             _ if !changed => print::line(format_args!("{folder}/ is up to date")),

@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Config, Images, Patch};
+use super::{Config, Images, ManifestSource, Patch};
 use crate::profile::{HubProfile, NO_RULES};
 use crate::version::OpenShift;
 
@@ -46,6 +46,11 @@ pub struct HubConfig {
     pub default_channel: Option<String>,
     /// The version or CSV that this release replaces in this hub. `bump` clears it.
     pub replaces: Option<String>,
+    /// In place of the top-level `manifests`.
+    #[serde(deserialize_with = "yaml_serde::with::singleton_map_recursive::deserialize")]
+    pub manifests: Option<Vec<ManifestSource>>,
+    /// A folder in which `render` and `bump` keep this hub's variant of the bundle.
+    pub bundle: Option<std::path::PathBuf>,
     /// Merged over the top-level `images`.
     pub images: Option<Images>,
     /// Merged over the top-level `values`.
@@ -96,6 +101,7 @@ impl Config {
             config.channels.clone_from(channels);
         }
         config.default_channel = hub.default_channel.clone().or(config.default_channel);
+        config.manifests = hub.manifests.clone().unwrap_or(config.manifests);
         config.replaces = hub.replaces.clone().or(config.replaces);
         if let Some(images) = &hub.images {
             config.images.overlay(images);

@@ -16,6 +16,8 @@ pub struct Images {
     pub catalog: CatalogImage,
     /// Other images that the operator runs, by name. Templates see `images.<name>`, and they join `relatedImages`.
     pub related: IndexMap<String, String>,
+    /// List the value of each `RELATED_IMAGE_` variable under `relatedImages`, as operator-sdk does.
+    pub related_from_env: Option<bool>,
     /// Name every image by its digest in what is pushed, tested and submitted.
     pub pin: Option<bool>,
 }
@@ -91,6 +93,14 @@ pub struct CatalogImage {
     pub name: Option<String>,
     /// An opm image to build on. Without one the catalog holds only its files, and OLM supplies opm.
     pub base: Option<String>,
+    /// Hold every published version too, for users who subscribe to this catalog. Default: only if `name` or `base` is set.
+    pub history: Option<bool>,
+}
+
+impl CatalogImage {
+    pub fn keeps_history(&self) -> bool {
+        self.history.unwrap_or(self.name.is_some() || self.base.is_some())
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -144,6 +154,8 @@ impl Images {
         self.catalog.name = other.catalog.name.clone().or(self.catalog.name.take());
         self.catalog.base = other.catalog.base.clone().or(self.catalog.base.take());
         self.related.extend(other.related.clone());
+        self.catalog.history = other.catalog.history.or(self.catalog.history);
+        self.related_from_env = other.related_from_env.or(self.related_from_env);
         self.pin = other.pin.or(self.pin);
     }
 }
@@ -168,7 +180,7 @@ impl Config {
             Some(format!(
                 "{}:{}",
                 operator.name.as_ref()?,
-                self.expand(operator.tag.as_deref().unwrap_or("{{ version }}"))
+                self.expand_image(operator.tag.as_deref().unwrap_or("{{ version }}"))
             ))
         };
         self.current_image().map(str::to_owned).or_else(tagged)

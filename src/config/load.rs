@@ -101,10 +101,12 @@ pub(super) fn load(written: &Document, overrides: &[Override]) -> Result<(Config
         None => problem,
     };
     let text = without_empty_documents(&document);
-    let config = serde_path_to_error::deserialize(yaml_serde::Deserializer::from_str(text)).map_err(|error| {
-        let (node, problem) = explain(&document, &error);
-        blame_override(node, problem)
-    })?;
+    let mut config: Config =
+        serde_path_to_error::deserialize(yaml_serde::Deserializer::from_str(text)).map_err(|error| {
+            let (node, problem) = explain(&document, &error);
+            blame_override(node, problem)
+        })?;
+    config.expand_channels();
     validate::validate(&config, document.root()).map_err(|(node, problem)| blame_override(node, problem))?;
     Ok((config, document))
 }
@@ -115,7 +117,7 @@ fn drop_empty_settings(settings: &mut Value) {
     settings.retain(|_, value| !value.is_null());
     for (key, value) in settings {
         match (key.as_str(), value) {
-            ("values", _) => {}
+            ("values" | "placeholders", _) => {}
             ("hubs", Value::Object(hubs)) => hubs.values_mut().for_each(drop_empty_settings),
             (_, value) => drop_empty_settings(value),
         }

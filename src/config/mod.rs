@@ -8,6 +8,7 @@ mod project;
 mod secrets;
 mod test;
 mod validate;
+mod variables;
 
 use std::path::PathBuf;
 
@@ -16,7 +17,7 @@ pub use hubs::{HubConfig, OPENSHIFT_VERSIONS, TemplateKind, UpdateGraph};
 pub use images::{Builder, Images, RegistryConfig};
 use indexmap::IndexMap;
 pub use load::{Override, as_typed};
-pub use project::{CONFIG_FILE, Project, TEMPLATES_FOLDER};
+pub use project::{CONFIG_FILE, Folders, Project};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -61,6 +62,12 @@ pub struct Config {
     /// Files or folders of custom resources. They become `alm-examples`, and the test's resources.
     #[serde(default)]
     pub samples: Vec<PathBuf>,
+    /// Accounts that no Deployment of `manifests` uses, such as an operand's, whose rules also move into the CSV.
+    #[serde(default)]
+    pub service_accounts: Vec<String>,
+    /// Text that is replaced wherever the bundle holds it, such as `${IMG}`. The replacement may hold variables.
+    #[serde(default)]
+    pub placeholders: IndexMap<String, String>,
     /// Anything that templates need, as `values.<name>`.
     #[serde(default)]
     pub values: Map<String, Value>,
@@ -70,9 +77,14 @@ pub struct Config {
     /// What to leave out of the bundle: patterns for a file's name, a `Kind` or a `Kind/name`.
     #[serde(default)]
     pub exclude: Vec<String>,
-    /// Changes to rendered objects.
+    /// Objects of `manifests` to carry as files all the same, such as a NetworkPolicy or a webhook's Service. Patterns as for `exclude`.
+    #[serde(default)]
+    pub include: Vec<String>,
+    /// Changes to rendered objects. Their values may hold variables.
     #[serde(default)]
     pub patches: Vec<Patch>,
+    #[serde(default)]
+    pub folders: Folders,
     #[serde(default)]
     pub images: Images,
     /// Settings for registries, by host.
@@ -95,7 +107,7 @@ fn stable() -> Vec<String> {
     vec!["stable".to_owned()]
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum ManifestSource {
     /// A file, or a folder of YAML and JSON files.
@@ -106,7 +118,7 @@ pub enum ManifestSource {
     Helm(HelmSource),
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct HelmSource {
     /// The chart's folder.
@@ -114,6 +126,9 @@ pub struct HelmSource {
     /// Files of values.
     #[serde(default)]
     pub values: Vec<PathBuf>,
+    /// Single values by their dotted names, over those of the files. They may hold variables.
+    #[serde(default)]
+    pub set: Map<String, Value>,
     /// Default: the package's name.
     pub release_name: Option<String>,
 }
@@ -126,6 +141,8 @@ pub struct Patch {
     pub name: Option<String>,
     /// A JSON merge patch (RFC 7386): mappings merge, and null removes.
     pub merge: Option<Value>,
+    /// Like `merge`, but containers, variables and other named items merge by name. `$patch: delete` removes one.
+    pub strategic: Option<Value>,
     /// JSON patch operations (RFC 6902).
     #[serde(default)]
     #[schemars(with = "Vec<Value>", skip_serializing_if = "Vec::is_empty")]
@@ -184,10 +201,16 @@ impl Config {
         self.default_channel.as_ref().or(self.channels.first()).map_or("", String::as_str)
     }
 
-    /// Fills in `{{ version }}`, the one variable that settings such as `tag` and `skipRange` know.
-    pub fn expand(&self, text: &str) -> String {
-        let version = self.version.to_string();
-        text.replace("{{ version }}", &version).replace("{{version}}", &version)
+    /// The `manifests`, with their variables filled in.
+    pub fn manifest_sources(&self) -> Vec<ManifestSource> {
+        let mut sources = self.manifests.clone();
+        for source in &mut sources {
+            if let ManifestSource::Helm(helm) = source {
+                helm.release_name.get_or_insert_with(|| self.package.clone());
+                helm.set.values_mut().for_each(|value| self.expand_all(value));
+            }
+        }
+        sources
     }
 
     pub fn json_schema() -> String {

@@ -1,13 +1,33 @@
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use super::{Config, HubConfig, ManifestSource, Override, load, secrets};
 use crate::diagnostic::{Problem, did_you_mean};
 use crate::files::{self, Transaction};
 use crate::yaml::{self, Document};
 
 pub const CONFIG_FILE: &str = "olmship.yaml";
-pub const TEMPLATES_FOLDER: &str = "templates";
 const CONFIG_FILES: [&str; 3] = [CONFIG_FILE, "olmship.yml", "olmship.json"];
+
+/// Where the project keeps its files.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Folders {
+    /// Default: `templates`.
+    pub templates: PathBuf,
+    /// What `render` writes. Default: `bundle`.
+    pub bundle: PathBuf,
+    /// What a release writes. Default: `dist`.
+    pub dist: PathBuf,
+}
+
+impl Default for Folders {
+    fn default() -> Self {
+        Self { templates: "templates".into(), bundle: "bundle".into(), dist: "dist".into() }
+    }
+}
 
 /// A config and the folder that it governs.
 #[derive(Clone, Debug)]
@@ -80,21 +100,32 @@ impl Project {
     }
 
     pub fn templates_folder(&self) -> PathBuf {
-        self.path(TEMPLATES_FOLDER)
+        self.path(&self.config.folders.templates)
     }
 
     pub fn bundle_folder(&self) -> PathBuf {
-        self.path("bundle")
+        self.path(&self.config.folders.bundle)
+    }
+
+    /// Each folder that `render` writes, with the hub whose variant it holds.
+    pub fn bundle_folders(&self) -> Vec<(Option<&str>, PathBuf)> {
+        let variants = self
+            .config
+            .hubs
+            .iter()
+            .filter_map(|(name, hub)| Some((Some(name.as_str()), self.path(hub.bundle.as_ref()?))));
+        [(None, self.bundle_folder())].into_iter().chain(variants).collect()
     }
 
     pub fn dist_folder(&self) -> PathBuf {
-        self.path("dist")
+        self.path(&self.config.folders.dist)
     }
 
     /// The files and folders that the config names as the bundle's sources.
     pub fn source_paths(&self) -> Vec<PathBuf> {
         let mut paths: Vec<&PathBuf> = self.config.samples.iter().collect();
-        for source in &self.config.manifests {
+        let of_hubs = self.config.hubs.values().flat_map(|hub| hub.manifests.iter().flatten());
+        for source in self.config.manifests.iter().chain(of_hubs) {
             match source {
                 ManifestSource::Path(path) | ManifestSource::Kustomize(path) => paths.push(path),
                 ManifestSource::Helm(helm) => paths.extend(helm.values.iter().chain([&helm.chart])),

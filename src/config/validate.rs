@@ -1,6 +1,6 @@
 //! What the config's types alone cannot say.
 
-use super::{Config, Expectation, HubConfig, Images};
+use super::{Config, Expectation, Folders, HubConfig, Images};
 use crate::diagnostic::{Problem, did_you_mean};
 use crate::names::is_dns_label;
 use crate::profile::{HubProfile, PipelineCheck};
@@ -29,6 +29,10 @@ pub(super) fn validate<'a>(config: &Config, root: Node<'a>) -> Checked<'a> {
     for (name, hub) in &config.hubs {
         hub_settings(name, hub, root.get("hubs").get(name))?;
         shared_settings(&config.for_hub(hub), root.get("hubs").get(name))?;
+    }
+    folders(config, root)?;
+    for (text, value) in root.get("placeholders").entries() {
+        require(text.len() > 1, value.key(), "a placeholder is the whole text to replace, such as `${IMG}`")?;
     }
     for (waiver, node) in config.check.waive.iter().zip(root.at("check.waive").items()) {
         require(!waiver.reason.trim().is_empty(), node.get("reason"), "a waiver needs a reason")?;
@@ -61,6 +65,32 @@ pub(super) fn validate<'a>(config: &Config, root: Node<'a>) -> Checked<'a> {
     Ok(())
 }
 
+/// olmship writes into these, so each is its own, and lies below the config.
+fn folders<'a>(config: &Config, root: Node<'a>) -> Checked<'a> {
+    let Folders { templates, bundle, dist } = &config.folders;
+    let mut named = vec![
+        (templates, root.at("folders.templates")),
+        (bundle, root.at("folders.bundle")),
+        (dist, root.at("folders.dist")),
+    ];
+    for (name, hub) in &config.hubs {
+        named.extend(hub.bundle.iter().map(|folder| (folder, root.get("hubs").get(name).get("bundle"))));
+    }
+    for (folder, node) in named.iter().filter(|(_, node)| node.exists()) {
+        require(
+            crate::files::stays_inside(node.text().trim_end_matches('/')),
+            *node,
+            "a folder is a path below the config's, without `..`",
+        )?;
+        let sharing = named.iter().filter(|(other, _)| other == folder).count();
+        let is_nested = [templates, dist]
+            .iter()
+            .any(|other| other != folder && (folder.starts_with(other) || other.starts_with(folder)));
+        require(sharing == 1 && !is_nested, *node, "this folder overlaps another of olmship's")?;
+    }
+    Ok(())
+}
+
 /// Settings that stand at the top level and again under a hub.
 fn shared_settings<'a>(config: &Config, node: Node<'a>) -> Checked<'a> {
     require(
@@ -78,11 +108,11 @@ fn shared_settings<'a>(config: &Config, node: Node<'a>) -> Checked<'a> {
         .chain(node.get("prereleaseChannels").items())
         .chain(Some(node.get("defaultChannel")).filter(|channel| !channel.is_empty()));
     for channel in channels {
-        let is_word =
-            !channel.is_empty() && !channel.text().contains(|c: char| c == ',' || c.is_whitespace() || c.is_control());
+        let is_word = !channel.is_empty()
+            && !config.expand(channel.text()).contains(|c: char| c == ',' || c.is_whitespace() || c.is_control());
         require(is_word, channel, "a channel's name is one word, without commas")?;
     }
-    for pattern in node.get("exclude").items() {
+    for pattern in node.get("exclude").items().chain(node.get("include").items()) {
         require(
             globset::Glob::new(pattern.text()).is_ok(),
             pattern,

@@ -1,6 +1,8 @@
 //! Where the next release fits into what one hub holds.
 
-use indexmap::IndexMap;
+use crate::diagnostic::listed;
+use crate::version::OpenShift;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use super::{CI_FILE, GraphMode, Hub, Mapping, Package};
@@ -22,6 +24,15 @@ pub struct Placement {
     catalog_items: Vec<Value>,
     /// A new or changed `ci.yaml`.
     pub ci: Option<Document>,
+    pub unused: Vec<UnusedSetting>,
+}
+
+/// A setting that this hub's state leaves without effect.
+#[derive(Clone, Debug)]
+pub struct UnusedSetting {
+    pub setting: &'static str,
+    pub reason: String,
+    pub help: &'static str,
 }
 
 impl Placement {
@@ -38,7 +49,12 @@ impl Placement {
         let package = published.with_ci(ci.clone());
         let csv_name = |stated: &String| {
             let bundle = version::parse(stated).ok().and_then(|version| package.bundle_of(&version));
-            bundle.and_then(Bundle::csv).map_or_else(|| stated.clone(), |csv| csv.name().to_owned())
+            match (bundle.and_then(Bundle::csv), version::parse(stated)) {
+                (Some(csv), _) => csv.name().to_owned(),
+                // A catalog knows only names. In a CSV, a version is named like the CSV itself.
+                (None, Ok(version)) if package.mode() == GraphMode::Catalog => format!("{}.v{version}", config.package),
+                (None, _) => stated.clone(),
+            }
         };
         let stated = Self {
             replaces: config.replaces.as_ref().map(csv_name),
@@ -52,7 +68,7 @@ impl Placement {
                 Self { catalog_items: stated.catalog_items(hub, &package, config), ..Self::default() }
             }
         };
-        Ok(Self { ci, ..placed })
+        Ok(Self { ci, unused: unused_settings(hub, &package, config), ..placed })
     }
 
     /// Replaces the head of the release's main channel. Its other channels may have run ahead of
@@ -110,7 +126,9 @@ impl Placement {
             .filter(|entry| entry.version < config.version)
             .max_by_key(|entry| &entry.version);
         // After a prerelease in its own channel, the release belongs with the last real release.
-        let is_stated = hub.config.channels.is_some() || config.release_channels() != config.channels;
+        let is_stated = hub.config.channels.is_some()
+            || config.release_channels() != config.channels
+            || config.channels.iter().any(|channel| members.contains_key(channel.as_str()));
         let released = members
             .values()
             .flatten()
@@ -155,6 +173,66 @@ impl Placement {
         };
         by_head.into_iter().map(item).collect()
     }
+}
+
+fn unused_settings(hub: &Hub, package: &Package, config: &Config) -> Vec<UnusedSetting> {
+    let (name, mode) = (&hub.name, package.mode());
+    let mut unused = Vec::new();
+    let mut add = |setting, reason: String, help| unused.push(UnusedSetting { setting, reason, help });
+    if matches!(mode, GraphMode::Semver | GraphMode::SemverSkipPatch) {
+        for (setting, is_set) in [("replaces", config.replaces.is_some()), ("skips", !config.skips.is_empty())] {
+            if is_set {
+                add(
+                    setting,
+                    format!("hub `{name}` takes no `{setting}` in {mode}"),
+                    "use `skipRange`, or set `updateGraph: replaces-mode` for that hub",
+                );
+            }
+        }
+    }
+    if mode == GraphMode::Catalog && hub.config.update_graph.is_some() {
+        add("updateGraph", format!("the package has file-based catalogs in hub `{name}`"), "remove it");
+    }
+    if let Some(catalog) = &hub.config.catalog {
+        let is_mapped = |version: &&OpenShift| {
+            package.mappings().any(|mapping| mapping.catalogs().any(|mapped| mapped == **version))
+        };
+        let unmapped: Vec<_> = catalog.versions.iter().filter(|version| !is_mapped(version)).collect();
+        if mode != GraphMode::Catalog {
+            add(
+                "catalog",
+                format!("`catalog` applies only to a new package, and hub `{name}` has this one without catalogs"),
+                "convert the package with the hub's `make fbc-onboarding`, or remove the setting",
+            );
+        } else if !unmapped.is_empty() {
+            add(
+                "catalog",
+                format!(
+                    "`catalog` applies only to a new package, so hub `{name}` gets no catalog for {}",
+                    listed(unmapped)
+                ),
+                "add it to `catalog_mapping` in the package's ci.yaml, in a pull request of its own",
+            );
+        }
+    }
+    let known: IndexSet<&str> = package
+        .mappings()
+        .filter(|mapping| !mapping.is_semver())
+        .flat_map(|mapping| package.template_members(mapping).into_keys())
+        .collect();
+    let is_followed = hub.config.channels.is_some()
+        || config.release_channels() != config.channels
+        || config.channels.iter().any(|channel| known.contains(channel.as_str()));
+    if mode == GraphMode::Catalog && !known.is_empty() && !is_followed {
+        add(
+            "channels",
+            format!(
+                "the catalogs of hub `{name}` have none of these channels, so the release joins those of the one before"
+            ),
+            "name the catalogs' channels, or open a new one with that hub's own `channels`",
+        );
+    }
+    unused
 }
 
 fn openshift_range(config: &Config) -> OpenShiftRange {

@@ -106,15 +106,15 @@ impl Inputs {
 
     /// Saves the bump and `bundle/`. A dry run only fails where that would.
     pub fn save(&self, options: &Options) -> Result<()> {
-        let bundle = self.sources.render_neutral(&self.project)?.bundle;
+        let renderings = self.sources.render_neutral(&self.project)?;
         if options.dry_run.is_some() {
-            return BundleUpdate::new(&self.project, &bundle).map(drop);
+            return BundleUpdate::of_all(&self.project, &renderings).map(drop);
         }
         if let Some(bump) = &self.bump {
-            return bump.save(&bundle);
+            return bump.save(&renderings);
         }
         let transaction = Transaction::begin(self.project.root())?;
-        BundleUpdate::new(&self.project, &bundle)?.commit(transaction)
+        BundleUpdate::commit(&BundleUpdate::of_all(&self.project, &renderings)?, transaction)
     }
 }
 

@@ -5,25 +5,44 @@ use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
+use serde_json::{Map, Value, json};
 use walkdir::WalkDir;
 
 use super::kustomization::Kustomization;
 use super::objects_only;
+use crate::config::ManifestSource;
 use crate::diagnostic::{Location, Problem};
 use crate::program::{self, Program};
-use crate::yaml::Document;
+use crate::yaml::{self, Document, Origin, Trace};
 use crate::{files, wait};
 
 /// The namespace that Helm renders into. OLM chooses the real one.
-const HELM_NAMESPACE: &str = "placeholder";
+pub const HELM_NAMESPACE: &str = "placeholder";
 
 /// A program that makes manifests. Its paths are as the working directory sees them.
 pub enum Generator {
     Kustomize(PathBuf),
-    Helm { chart: PathBuf, values: Vec<PathBuf>, release: String },
+    Helm { chart: PathBuf, values: Vec<PathBuf>, set: Map<String, Value>, release: String },
 }
 
 impl Generator {
+    /// None for plain files. `place` gives a path of the config as the working directory sees it.
+    pub fn of(
+        source: &ManifestSource,
+        place: impl Fn(&Path) -> Result<PathBuf, Problem>,
+    ) -> Result<Option<Self>, Problem> {
+        Ok(match source {
+            ManifestSource::Path(_) => None,
+            ManifestSource::Kustomize(folder) => Some(Self::Kustomize(place(folder)?)),
+            ManifestSource::Helm(helm) => Some(Self::Helm {
+                chart: place(&helm.chart)?,
+                values: helm.values.iter().map(|file| place(file)).collect::<Result<_, _>>()?,
+                set: helm.set.clone(),
+                release: helm.release_name.clone().unwrap_or_default(),
+            }),
+        })
+    }
+
     pub fn folder(&self) -> &Path {
         match self {
             Self::Kustomize(folder) | Self::Helm { chart: folder, .. } => folder,
@@ -84,15 +103,22 @@ impl Generator {
 
     fn run_at(&self, place: impl Fn(&Path) -> PathBuf) -> Result<Document> {
         let mut command = Command::new(self.program());
+        let mut scratch = None;
         match self {
             Self::Kustomize(folder) => {
                 let verb = if command.get_program() == "kubectl" { "kustomize" } else { "build" };
                 command.arg(verb).arg(place(folder));
             }
-            Self::Helm { chart, values, release } => {
+            Self::Helm { chart, values, set, release } => {
                 command.args(["template", "--include-crds", "--skip-tests", "--namespace", HELM_NAMESPACE]);
                 for file in values {
                     command.arg("--values").arg(place(file));
+                }
+                if !set.is_empty() {
+                    // A file keeps each value's type, and needs none of `--set`'s escapes.
+                    let file = scratch.insert(files::scratch_folder()?).path().join("values.yaml");
+                    fs::write(&file, nested(set).to_string())?;
+                    command.arg("--values").arg(file);
                 }
                 command.arg("--").arg(release).arg(place(chart));
             }
@@ -105,7 +131,11 @@ impl Generator {
             let message = format!("the output is larger than the limit of {} MiB", files::MAX_FILE_BYTES >> 20);
             bail!(Problem::input(message).at(Location::file(&label)));
         }
-        Ok(objects_only(Document::parse(&label, files::decode(&label, &output)?)?)?)
+        let trace = match self {
+            Self::Kustomize(_) => Trace::kustomize(self.files_used()),
+            Self::Helm { chart, .. } => Trace::Helm { chart: chart.clone() },
+        };
+        Ok(objects_only(Document::generated(&label, files::decode(&label, &output)?, Origin::traced(trace))?)?)
     }
 
     fn program(&self) -> &'static str {
@@ -115,6 +145,17 @@ impl Generator {
             Self::Kustomize(_) => "kustomize",
         }
     }
+}
+
+fn nested(set: &Map<String, Value>) -> Value {
+    let mut values = json!({});
+    for (name, value) in set {
+        let path = yaml::Path::parse(name).unwrap_or_else(|| yaml::Path::of(&[name]));
+        if let Some(entry) = path.entry(&mut values) {
+            entry.clone_from(value);
+        }
+    }
+    values
 }
 
 /// A file, or all that are below a folder. Both programs follow links.

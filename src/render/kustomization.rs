@@ -42,6 +42,13 @@ impl Kustomization {
         found
     }
 
+    /// The files that it lists as resources.
+    pub fn resources(&self) -> Vec<PathBuf> {
+        let named =
+            self.document.root().get("resources").texts().map(|name| files::normalized(&self.folder.join(name)));
+        named.filter(|path| path.is_file()).collect()
+    }
+
     /// Its own file, and each that it names as a resource, a patch or a generator's input.
     pub fn files(&self) -> Vec<PathBuf> {
         let texts = self.document.root().descendants().map(|node| node.text()).filter(|text| !text.contains('\n'));

@@ -7,7 +7,7 @@ use globset::{Glob, GlobSet};
 use serde_json::Value;
 
 use crate::bundle::Object;
-use crate::config::Patch;
+use crate::config::Config;
 use crate::diagnostic::Problem;
 use crate::names::slug;
 use crate::yaml::{self, Document, Origin};
@@ -70,6 +70,15 @@ impl Manifest {
         }
     }
 
+    /// Replaces the config's `placeholders` in every string.
+    pub fn fill(&mut self, config: &Config) {
+        for (placeholder, replacement) in &config.placeholders {
+            if self.changed.is_some() || self.document.text().contains(placeholder) {
+                replace_all(self.value(), placeholder, &config.expand(replacement));
+            }
+        }
+    }
+
     /// The file as it stands now.
     pub fn current(&self) -> Result<Document, Problem> {
         match &self.changed {
@@ -93,6 +102,15 @@ impl Manifest {
     }
 }
 
+fn replace_all(value: &mut Value, old: &str, new: &str) {
+    match value {
+        Value::String(text) if text.contains(old) => *text = text.replace(old, new),
+        Value::Array(items) => items.iter_mut().for_each(|item| replace_all(item, old, new)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| replace_all(field, old, new)),
+        _ => {}
+    }
+}
+
 /// Gives a number to each file whose name is taken.
 pub(super) fn name_apart(manifests: &mut [Manifest]) {
     let mut taken = HashSet::new();
@@ -107,29 +125,10 @@ pub(super) fn name_apart(manifests: &mut [Manifest]) {
     }
 }
 
-pub(super) fn patch<'a>(
-    manifests: impl Iterator<Item = &'a mut Manifest>,
-    patch: &Patch,
-    number: usize,
-) -> Result<(), Problem> {
-    let failure = |reason: String| Problem::input(format!("patch {} (for {}) {reason}", number + 1, patch.kind));
-    let is_target =
-        |object: Object| object.kind() == patch.kind && patch.name.as_ref().is_none_or(|name| name == object.name());
-    let targets: Vec<_> = manifests.filter(|manifest| is_target(manifest.object())).collect();
-    if targets.is_empty() {
-        return Err(failure("matches no object of the bundle".to_owned())
-            .help("Deployments and their roles are inside the ClusterServiceVersion"));
-    }
-    for target in targets {
-        patch.merge.iter().for_each(|merge| json_patch::merge(target.value(), merge));
-        json_patch::patch(target.value(), &patch.operations).map_err(|error| failure(format!("failed: {error}")))?;
-    }
-    Ok(())
-}
+/// Those of `exclude` or `include`.
+pub(super) struct Patterns(GlobSet);
 
-pub(super) struct Exclusions(GlobSet);
-
-impl Exclusions {
+impl Patterns {
     pub fn new(patterns: &[String]) -> Result<Self, globset::Error> {
         GlobSet::new(patterns.iter().map(|pattern| Glob::new(pattern)).collect::<Result<Vec<_>, _>>()?).map(Self)
     }
@@ -141,7 +140,11 @@ impl Exclusions {
             [
                 bundle_name.to_owned(),
                 file_name(Path::new(bundle_name)),
-                file_name(&object.0.location().file),
+                if bundle_name.is_empty() {
+                    file_name(object.0.document().path())
+                } else {
+                    file_name(&object.0.location().file)
+                },
                 object.kind().to_owned(),
                 format!("{}/{}", object.kind(), object.name()),
             ]

@@ -13,7 +13,12 @@ pub const DOCKERFILE: &str = "bundle.Dockerfile";
 /// The first line of the Dockerfile, by which olmship knows a folder for its own.
 pub(super) const SIGNATURE: &str = "# Rendered by olmship. Edit templates/ and olmship.yaml instead.";
 
-pub(super) fn add(manifests: &mut Vec<Manifest>, request: &Request, skip_range: Option<&str>) -> Result<(), Problem> {
+pub(super) fn add(
+    manifests: &mut Vec<Manifest>,
+    request: &Request,
+    skip_range: Option<&str>,
+    has_scorecard: bool,
+) -> Result<(), Problem> {
     let config = request.config;
     let mut annotations = Map::new();
     annotations.insert(key::MEDIA_TYPE.into(), "registry+v1".into());
@@ -31,6 +36,10 @@ pub(super) fn add(manifests: &mut Vec<Manifest>, request: &Request, skip_range: 
     }
     annotations
         .extend(config.annotations.iter().map(|(name, value)| (name.clone(), Value::from(config.expand(value)))));
+    if has_scorecard {
+        annotations.entry("operators.operatorframework.io.test.mediatype.v1").or_insert("scorecard+v1".into());
+        annotations.entry("operators.operatorframework.io.test.config.v1").or_insert("tests/scorecard/".into());
+    }
     let mut origin = Origin::copy_of(request.settings);
     let stated = config.annotations.keys().map(|name| {
         (name.as_str(), request.setting("annotations").get(name).or(request.settings.get("annotations").get(name)))

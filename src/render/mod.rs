@@ -1,5 +1,6 @@
 //! From templates and manifests to a bundle.
 
+mod csv;
 mod edges;
 mod fold;
 mod generator;
@@ -7,26 +8,30 @@ mod kustomization;
 mod manifest;
 mod metadata;
 mod output;
+mod patch;
 mod pin;
+mod remark;
 mod sources;
 mod template;
+mod unused;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
-pub use fold::LeftOut;
-pub use generator::Generator;
+use anyhow::Result;
+pub use generator::{Generator, HELM_NAMESPACE};
 pub use kustomization::Kustomization;
-use manifest::Manifest;
+use manifest::{Manifest, Patterns};
 pub use metadata::DOCKERFILE;
 pub use output::{BundleUpdate, backup_folder, drift, rendered_parts};
+pub use patch::DIRECTIVE;
 pub use pin::Pins;
 use rayon::prelude::*;
+pub use remark::{Remark, RemarkKind};
 pub use sources::{Sources, may_be_source, objects_only, read_objects, source_places};
 pub use template::{created_at, render_text, source_date, variables};
 
-use crate::bundle::{Bundle, BundleFile, CSV_KIND, SKIP_RANGE};
-use crate::config::{Config, Project, TEMPLATES_FOLDER};
+use crate::bundle::{Bundle, BundleFile, SKIP_RANGE};
+use crate::config::{Config, Project};
 use crate::diagnostic::Problem;
 use crate::hub::Placement;
 use crate::yaml::Node;
@@ -50,42 +55,69 @@ impl<'a> Request<'a> {
     fn setting(&self, key: &str) -> Node<'a> {
         self.settings.get("hubs").get(self.hub.unwrap_or_default()).get(key).or(self.settings.get(key))
     }
+
+    /// For a key to which a hub adds: the top level's, then the hub's.
+    fn both(&self, key: &str) -> impl Iterator<Item = Node<'a>> + use<'a> {
+        [self.settings.get(key), self.settings.get("hubs").get(self.hub.unwrap_or_default()).get(key)].into_iter()
+    }
 }
 
+#[derive(Clone)]
 pub struct Rendering {
     pub bundle: Bundle,
-    /// Objects of `manifests:` that a bundle cannot carry.
-    pub left_out: Vec<LeftOut>,
+    pub remarks: Vec<Remark>,
+    /// The namespaces that the manifests were built for. OLM installs into another.
+    pub build_namespaces: Vec<String>,
 }
 
 impl Sources {
-    /// The bundle that belongs to no hub: what `bundle/` holds.
-    pub fn render_neutral(&self, project: &Project) -> Result<Rendering> {
-        let placement = Placement::neutral(&project.config);
-        self.render(&Request {
-            config: &project.config,
-            settings: project.setting(),
-            hub: None,
-            placement: &placement,
-            pins: None,
-            folder: project.bundle_folder(),
-        })
+    /// What `render` writes: the bundle that belongs to no hub, then each hub's variant that has a folder.
+    pub fn render_neutral(&self, project: &Project) -> Result<Vec<Rendering>> {
+        let render = |(hub, folder): (Option<&str>, PathBuf)| {
+            let config =
+                hub.map_or_else(|| project.config.clone(), |name| project.config.for_hub(&project.config.hubs[name]));
+            let placement = Placement::neutral(&config);
+            self.render(&Request {
+                config: &config,
+                settings: project.setting(),
+                hub,
+                placement: &placement,
+                pins: None,
+                folder,
+            })
+        };
+        project.bundle_folders().into_iter().map(render).collect()
     }
 
     pub fn render(&self, request: &Request) -> Result<Rendering> {
         let config = request.config;
-        let exclusions = manifest::Exclusions::new(&config.exclude)?;
         let mut manifests = self.template_files(&variables(config, request.hub))?;
-        let mut csv = take_csv(&mut manifests, config)?;
+        let all = self.objects(config);
+        let mut remarks = unused::settings(request, &manifests, &all);
+        let exclusions = Patterns::new(&config.exclude)?;
+        let (excluded, objects): (Vec<_>, Vec<_>) = all.into_iter().partition(|object| exclusions.cover("", *object));
+        let (mut csv, csv_source) = csv::take(&mut manifests, &objects, config, &mut remarks)?;
         manifests.retain(|manifest| !exclusions.cover(&manifest.name, manifest.object()));
-        let objects = self.objects().filter(|object| !exclusions.cover("", *object)).collect();
-        let left_out = fold::fold(&mut csv, &mut manifests, objects, self.samples().collect(), config)?;
+        let input = fold::Input { objects, excluded, samples: self.samples().collect(), csv_source, config };
+        let folded = fold::fold(&mut csv, &mut manifests, input)?;
+        remarks.extend(folded.remarks);
         edges::set(&mut csv, request);
-        for (number, patch) in config.patches.iter().enumerate() {
-            manifest::patch(manifests.iter_mut().chain([&mut csv]), patch, number)?;
+        for manifest in manifests.iter_mut().chain([&mut csv]) {
+            manifest.fill(config);
+        }
+        let written = request.both("patches").flat_map(Node::items);
+        for (number, (patch, node)) in config.patches.iter().zip(written).enumerate() {
+            if !patch::apply(manifests.iter_mut().chain([&mut csv]), patch, number, config)? {
+                remarks.push(Remark::no_effect(
+                    node.get("kind"),
+                    "this patch changes nothing",
+                    "remove it: the sources say the same",
+                ));
+            }
         }
         pin::apply(&mut csv, request.pins, config)?;
-        metadata::add(&mut manifests, request, csv.value()["metadata"]["annotations"][SKIP_RANGE].as_str())?;
+        let skip_range = csv.value()["metadata"]["annotations"][SKIP_RANGE].as_str();
+        metadata::add(&mut manifests, request, skip_range, folded.has_scorecard)?;
         manifests.insert(0, csv);
         manifest::name_apart(&mut manifests);
         let finish = |manifest: Manifest| {
@@ -94,30 +126,6 @@ impl Sources {
         let mut bundle =
             Bundle::new(request.folder.clone(), manifests.into_par_iter().map(finish).collect::<Result<_, Problem>>()?);
         bundle.is_next_release = true;
-        Ok(Rendering { bundle, left_out })
+        Ok(Rendering { bundle, remarks, build_namespaces: folded.namespaces })
     }
-}
-
-fn take_csv(manifests: &mut Vec<Manifest>, config: &Config) -> Result<Manifest> {
-    let mut csvs = manifests
-        .extract_if(.., |manifest| manifest.name.starts_with("manifests/") && manifest.object().kind() == CSV_KIND);
-    let Some(mut csv) = csvs.next() else {
-        bail!(
-            Problem::input(format!("{TEMPLATES_FOLDER}/ holds no ClusterServiceVersion"))
-                .help("`olmship init` writes a template for one")
-        );
-    };
-    if let Some(second) = csvs.next() {
-        bail!(second.object().0.get("kind").problem("a bundle holds one ClusterServiceVersion, and this is a second"));
-    }
-    let stated = csv.object().0.at("spec.version");
-    if stated.text() != config.version.to_string() {
-        bail!(
-            stated
-                .problem(format!("the CSV's version is {stated}, but the release is {}", config.version))
-                .help("write `version: {{ version }}`, in a file whose name ends in .tera")
-        );
-    }
-    csv.name = format!("manifests/{}.clusterserviceversion.yaml", config.package);
-    Ok(csv)
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
+use super::Rendering;
 use super::metadata::{DOCKERFILE, SIGNATURE, dockerfile};
 use crate::bundle::{Bundle, FOLDERS, Parsed};
 use crate::config::Project;
@@ -58,7 +59,7 @@ pub struct BundleUpdate {
 }
 
 impl BundleUpdate {
-    pub fn new(project: &Project, bundle: &Bundle) -> Result<Self> {
+    fn new(project: &Project, bundle: &Bundle) -> Result<Self> {
         let folder = bundle.folder.clone();
         let (wanted, existing) = (bundle_files(bundle)?, existing_files(&folder)?);
         let is_signed = existing.get(DOCKERFILE).is_some_and(|text| text.starts_with(SIGNATURE.as_bytes()));
@@ -97,14 +98,32 @@ impl BundleUpdate {
         Ok(())
     }
 
-    /// Adds the update to a transaction, and commits it.
-    pub fn commit(&self, mut transaction: Transaction) -> Result<()> {
+    pub fn of_all(project: &Project, renderings: &[Rendering]) -> Result<Vec<Self>> {
+        renderings.iter().map(|rendering| Self::new(project, &rendering.bundle)).collect()
+    }
+
+    /// Adds the updates to a transaction, and commits it.
+    pub fn commit(updates: &[Self], mut transaction: Transaction) -> Result<()> {
+        for update in updates {
+            update.stage(&mut transaction)?;
+        }
+        transaction.commit()?;
+        for update in updates {
+            update.announce();
+        }
+        Ok(())
+    }
+
+    fn stale(&self) -> impl Iterator<Item = &str> {
+        self.replaced().filter(|name| !self.wanted.contains_key(*name))
+    }
+
+    fn stage(&self, transaction: &mut Transaction) -> Result<()> {
         let folder = files::real_path(&self.folder.with_file_name("."))?.join(files::folder_name(&self.folder));
         for name in &self.unknown {
             transaction.write(free_name(&backup_folder(&folder).join(name)), &self.existing[name])?;
         }
-        let stale: Vec<_> = self.replaced().filter(|name| !self.wanted.contains_key(*name)).collect();
-        for name in &stale {
+        for name in self.stale() {
             transaction.delete(folder.join(name))?;
         }
         for (name, bytes) in &self.wanted {
@@ -115,7 +134,10 @@ impl BundleUpdate {
         // The files that are being replaced stay on record, in case the transaction fails.
         let known = self.replaced().filter(|name| !self.unknown.contains(*name)).map(|name| &self.existing[name]);
         remember(&self.folder, self.wanted.values().chain(known));
-        transaction.commit()?;
+        Ok(())
+    }
+
+    fn announce(&self) {
         let (shown, backup) = (self.folder.display(), backup_folder(&self.folder));
         if self.is_another_tools {
             progress::warn(format_args!(
@@ -129,10 +151,9 @@ impl BundleUpdate {
                 backup.display()
             ));
         }
-        for name in stale.into_iter().filter(|name| !self.unknown.contains(*name)) {
+        for name in self.stale().filter(|name| !self.unknown.contains(*name)) {
             progress::status("Removed", format_args!("{}, which nothing renders", self.folder.join(name).display()));
         }
-        Ok(())
     }
 
     /// The existing files that will be overwritten or removed.

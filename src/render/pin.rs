@@ -17,7 +17,8 @@ pub type Pins = BTreeMap<String, Reference>;
 
 /// Lists the config's related images and, when pinning, every other image too. No entry is lost.
 pub(super) fn apply(csv: &mut Manifest, pins: Option<&Pins>, config: &Config) -> Result<(), Problem> {
-    if pins.is_none() && config.images.related.is_empty() {
+    let lists_variables = config.images.related_from_env == Some(true);
+    if pins.is_none() && config.images.related.is_empty() && !lists_variables {
         return Ok(());
     }
     let current = csv.current()?;
@@ -26,8 +27,16 @@ pub(super) fn apply(csv: &mut Manifest, pins: Option<&Pins>, config: &Config) ->
         |image: &str| pins.and_then(|pins| pins.get(image)).map_or_else(|| image.to_owned(), Reference::to_string);
     let mut related: Vec<(String, String)> =
         config.images.related.iter().map(|(name, image)| (name.clone(), pinned(&config.expand(image)))).collect();
-    for image in view.images().filter(|_| pins.is_some()) {
-        image.path().entry(csv.value()).into_iter().for_each(|field| *field = pinned(image.text()).into());
+    if lists_variables {
+        related.extend(
+            view.related_variables().map(|(name, image)| (name.to_lowercase().replace('_', "-"), pinned(image.text()))),
+        );
+    }
+    let to_pin: Vec<_> = if pins.is_some() { view.images().collect() } else { Vec::new() };
+    for image in to_pin {
+        if let Some(field) = image.path().entry(csv.value()) {
+            *field = pinned(image.text()).into();
+        }
         let name = image
             .text()
             .parse::<Reference>()
@@ -42,6 +51,8 @@ pub(super) fn apply(csv: &mut Manifest, pins: Option<&Pins>, config: &Config) ->
             entries.push(json!({"name": free, "image": image}));
         }
     }
-    csv.set(&Path::of(&["spec"]), "relatedImages", Value::Array(entries));
+    if !entries.is_empty() {
+        csv.set(&Path::of(&["spec"]), "relatedImages", Value::Array(entries));
+    }
     Ok(())
 }

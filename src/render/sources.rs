@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use rayon::prelude::*;
 
 use super::manifest::Manifest;
 use super::template::Templates;
 use super::{Generator, Kustomization};
 use crate::bundle::Object;
-use crate::config::{ManifestSource, Project};
+use crate::config::{Config, ManifestSource, Project};
 use crate::diagnostic::Problem;
+use crate::files::FileSet;
 use crate::work_tree::WorkTree;
 use crate::yaml::{Document, Origin};
 use crate::{files, progress};
@@ -21,7 +22,8 @@ const BACKUP_ENDINGS: [&str; 5] = ["~", "#", ".bak", ".orig", ".rej"];
 pub struct Sources {
     templates: Templates,
     files: Vec<TemplateFile>,
-    manifests: Vec<Document>,
+    /// For the top level and each hub, with their variables filled in.
+    manifests: Vec<(ManifestSource, Vec<Document>)>,
     samples: Vec<Document>,
 }
 
@@ -35,23 +37,66 @@ struct TemplateFile {
 
 impl Sources {
     pub fn read(project: &Project) -> Result<Self> {
-        let folder = project.templates_folder();
-        if !folder.is_dir() {
-            bail!(
-                Problem::input(format!("there is no folder {}", folder.display()))
-                    .help("it holds the CSV's template; `olmship init` in an empty folder writes one to copy")
-            );
+        let (config, folder) = (&project.config, project.templates_folder());
+        let mut texts = Vec::new();
+        if folder.is_dir() {
+            for name in files::list(&folder)?.into_iter().filter(|name| !is_litter(name)) {
+                texts.push((project.read_text(&folder.join(&name))?, name));
+            }
         }
-        let names = files::list(&folder)?.into_iter().filter(|name| !is_litter(name));
-        let texts: Vec<_> =
-            names.map(|name| Ok((project.read_text(&folder.join(&name))?, name))).collect::<Result<_, Problem>>()?;
         let git = WorkTree::around(project.root());
         if let Some(git) = &git {
             git.alert_to_ignored(texts.iter().map(|(_, name)| folder.join(name)), "the bundle");
         }
+        let mut sources = Self::of_templates(&folder, texts)?;
+        let of_hubs = config.hubs.values().flat_map(|hub| config.for_hub(hub).manifest_sources());
+        for source in config.manifest_sources().into_iter().chain(of_hubs) {
+            if sources.manifests.iter().all(|(known, _)| *known != source) {
+                let documents = read_source(project, &source, git.as_ref())?;
+                sources.manifests.push((source, documents));
+            }
+        }
+        for path in &config.samples {
+            sources.samples.extend(read_samples(project, path, git.as_ref())?);
+        }
+        Ok(sources)
+    }
+
+    /// For a project whose `drafted` files, by their paths in it, are not written yet.
+    pub fn drafted(project: &Project, drafted: &FileSet, generated: &[(ManifestSource, Document)]) -> Result<Self> {
+        let config = &project.config;
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let in_templates = |(name, bytes): (&String, &Vec<u8>)| {
+            Some((text(bytes), Path::new(name).strip_prefix(&config.folders.templates).ok()?.to_str()?.to_owned()))
+        };
+        let mut sources =
+            Self::of_templates(&project.templates_folder(), drafted.iter().filter_map(in_templates).collect())?;
+        let in_draft = |path: &Path| Some(Document::parse(path, text(drafted.get(path.to_str()?)?)));
+        for source in config.manifest_sources() {
+            let known = match &source {
+                ManifestSource::Path(path) => in_draft(path).transpose()?,
+                _ => generated.iter().find(|(known, _)| *known == source).map(|(_, document)| document.clone()),
+            };
+            let documents = match known {
+                Some(document) => vec![document],
+                None => read_source(project, &source, None)?,
+            };
+            sources.manifests.push((source, documents));
+        }
+        for path in &config.samples {
+            match in_draft(path) {
+                Some(document) => sources.samples.push(document?),
+                None => sources.samples.extend(read_samples(project, path, None)?),
+            }
+        }
+        Ok(sources)
+    }
+
+    /// `texts` holds each file's content and its name below `folder`.
+    fn of_templates(folder: &Path, texts: Vec<(String, String)>) -> Result<Self> {
         let is_part = |name: &str| name.split('/').any(|part| part.starts_with('_'));
         let templates = Templates::new(
-            &folder,
+            folder,
             texts.iter().filter(|(_, name)| name.ends_with(".tera")).map(|(text, name)| (name.as_str(), text.as_str())),
         )?;
         let file = |(text, name): (String, String)| {
@@ -61,25 +106,13 @@ impl Sources {
         };
         let files =
             texts.into_par_iter().filter(|(_, name)| !is_part(name)).map(file).collect::<Result<_, Problem>>()?;
-        let manifests = project
-            .config
-            .manifests
-            .iter()
-            .map(|source| read_source(project, source, git.as_ref()))
-            .collect::<Result<Vec<_>>>()?
-            .concat();
-        let samples = project
-            .config
-            .samples
-            .iter()
-            .map(|path| read_own(project, path, git.as_ref()))
-            .collect::<Result<Vec<_>>>()?
-            .concat();
-        Ok(Self { templates, files, manifests, samples })
+        Ok(Self { templates, files, manifests: Vec::new(), samples: Vec::new() })
     }
 
-    pub(super) fn objects(&self) -> impl Iterator<Item = Object<'_>> {
-        self.manifests.iter().flat_map(Document::objects).map(Object)
+    pub(super) fn objects(&self, config: &Config) -> Vec<Object<'_>> {
+        let read = |source| self.manifests.iter().find(|(known, _)| *known == source);
+        let documents = config.manifest_sources().into_iter().filter_map(read).flat_map(|(_, documents)| documents);
+        documents.flat_map(Document::objects).map(Object).collect()
     }
 
     pub(super) fn samples(&self) -> impl Iterator<Item = Object<'_>> {
@@ -152,19 +185,28 @@ fn bundle_name(template: &str) -> String {
 }
 
 fn read_source(project: &Project, source: &ManifestSource, git: Option<&WorkTree>) -> Result<Vec<Document>> {
-    let generator = match source {
-        ManifestSource::Path(path) => return read_own(project, path, git),
-        ManifestSource::Kustomize(folder) => Generator::Kustomize(project.own_path(folder)?),
-        ManifestSource::Helm(helm) => Generator::Helm {
-            chart: project.own_path(&helm.chart)?,
-            values: helm.values.iter().map(|file| project.own_path(file)).collect::<Result<_, _>>()?,
-            release: helm.release_name.clone().unwrap_or_else(|| project.config.package.clone()),
-        },
-    };
+    if let ManifestSource::Path(path) = source {
+        return read_own(project, path, git);
+    }
+    let Some(generator) = Generator::of(source, |path| project.own_path(path))? else { return Ok(Vec::new()) };
     if let Some(git) = git {
         git.alert_to_ignored(generator.files_used(), "the bundle");
     }
     Ok(vec![generator.run(&project.unsaved)?])
+}
+
+/// A folder's kustomization says which of its files count.
+fn read_samples(project: &Project, path: &Path, git: Option<&WorkTree>) -> Result<Vec<Document>> {
+    let kustomizations = Kustomization::reached_from(&project.path(path));
+    if kustomizations.is_empty() {
+        return read_own(project, path, git);
+    }
+    let mut files: Vec<_> = kustomizations.iter().flat_map(Kustomization::resources).collect();
+    files.sort();
+    if let Some(git) = git {
+        git.alert_to_ignored(files.clone(), "the bundle");
+    }
+    files.iter().map(|file| Ok(objects_only(Document::parse(file, project.read_text(file)?)?)?)).collect()
 }
 
 fn read_own(project: &Project, path: &Path, git: Option<&WorkTree>) -> Result<Vec<Document>> {

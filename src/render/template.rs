@@ -32,6 +32,11 @@ pub fn created_at(moment: Option<jiff::Timestamp>) -> String {
     source_date().or(moment).unwrap_or_else(jiff::Timestamp::now).strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
+/// The release's `createdAt`, if anything states it.
+pub(super) fn date(config: &Config) -> Option<String> {
+    config.created_at.clone().or_else(|| Some(source_date()?.to_string()))
+}
+
 /// What templates can use.
 pub fn variables(config: &Config, hub: Option<&str>) -> Context {
     let related = config.images.related.iter().map(|(name, image)| (name.clone(), config.expand(image)));
@@ -51,7 +56,7 @@ pub fn variables(config: &Config, hub: Option<&str>) -> Context {
         "images": images,
         "values": config.values,
     });
-    if let Some(date) = config.created_at.clone().or_else(|| Some(source_date()?.to_string())) {
+    if let Some(date) = date(config) {
         variables["createdAt"] = date.into();
     }
     let mut context = Context::new();

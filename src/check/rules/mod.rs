@@ -1,24 +1,27 @@
 //! The rule table. Each file declares its rules beside the code that finds them.
 
 mod bundle;
+mod config;
 mod graph;
 mod hub;
 mod install;
 mod upgrade;
 
 pub use bundle::Sizes;
-pub use install::{excuse_inherited, left_out_findings};
+pub use install::excuse_inherited;
 pub use upgrade::{BundlePair, check_upgrade};
 
-use super::{Findings, History, Rule};
+use super::{Findings, History, Release, Rule};
 use crate::bundle::Bundle;
 use crate::diagnostic::{Finding, Problem, did_you_mean};
 use crate::hub::Package;
 use crate::profile::HubProfile;
 
+static CONFIG_RULES: &[&[&Rule]] = &[config::RULES];
+
 /// Every rule, by family.
 pub fn all_rules() -> impl Iterator<Item = &'static Rule> {
-    [bundle::RULES, hub::RULES, install::RULES, upgrade::RULES, graph::RULES]
+    [bundle::RULES, hub::RULES, install::RULES, upgrade::RULES, graph::RULES, CONFIG_RULES]
         .into_iter()
         .flatten()
         .copied()
@@ -58,6 +61,14 @@ pub(super) fn check_bundle(
         ))
     });
     findings
+}
+
+/// The rules that only the next release can break.
+pub(super) fn check_release(release: &Release) -> Vec<Finding> {
+    let mut report = Findings::default();
+    install::check_release(release, &mut report);
+    config::check(release.remarks, &mut report);
+    report.0
 }
 
 /// The rules that look at a package as a whole.

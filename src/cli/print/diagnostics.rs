@@ -9,7 +9,7 @@ use crate::check::CheckResult;
 use crate::diagnostic::{ErrorKind, Finding, Location, Problem, Severity, count, listed};
 use crate::output::one_line;
 use crate::progress::{self, Verbosity};
-use crate::render::LeftOut;
+use crate::render::Remark;
 
 /// An error, taken apart for printing.
 #[derive(Serialize)]
@@ -40,7 +40,7 @@ pub fn errors<'a>(errors: impl IntoIterator<Item = &'a anyhow::Error>) {
     }
 }
 
-pub fn left_out(objects: &[LeftOut]) {
+pub fn remarks(objects: &[Remark]) {
     if progress::verbosity() == Verbosity::Quiet {
         return;
     }

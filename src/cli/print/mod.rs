@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 pub use changes::changes;
-pub use diagnostics::{errors, findings, left_out};
+pub use diagnostics::{errors, findings, remarks};
 pub use report::report;
 pub use sarif::sarif;
 use serde::Serialize;

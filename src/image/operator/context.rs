@@ -48,11 +48,10 @@ fn inputs(spec: &OperatorImageSpec, context: &Path) -> Result<Vec<String>> {
         .chain(["images", "test", files::STAGING_FOLDER])
         .chain(files::LIST_FILES);
     let mut output: Vec<_> = in_dist.map(|name| project.dist_folder().join(name)).collect();
-    output.extend([
-        project.bundle_folder(),
-        render::backup_folder(&project.bundle_folder()),
-        project.path(files::STAGING_FOLDER),
-    ]);
+    output.push(project.path(files::STAGING_FOLDER));
+    for (_, folder) in project.bundle_folders() {
+        output.extend([render::backup_folder(&folder), folder]);
+    }
     let output: Vec<_> = output.iter().flat_map(|path| files::real_path(path)).collect();
     let root = context.canonicalize()?;
     let mut names = files::list(context)?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::bundle::{Bundle, BundleDiff, RELEASE_CONFIG_FILE};
-use crate::check::{CheckResult, Checker};
+use crate::check::{CheckResult, Checker, Release};
 use crate::config::{Config, Project};
 use crate::diagnostic::{Problem, listed};
 use crate::diff::{self, Change};
@@ -19,7 +19,7 @@ use crate::progress;
 use crate::reference::Reference;
 use crate::release::load::HubState;
 use crate::release::log::RenderedFor;
-use crate::render::{self, LeftOut, Pins, Sources};
+use crate::render::{self, Pins, Remark, Sources};
 use crate::submit::{self, Evidence};
 
 /// The release as one hub gets it; without hubs, the bundle alone.
@@ -35,7 +35,8 @@ pub struct HubBundle {
     pub pins: Option<Pins>,
     placement: Placement,
     changes: OnceCell<Vec<Change>>,
-    left_out: Vec<LeftOut>,
+    remarks: Vec<Remark>,
+    build_namespaces: Vec<String>,
 }
 
 /// Each rendering or its error, by the hub's name.
@@ -89,7 +90,7 @@ impl HubBundle {
                 (project.config.clone(), Placement::neutral(&project.config), project.bundle_folder(), before)
             }
         };
-        let render::Rendering { bundle, left_out } = sources.render(&render::Request {
+        let render::Rendering { bundle, remarks, build_namespaces } = sources.render(&render::Request {
             config: &config,
             settings: project.setting(),
             hub: hub.as_ref().map(|state| state.hub.name.as_str()),
@@ -103,7 +104,8 @@ impl HubBundle {
             config,
             placement,
             bundle,
-            left_out,
+            remarks,
+            build_namespaces,
             pins,
             changes: OnceCell::new(),
         })
@@ -114,7 +116,13 @@ impl HubBundle {
     }
 
     pub(in crate::release) fn check(&self, checker: &Checker) -> CheckResult {
-        checker.release(&self.bundle, &self.left_out, self.hub_name().map(|name| (name, &self.package)))
+        let release = Release {
+            bundle: &self.bundle,
+            config: &self.config,
+            remarks: &self.remarks,
+            build_namespaces: &self.build_namespaces,
+        };
+        checker.release(&release, self.hub_name().map(|name| (name, &self.package)))
     }
 
     pub(super) fn summary(&self) -> RenderedFor {

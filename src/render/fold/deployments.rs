@@ -1,24 +1,26 @@
 use serde_json::{Value, json};
 
-use super::{Manifest, Pending, install_spec, merge_list};
-use crate::bundle::Object;
+use super::{Manifest, install_spec, merge_list};
+use crate::bundle::{Deployment, Object, RELATED_IMAGE};
 use crate::config::Config;
 use crate::reference::Reference;
 use crate::yaml::Path;
 
 /// The Secrets that cert-manager would have filled. OLM mounts its own certificate instead.
-pub(super) fn certificate_secrets<'a>(pending: &Pending<'a>) -> Vec<&'a str> {
-    pending.of_kind("Certificate").map(|certificate| certificate.0.at("spec.secretName").text()).collect()
+pub(super) fn certificate_secrets<'a: 'b, 'b>(objects: impl Iterator<Item = &'b Object<'a>>) -> Vec<&'a str> {
+    let certificates = objects.filter(|object| object.kind() == "Certificate");
+    certificates.map(|certificate| certificate.0.at("spec.secretName").text()).collect()
 }
 
 pub(super) fn fold(csv: &mut Manifest, deployments: &[Object], certificates: &[&str], config: &Config) {
+    let images = Images::new(deployments, config);
     let entry = |deployment: &Object| {
         let mut spec = deployment.0.get("spec").to_json();
         spec.pointer_mut("/template/metadata")
             .and_then(Value::as_object_mut)
             .map(|metadata| metadata.shift_remove("namespace"));
         if let Some(pod) = spec.pointer_mut("/template/spec") {
-            adapt_pod(pod, certificates, config);
+            adapt_pod(pod, certificates, &images);
         }
         let labels = deployment.0.at("metadata.labels");
         if labels.is_empty() {
@@ -45,7 +47,7 @@ fn list_mut<'a>(value: &'a mut Value, key: &str) -> Option<&'a mut Vec<Value>> {
     value.get_mut(key)?.as_array_mut()
 }
 
-fn adapt_pod(pod: &mut Value, certificates: &[&str], config: &Config) {
+fn adapt_pod(pod: &mut Value, certificates: &[&str], images: &Images) {
     let is_certificate = |volume: &mut Value| {
         volume["secret"]["secretName"].as_str().is_some_and(|secret| certificates.contains(&secret))
     };
@@ -56,37 +58,73 @@ fn adapt_pod(pod: &mut Value, certificates: &[&str], config: &Config) {
             list_mut(container, "volumeMounts")
                 .into_iter()
                 .for_each(|mounts| mounts.retain(|mount| dropped.iter().all(|volume| volume["name"] != mount["name"])));
-            container.get_mut("image").into_iter().for_each(|image| point_at_release(image, config));
-            list_mut(container, "env").into_iter().flatten().for_each(|variable| adapt_variable(variable, config));
+            if let Some(image) = container.get_mut("image") {
+                images.point_at_release(image);
+            }
+            for variable in list_mut(container, "env").into_iter().flatten() {
+                adapt_variable(variable, images);
+            }
         }
     }
 }
 
-fn adapt_variable(variable: &mut Value, config: &Config) {
-    if variable["name"] == "WATCH_NAMESPACE" {
+fn adapt_variable(variable: &mut Value, images: &Images) {
+    let name = variable["name"].as_str().unwrap_or_default();
+    if name == "WATCH_NAMESPACE" {
         // OLM tells an operator its namespaces through this annotation.
         *variable = json!({"name": "WATCH_NAMESPACE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.annotations['olm.targetNamespaces']"}}});
-    } else if let Some(value) = variable
-        .get_mut("value")
-        .filter(|value| value.as_str().is_some_and(|text| text.contains('/') && text.contains([':', '@'])))
-    {
-        point_at_release(value, config);
+    } else if let Some(image) = images.of_variable(name) {
+        *variable = json!({"name": name, "value": image});
+    } else if variable["value"].as_str().is_some_and(|text| text.contains('/') && text.contains([':', '@'])) {
+        images.point_at_release(&mut variable["value"]);
     }
 }
 
-/// Manifests name the operator's image with a placeholder or an old tag.
-fn point_at_release(image: &mut Value, config: &Config) {
-    let operator = &config.images.operator;
-    let Some((written, release)) = image.as_str().zip(config.operator_image()) else { return };
-    let is_named = |name: &String| {
-        name == written
-            || name
-                .parse::<Reference>()
-                .ok()
-                .zip(written.parse().ok())
-                .is_some_and(|(name, written)| name.same_repository(&written))
-    };
-    if operator.name.iter().chain(&operator.placeholder).any(is_named) {
-        *image = release.into();
+/// The release's images, which manifests name with a placeholder or an old tag.
+struct Images<'a> {
+    config: &'a Config,
+    /// Those of `images.related` whose repository tells beyond doubt where they belong.
+    related: Vec<Reference>,
+}
+
+impl<'a> Images<'a> {
+    fn new(deployments: &[Object], config: &'a Config) -> Self {
+        let containers = deployments.iter().flat_map(|deployment| Deployment(deployment.0).containers());
+        let mut written: Vec<Reference> = Vec::new();
+        for container in containers {
+            let values = container.get("env").items().map(|variable| variable.get("value"));
+            written.extend(values.chain([container.get("image")]).flat_map(|node| node.text().parse()));
+        }
+        let listed: Vec<Reference> =
+            config.images.related.values().flat_map(|image| config.expand(image).parse()).collect();
+        let is_alone = |image: &Reference, among: &[Reference]| {
+            let mut alike = among.iter().filter(|other| other.same_repository(image));
+            alike.next().is_none_or(|first| alike.all(|other| other == first))
+        };
+        let related =
+            listed.iter().filter(|image| is_alone(image, &listed) && is_alone(image, &written)).cloned().collect();
+        Self { config, related }
+    }
+
+    /// `RELATED_IMAGE_KUBE_PROXY` gets `images.related.kubeProxy`, or `kube-proxy`.
+    fn of_variable(&self, variable: &str) -> Option<String> {
+        let letters = |name: &str| name.replace(['_', '-'], "").to_lowercase();
+        let wanted = letters(variable.strip_prefix(RELATED_IMAGE)?);
+        let (_, image) = self.config.images.related.iter().find(|(name, _)| letters(name) == wanted)?;
+        Some(self.config.expand(image))
+    }
+
+    fn point_at_release(&self, image: &mut Value) {
+        let operator = &self.config.images.operator;
+        let Some(written) = image.as_str() else { return };
+        let is_alike = |other: &Reference| written.parse().is_ok_and(|written| other.same_repository(&written));
+        let is_named = |name: &String| name == written || name.parse().is_ok_and(|name| is_alike(&name));
+        if let Some(release) = self.config.operator_image()
+            && operator.name.iter().chain(&operator.placeholder).any(is_named)
+        {
+            *image = release.into();
+        } else if let Some(related) = self.related.iter().find(|related| is_alike(related)) {
+            *image = related.to_string().into();
+        }
     }
 }

@@ -4,17 +4,20 @@ mod apis;
 mod deployments;
 mod left_out;
 mod rbac;
+mod replaced;
 mod webhooks;
 
-pub use left_out::LeftOut;
 use serde_json::Value;
 
-use super::manifest::Manifest;
+use super::Remark;
+use super::csv::CsvSource;
+use super::manifest::{Manifest, Patterns};
 use crate::bundle::{CRD_KIND, CSV_KIND, Object};
 use crate::config::Config;
 use crate::diagnostic::Problem;
 use crate::hub::FACTS;
 use crate::yaml::{Node, Origin, Path};
+use anyhow::Result;
 
 /// The objects that have not found their place yet.
 struct Pending<'a>(Vec<Object<'a>>);
@@ -29,30 +32,48 @@ impl<'a> Pending<'a> {
     }
 }
 
-/// Moves each object into the CSV or into a file of its own, and returns those that fit neither.
-pub(super) fn fold<'a>(
-    csv: &mut Manifest,
-    files: &mut Vec<Manifest>,
-    objects: Vec<Object<'a>>,
-    mut samples: Vec<Object<'a>>,
-    config: &Config,
-) -> Result<Vec<LeftOut>, Problem> {
+pub(super) struct Input<'a> {
+    pub objects: Vec<Object<'a>>,
+    pub excluded: Vec<Object<'a>>,
+    pub samples: Vec<Object<'a>>,
+    pub csv_source: CsvSource,
+    pub config: &'a Config,
+}
+
+pub(super) struct Folded {
+    pub remarks: Vec<Remark>,
+    /// Those of the Deployments.
+    pub namespaces: Vec<String>,
+    pub has_scorecard: bool,
+}
+
+/// Moves each object into the CSV or into a file of its own, and remarks on those that fit neither.
+pub(super) fn fold(csv: &mut Manifest, files: &mut Vec<Manifest>, input: Input) -> Result<Folded> {
+    let Input { objects, excluded, mut samples, csv_source, config } = input;
     let mut pending = Pending(distinct(objects)?);
-    // kubebuilder's `config/manifests` holds the CSV that the template was made from, and the samples.
+    let inclusions = Patterns::new(&config.include)?;
+    let included: Vec<_> = pending.0.iter().copied().filter(|object| inclusions.cover("", *object)).collect();
+    // To exclude a certificate only accepts that it is left out.
+    let certificates = deployments::certificate_secrets(pending.0.iter().chain(&excluded));
+    // kubebuilder's `config/manifests` holds a CSV, and the samples.
     let is_for_olm = !pending.take(|object| object.kind() == CSV_KIND).is_empty();
     let deployments = pending.take(|object| object.kind() == "Deployment");
-    deployments::fold(csv, &deployments, &deployments::certificate_secrets(&pending), config);
-    rbac::fold(csv, &mut pending, &deployments);
-    let mut left_out = webhooks::fold(csv, &mut pending, &deployments);
+    deployments::fold(csv, &deployments, &certificates, config);
+    rbac::fold(csv, &mut pending, &deployments, &config.service_accounts);
+    let mut remarks = webhooks::fold(csv, &mut pending, &deployments, csv_source);
+    let has_webhooks = csv.value()["spec"]["webhookdefinitions"].is_array();
     let crds = pending.take(|object| object.kind() == CRD_KIND);
-    apis::own(csv, &crds);
-    pending
-        .take(|object| samples.iter().any(|sample| sample.kind() == object.kind() && sample.name() == object.name()));
-    for object in crds.iter().copied().chain(pending.0) {
+    apis::own(csv, &crds, files, csv_source);
+    pending.take(|object| samples.iter().any(|sample| sample.gvk() == object.gvk() && sample.name() == object.name()));
+    pending.0.retain(|object| !inclusions.cover("", *object));
+    let mut has_scorecard = false;
+    let others = included.into_iter().filter(|object| object.kind() != CRD_KIND);
+    for object in crds.iter().copied().chain(pending.0).chain(others) {
         let is_own = apis::is_provided(&csv.object(), &crds, object);
-        if FACTS.allows_kind(object.kind()) {
+        if FACTS.allows_kind(object.kind()) || inclusions.cover("", object) {
             files.push(carried(object)?);
         } else if object.gvk().group == "scorecard.operatorframework.io" {
+            has_scorecard = true;
             files.push(Manifest::generated(
                 "tests/scorecard/config.yaml",
                 &object.0.to_json(),
@@ -61,19 +82,34 @@ pub(super) fn fold<'a>(
         } else if is_own && (is_for_olm || ["sample", "example"].iter().any(|word| object.name().contains(word))) {
             samples.push(object);
         } else {
-            left_out.push(LeftOut::new(object, is_own));
+            remarks.push(left_out::object(object, is_own, has_webhooks));
         }
     }
-    apis::add_samples(csv, samples);
-    Ok(left_out)
+    apis::add_samples(csv, samples, csv_source);
+    if csv_source == CsvSource::Template {
+        remarks.extend(replaced::in_template(csv));
+    }
+    let mut namespaces: Vec<_> =
+        deployments.iter().map(|object| object.0.at("metadata.namespace").text().to_owned()).collect();
+    namespaces.retain(|namespace| !namespace.is_empty());
+    namespaces.dedup();
+    Ok(Folded { remarks, namespaces, has_scorecard })
 }
 
 /// Two sources may hold the same object, as a chart and its `crds/` folder do, but not two versions of it.
 fn distinct(objects: Vec<Object>) -> Result<Vec<Object>, Problem> {
     let mut seen = indexmap::IndexMap::new();
     for object in objects {
+        // A resource may have a sample for each version of its API.
+        let version = if FACTS.allows_kind(object.kind()) { "" } else { object.gvk().version };
         let first: Object = *seen
-            .entry((object.gvk().group, object.kind(), object.name(), object.0.at("metadata.namespace").text()))
+            .entry((
+                object.gvk().group,
+                version,
+                object.kind(),
+                object.name(),
+                object.0.at("metadata.namespace").text(),
+            ))
             .or_insert(object);
         if !std::ptr::eq(first.0.source(), object.0.source()) && !first.0.same_as(object.0) {
             return Err(object

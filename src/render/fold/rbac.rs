@@ -6,11 +6,11 @@ use super::{Manifest, Pending, install_spec, merge_list};
 use crate::bundle::{Deployment, Object};
 use crate::yaml::Node;
 
-/// Moves the rules that are bound to the Deployments' accounts into the CSV. OLM makes those
+/// Moves the rules that are bound to the Deployments' and the `extra` accounts into the CSV. OLM makes those
 /// accounts, roles and bindings itself, in the namespaces that the operator is installed for.
-pub(super) fn fold(csv: &mut Manifest, pending: &mut Pending, deployments: &[Object]) {
-    let accounts: BTreeSet<&str> =
-        deployments.iter().map(|deployment| Deployment(deployment.0).account_name()).collect();
+pub(super) fn fold(csv: &mut Manifest, pending: &mut Pending, deployments: &[Object], extra: &[String]) {
+    let used = deployments.iter().map(|deployment| Deployment(deployment.0).account_name());
+    let accounts: BTreeSet<&str> = used.chain(extra.iter().map(String::as_str)).collect();
     let is_ours =
         |subject: Node| subject.get("kind").text() == "ServiceAccount" && accounts.contains(subject.get("name").text());
     let mut folded_roles = Vec::new();

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{LeftOut, Manifest, Pending, merge_list};
+use super::{CsvSource, Manifest, Pending, Remark, left_out, merge_list};
 use crate::bundle::{CRD_KIND, Deployment, Object};
 use crate::yaml::{Node, Path};
 
@@ -18,28 +18,38 @@ const SHARED_FIELDS: [&str; 8] = [
 
 /// Turns webhook configurations and CRD conversions into `webhookdefinitions`. OLM makes their
 /// Services and certificates.
-pub(super) fn fold(csv: &mut Manifest, pending: &mut Pending, deployments: &[Object]) -> Vec<LeftOut> {
-    let mut left_out = Vec::new();
+pub(super) fn fold(
+    csv: &mut Manifest,
+    pending: &mut Pending,
+    deployments: &[Object],
+    source: CsvSource,
+) -> Vec<Remark> {
+    let mut remarks = Vec::new();
     let mut definitions: Vec<(Value, Node)> = Vec::new();
     let mut services = Vec::new();
     for configuration in pending.take(|object| object.kind().ends_with("WebhookConfiguration")) {
         for webhook in configuration.0.get("webhooks").items() {
             let kind = configuration.kind().replace("WebhookConfiguration", "AdmissionWebhook");
-            let Some(mut definition) =
-                define(&kind, webhook.get("name").text(), webhook.at("clientConfig.service"), pending, deployments)
-            else {
-                left_out.push(LeftOut::unserved_webhook(webhook));
+            let Some(mut definition) = define(
+                &kind,
+                webhook.get("name").text(),
+                webhook.at("clientConfig.service"),
+                pending,
+                deployments,
+                source,
+            ) else {
+                remarks.push(left_out::unserved_webhook(webhook));
                 continue;
             };
             SHARED_FIELDS
                 .into_iter()
                 .filter(|field| webhook.get(field).is_set())
                 .for_each(|field| definition[field] = webhook.get(field).to_json());
-            left_out.extend(
+            remarks.extend(
                 ["namespaceSelector", "matchConditions"]
                     .into_iter()
                     .filter(|field| !webhook.get(field).is_empty())
-                    .map(|field| LeftOut::webhook_field(webhook, field)),
+                    .map(|field| left_out::webhook_field(webhook, field)),
             );
             services.push(webhook.at("clientConfig.service.name").text());
             definitions.push((definition, webhook));
@@ -53,8 +63,9 @@ pub(super) fn fold(csv: &mut Manifest, pending: &mut Pending, deployments: &[Obj
             webhook.at("clientConfig.service"),
             pending,
             deployments,
+            source,
         ) else {
-            left_out.push(LeftOut::unserved_webhook(webhook));
+            remarks.push(left_out::unserved_webhook(webhook));
             continue;
         };
         definition["admissionReviewVersions"] = webhook.get("conversionReviewVersions").to_json();
@@ -69,32 +80,53 @@ pub(super) fn fold(csv: &mut Manifest, pending: &mut Pending, deployments: &[Obj
     {
         csv.origin.graft(path, node);
     }
-    left_out
+    remarks
 }
 
 /// Follows a webhook's Service to the Deployment and port behind it.
-fn define(kind: &str, name: &str, target: Node, pending: &Pending, deployments: &[Object]) -> Option<Value> {
+fn backend<'a>(
+    target: Node,
+    port: i64,
+    pending: &Pending,
+    deployments: &[Object<'a>],
+) -> Option<(&'a str, Option<Value>)> {
     let service = pending.of_kind("Service").find(|service| service.name() == target.get("name").text())?.0.get("spec");
+    if service.get("selector").is_empty() {
+        return None;
+    }
     let selects = |deployment: &&Object| {
         service
             .get("selector")
             .entries()
             .all(|(key, value)| Deployment(deployment.0).pod_labels().get(key).text() == value.text())
     };
-    if service.get("selector").is_empty() {
-        return None;
-    }
-    let deployment = deployments.iter().find(selects)?;
+    let entry = service.get("ports").items().find(|entry| entry.get("port").as_i64() == Some(port));
+    Some((
+        deployments.iter().find(selects)?.name(),
+        entry.map(|entry| entry.get("targetPort").or(entry.get("port")).to_json()),
+    ))
+}
+
+fn define(
+    kind: &str,
+    name: &str,
+    target: Node,
+    pending: &Pending,
+    deployments: &[Object],
+    source: CsvSource,
+) -> Option<Value> {
     let port = target.get("port").as_i64().unwrap_or(443);
-    let target_port = service
-        .get("ports")
-        .items()
-        .find(|entry| entry.get("port").as_i64() == Some(port))
-        .map(|entry| entry.get("targetPort").or(entry.get("port")).to_json());
+    // operator-sdk's projects may lack the Service, since OLM names its own after the Deployment.
+    let by_name = || {
+        let name = target.get("name").text().strip_suffix("-service")?;
+        let deployment = deployments.iter().find(|deployment| deployment.name() == name)?;
+        (source == CsvSource::Base).then_some((deployment.name(), None))
+    };
+    let (deployment, target_port) = backend(target, port, pending, deployments).or_else(by_name)?;
     let mut definition = json!({
         "type": kind,
         "generateName": name,
-        "deploymentName": deployment.name(),
+        "deploymentName": deployment,
         "containerPort": port,
         "targetPort": target_port.unwrap_or(port.into()),
         "admissionReviewVersions": ["v1"],

@@ -5,6 +5,7 @@ mod deployments;
 mod examples;
 mod fields;
 mod images;
+mod next_release;
 mod objects;
 mod olm;
 mod placeholders;
@@ -12,7 +13,6 @@ mod webhooks;
 
 pub use examples::excuse_inherited;
 pub use fields::check as check_fields;
-pub use objects::left_out_findings;
 use rayon::prelude::*;
 
 use crate::bundle::{Bundle, CRD_KIND, Crd, Object};
@@ -29,6 +29,7 @@ pub static RULES: &[&[&Rule]] = &[
     olm::RULES,
     placeholders::RULES,
     examples::RULES,
+    next_release::RULES,
 ];
 
 pub fn check(bundle: &Bundle, report: &mut Findings) {
@@ -41,6 +42,12 @@ pub fn check(bundle: &Bundle, report: &mut Findings) {
         placeholders::check(bundle, csv, report);
         examples::check(bundle, csv, report);
     }
+}
+
+pub fn check_release(release: &crate::check::Release, report: &mut Findings) {
+    objects::check_left_out(release.remarks, report);
+    placeholders::check_release(release.bundle, report);
+    next_release::check(release, report);
 }
 
 /// The rules that walk every node of a file, a file to a thread.

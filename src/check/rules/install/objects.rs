@@ -1,9 +1,8 @@
 use crate::bundle::Bundle;
 use crate::check::Findings;
 use crate::check::rule::rules;
-use crate::diagnostic::Finding;
 use crate::hub::FACTS;
-use crate::render::LeftOut;
+use crate::render::{Remark, RemarkKind};
 
 rules! {
     /// The bundle carries an object whose API plain Kubernetes lacks, such as a ServiceMonitor, and
@@ -58,10 +57,8 @@ pub fn check(bundle: &Bundle, report: &mut Findings) {
     }
 }
 
-pub fn left_out_findings(left_out: &[LeftOut]) -> Vec<Finding> {
-    let mut report = Findings::default();
-    left_out.iter().for_each(|object| {
-        _ = report.add_at(&LEFT_OUT_OBJECT, object.location.clone(), &object.message).help(&object.help)
-    });
-    report.0
+pub fn check_left_out(remarks: &[Remark], report: &mut Findings) {
+    for remark in remarks.iter().filter(|remark| remark.kind == RemarkKind::LeftOut) {
+        report.add_at(&LEFT_OUT_OBJECT, remark.location.clone(), &remark.message).help(&remark.help);
+    }
 }

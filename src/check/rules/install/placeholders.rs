@@ -1,12 +1,16 @@
-use crate::bundle::{Bundle, Csv, Deployment, is_todo, placeholders};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::bundle::{Bundle, Csv, Deployment, is_todo, placeholders, shell_placeholders};
 use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::Severity;
 
 rules! {
     /// The CSV still holds a placeholder: a word such as `IMAGE_TAG_OVERRIDE` or `REPLACE_IMAGE`, the
-    /// scaffold's `controller:latest`, or a `TODO` that `init` left. It is an error in an image, and for
-    /// a `TODO` in the next release.
+    /// scaffold's `controller:latest`, or a `TODO` that `init` left. The next release is also searched for `${NAME}`
+    /// and `{{ name }}`. It is an error in an image, and in the next release outside its examples.
     LEFTOVER_PLACEHOLDER: Warning "install/leftover-placeholder", "fill in the real value";
 }
 
@@ -23,14 +27,73 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
         let found = placeholders(text).find(|word| {
             !is_prose && !text.contains(&format!("$({word})")) && !text.contains(&format!("\"name\": \"{word}\""))
         });
-        let Some(word) = found.or(todo).or((text == "controller:latest").then_some(text)) else { continue };
+        let Some(word) = found
+            .or(todo)
+            .or((text == "controller:latest" || (text == "controller" && bundle.is_next_release && is_image(node)))
+                .then_some(text))
+        else {
+            continue;
+        };
         let finding = report.add(
             &LEFTOVER_PLACEHOLDER,
             node,
             format!("`{}` is a placeholder", crate::diagnostic::shortened(word, 80)),
         );
-        if is_image(node) || (todo.is_some() && bundle.is_next_release) {
+        // In an example, a word such as CHANGEME is meant for the operator's users.
+        if is_image(node) || (bundle.is_next_release && (todo.is_some() || node.key().text() != "alm-examples")) {
             finding.severity(Severity::Error);
+        }
+    }
+}
+
+/// What olmship or Helm was meant to fill in.
+static UNRENDERED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\{\{-? *(version|major|minor|patch|package|createdAt|hub|(values|images|\.Values|\.Release|\.Chart)\.[\w.-]+) *(\}\}|\|)").expect("the pattern is fixed")
+});
+/// In the CSV, any name in braces. Go templates, which start with `.` or `$`, may be the operator's own.
+static BRACED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{\{ *[A-Za-z][\w.]* *\}\}").expect("the pattern is fixed"));
+
+pub fn check_release(bundle: &Bundle, report: &mut Findings) {
+    let documents = bundle.documents("").map(|(_, document)| document);
+    for document in documents.filter(|document| document.text().contains("{{") || document.text().contains("${")) {
+        let root = document.root();
+        let variables: Vec<_> = Csv(root)
+            .deployments()
+            .flat_map(Deployment::containers)
+            .flat_map(|container| container.get("env").items())
+            .map(|variable| variable.get("name").text())
+            .collect();
+        for node in root.descendants().filter(|node| node.text().contains('{')) {
+            let is_below = |names: &[&str]| node.path().keys().any(|key| names.contains(&key));
+            if is_below(&["openAPIV3Schema"]) {
+                continue;
+            }
+            // Prose, scripts and users' data have braces of their own.
+            let is_data =
+                is_below(&["description", "alm-examples", "data", "stringData", "command", "groups", "yaml", "tasks"])
+                    || (is_below(&["args"]) && node.text().contains(' '));
+            let of_shell = || {
+                shell_placeholders(node.text()).find(|word| !variables.contains(&word.trim_matches(['$', '{', '}'])))
+            };
+            let found = match UNRENDERED.find(node.text()) {
+                Some(found) if !is_below(&["data", "stringData"]) || !found.as_str().contains(" .") => {
+                    Some(found.as_str())
+                }
+                _ if is_data => None,
+                _ => BRACED.find(node.text()).map(|found| found.as_str()).or_else(of_shell),
+            };
+            if let Some(word) = found {
+                let help = if word.starts_with('$') {
+                    "give it a value under `placeholders`"
+                } else {
+                    "use a variable that exists; a template's name ends in .tera"
+                };
+                report
+                    .add(&LEFTOVER_PLACEHOLDER, node, format!("`{word}` was never filled in"))
+                    .severity(Severity::Error)
+                    .help(help);
+            }
         }
     }
 }

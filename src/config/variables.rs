@@ -1,0 +1,84 @@
+//! `{{ version }}` and its like in settings. Only templates have all of Tera.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use super::Config;
+
+static VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{\{ *([\w.-]+) *\}\}").expect("the pattern is fixed"));
+
+impl Config {
+    /// Fills in the variables that it knows. Other braces stay, since they may be the operator's own.
+    pub fn expand(&self, text: &str) -> String {
+        fill(text, |name| self.variable(name))
+    }
+
+    /// For an image's name, which cannot refer to another image.
+    pub fn expand_image(&self, text: &str) -> String {
+        fill(text, |name| self.plain_variable(name))
+    }
+
+    /// Expands each string. One that is a single entry of `values` takes that entry's type.
+    pub fn expand_all(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => {
+                let alone =
+                    VARIABLE.captures(text).filter(|found| found[0] == *text && found[1].starts_with("values."));
+                *value = alone.and_then(|found| self.variable(&found[1])).unwrap_or_else(|| self.expand(text).into());
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.expand_all(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.expand_all(field)),
+            _ => {}
+        }
+    }
+
+    /// Channels are read in many places, so they are expanded once.
+    pub(super) fn expand_channels(&mut self) {
+        let plain = self.clone();
+        for channel in self.channels.iter_mut().chain(&mut self.prerelease_channels).chain(&mut self.default_channel) {
+            *channel = plain.expand(channel);
+        }
+        for hub in self.hubs.values_mut() {
+            let own = plain.for_hub(hub);
+            for channel in hub.channels.iter_mut().flatten().chain(&mut hub.default_channel) {
+                *channel = own.expand(channel);
+            }
+        }
+    }
+
+    fn variable(&self, name: &str) -> Option<Value> {
+        match name.strip_prefix("images.") {
+            Some("operator") => self.operator_image().map(Value::from),
+            Some(related) => Some(self.expand_image(self.images.related.get(related)?).into()),
+            None => self.plain_variable(name),
+        }
+    }
+
+    fn plain_variable(&self, name: &str) -> Option<Value> {
+        Some(match name {
+            "package" => self.package.clone().into(),
+            "version" => self.version.to_string().into(),
+            "major" => self.version.major.into(),
+            "minor" => self.version.minor.into(),
+            "patch" => self.version.patch.into(),
+            "createdAt" => self.created_at.clone()?.into(),
+            _ => {
+                let mut keys = name.strip_prefix("values.")?.split('.');
+                let first = self.values.get(keys.next()?)?;
+                keys.try_fold(first, |value, key| value.get(key))?.clone()
+            }
+        })
+    }
+}
+
+fn fill(text: &str, variable: impl Fn(&str) -> Option<Value>) -> String {
+    let spelled = |found: &Captures| match variable(&found[1]) {
+        Some(Value::String(text)) => text,
+        Some(other) => other.to_string(),
+        None => found[0].to_owned(),
+    };
+    VARIABLE.replace_all(text, spelled).into_owned()
+}

@@ -1,0 +1,102 @@
+//! Where the CSV comes from: a template, or else the manifests, as kubebuilder's base does.
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use super::manifest::Manifest;
+use super::{Remark, template};
+use crate::bundle::{CSV_KIND, Csv, Object};
+use crate::config::Config;
+use crate::diagnostic::{Problem, listed};
+use crate::yaml::Path;
+
+/// What every rendering sets anew, so that a base's own text never counts.
+const GENERATED: [&str; 7] =
+    ["version", "replaces", "skips", "install", "webhookdefinitions", "customresourcedefinitions", "relatedImages"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum CsvSource {
+    Template,
+    Base,
+}
+
+/// Takes the CSV out of the templates' files and of the manifests' objects.
+pub(super) fn take(
+    files: &mut Vec<Manifest>,
+    objects: &[Object],
+    config: &Config,
+    remarks: &mut Vec<Remark>,
+) -> Result<(Manifest, CsvSource)> {
+    let is_csv = |file: &mut Manifest| file.name.starts_with("manifests/") && file.object().kind() == CSV_KIND;
+    let mut templates: Vec<_> = files.extract_if(.., is_csv).collect();
+    let bases: Vec<_> = objects.iter().copied().filter(|object| object.kind() == CSV_KIND).collect();
+    let second = match templates.as_slice() {
+        [] => bases.iter().find(|base| !base.0.same_as(bases[0].0)).copied(),
+        templates => templates.get(1).map(Manifest::object),
+    };
+    if let Some(second) = second {
+        bail!(second.0.get("kind").problem("a bundle holds one ClusterServiceVersion, and this is a second"));
+    }
+    let (mut csv, source) = match (templates.pop(), bases.first()) {
+        (Some(csv), base) => {
+            require_version(Csv(csv.object().0), config)?;
+            remarks.extend(base.and_then(|base| unused_base(Csv(base.0), Csv(csv.object().0))));
+            (csv, CsvSource::Template)
+        }
+        (None, Some(base)) => (from_base(*base, objects, config)?, CsvSource::Base),
+        (None, None) => {
+            let folder = config.folders.templates.display();
+            let problem =
+                Problem::input(format!("{folder}/ holds no ClusterServiceVersion, and neither do the `manifests`"));
+            bail!(problem.help("`olmship init` in an empty folder writes a template to copy"));
+        }
+    };
+    csv.name = format!("manifests/{}.clusterserviceversion.yaml", config.package);
+    Ok((csv, source))
+}
+
+fn require_version(csv: Csv, config: &Config) -> Result<(), Problem> {
+    let stated = csv.spec().get("version");
+    if stated.text() == config.version.to_string() {
+        return Ok(());
+    }
+    Err(stated
+        .problem(format!("the CSV's version is {stated}, but the release is {}", config.version))
+        .help("write `version: {{ version }}`, in a file whose name ends in .tera"))
+}
+
+fn unused_base(base: Csv, template: Csv) -> Option<Remark> {
+    let stated = base.spec().entries().filter(|(field, value)| !GENERATED.contains(field) && !value.is_empty());
+    let differing: Vec<_> = stated.filter(|(field, value)| !value.same_as(template.spec().get(field))).collect();
+    let (_, first) = differing.first()?;
+    let fields = listed(differing.iter().map(|(field, _)| format!("`{field}`")));
+    let message = format!("the template's CSV is used and this one is not, though they differ in {fields}");
+    Some(Remark::no_effect(
+        *first,
+        message,
+        "delete the template to make this the source, or `exclude` this ClusterServiceVersion",
+    ))
+}
+
+/// Sets what names the release, and drops what the other manifests provide.
+fn from_base(base: Object, objects: &[Object], config: &Config) -> Result<Manifest> {
+    let mut csv = Manifest::of_object(base)?;
+    let (spec, annotations) = (Path::of(&["spec"]), Path::of(&["metadata", "annotations"]));
+    csv.set(&Path::of(&["metadata"]), "name", format!("{}.v{}", config.package, config.version).into());
+    csv.set(&spec, "version", config.version.to_string().into());
+    if let Some(date) = template::date(config) {
+        csv.set(&annotations, "createdAt", date.into());
+    }
+    if let Some(image) = config.operator_image()
+        && Csv(base.0).annotation("containerImage").exists()
+    {
+        csv.set(&annotations, "containerImage", image.into());
+    }
+    if objects.iter().any(|object| object.kind() == "Deployment") {
+        csv.set(&spec, "install", json!({"strategy": "deployment", "spec": {}}));
+    }
+    if objects.iter().any(|object| object.kind().ends_with("WebhookConfiguration")) {
+        csv.set(&spec, "webhookdefinitions", Value::Null);
+    }
+    Ok(Manifest::new(csv.name.clone(), csv.current()?, csv.origin))
+}
