@@ -158,6 +158,14 @@ impl Package {
             .collect()
     }
 
+    /// The image that the hub has built of a bundle, where its catalogs name it.
+    pub fn published_image(&self, csv_name: &str) -> Option<Reference> {
+        let mut objects = self.rendered_catalogs().flat_map(|(_, document)| document.roots());
+        let bundle = objects
+            .find(|object| object.get("schema").text() == "olm.bundle" && object.get("name").text() == csv_name)?;
+        bundle.get("image").text().parse().ok()
+    }
+
     /// The CSV in a bundle image, told by its tag or by a rendered catalog.
     fn csv_in_image(&self, image: &str) -> Option<(&str, Version)> {
         let by_tag = || {

@@ -150,7 +150,7 @@ impl Planner<'_> {
         Ok(ImagePlan { operator, ..plan })
     }
 
-    /// The release's bundle, those of the package's history, and the catalog of them all.
+    /// The release's bundle and its catalog, which holds the package's history only if it has users of its own.
     async fn bundles_and_catalog(&self, rendering: &HubBundle) -> Result<ImagePlan> {
         let config = &rendering.config;
         let repository = config.bundle_repository()?;
@@ -159,11 +159,21 @@ impl Planner<'_> {
         let is_offered =
             |bundle: &Bundle| catalog.zip(bundle.csv()).is_some_and(|(catalog, csv)| catalog.offers(csv.name()));
         let mut members: Vec<&Bundle> = rendering.package.bundles.iter().collect();
-        members
-            .retain(|bundle| bundle.is_next_release || (is_offered(bundle) && check::undecodable(bundle).is_empty()));
+        let is_wanted = |bundle: &Bundle| {
+            config.images.catalog.keeps_history() && is_offered(bundle) && check::undecodable(bundle).is_empty()
+        };
+        members.retain(|bundle| bundle.is_next_release || is_wanted(bundle));
+        let mut by_csv = BTreeMap::new();
+        for bundle in std::mem::take(&mut members) {
+            let name = bundle.require_csv()?.name();
+            match rendering.package.published_image(name) {
+                Some(image) if !bundle.is_next_release => _ = by_csv.insert(name, (bundle, image)),
+                _ => members.push(bundle),
+            }
+        }
         let built: Vec<Image> = members.par_iter().map(|bundle| bundle_image(bundle)).collect::<Result<_>>()?;
         let caveat = rendering.lacks_pins().then_some(Caveat::NotPinned);
-        let (mut plan, mut by_csv) = (ImagePlan::default(), BTreeMap::new());
+        let mut plan = ImagePlan::default();
         for (bundle, image) in members.into_iter().zip(built) {
             by_csv.insert(bundle.require_csv()?.name(), (bundle, repository.with_digest(image.digest())));
             let name = repository.with_tag(tag(rendering, &bundle.version().context("the bundle has no version")?));
