@@ -1,4 +1,4 @@
-name: olmship
+name: @NAME@
 
 on:
   pull_request:
@@ -35,7 +35,7 @@ jobs:
     if: github.event_name == 'push' #tag
     if: github.event_name == 'push' && github.ref_name == github.event.repository.default_branch #merge
     runs-on: ubuntu-latest
-    concurrency: olmship-release
+    concurrency: @NAME@
     permissions: #merge
       contents: write #merge
     steps:
