@@ -2,19 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::{Found, Identity, SCHEMA_FILE, Versioned};
+use super::{Found, Identity, Request, SCHEMA_FILE, Versioned};
 use crate::bundle::{Bundle, FOLDERS, key, placeholders};
-const TEMPLATES_FOLDER: &str = "templates";
-use crate::config::{Override, Project};
+use crate::config::Project;
 use crate::diagnostic::Problem;
 use crate::files::{self, FileSet};
-use crate::render;
 use crate::yaml::{self, Document, Path};
+use crate::{render, version};
 
 pub(super) const TODO: &str = "TODO";
 
 /// The config's keys in the order that they are written, each with its comment.
-const KEYS: [(&str, &str); 14] = [
+const KEYS: [(&str, &str); 20] = [
     ("package", ""),
     ("version", "`olmship bump` changes these two."),
     ("createdAt", ""),
@@ -24,6 +23,12 @@ const KEYS: [(&str, &str); 14] = [
     ("skipRange", "Versions that upgrade straight to this release."),
     ("manifests", "Folded into the bundle on each render."),
     ("samples", "These become alm-examples, and the test's resources."),
+    ("serviceAccounts", "Further accounts whose rules move into the CSV."),
+    ("placeholders", "Replaced wherever the bundle holds them."),
+    ("include", "Carried as files all the same."),
+    ("exclude", "Left out of the bundle."),
+    ("patches", "What the sources do not say."),
+    ("folders", "Where olmship's files are."),
     ("values", "For templates, as {{ values.name }}."),
     ("annotations", "For metadata/annotations.yaml."),
     ("images", "With `dockerfile`, or `base` and `files`, olmship builds the operator's image."),
@@ -31,29 +36,61 @@ const KEYS: [(&str, &str); 14] = [
     ("bump", "Other places that hold the version."),
 ];
 
+#[derive(Default)]
 pub(super) struct Draft {
     config: Value,
     /// By their paths in the project.
     pub files: FileSet,
     /// The files of `templates/` that are copied as they are.
     copied: Vec<(String, Document)>,
+    templates: String,
+    /// As this release spells them.
+    pub channels: Vec<String>,
+    pub unread_hubs: Vec<String>,
     pub todo: Vec<String>,
     pub notes: Vec<String>,
-}
-
-impl Default for Draft {
-    fn default() -> Self {
-        Self {
-            config: json!({"channels": ["stable"], "hubs": {"operatorhub": {}, "openshift": {}}}),
-            files: FileSet::new(),
-            copied: Vec::new(),
-            todo: Vec::new(),
-            notes: Vec::new(),
-        }
-    }
+    pub guesses: Vec<String>,
+    pub carried: Vec<String>,
+    pub differences: Vec<String>,
 }
 
 impl Draft {
+    pub fn new(request: &Request) -> anyhow::Result<Self> {
+        let mut draft = Self { config: json!({"hubs": {"operatorhub": {}, "openshift": {}}}), ..Self::default() };
+        draft.templates = request.chosen(&["folders", "templates"]).unwrap_or("templates").to_owned();
+        let folder = request.root().join(&draft.templates);
+        if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            // A chart's or an Ansible role's.
+            let is_anothers =
+                draft.templates == "templates" && files::list(&folder)?.iter().all(|name| !name.ends_with(".tera"));
+            if !is_anothers {
+                super::require_free(&folder)?;
+            }
+            draft.templates = "olm-templates".to_owned();
+            draft.guess(&["folders", "templates"], "olm-templates", "since templates/ is taken");
+        }
+        Ok(draft)
+    }
+
+    pub fn has(&self, path: &[&str]) -> bool {
+        Path::of(path).find(&self.config).is_some()
+    }
+
+    /// Sets what no source states outright, and lists it.
+    pub fn guess(&mut self, path: &[&str], value: impl Into<Value>, reason: &str) {
+        let value = value.into();
+        self.guesses.push(format!("{}: {}, {reason}", Path::of(path), yaml::emit_flow(&value)));
+        self.set(path, value);
+    }
+
+    /// Has `render` take over the folder of the team's bundle, unless that is one version's of many.
+    pub fn render_into(&mut self, folder: &std::path::Path, root: &std::path::Path) {
+        let name = folder.strip_prefix(files::normalized(root)).unwrap_or(folder).to_string_lossy();
+        if name != "bundle" && files::stays_inside(&name) && version::parse(&files::folder_name(folder)).is_err() {
+            self.guess(&["folders", "bundle"], name.as_ref(), "where the repository keeps its bundle");
+        }
+    }
+
     pub fn set(&mut self, path: &[&str], value: impl Into<Value>) {
         if let Some(entry) = Path::of(path).entry(&mut self.config) {
             *entry = value.into();
@@ -79,7 +116,16 @@ impl Draft {
     }
 
     pub fn add_csv_template(&mut self, package: &str, text: String) {
-        self.add_file(TEMPLATES_FOLDER, &format!("{package}.clusterserviceversion.yaml.tera"), &text);
+        self.add_file(&self.templates.clone(), &format!("{package}.clusterserviceversion.yaml.tera"), &text);
+    }
+
+    /// `name` is the file's in a bundle.
+    pub fn copy_into_templates(&mut self, name: &str, document: &Document) -> String {
+        // A name that starts with one of these would not be copied into the bundle.
+        let name = name.trim_start_matches("manifests/").trim_start_matches(['_', '.']);
+        let path = self.add_file(&self.templates.clone(), name, document.text());
+        self.copied.push((path.clone(), document.clone()));
+        path
     }
 
     /// All of a bundle's files but the two that are rendered.
@@ -97,7 +143,7 @@ impl Draft {
                 // OLM passes over a file of metadata that it cannot read, so published bundles have such.
                 Err(problem) if file.name.starts_with("metadata/") && !bundle.folder.join(&file.name).is_symlink() => {
                     let text = files::read_text(&bundle.folder.join(&file.name))?;
-                    let path = self.add_file(TEMPLATES_FOLDER, &file.name.replacen('/', "/_", 1), &text);
+                    let path = self.add_file(&self.templates.clone(), &file.name.replacen('/', "/_", 1), &text);
                     self.todo.push(format!(
                         "{path}:{}: {problem}; mend it and drop the `_` from its name, or the bundle lacks it",
                         bundle.location(file).line
@@ -107,10 +153,7 @@ impl Draft {
                 Err(problem) => return Err(problem.clone()),
             };
             if !rendered.contains(&document.path()) {
-                // A name that starts with one of these would not be copied into the bundle.
-                let name = file.name.trim_start_matches("manifests/").trim_start_matches(['_', '.']);
-                let path = self.add_file(TEMPLATES_FOLDER, name, document.text());
-                self.copied.push((path, document.clone()));
+                self.copy_into_templates(&file.name, document);
             }
         }
         Ok(())
@@ -118,53 +161,51 @@ impl Draft {
 
     pub fn describe(&mut self, found: &Found, identity: &Identity, root: &std::path::Path) {
         self.set(&["package"], identity.package.as_str());
-        self.set(&["version"], identity.version.to_string());
-        let written = found.bundle.as_ref().and_then(Bundle::csv).map(|csv| csv.annotation("createdAt").as_typed());
-        let date = written.filter(|date| !date.is_empty() && placeholders(date).next().is_none());
-        self.set(&["createdAt"], date.map_or_else(|| render::created_at(None), str::to_owned));
-        if !identity.is_released() {
-            self.notes.push(format!("no source states a version, so this one is {}", identity.version));
+        match identity.version_source {
+            Some(source) => self.guess(&["version"], identity.version.to_string(), source),
+            None => self.guess(&["version"], identity.version.to_string(), "since no source states a version"),
         }
+        if identity.version == version::Version::new(0, 0, 0) {
+            self.todo.push("version: 0.0.0 is a scaffold's; `olmship bump X.Y.Z` sets the real one".to_owned());
+        }
+        let written = found.bundle.as_ref().and_then(Bundle::csv).map(|csv| csv.annotation("createdAt").as_typed());
+        let date =
+            written.filter(|date| identity.is_released() && !date.is_empty() && placeholders(date).next().is_none());
+        self.set(&["createdAt"], date.map_or_else(|| render::created_at(None), str::to_owned));
         if !identity.version.pre.is_empty() {
             self.notes.push(format!(
                 "{} counts as a prerelease; if the suffix only belongs to the image, move it to `images.operator.tag`",
                 identity.version
             ));
         }
-        self.describe_image(identity, root);
+        self.describe_image(found, identity, root);
+        self.describe_channels(found, identity);
         if let Some(bundle) = &found.bundle {
             self.describe_metadata(bundle, identity);
         }
+        if let Some(prefix) = super::pipeline::tag_prefix(root, &identity.package) {
+            self.guess(&["bump", "tagPrefix"], prefix, "since the repository holds another operator too");
+        }
     }
 
-    fn describe_image(&mut self, identity: &Identity, root: &std::path::Path) {
-        let stand_in = identity
-            .written_image
-            .as_deref()
-            .filter(|_| identity.image.is_none() && self.config["manifests"].is_array());
-        let settings = [
-            (
-                "name",
-                Some(
-                    identity
-                        .image
-                        .as_ref()
-                        .map_or_else(|| format!("example.com/todo/{}", identity.package), |image| image.name.clone())
-                        .into(),
-                ),
-            ),
-            ("tag", identity.tag_pattern().filter(|pattern| pattern != "{{ version }}").map(Value::from)),
-            ("current", identity.unrelated_image().map(|image| json!({"version": identity.version, "image": image}))),
-            ("placeholder", stand_in.map(Value::from)),
-            (
-                "dockerfile",
-                ["Dockerfile", "Containerfile"].into_iter().find(|name| root.join(name).is_file()).map(Value::from),
-            ),
-        ];
-        settings
-            .into_iter()
-            .filter_map(|(key, value)| Some((key, value?)))
-            .for_each(|(key, value)| self.set(&["images", "operator", key], value));
+    fn describe_image(&mut self, found: &Found, identity: &Identity, root: &std::path::Path) {
+        let key = |key| ["images", "operator", key];
+        match &identity.image {
+            Some(image) => self.guess(&key("name"), image.name.as_str(), identity.image_source),
+            None => self.set(&key("name"), format!("example.com/todo/{}", identity.package)),
+        }
+        if let Some(pattern) = identity.tag_pattern().filter(|pattern| pattern != "{{ version }}") {
+            self.set(&key("tag"), pattern);
+        }
+        if let Some(image) = identity.unrelated_image() {
+            self.set(&key("current"), json!({"version": identity.version, "image": image}));
+        }
+        if let Some(stand_in) = identity.stand_in(found) {
+            self.set(&key("placeholder"), stand_in);
+        }
+        if let Some(name) = ["Dockerfile", "Containerfile"].into_iter().find(|name| root.join(name).is_file()) {
+            self.guess(&key("dockerfile"), name, "which olmship then builds");
+        }
         if let Some(image) = identity.unrelated_image() {
             self.notes.push(format!(
                 "{image} is recorded as the image of {}; after `bump`, the image is tagged with the version",
@@ -173,13 +214,36 @@ impl Draft {
         }
     }
 
-    fn describe_metadata(&mut self, bundle: &Bundle, identity: &Identity) {
-        if let Some(first) = bundle.channels().next() {
-            self.set(&["channels"], bundle.channels().collect::<Vec<_>>());
-            if bundle.default_channel() != Some(first) {
-                self.set(&["defaultChannel"], bundle.default_channel().unwrap_or_default());
-            }
+    fn describe_channels(&mut self, found: &Found, identity: &Identity) {
+        let split = |names: String| Vec::from_iter(names.split(',').map(|name| name.trim().to_owned()));
+        let (channels, default, source) = match (&found.bundle, found.makefile.value("CHANNELS")) {
+            (Some(bundle), _) if bundle.channels().next().is_some() => (
+                bundle.channels().map(str::to_owned).collect(),
+                Some(bundle.default_channel().unwrap_or_default().to_owned()),
+                "as in the last bundle",
+            ),
+            (_, Some(names)) => (split(names), found.makefile.value("DEFAULT_CHANNEL"), "as in the Makefile"),
+            _ => (
+                vec!["stable".to_owned()],
+                None,
+                "since no source names a channel; existing subscribers get only releases in their own",
+            ),
+        };
+        // A channel such as `stable-1.2` moves on with the minor version.
+        let adopted =
+            identity.written_version.as_deref().and_then(version::parse_tolerant).unwrap_or(identity.version.clone());
+        let minor = format!("{}.{}", adopted.major, adopted.minor);
+        let following = |channel: &String| {
+            version::replace_in(channel, &minor, "{{ major }}.{{ minor }}").unwrap_or_else(|| channel.clone())
+        };
+        self.guess(&["channels"], Vec::from_iter(channels.iter().map(following)), source);
+        if let Some(default) = default.filter(|default| Some(default) != channels.first()) {
+            self.set(&["defaultChannel"], following(&default));
         }
+        self.channels = channels;
+    }
+
+    fn describe_metadata(&mut self, bundle: &Bundle, identity: &Identity) {
         let derived =
             [key::MEDIA_TYPE, key::MANIFESTS, key::METADATA, key::PACKAGE, key::CHANNELS, key::DEFAULT_CHANNEL];
         for (name, value) in bundle
@@ -188,34 +252,44 @@ impl Draft {
             .flat_map(|annotations| annotations.entries())
             .filter(|(name, _)| !derived.contains(name))
         {
-            let follows =
-                !name.starts_with("operators.operatorframework.io") && !name.starts_with("com.redhat.openshift");
-            let following =
-                crate::version::replace_in(value.as_typed(), &identity.version.to_string(), "{{ version }}")
-                    .filter(|_| follows);
-            self.set(&["annotations", name], following.as_deref().unwrap_or(value.as_typed()));
+            let is_fixed =
+                name.starts_with("operators.operatorframework.io") || name.starts_with("com.redhat.openshift");
+            self.set(
+                &["annotations", name],
+                if is_fixed { value.as_typed().to_owned() } else { identity.templated(value.as_typed()) },
+            );
         }
     }
 
     /// Lists the fields of copied files and manifests that hold the version, for `bump` to edit.
-    pub fn keep_in_step(&mut self, found: &Found, versioned: &Versioned) {
+    pub fn keep_in_step(&mut self, found: &Found, identity: &Identity) {
+        let version = identity.version.to_string();
+        let versioned = Versioned::new(found, identity).of(&version);
         let is_template = |document: &Document| {
-            found.csv().is_some_and(|csv| csv.0.document().path() == document.path() && document.is_single())
+            found.base_csv().is_none()
+                && found.csv().is_some_and(|csv| csv.0.document().path() == document.path() && document.is_single())
         };
         let entry = |(path, document): &(String, Document)| {
             let fields: indexmap::IndexSet<_> =
                 document.roots().flat_map(|root| versioned.fields(root)).map(|field| field.to_string()).collect();
             (!fields.is_empty() && !is_template(document)).then(|| json!({"path": path, "fields": fields}))
         };
-        let files: Vec<_> = self.copied.iter().chain(&found.own_files).filter_map(entry).collect();
+        let mut files: Vec<_> = self.copied.iter().chain(&found.own_files).filter_map(entry).collect();
+        if found.has_manifests() && found.makefile.states("VERSION", &version) {
+            files.push(json!({"path": "Makefile"}));
+        }
         if !files.is_empty() {
             self.set(&["bump", "files"], files);
         }
     }
 
-    pub fn config_text(&self, overrides: &[Override]) -> Result<String, Problem> {
+    pub fn project(&self, request: &Request) -> Result<Project, Problem> {
+        Project::from_document(Document::parse(&request.config_file, self.config_text(request)?)?, &[])
+    }
+
+    fn config_text(&self, request: &Request) -> Result<String, Problem> {
         let mut config = self.config.clone();
-        overrides.iter().try_for_each(|set| set.apply(&mut config))?;
+        request.overrides.iter().try_for_each(|set| set.apply(&mut config))?;
         let mut entries: Vec<_> = config
             .as_object()
             .into_iter()

@@ -2,21 +2,25 @@
 
 use std::path::Path;
 
-use super::Found;
-use crate::bundle::{Bundle, placeholders};
-use crate::config::Override;
+use super::{Found, Request};
+use crate::bundle::{Bundle, Deployment, placeholders};
 use crate::reference::Reference;
 use crate::version::{self, Version};
-use crate::yaml::{self, Node};
+use crate::yaml::{Document, Node};
 use crate::{files, names};
 
 const FIRST_VERSION: Version = Version::new(0, 1, 0);
 /// What scaffolds write where the version will go.
 const NO_VERSION: Version = Version::new(0, 0, 0);
 
+const OF_MAKEFILE: &str = "as in the Makefile";
+
 pub(super) struct Identity {
     pub package: String,
     pub version: Version,
+    /// None where it is made up.
+    pub version_source: Option<&'static str>,
+    pub image_source: &'static str,
     /// The version as the sources spell it, which may be a stand-in.
     pub written_version: Option<String>,
     /// The operator's image as the sources spell it, which may be a stand-in.
@@ -26,24 +30,35 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    pub fn of(found: &Found, root: &Path, overrides: &[Override]) -> Self {
-        let container = operator_container(found);
-        let written_image = container.map(|(_, container)| container.get("image").text().to_owned());
-        let image = written_image
-            .as_ref()
-            .and_then(|image| image.parse::<Reference>().ok())
-            .filter(|image| image.name.contains('/'));
+    pub fn of(found: &Found, request: &Request) -> Self {
+        let (root, makefile) = (request.root(), &found.makefile);
+        let container = operator_container(found, found.deployments());
+        let run = container.map(|(_, container)| container.get("image").text().to_owned());
+        let of_makefile = makefile.value("IMG").into_iter().chain(makefile.value("IMAGE_TAG_BASE"));
+        let real = |image: &String| image.parse::<Reference>().ok().filter(|image| image.name.contains('/'));
+        let (written_image, image_source) = match of_makefile.into_iter().find(|image| real(image).is_some()) {
+            Some(image) if found.has_manifests() && run.as_ref().and_then(real).is_none() => (Some(image), OF_MAKEFILE),
+            _ => (run, "which the operator's container runs"),
+        };
+        let image = written_image.as_ref().and_then(real);
         let chart = |key| found.chart.as_ref().map(|chart| chart.root().get(key).as_typed());
         let of_csv = found.csv().map(|csv| csv.spec().get("version").as_typed());
-        let stated =
-            [of_csv, image.as_ref().and_then(|image| image.tag.as_deref()), chart("appVersion"), chart("version")];
-        let real = stated
-            .into_iter()
-            .flatten()
-            .find_map(|text| version::parse(text).ok().filter(|version| *version != NO_VERSION));
+        let in_makefile = makefile.value("VERSION");
+        let stated = [
+            (of_csv, "as in the CSV"),
+            (image.as_ref().and_then(|image| image.tag.as_deref()), "as in the image's tag"),
+            (in_makefile.as_deref(), OF_MAKEFILE),
+            (chart("appVersion"), "as in the chart"),
+            (chart("version"), "as in the chart"),
+        ];
+        // A bundle that is rendered from sources stays comparable with them, even at a scaffold's version.
+        let is_real = |version: &Version| *version != NO_VERSION || (found.bundle.is_some() && found.has_manifests());
+        let parsed =
+            stated.into_iter().find_map(|(text, source)| Some((version::parse(text?).ok().filter(is_real)?, source)));
+        let (real, version_source) = parsed.unzip();
 
-        let chosen =
-            overrides.iter().rfind(|set| set.path == yaml::Path::of(&["package"])).and_then(|set| set.value.as_str());
+        let chosen = request.chosen(&["package"]);
+        let project = Document::read(&root.join("PROJECT")).ok();
         let of_csv_name = found.csv().and_then(|csv| csv.name().split('.').next());
         let of_deployment = container.map(|(deployment, _)| deployment.trim_end_matches("controller-manager"));
         let folder = files::folder_name(&Path::new(".").join(root));
@@ -51,6 +66,7 @@ impl Identity {
             chosen,
             found.bundle.as_ref().map(Bundle::package),
             of_csv_name,
+            project.as_ref().and_then(|project| project.root().get("projectName").as_str()),
             chart("name"),
             of_deployment,
             Some(&folder),
@@ -67,6 +83,8 @@ impl Identity {
                 .map(Version::to_string)
                 .or(of_csv.filter(|text| !text.is_empty()).map(str::to_owned)),
             version: real.unwrap_or(FIRST_VERSION),
+            version_source,
+            image_source,
             written_image,
             image,
         }
@@ -75,6 +93,43 @@ impl Identity {
     /// Whether the sources are those of a real version, rather than a scaffold's.
     pub fn is_released(&self) -> bool {
         self.written_version == Some(self.version.to_string())
+    }
+
+    /// The text with variables for the adopted release's image and number.
+    pub fn templated(&self, text: &str) -> String {
+        let image = self.image.as_ref().and(self.written_image.as_deref());
+        if let Some(flag) = image.and_then(|image| text.strip_suffix(image))
+            && (flag.is_empty() || flag.ends_with('='))
+        {
+            return format!("{flag}{{{{ images.operator }}}}");
+        }
+        // A new tag beside an old digest would still be the old image.
+        let following = match &self.written_version {
+            Some(written) if !text.contains("@sha256:") => version::replace_in(text, written, "{{ version }}"),
+            _ => None,
+        };
+        following.unwrap_or_else(|| text.to_owned())
+    }
+
+    /// What the manifests call the operator's image, if that is not its name.
+    pub fn stand_in<'a>(&self, found: &'a Found) -> Option<&'a str> {
+        let shipped = operator_container(found, found.deployments()).map(|(_, container)| container.get("name").text());
+        let (_, likeliest) = operator_container(found, found.plain_deployments())?;
+        let mut containers = found.plain_deployments().flat_map(|(_, deployment)| deployment.containers());
+        let is_own = |container: &Node| {
+            container
+                .get("image")
+                .text()
+                .parse()
+                .is_ok_and(|written| self.image.as_ref().is_some_and(|image| image.same_repository(&written)))
+        };
+        if containers.clone().any(|container| is_own(&container)) {
+            return None;
+        }
+        let is_namesake = |container: &Node| Some(container.get("name").text()) == shipped;
+        let container =
+            if is_namesake(&likeliest) { likeliest } else { containers.find(is_namesake).unwrap_or(likeliest) };
+        container.get("image").as_str()
     }
 
     /// The image's tag with `{{ version }}` in it, if it holds the version.
@@ -87,6 +142,7 @@ impl Identity {
         let (image, written) = self.image.as_ref().zip(self.written_image.as_deref())?;
 
         (self.is_released()
+            && self.image_source != OF_MAKEFILE
             && placeholders(written).next().is_none()
             && (image.digest.is_some() || self.tag_pattern().is_none()))
         .then_some(written)
@@ -94,7 +150,10 @@ impl Identity {
 }
 
 /// The container most likely to be the operator's, with its Deployment's name.
-fn operator_container(found: &Found) -> Option<(&str, Node<'_>)> {
+fn operator_container<'a>(
+    found: &Found,
+    deployments: impl Iterator<Item = (&'a str, Deployment<'a>)>,
+) -> Option<(&'a str, Node<'a>)> {
     let named = found.csv().and_then(|csv| csv.annotation("containerImage").text().parse::<Reference>().ok());
     let doubt = |(_, container): &(&str, Node)| {
         let (name, image) = (container.get("name").text(), container.get("image").text());
@@ -109,7 +168,7 @@ fn operator_container(found: &Found) -> Option<(&str, Node<'_>)> {
             !name.contains("operator") && !image.contains("operator"),
         )
     };
-    let containers = found.deployments().flat_map(|(name, deployment)| {
+    let containers = deployments.flat_map(|(name, deployment)| {
         deployment.0.at("spec.template.spec.containers").items().map(move |container| (name, container))
     });
     containers.min_by_key(doubt)

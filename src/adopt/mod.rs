@@ -1,7 +1,12 @@
 //! `init`: a project from nothing, or from what an operator already has.
 
+mod baseline;
+mod carry;
+mod conventions;
 mod draft;
 mod identity;
+mod makefile;
+mod patches;
 mod pipeline;
 mod skeleton;
 mod sources;
@@ -18,11 +23,12 @@ use serde::Serialize;
 use sources::Found;
 use versioned::Versioned;
 
-const TEMPLATES_FOLDER: &str = "templates";
+use crate::bundle::Bundle;
 use crate::config::{Config, Override, Project};
 use crate::diagnostic::Problem;
+use crate::diagnostic::listed;
 use crate::files::{self, Transaction};
-use crate::yaml::Document;
+use baseline::Published;
 
 const SCHEMA_FILE: &str = "olmship.schema.json";
 
@@ -31,15 +37,27 @@ pub struct Request<'a> {
     pub sources: &'a [PathBuf],
     /// These become part of the written config.
     pub overrides: &'a [Override],
+    pub helm_values: &'a [PathBuf],
+    pub helm_set: &'a [Override],
+    /// Read the hubs that are not local folders too.
+    pub online: bool,
     pub pipeline: Option<Pipeline>,
 }
 
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Adoption {
     pub written: Vec<PathBuf>,
     /// What the user must fill in.
     pub todo: Vec<String>,
     pub notes: Vec<String>,
+    pub guesses: Vec<String>,
+    /// The team's last bundle, which the first rendering was compared with.
+    pub compared_with: Option<String>,
+    /// What that bundle has beyond the sources, and the project now has too.
+    pub carried: Vec<String>,
+    /// How the rendering still differs from it.
+    pub differences: Vec<String>,
 }
 
 /// Writes all of its files or none, and overwrites nothing.
@@ -54,7 +72,7 @@ pub fn init(request: &Request) -> Result<Adoption> {
     };
     if let Some(pipeline) = &request.pipeline {
         written.push(pipeline.file(&project));
-        adoption.todo.push(pipeline.secrets().to_owned());
+        adoption.todo.extend(pipeline.todo());
     }
     written.iter().try_for_each(|(path, _)| require_free(path))?;
     let mut transaction = Transaction::begin(project.root())?;
@@ -66,28 +84,99 @@ pub fn init(request: &Request) -> Result<Adoption> {
 }
 
 fn new_project(request: &Request, written: &mut Vec<(PathBuf, Vec<u8>)>, adoption: &mut Adoption) -> Result<Project> {
-    let root = request.config_file.parent().unwrap_or(Path::new(""));
+    let root = request.root();
     require_free(&request.config_file)?;
-    if root.join(TEMPLATES_FOLDER).read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-        require_free(&root.join(TEMPLATES_FOLDER))?;
-    }
-    let mut draft = Draft::default();
-    let found = Found::gather(request.sources, root, &mut draft)?;
-    let identity = Identity::of(&found, root, request.overrides);
+    let mut draft = Draft::new(request)?;
+    let mut found = Found::gather(request, &mut draft)?;
+    let (identity, published) = identify(request, &mut found, &mut draft)?;
     draft.describe(&found, &identity, root);
+    for hub in &published {
+        hub.describe(&mut draft);
+    }
     let versioned = Versioned::new(&found, &identity);
     match found.csv() {
-        Some(csv) => template::from_csv(csv, &identity, &versioned, &mut draft),
+        _ if found.base_csv().is_some() => {}
+        Some(csv) => template::from_csv(csv, &found, &identity, &versioned, &mut draft),
         None => skeleton::write(&found, &identity, &mut draft),
     }
-    draft.keep_in_step(&found, &versioned);
-    let text = draft.config_text(request.overrides)?;
-    let project = Project::from_document(Document::parse(&request.config_file, text.clone())?, &[])?;
-    (adoption.todo, adoption.notes) = ([draft::unfilled(&project), draft.todo].concat(), draft.notes);
-    written
-        .extend([(request.config_file.clone(), text.into()), (root.join(SCHEMA_FILE), Config::json_schema().into())]);
+    if found.has_manifests() {
+        conventions::describe(&found, &identity, &versioned, &mut draft);
+        if let Err(error) = try_out(&carry::Comparison { request, found: &found, identity: &identity }, &mut draft) {
+            draft.todo.push(format!("the project does not render yet: {error:#}"));
+        } else {
+            adoption.compared_with = found.bundle.as_ref().map(|bundle| bundle.folder.display().to_string());
+        }
+    } else if let Some(bundle) = &found.bundle {
+        draft.copy_bundle(bundle)?;
+    }
+    draft.keep_in_step(&found, &identity);
+    if !draft.unread_hubs.is_empty() && !request.sources.is_empty() {
+        draft.notes.push(format!(
+            "with --online, `init` also learns the channels and the last release from {}",
+            listed(&draft.unread_hubs)
+        ));
+    }
+    let project = draft.project(request)?;
+    *adoption = Adoption {
+        todo: [draft::unfilled(&project), draft.todo].concat(),
+        notes: draft.notes,
+        guesses: draft.guesses,
+        carried: draft.carried,
+        differences: draft.differences,
+        ..std::mem::take(adoption)
+    };
+    written.push((request.config_file.clone(), project.written.text().into()));
+    written.push((root.join(SCHEMA_FILE), Config::json_schema().into()));
     written.extend(draft.files.into_iter().map(|(name, bytes)| (root.join(name), bytes)));
     Ok(project)
+}
+
+/// Finds the team's last bundle, and which operator and release this is.
+fn identify(request: &Request, found: &mut Found, draft: &mut Draft) -> Result<(Identity, Vec<Published>)> {
+    if found.bundle.is_none() && found.has_manifests() {
+        found.bundle = baseline::in_repository(request.root(), request.sources, &Identity::of(found, request).package);
+        if let Some(bundle) = &found.bundle {
+            draft.render_into(&bundle.folder, request.root());
+        }
+    }
+    let own = Identity::of(found, request);
+    let published = Published::read(request, &own.package, draft)?;
+    let newest = published.iter().filter_map(Published::newest).max_by_key(|bundle| bundle.version());
+    let is_newer = |bundle: &&Bundle| bundle.version() > found.bundle.as_ref().and_then(Bundle::version);
+    let Some(newest) = newest.filter(is_newer) else { return Ok((own, published)) };
+    if !found.has_manifests() || found.is_bundle_given {
+        return Ok((own, published));
+    }
+    found.bundle = Some(newest.clone());
+    found.is_bundle_from_hub = true;
+    let mut identity = Identity::of(found, request);
+    // The sources may have moved on to the next version.
+    if own.is_released() && own.version > identity.version {
+        identity = Identity { version: own.version, version_source: own.version_source, ..identity };
+    }
+    Ok((Identity { package: own.package, ..identity }, published))
+}
+
+/// Renders the draft, and mends it by what the team has shipped.
+fn try_out(comparison: &carry::Comparison, draft: &mut Draft) -> Result<()> {
+    let carry::Comparison { found, identity, .. } = comparison;
+    match &found.bundle {
+        Some(shipped) => comparison.carry_over(shipped, draft)?,
+        None => conventions::guess(found, draft),
+    }
+    conventions::fill_placeholders(&comparison.render(draft)?, found, identity, draft);
+    Ok(())
+}
+
+impl Request<'_> {
+    fn root(&self) -> &Path {
+        self.config_file.parent().unwrap_or(Path::new(""))
+    }
+
+    /// What `--set` makes of a setting.
+    fn chosen(&self, path: &[&str]) -> Option<&str> {
+        self.overrides.iter().rfind(|set| set.path == crate::yaml::Path::of(path))?.value.as_str()
+    }
 }
 
 fn require_free(path: &Path) -> Result<()> {

@@ -3,13 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use serde_json::json;
+use indexmap::IndexSet;
+use serde_json::{Map, Value, json};
 
-use super::Draft;
+use super::makefile::Makefile;
+use super::{Draft, Request};
 use crate::bundle::{
-    ANNOTATIONS_FILE, Bundle, BundleFile, CRD_KIND, CSV_KIND, Crd, Csv, Deployment, Object, Parsed, key,
+    ANNOTATIONS_FILE, Bundle, BundleFile, CRD_KIND, CSV_KIND, Crd, Csv, Deployment, Object, Parsed, key, placeholders,
 };
+use crate::config::{HelmSource, ManifestSource};
 use crate::diagnostic::Problem;
+use crate::diagnostic::listed;
 use crate::hub::Package;
 use crate::render::{Generator, Kustomization};
 use crate::yaml::{self, Document, Node};
@@ -20,7 +24,17 @@ const COPIES: &str = "manifests";
 
 #[derive(Default)]
 pub(super) struct Found {
+    /// The team's last bundle.
     pub bundle: Option<Bundle>,
+    /// Whether `--from` names it.
+    pub is_bundle_given: bool,
+    pub is_bundle_from_hub: bool,
+    pub makefile: Makefile,
+    /// What kustomize and Helm have made, so that they need not run again.
+    pub generated: Vec<(ManifestSource, Document)>,
+    pub has_samples: bool,
+    /// The files of a kustomize tree that its build leaves out, by their paths in the project.
+    tree: Vec<(String, Document)>,
     /// What the `manifests:` of the config give.
     pub manifests: Vec<Document>,
     /// The YAML files that they are made from, by their paths in the project.
@@ -45,6 +59,10 @@ impl Home {
         Ok(Self { root, boundary })
     }
 
+    fn named(&self, documents: Vec<Document>) -> impl Iterator<Item = (String, Document)> {
+        documents.into_iter().filter_map(|document| Some((self.name(document.path())?, document)))
+    }
+
     /// How the config names a path, unless it lies outside the project.
     fn name(&self, path: &Path) -> Option<String> {
         Some(files::relative(&path.canonicalize().ok().filter(|real| real.starts_with(&self.boundary))?, &self.root))
@@ -52,20 +70,66 @@ impl Home {
 }
 
 impl Found {
-    pub fn gather(sources: &[PathBuf], root: &Path, draft: &mut Draft) -> Result<Self> {
-        let (mut found, home) = (Self::default(), Home::new(root)?);
-        for source in sources {
+    pub fn gather(request: &Request, draft: &mut Draft) -> Result<Self> {
+        let home = Home::new(request.root())?;
+        let mut found = Self { makefile: Makefile::read(request.root()), ..Self::default() };
+        for source in request.sources {
             match Self::read_bundle(source)? {
                 Some(_) if found.bundle.is_some() => {
                     bail!(Problem::input(format!("{} is a second bundle, and a project has one", source.display())))
                 }
                 Some(bundle) => found.bundle = Some(bundle),
+                None if source.join("Chart.yaml").is_file() => found.read_chart(source, request, &home, draft)?,
                 None => found.read_manifests(source, &home, draft)?,
             }
         }
-        found.bundle.iter().try_for_each(|bundle| draft.copy_bundle(bundle))?;
+        if found.chart.is_none() && !(request.helm_values.is_empty() && request.helm_set.is_empty()) {
+            bail!(Problem::input("Helm values are given, but no source is a chart"));
+        }
+        found.is_bundle_given = found.bundle.is_some();
+        found.add_base_csv(request, draft);
         found.name_samples(draft);
         Ok(found)
+    }
+
+    pub fn has_manifests(&self) -> bool {
+        !self.manifests.is_empty()
+    }
+
+    /// A CSV among the manifests, which stays the source. One with a release script's placeholders needs a template.
+    pub fn base_csv(&self) -> Option<Csv<'_>> {
+        let csv = self.objects().find(|object| object.kind() == CSV_KIND && object.0.get("spec").exists())?;
+        let is_generated = !csv.0.document().path().is_file();
+        (is_generated || placeholders(csv.name()).next().is_none()).then_some(Csv(csv.0))
+    }
+
+    /// operator-sdk reads `bases/` by itself where the kustomization does not list it.
+    fn add_base_csv(&mut self, request: &Request, draft: &mut Draft) {
+        if self.objects().any(|object| object.kind() == CSV_KIND) {
+            return;
+        }
+        let is_base = |(name, document): &&(String, Document)| {
+            name.contains("bases/") && Object(document.root()).kind() == CSV_KIND
+        };
+        let is_below_source = |(_, document): &&(String, Document)| {
+            request.sources.iter().any(|source| document.path().starts_with(files::normalized(source)))
+        };
+        let mut bases = self.tree.iter().filter(is_base);
+        if let Some((name, document)) = bases.clone().find(is_below_source).or(bases.next()).cloned() {
+            draft.list("manifests").push(json!({"path": name}));
+            self.manifests.push(document.clone());
+            self.own_files.push((name, document));
+        }
+    }
+
+    /// A file of the kustomize tree that is this very CRD, though no kustomization lists it.
+    pub fn file_of_crd(&self, crd: Object) -> Option<&str> {
+        let is_it = |document: &Document| {
+            document.is_single()
+                && Object(document.root()).is_same_object(crd)
+                && document.root().at("spec.versions").same_as(crd.0.at("spec.versions"))
+        };
+        self.tree.iter().find(|(_, document)| crd.kind() == CRD_KIND && is_it(document)).map(|(name, _)| name.as_str())
     }
 
     pub fn objects(&self) -> impl Iterator<Item = Object<'_>> + Clone {
@@ -81,7 +145,8 @@ impl Found {
 
     /// The bundle's CSV, or else one among or beside the manifests, such as kubebuilder's base.
     pub fn csv(&self) -> Option<Csv<'_>> {
-        let files = self.own_files.iter().map(|(_, document)| document).chain(&self.nearby).chain(&self.manifests);
+        let files =
+            self.manifests.iter().chain(self.own_files.iter().map(|(_, document)| document)).chain(&self.nearby);
         let loose = || {
             files
                 .flat_map(Document::objects)
@@ -91,18 +156,18 @@ impl Found {
         self.bundle.as_ref().and_then(Bundle::csv).or_else(loose)
     }
 
-    /// Each Deployment with its name.
-    pub fn deployments(&self) -> impl Iterator<Item = (&str, Deployment<'_>)> + Clone {
-        let plain = self
-            .objects()
+    /// Each Deployment with its name: first those that were shipped, then the manifests'.
+    pub fn deployments<'a>(&'a self) -> impl Iterator<Item = (&'a str, Deployment<'a>)> + Clone {
+        let of = |csv: Option<Csv<'a>>| {
+            csv.into_iter().flat_map(Csv::deployments).map(|deployment| (deployment.name(), deployment))
+        };
+        of(self.bundle.as_ref().and_then(Bundle::csv)).chain(self.plain_deployments()).chain(of(self.csv()))
+    }
+
+    pub fn plain_deployments(&self) -> impl Iterator<Item = (&str, Deployment<'_>)> + Clone {
+        self.objects()
             .filter(|object| object.kind() == "Deployment")
-            .map(|object| (object.name(), Deployment(object.0)));
-        plain.chain(
-            self.csv()
-                .into_iter()
-                .flat_map(Csv::deployments)
-                .map(|deployment| (deployment.0.get("name").text(), deployment)),
-        )
+            .map(|object| (object.name(), Deployment(object.0)))
     }
 
     /// A bundle, or the newest of a package in either layout.
@@ -110,8 +175,11 @@ impl Found {
         if !source.is_dir() || Kustomization::is_in(source) || source.join("Chart.yaml").exists() {
             return Ok(None);
         }
-        let is_bundle =
-            |folder: &Path| Bundle::is_bundle_folder(folder) && !Kustomization::is_in(&folder.join("manifests"));
+        let is_bundle = |folder: &Path| {
+            Bundle::is_bundle_folder(folder)
+                && !Kustomization::is_in(&folder.join("manifests"))
+                && overlays(&folder.join("manifests")).is_empty()
+        };
         let bundle = if is_bundle(source) {
             Some(Bundle::read(source, &Parsed::default())?)
                 .filter(|bundle| bundle.csv().is_some() || bundle.annotations().is_some())
@@ -132,52 +200,140 @@ impl Found {
         if !source.exists() {
             bail!(Problem::input(format!("{} does not exist", source.display())));
         }
-        if source.join("Chart.yaml").is_file() {
-            return self.read_chart(source, home, draft);
-        }
         // kubebuilder's tree is built from one of its folders.
         let kustomization = [source.to_owned(), source.join("manifests"), source.join("default")]
             .into_iter()
             .find(|folder| Kustomization::is_in(folder));
-        let (kind, path) = kustomization.clone().map_or(("path", source.to_owned()), |folder| ("kustomize", folder));
-        let documents = match kustomization {
-            Some(folder) => vec![Generator::Kustomize(folder).run(&[])?],
-            None => render::read_objects(&path, files::read_text)?,
-        };
-        let beside = yaml_files(source)?;
-        let Some(name) = home.name(&path) else {
-            self.nearby.extend(beside.into_iter().filter(|_| kind == "kustomize"));
-            draft.notes.push(format!(
-                "{} lies outside the project, so its objects are copied into {COPIES}/",
+        if let Some(folder) = kustomization {
+            return self.read_kustomization(source, &folder, home, draft);
+        }
+        let choices = [overlays(source), overlays(&source.join("manifests"))].concat();
+        if !choices.is_empty() {
+            let problem = Problem::input(format!(
+                "{} holds several kustomize folders, and no build of them all",
                 source.display()
             ));
-            return self.save(&files::folder_name(source), documents, draft);
-        };
-        self.own_files.extend(beside.into_iter().filter_map(|document| Some((home.name(document.path())?, document))));
-        self.add(json!({kind: name}), documents, draft)
+            bail!(problem.help(format!("name one: {}", listed(choices))));
+        }
+        let documents = render::read_objects(source, files::read_text)?;
+        let Some(name) = home.name(source) else { return self.copy(source, documents, draft) };
+        self.own_files.extend(home.named(documents.clone()));
+        self.add(json!({"path": name}), documents, draft)
     }
 
-    fn read_chart(&mut self, source: &Path, home: &Home, draft: &mut Draft) -> Result<()> {
+    fn read_kustomization(&mut self, source: &Path, folder: &Path, home: &Home, draft: &mut Draft) -> Result<()> {
+        let generator = Generator::Kustomize(folder.to_owned());
+        let document = generator.run(&[])?;
+        let Some(name) = home.name(folder) else {
+            self.nearby.extend(yaml_files(source)?);
+            return self.copy(source, vec![document], draft);
+        };
+        let mut variants =
+            if folder.ends_with("default") { overlays(&folder.with_file_name("manifests")) } else { Vec::new() };
+        if folder.parent().is_some_and(|parent| parent.ends_with("manifests")) {
+            variants = overlays(&folder.with_file_name(""));
+        }
+        variants.retain(|variant| Path::new(variant) != files::normalized(folder));
+        if !variants.is_empty() {
+            draft.notes.push(format!(
+                "{name} is built, and not {}; `hubs.<name>.manifests` gives a hub another",
+                listed(variants)
+            ));
+        }
+        let used: IndexSet<_> = generator.files_used().iter().map(|file| files::normalized(file)).collect();
+        self.own_files.extend(home.named(used.iter().flat_map(|file| Document::read(file)).collect()));
+        let top = source.ancestors().find(|folder| folder.ends_with("config")).unwrap_or(source);
+        let mut rest = yaml_files(&files::normalized(top))?;
+        rest.retain(|document| !used.contains(&files::normalized(document.path())));
+        self.tree.extend(home.named(rest));
+        self.generated.push((ManifestSource::Kustomize(name.clone().into()), document.clone()));
+        self.add(json!({"kustomize": name}), vec![document], draft)
+    }
+
+    fn read_chart(&mut self, source: &Path, request: &Request, home: &Home, draft: &mut Draft) -> Result<()> {
         let chart = self.chart.insert(Document::read(&source.join("Chart.yaml"))?);
         let release = crate::names::slug(chart.root().get("name").text());
-        let documents =
-            vec![Generator::Helm { chart: source.to_owned(), values: Vec::new(), set: Default::default(), release: release.clone() }.run(&[])?];
         let name = home.name(source).unwrap_or_else(|| format!("{COPIES}/{release}"));
         if home.name(source).is_none() {
             draft.notes.push(format!("{} lies outside the project, so it is copied to {name}/", source.display()));
-            draft.files.extend(
-                files::read_folder(source)?
-                    .into_iter()
-                    .filter(|(file, _)| files::stays_inside(file))
-                    .map(|(file, bytes)| (format!("{name}/{file}"), bytes)),
-            );
+            let own = files::read_folder(source)?.into_iter().filter(|(file, _)| files::stays_inside(file));
+            draft.files.extend(own.map(|(file, bytes)| (format!("{name}/{file}"), bytes)));
         }
-        self.own_files.extend(
-            ["Chart.yaml", "values.yaml"]
-                .into_iter()
-                .filter_map(|file| Some((format!("{name}/{file}"), Document::read(&source.join(file)).ok()?))),
+        let mut values = request.helm_values.to_vec();
+        let of_makefile =
+            |flag| self.makefile.flags(flag, "generate bundle").into_iter().filter_map(|file| self.makefile.text(file));
+        values.extend(
+            of_makefile("--values")
+                .chain(of_makefile("-f"))
+                .map(|file| request.root().join(file))
+                .filter(|file| file.is_file()),
         );
-        self.add(json!({"helm": {"chart": name, "releaseName": release}}), documents, draft)
+        let mut named = Vec::new();
+        for file in &values {
+            named.push(match home.name(file) {
+                Some(name) => name,
+                None => draft.add_file(COPIES, &files::folder_name(file), &files::read_text(file)?),
+            });
+        }
+        let (set, following) = self.helm_set(request, draft);
+        let document =
+            Generator::Helm { chart: source.to_owned(), values, set: set.clone(), release: release.clone() }.run(&[])?;
+        for file in ["Chart.yaml", "values.yaml"] {
+            self.own_files
+                .extend(Document::read(&source.join(file)).map(|document| (format!("{name}/{file}"), document)));
+        }
+        let mut entry = json!({"chart": name, "releaseName": release});
+        if !named.is_empty() {
+            entry["values"] = json!(named);
+        }
+        if !following.is_empty() {
+            entry["set"] = following.into();
+        }
+        let helm = HelmSource {
+            chart: name.into(),
+            values: named.into_iter().map(PathBuf::from).collect(),
+            set,
+            release_name: Some(release),
+        };
+        self.generated.push((ManifestSource::Helm(helm), document.clone()));
+        self.add(json!({"helm": entry}), vec![document], draft)
+    }
+
+    /// The single values of the Makefile and the command line: as they are now, and with variables for what changes.
+    fn helm_set(&self, request: &Request, draft: &mut Draft) -> (Map<String, Value>, Map<String, Value>) {
+        let (mut now, mut following) = (Map::new(), Map::new());
+        for (key, written) in
+            self.makefile.flags("--set", "generate bundle").into_iter().filter_map(|flag| flag.split_once('='))
+        {
+            let variable = match written.trim_matches(['$', '(', ')', '{', '}', '"']) {
+                "VERSION" => Some("{{ version }}"),
+                "IMG" => Some("{{ images.operator }}"),
+                _ => None,
+            };
+            let value = self.makefile.text(written).map(|text| match text.parse::<bool>() {
+                Ok(flag) => flag.into(),
+                Err(_) => Value::from(text),
+            });
+            let Some(stated) = variable.map(Value::from).or(value.clone()) else {
+                draft.todo.push(format!("the Helm value {key}, which the Makefile sets to {written}"));
+                continue;
+            };
+            draft.guesses.push(format!("the Helm value {key}: {stated}, as in the Makefile"));
+            now.extend(value.map(|value| (key.to_owned(), value)));
+            following.insert(key.to_owned(), stated);
+        }
+        for set in request.helm_set {
+            now.insert(set.path.to_string(), set.value.clone());
+            following.insert(set.path.to_string(), set.value.clone());
+        }
+        (now, following)
+    }
+
+    fn copy(&mut self, source: &Path, documents: Vec<Document>, draft: &mut Draft) -> Result<()> {
+        draft
+            .notes
+            .push(format!("{} lies outside the project, so its objects are copied into {COPIES}/", source.display()));
+        self.save(&files::folder_name(source), documents, draft)
     }
 
     /// Copies manifests into the project.
@@ -209,20 +365,37 @@ impl Found {
     }
 
     /// A file that holds nothing but the operator's own resources is a sample.
-    fn name_samples(&self, draft: &mut Draft) {
+    fn name_samples(&mut self, draft: &mut Draft) {
         let is_own = |object: &Node| self.crds().any(|crd| crd.defines(Object(*object).gvk()));
         let is_sample = |document: &Document| !document.objects().is_empty() && document.objects().iter().all(is_own);
-        let own = self.own_files.iter().filter(|(_, document)| is_sample(document)).map(|(name, _)| name.clone());
-        let copied = self
-            .nearby
-            .iter()
-            .filter(|document| is_sample(document))
-            .map(|document| draft.add_file("samples", &files::folder_name(document.path()), document.text()));
-        for name in own.chain(copied).collect::<indexmap::IndexSet<_>>() {
+        let is_built = |(_, document): &(ManifestSource, Document)| document.objects().iter().any(is_own);
+        if self.base_csv().is_some() && self.generated.iter().any(is_built) {
+            self.has_samples = true;
+            return;
+        }
+        let mut names = IndexSet::new();
+        let unbuilt = self.tree.iter().filter(|(name, _)| name.contains("sample"));
+        for (name, document) in self.own_files.iter().chain(unbuilt).filter(|(_, document)| is_sample(document)) {
+            // A folder's kustomization says which of its files count.
+            let folder = name.rsplit_once('/').map(|(folder, _)| folder);
+            let is_listed = name.contains("samples/") && Kustomization::is_in(&document.path().with_file_name(""));
+            names.insert(if is_listed { folder.unwrap_or(name).to_owned() } else { name.clone() });
+        }
+        for document in self.nearby.iter().filter(|document| is_sample(document)) {
+            names.insert(draft.add_file("samples", &files::folder_name(document.path()), document.text()));
+        }
+        self.has_samples = !names.is_empty();
+        for name in names {
             draft.list("manifests").retain(|entry| entry["path"] != name);
             draft.list("samples").push(name.into());
         }
     }
+}
+
+/// The kustomize folders right below one.
+fn overlays(folder: &Path) -> Vec<String> {
+    let folders = files::subfolders(folder).into_iter().filter(|folder| Kustomization::is_in(folder));
+    folders.map(|folder| files::normalized(&folder).display().to_string()).collect()
 }
 
 /// The YAML files at or below `path` that can be read; a kustomize tree holds other things too.

@@ -4,7 +4,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::draft::TODO;
-use super::{Draft, Identity, Versioned};
+use super::{Draft, Found, Identity, Versioned};
 use crate::bundle::{Csv, SKIP_RANGE, placeholders};
 use crate::diagnostic::listed;
 use crate::reference::Reference;
@@ -24,7 +24,7 @@ struct Templater<'a> {
     code: Vec<String>,
 }
 
-pub(super) fn from_csv(csv: Csv, identity: &Identity, versioned: &Versioned, draft: &mut Draft) {
+pub(super) fn from_csv(csv: Csv, found: &Found, identity: &Identity, versioned: &Versioned, draft: &mut Draft) {
     let mut templater = Templater { csv, identity, versioned, draft, code: Vec::new() };
     let mut wanted = csv.0.to_json();
     let mut staying = Vec::new();
@@ -37,7 +37,8 @@ pub(super) fn from_csv(csv: Csv, identity: &Identity, versioned: &Versioned, dra
             _ => {}
         }
     }
-    templater.release_fields(&mut wanted);
+    templater.release_fields(&mut wanted, found);
+    drop_what_manifests_provide(&mut wanted, found);
     let is_alone = csv.0.document().is_single() && csv.0.path() == Path::default() && !csv.0.source().starts_with('{');
     let text = templater.with_code(&if is_alone { yaml::rewrite_or_emit(csv.0, &wanted) } else { yaml::emit(&wanted) });
     if !staying.is_empty() {
@@ -96,7 +97,7 @@ impl Templater<'_> {
 
     fn words(&mut self, node: Node) -> Option<String> {
         let mut text = node.text().to_owned();
-        let image = self.identity.written_image.as_deref().filter(|_| self.identity.image.is_some());
+        let image = self.identity.image.as_ref().and(self.identity.written_image.as_deref());
         if let Some(flag) = image
             .and_then(|image| node.text().strip_suffix(image))
             .filter(|flag| flag.is_empty() || flag.ends_with('='))
@@ -167,20 +168,23 @@ impl Templater<'_> {
                     .contains(&word.trim().trim_start_matches('(').to_lowercase().as_str())
                     || word.starts_with('#');
             }
-            self.versioned.replace(word, &version).filter(|_| !is_history).unwrap_or_else(|| word.to_owned())
+            match self.versioned.replace(word, &version) {
+                Some(following) if !is_history => following,
+                _ => word.to_owned(),
+            }
         };
         Some(text.split_inclusive(char::is_whitespace).map(word).collect()).filter(|changed| changed != text)
     }
 
     /// The fields that every release sets, and the edges, which move to the config.
-    fn release_fields(&mut self, wanted: &mut Value) {
+    fn release_fields(&mut self, wanted: &mut Value, found: &Found) {
         let (csv, identity) = (self.csv, self.identity);
         let mut set = |path: &[&str], text: String| {
             Path::of(path).entry(wanted).into_iter().for_each(|field| *field = text.clone().into())
         };
         set(&["spec", "version"], self.mark("{{ version }}"));
         set(&["metadata", "annotations", "createdAt"], self.mark("{{ createdAt }}"));
-        let name = self.name();
+        let name = self.name(found);
         set(&["metadata", "name"], name);
         let named = csv.annotation("containerImage");
         let is_operator = named
@@ -200,19 +204,19 @@ impl Templater<'_> {
         let mut remove = |parent: &str, key: &str| {
             wanted.pointer_mut(parent).and_then(Value::as_object_mut).map(|map| map.shift_remove(key))
         };
-        if !csv.spec().get("skips").is_empty() {
-            remove("/spec", "skips");
+        if remove("/spec", "skips").flatten().is_some() && !csv.spec().get("skips").is_empty() && identity.is_released()
+        {
             self.draft.set(&["skips"], csv.spec().get("skips").to_json());
         }
         remove("/spec", "replaces");
         let range = csv.annotation(SKIP_RANGE).text();
         if range.parse::<Range>().is_ok() {
             remove("/metadata/annotations", SKIP_RANGE);
-            self.draft.set(&["skipRange"], self.upper_bounds(range));
+            self.draft.set(&["skipRange"], upper_bounds(range, self.versioned));
         }
     }
 
-    fn name(&mut self) -> String {
+    fn name(&mut self, found: &Found) -> String {
         let (name, version) = (self.csv.name(), self.mark("{{ version }}"));
         let by_placeholder = || placeholders(name).next().map(|word| name.replace(word, &version));
         match self.versioned.replace(name, &version).or_else(by_placeholder) {
@@ -220,6 +224,8 @@ impl Templater<'_> {
                 Some(rest) => self.mark("{{ package }}") + rest,
                 None => name,
             },
+            // A base CSV keeps the name that its scaffold gave it.
+            None if found.bundle.is_none() => self.mark("{{ package }}.v{{ version }}"),
             None => self.until_bumped(name, "{{ package }}.v{{ version }}"),
         }
     }
@@ -229,15 +235,37 @@ impl Templater<'_> {
         let start = self.mark(format!("{{% if version == \"{}\" %}}", self.identity.version));
         start + text + &self.mark(format!("{{% else %}}{afterwards}{{% endif %}}"))
     }
+}
 
-    /// A lower bound stays, or the range would shrink with each release.
-    fn upper_bounds(&self, range: &str) -> String {
-        let follow = |bound: &str| {
-            let end = bound.find(['>', '|']).unwrap_or(bound.len());
-            self.versioned.replace(&bound[..end], "{{ version }}").unwrap_or_else(|| bound[..end].to_owned())
-                + &bound[end..]
-        };
-        let mut pieces = range.split('<');
-        pieces.next().map(str::to_owned).into_iter().chain(pieces.map(follow)).collect::<Vec<_>>().join("<")
+/// A lower bound stays, or the range would shrink with each release.
+pub(super) fn upper_bounds(range: &str, versioned: &Versioned) -> String {
+    let follow = |bound: &str| {
+        let end = bound.find(['>', '|']).unwrap_or(bound.len());
+        versioned.replace(&bound[..end], "{{ version }}").unwrap_or_else(|| bound[..end].to_owned()) + &bound[end..]
+    };
+    let mut pieces = range.split('<');
+    pieces.next().map(str::to_owned).into_iter().chain(pieces.map(follow)).collect::<Vec<_>>().join("<")
+}
+
+/// Such text would be dead in the template.
+fn drop_what_manifests_provide(csv: &mut Value, found: &Found) {
+    let has = |ending: &str| found.objects().any(|object| object.kind().ends_with(ending));
+    let mut provided = Vec::new();
+    if has("Deployment") {
+        provided.extend([("/spec/install/spec", "deployments"), ("/spec", "relatedImages")]);
+    }
+    if has("Deployment") && has("RoleBinding") {
+        provided.extend([("/spec/install/spec", "permissions"), ("/spec/install/spec", "clusterPermissions")]);
+    }
+    if has("WebhookConfiguration") || found.objects().any(|object| object.0.at("spec.conversion.webhook").exists()) {
+        provided.push(("/spec", "webhookdefinitions"));
+    }
+    if found.has_samples {
+        provided.push(("/metadata/annotations", "alm-examples"));
+    }
+    for (parent, key) in provided {
+        if let Some(fields) = csv.pointer_mut(parent).and_then(Value::as_object_mut) {
+            fields.shift_remove(key);
+        }
     }
 }

@@ -42,6 +42,11 @@ impl<'a> Versioned<'a> {
         versioned
     }
 
+    /// For files that hold another version than the team's last bundle.
+    pub fn of(self, version: &'a str) -> Self {
+        Self { version: self.version.map(|_| version), ..self }
+    }
+
     pub fn replace(&self, text: &str, with: &str) -> Option<String> {
         version::replace_in(text, self.version?, with)
     }

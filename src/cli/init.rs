@@ -5,7 +5,7 @@ use clap::{Args, ValueEnum};
 
 use super::{Exit, Format, Globals, print};
 use crate::adopt::{self, Adoption, Pipeline};
-use crate::config::CONFIG_FILE;
+use crate::config::{CONFIG_FILE, Override};
 
 /// Write olmship.yaml and templates/, from nothing or from what a project has
 #[derive(Args)]
@@ -16,6 +16,15 @@ pub struct Init {
     /// A bundle, a hub's package, a package-manifest folder, manifests, a kustomize folder, a Helm chart, or - for stdin
     #[arg(long, value_name = "PATH")]
     from: Vec<PathBuf>,
+    /// A file of values for a chart
+    #[arg(long, value_name = "FILE")]
+    helm_values: Vec<PathBuf>,
+    /// One value for a chart
+    #[arg(long, value_name = "KEY=VALUE")]
+    helm_set: Vec<Override>,
+    /// Also learn from the hubs that are not local folders
+    #[arg(long)]
+    online: bool,
     /// Write a pipeline for this service; in an existing project, write only that
     #[arg(long, value_enum, value_name = "SERVICE")]
     ci: Option<Service>,
@@ -46,8 +55,15 @@ impl Init {
             Pipeline { service, on_merge: self.on == Event::Merge }
         });
         let config_file = globals.config.clone().unwrap_or_else(|| CONFIG_FILE.into());
-        let adoption =
-            adopt::init(&adopt::Request { config_file, sources: &self.from, overrides: &globals.overrides, pipeline })?;
+        let adoption = adopt::init(&adopt::Request {
+            config_file,
+            sources: &self.from,
+            overrides: &globals.overrides,
+            helm_values: &self.helm_values,
+            helm_set: &self.helm_set,
+            online: self.online,
+            pipeline,
+        })?;
         match globals.format {
             Format::Json => print::json(&adoption)?,
             _ => print::text(&describe(&adoption))?,
@@ -58,8 +74,17 @@ impl Init {
 
 fn describe(adoption: &Adoption) -> String {
     let written: Vec<_> = adoption.written.iter().map(|path| path.display().to_string()).collect();
+    let last = adoption.compared_with.as_deref().unwrap_or_default();
+    let (carried, differences) = (format!("Carried over from {last}:"), format!("Against {last}, the sources have:"));
+    let verdict = match &adoption.compared_with {
+        Some(_) if adoption.differences.is_empty() => format!("The rendered bundle means the same as {last}.\n"),
+        _ => String::new(),
+    };
     let sections = [
         ("Wrote:", &written),
+        ("Guessed:", &adoption.guesses),
+        (&carried, &adoption.carried),
+        (&differences, &adoption.differences),
         ("Good to know:", &adoption.notes),
         ("Fill in before the first release:", &adoption.todo),
     ];
@@ -67,5 +92,6 @@ fn describe(adoption: &Adoption) -> String {
         format!("{}\n{}\n", print::bold(title), lines.iter().map(|line| format!("  {line}\n")).collect::<String>())
     };
     sections.into_iter().filter(|(_, lines)| !lines.is_empty()).map(section).collect::<String>()
+        + &verdict
         + "Next: olmship render, then olmship check\n"
 }

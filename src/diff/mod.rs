@@ -18,6 +18,7 @@ pub use subject::Topic;
 
 use crate::bundle::Bundle;
 use crate::diagnostic::shortened;
+use crate::reference::Reference;
 
 /// How much of a value a line of text shows.
 const SHOWN_BYTES: usize = 90;
@@ -57,6 +58,17 @@ pub fn changes(old: &Bundle, new: &Bundle) -> Vec<Change> {
 }
 
 impl Difference {
+    pub fn topic(&self) -> Topic {
+        subject::of(self).0
+    }
+
+    /// Whether both sides are the names of images.
+    pub fn names_an_image(&self) -> bool {
+        let is_image =
+            |value: &Value| value.as_str().is_some_and(|text| text.contains('/') && text.parse::<Reference>().is_ok());
+        self.before.iter().chain(&self.after).filter(|value| is_image(value)).count() == 2
+    }
+
     /// A set, such as a permission's verbs, gives what it gains and what it loses.
     pub fn changes(&self) -> Vec<Change> {
         let (topic, subject) = subject::of(self);

@@ -1,0 +1,184 @@
+//! Comparing the first rendering with the team's last bundle, and carrying over what the sources do not explain.
+
+use anyhow::Result;
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::patches::Patches;
+use super::{Draft, Found, Identity, Request};
+use crate::bundle::{Bundle, CRD_KIND, Object, shell_placeholders};
+use crate::diff::{self, Difference, Part, Step, Topic};
+use crate::hub::FACTS;
+use crate::render::Sources;
+use crate::{files, yaml};
+
+pub(super) struct Comparison<'a> {
+    pub request: &'a Request<'a>,
+    pub found: &'a Found,
+    pub identity: &'a Identity,
+}
+
+impl Comparison<'_> {
+    pub fn render(&self, draft: &Draft) -> Result<Bundle> {
+        let mut project = draft.project(self.request)?;
+        project.config.hubs.clear();
+        let mut renderings =
+            Sources::drafted(&project, &draft.files, &self.found.generated)?.render_neutral(&project)?;
+        Ok(renderings.swap_remove(0).bundle)
+    }
+
+    /// Each difference has our rendering as its `before`, and the team's bundle as its `after`.
+    fn differences(&self, shipped: &Bundle, draft: &Draft) -> Result<Vec<Difference>> {
+        let mut differences = diff::differences(&self.render(draft)?, shipped);
+        differences.retain(|difference| !is_cosmetic(difference));
+        Ok(differences)
+    }
+
+    pub fn carry_over(&self, shipped: &Bundle, draft: &mut Draft) -> Result<()> {
+        let differences = self.differences(shipped, draft)?;
+        // Then what the bundle lacks is new, and what the sources lack may be gone on purpose.
+        let has_moved_on = self.found.is_bundle_from_hub
+            || differences.iter().any(|difference| matches!(difference.topic(), Topic::Permission | Topic::Schema));
+        for difference in &differences {
+            self.learn_placeholders(difference, draft);
+            self.settle_part(difference, shipped, has_moved_on, draft);
+        }
+        // relatedImages follow from the Deployments, so those come first.
+        let mut patches = Patches::default();
+        for is_related in [false, true] {
+            for difference in self.differences(shipped, draft)? {
+                if difference.fields().any(|field| field == "relatedImages") == is_related
+                    && may_patch(&difference, has_moved_on)
+                {
+                    patches.add(&difference, self.identity);
+                    draft.carried.extend(difference.changes().iter().map(|change| format!("a patch has {change}")));
+                }
+            }
+            draft.set(&["patches"], patches.to_config());
+        }
+        for difference in self.differences(shipped, draft)? {
+            let ours = Difference { before: difference.after, after: difference.before, ..difference };
+            draft.differences.extend(ours.changes().iter().map(ToString::to_string));
+        }
+        Ok(())
+    }
+
+    /// `${NAME}` gets the value that stands in its place in the team's bundle.
+    fn learn_placeholders(&self, difference: &Difference, draft: &mut Draft) {
+        let (Some(Value::String(ours)), Some(Value::String(theirs))) = (&difference.before, &difference.after) else {
+            return;
+        };
+        let words: Vec<_> = shell_placeholders(ours).collect();
+        let pattern =
+            words.iter().fold(regex::escape(ours), |pattern, word| pattern.replace(&regex::escape(word), "(.*?)"));
+        let Some(found) = Regex::new(&format!("(?s)^{pattern}$")).ok().and_then(|pattern| pattern.captures(theirs))
+        else {
+            return;
+        };
+        for (word, value) in words.into_iter().zip(found.iter().skip(1).flatten()) {
+            if value.as_str() != word && !draft.has(&["placeholders", word]) {
+                draft.set(&["placeholders", word], self.identity.templated(value.as_str()));
+                draft.carried.push(format!("`placeholders` fills in {word}"));
+            }
+        }
+    }
+
+    /// For an object, an example or a file that only one side has.
+    fn settle_part(&self, difference: &Difference, shipped: &Bundle, has_moved_on: bool, draft: &mut Draft) {
+        let part = &difference.part;
+        let mut list = |key: &str, entry: Value, verb: &str| {
+            if !draft.list(key).contains(&entry) {
+                draft.list(key).push(entry);
+            }
+            draft.carried.push(format!("`{key}` {verb} {part}"));
+        };
+        match (part, &difference.after) {
+            _ if !difference.path.is_empty() => {}
+            (Part::Object { kind, name } | Part::Example { kind, name, .. }, None)
+                if !has_moved_on && kind != CRD_KIND =>
+            {
+                let is_alone =
+                    self.found.objects().filter(|object| object.kind() == kind && object.name() == name).count() == 1;
+                if is_alone {
+                    list("exclude", format!("{kind}/{name}").into(), "leaves out");
+                }
+            }
+            (Part::File(name), None) if name.starts_with("tests/scorecard/") => {
+                list("exclude", "Configuration".into(), "leaves out")
+            }
+            (Part::Object { kind, name }, Some(_)) => {
+                let is_it = |object: &Object| object.kind() == kind && object.name() == name;
+                let Some(object) = shipped.objects().find(is_it) else { return };
+                if self.found.objects().any(|object| is_it(&object)) {
+                    let pattern =
+                        if FACTS.newer_kinds.contains(kind) { kind.clone() } else { format!("{kind}/{name}") };
+                    list("include", pattern.into(), "keeps");
+                } else if let Some(path) = self.found.file_of_crd(object) {
+                    list("manifests", json!({"path": path}), "adds");
+                } else if !has_moved_on || self.found.is_bundle_given {
+                    let path =
+                        draft.copy_into_templates(&files::folder_name(object.0.document().path()), object.0.document());
+                    draft.carried.push(format!("{path} holds {part}, which no source provides"));
+                }
+            }
+            (Part::Example { api_version, kind, name }, Some(example))
+                if !has_moved_on || self.found.is_bundle_given =>
+            {
+                let version = api_version.rsplit('/').next().unwrap_or_default();
+                let file = crate::names::slug(&format!("{version}-{kind}-{name}")) + ".yaml";
+                let path = draft.add_file("samples", &file, &yaml::emit(example));
+                draft.carried.push(format!("{path} holds {part}, which no source provides"));
+                draft.list("samples").push(path.into());
+            }
+            (Part::File(stem), Some(_)) => {
+                if let Some((name, document)) = shipped.documents(stem).next() {
+                    let path = draft.copy_into_templates(name, document);
+                    draft.carried.push(format!("{path} is the bundle's {name}"));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// What OLM makes by itself, or never reads.
+fn is_cosmetic(difference: &Difference) -> bool {
+    let is_bare = |account: &Value| {
+        account.get("imagePullSecrets").is_none()
+            && account["metadata"].get("annotations").is_none()
+            && account.get("automountServiceAccountToken").is_none()
+    };
+    match &difference.part {
+        Part::Object { kind, .. } if kind == "ServiceAccount" && difference.path.is_empty() => {
+            difference.after.as_ref().is_some_and(is_bare)
+        }
+        Part::Csv => difference.fields().eq(["spec", "relatedImages", "name"]),
+        _ => false,
+    }
+}
+
+/// A patch outlives every edit of the sources, so none hides or overrules what the operator's own code depends on.
+fn may_patch(difference: &Difference, has_moved_on: bool) -> bool {
+    let is_added = difference.before.is_none();
+    let is_conversion =
+        difference.path.iter().any(|step| matches!(step, Step::Item(key) if key.contains_key("conversionCRDs")));
+    match (&difference.part, difference.topic()) {
+        _ if difference.path.is_empty() => false,
+        (Part::Annotations | Part::Example { .. }, _) | (_, Topic::Permission | Topic::Schema) => false,
+        (Part::Object { kind, .. }, _) if kind == CRD_KIND && difference.fields().any(|field| field == "versions") => {
+            false
+        }
+        (Part::File(name), _) if !name.starts_with("tests/scorecard/") => false,
+        (Part::Csv, Topic::Other | Topic::Wording) if has_moved_on => {
+            is_added && !difference.fields().any(|field| field == "owned")
+        }
+        _ if has_moved_on => false,
+        (_, Topic::Deployment) => is_added || difference.names_an_image(),
+        (_, Topic::Webhook) => difference.after.is_some() && !(is_added && is_conversion),
+        (Part::Csv, Topic::Object) => {
+            is_added && difference.fields().all(|field| field != "deployments")
+                || difference.fields().any(|field| field == "owned")
+        }
+        _ => true,
+    }
+}
