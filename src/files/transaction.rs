@@ -290,7 +290,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         leave_journal(
             folder.path(),
-            &["a", "b"].map(|name| Change { name: name.into(), deletes: false, before: None }),
+            &["a", "b"].map(|name| Change { name: name.into(), deletes: false, before: None, after: None }),
         );
         fs::write(folder.path().join("a"), "edited").unwrap();
         Transaction::recover(folder.path()).unwrap();
@@ -302,7 +302,7 @@ mod tests {
         for name in ["../outside", ".git/hooks/pre-commit", "/outside"] {
             let folder = tempfile::tempdir().unwrap();
             let project = folder.path().join("project");
-            leave_journal(&project, &[Change { name: name.into(), deletes: false, before: None }]);
+            leave_journal(&project, &[Change { name: name.into(), deletes: false, before: None, after: None }]);
             assert!(Transaction::recover(&project).is_err(), "{name}");
             assert_eq!(crate::files::list(folder.path()).unwrap(), [""; 0]);
         }
