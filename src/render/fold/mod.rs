@@ -67,6 +67,10 @@ pub(super) fn fold(csv: &mut Manifest, files: &mut Vec<Manifest>, input: Input) 
     pending.take(|object| samples.iter().any(|sample| sample.gvk() == object.gvk() && sample.name() == object.name()));
     pending.0.retain(|object| !inclusions.cover("", *object));
     let mut has_scorecard = false;
+    let unplaced = pending.0.clone();
+    // One resource in two versions of its API cannot be meant to be created.
+    let has_twin =
+        |object: Object| unplaced.iter().any(|other| other.is_same_object(object) && other.gvk() != object.gvk());
     let others = included.into_iter().filter(|object| object.kind() != CRD_KIND);
     for object in crds.iter().copied().chain(pending.0).chain(others) {
         let is_own = apis::is_provided(&csv.object(), &crds, object);
@@ -79,7 +83,9 @@ pub(super) fn fold(csv: &mut Manifest, files: &mut Vec<Manifest>, input: Input) 
                 &object.0.to_json(),
                 Origin::copy_of(object.0),
             )?);
-        } else if is_own && (is_for_olm || ["sample", "example"].iter().any(|word| object.name().contains(word))) {
+        } else if is_own
+            && (is_for_olm || has_twin(object) || ["sample", "example"].iter().any(|word| object.name().contains(word)))
+        {
             samples.push(object);
         } else {
             remarks.push(left_out::object(object, is_own, has_webhooks));
