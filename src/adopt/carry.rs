@@ -9,8 +9,19 @@ use super::{Draft, Found, Identity, Request};
 use crate::bundle::{Bundle, CRD_KIND, Object, shell_placeholders};
 use crate::diff::{self, Difference, Part, Step, Topic};
 use crate::hub::FACTS;
-use crate::render::Sources;
+use crate::render::{self, Sources};
+use crate::work_tree::WorkTree;
 use crate::{files, yaml};
+
+/// How far the sources may have moved since the team's bundle was made from them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Drift {
+    /// git shows that they have not, so each difference is the work of the team's scripts.
+    None,
+    Unknown,
+    /// What the bundle lacks is new, and what the sources lack may be gone on purpose.
+    MovedOn,
+}
 
 pub(super) struct Comparison<'a> {
     pub request: &'a Request<'a>,
@@ -36,19 +47,17 @@ impl Comparison<'_> {
 
     pub fn carry_over(&self, shipped: &Bundle, draft: &mut Draft) -> Result<()> {
         let differences = self.differences(shipped, draft)?;
-        // Then what the bundle lacks is new, and what the sources lack may be gone on purpose.
-        let has_moved_on = self.found.is_bundle_from_hub
-            || differences.iter().any(|difference| matches!(difference.topic(), Topic::Permission | Topic::Schema));
+        let drift = self.drift(shipped, &differences, draft)?;
         for difference in &differences {
             self.learn_placeholders(difference, draft);
-            self.settle_part(difference, shipped, has_moved_on, draft);
+            self.settle_part(difference, shipped, drift, draft);
         }
         // relatedImages follow from the Deployments, so those come first.
         let mut patches = Patches::default();
         for is_related in [false, true] {
             for difference in self.differences(shipped, draft)? {
                 if difference.fields().any(|field| field == "relatedImages") == is_related
-                    && may_patch(&difference, has_moved_on)
+                    && may_patch(&difference, drift)
                 {
                     patches.add(&difference, self.identity);
                     draft.carried.extend(difference.changes().iter().map(|change| format!("a patch has {change}")));
@@ -61,6 +70,23 @@ impl Comparison<'_> {
             draft.differences.extend(ours.changes().iter().map(ToString::to_string));
         }
         Ok(())
+    }
+
+    fn drift(&self, shipped: &Bundle, differences: &[Difference], draft: &Draft) -> Result<Drift> {
+        if self.found.is_bundle_from_hub {
+            return Ok(Drift::MovedOn);
+        }
+        // Scripts seldom edit a schema, so that tells of a bundle that is out of date.
+        if differences.iter().any(|difference| difference.topic() == Topic::Schema) {
+            return Ok(Drift::MovedOn);
+        }
+        let project = draft.project(self.request)?;
+        let git = WorkTree::around(project.root());
+        if git.is_some_and(|git| git.is_made_from(&shipped.folder, &render::source_places(&project))) {
+            return Ok(Drift::None);
+        }
+        let has_other_access = differences.iter().any(|difference| difference.topic() == Topic::Permission);
+        Ok(if has_other_access { Drift::MovedOn } else { Drift::Unknown })
     }
 
     /// `${NAME}` gets the value that stands in its place in the team's bundle.
@@ -84,7 +110,7 @@ impl Comparison<'_> {
     }
 
     /// For an object, an example or a file that only one side has.
-    fn settle_part(&self, difference: &Difference, shipped: &Bundle, has_moved_on: bool, draft: &mut Draft) {
+    fn settle_part(&self, difference: &Difference, shipped: &Bundle, drift: Drift, draft: &mut Draft) {
         let part = &difference.part;
         let mut list = |key: &str, entry: Value, verb: &str| {
             if !draft.list(key).contains(&entry) {
@@ -95,11 +121,13 @@ impl Comparison<'_> {
         match (part, &difference.after) {
             _ if !difference.path.is_empty() => {}
             (Part::Object { kind, name } | Part::Example { kind, name, .. }, None)
-                if !has_moved_on && kind != CRD_KIND =>
+                if drift != Drift::MovedOn && kind != CRD_KIND =>
             {
                 let is_alone =
                     self.found.objects().filter(|object| object.kind() == kind && object.name() == name).count() == 1;
-                if is_alone {
+                // Access that only the sources grant is new, and the operator needs it.
+                let grants_access = kind.contains("Role") || kind == "ServiceAccount";
+                if is_alone && (drift == Drift::None || !grants_access) {
                     list("exclude", format!("{kind}/{name}").into(), "leaves out");
                 }
             }
@@ -115,14 +143,14 @@ impl Comparison<'_> {
                     list("include", pattern.into(), "keeps");
                 } else if let Some(path) = self.found.file_of_crd(object) {
                     list("manifests", json!({"path": path}), "adds");
-                } else if !has_moved_on || self.found.is_bundle_given {
+                } else if drift != Drift::MovedOn || self.found.is_bundle_given {
                     let path =
                         draft.copy_into_templates(&files::folder_name(object.0.document().path()), object.0.document());
                     draft.carried.push(format!("{path} holds {part}, which no source provides"));
                 }
             }
             (Part::Example { api_version, kind, name }, Some(example))
-                if !has_moved_on || self.found.is_bundle_given =>
+                if drift != Drift::MovedOn || self.found.is_bundle_given =>
             {
                 let version = api_version.rsplit('/').next().unwrap_or_default();
                 let file = crate::names::slug(&format!("{version}-{kind}-{name}")) + ".yaml";
@@ -158,7 +186,7 @@ fn is_cosmetic(difference: &Difference) -> bool {
 }
 
 /// A patch outlives every edit of the sources, so none hides or overrules what the operator's own code depends on.
-fn may_patch(difference: &Difference, has_moved_on: bool) -> bool {
+fn may_patch(difference: &Difference, drift: Drift) -> bool {
     let is_added = difference.before.is_none();
     let is_conversion =
         difference.path.iter().any(|step| matches!(step, Step::Item(key) if key.contains_key("conversionCRDs")));
@@ -169,10 +197,11 @@ fn may_patch(difference: &Difference, has_moved_on: bool) -> bool {
             false
         }
         (Part::File(name), _) if !name.starts_with("tests/scorecard/") => false,
-        (Part::Csv, Topic::Other | Topic::Wording) if has_moved_on => {
+        (Part::Csv, Topic::Other | Topic::Wording) if drift == Drift::MovedOn => {
             is_added && !difference.fields().any(|field| field == "owned")
         }
-        _ if has_moved_on => false,
+        _ if drift == Drift::MovedOn => false,
+        _ if drift == Drift::None => !(is_added && is_conversion),
         (_, Topic::Deployment) => is_added || difference.names_an_image(),
         (_, Topic::Webhook) => difference.after.is_some() && !(is_added && is_conversion),
         (Part::Csv, Topic::Object) => {

@@ -87,7 +87,7 @@ fn extra_accounts(found: &Found, shipped: Option<Csv>) -> IndexSet<String> {
             Some(csv) => csv.permissions().any(|entry| entry.get("serviceAccountName").text() == name),
             None => binding.kind() == "ClusterRoleBinding" && is_defined(name),
         };
-        let is_listed = (shipped.is_none() || found.is_bundle_from_hub) && listed.iter().any(|listed| listed == name);
+        let is_listed = listed.iter().any(|listed| listed == name);
         if (is_extra || is_listed) && !is_used(name) {
             accounts.insert(name.to_owned());
         }
