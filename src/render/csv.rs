@@ -48,7 +48,7 @@ pub(super) fn take(
             let folder = config.folders.templates.display();
             let problem =
                 Problem::input(format!("{folder}/ holds no ClusterServiceVersion, and neither do the `manifests`"));
-            bail!(problem.help("`olmship init` in an empty folder writes a template to copy"));
+            bail!(problem.help("add a base CSV, such as `path: config/manifests/bases/NAME.clusterserviceversion.yaml`, to `manifests` and to each hub's own; or copy the template that `olmship init` writes in an empty folder"));
         }
     };
     csv.name = format!("manifests/{}.clusterserviceversion.yaml", config.package);

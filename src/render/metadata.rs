@@ -50,6 +50,8 @@ pub(super) fn add(
         (key::DEFAULT_CHANNEL, "defaultChannel"),
         (OPENSHIFT_VERSIONS, "openshiftVersions"),
     ];
+    // Without its own setting, the default channel follows from `channels`.
+    origin.graft(Path::of(&["annotations", key::DEFAULT_CHANNEL]), request.setting("channels"));
     for (name, setting) in
         stated.chain(derived.map(|(name, key)| (name, request.setting(key)))).filter(|(_, setting)| setting.exists())
     {

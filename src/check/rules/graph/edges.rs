@@ -167,7 +167,7 @@ pub fn check_next_release(history: &History, report: &mut Findings) {
             .iter()
             .rev()
             .find_map(Bundle::default_channel)
-            .or_else(|| bundles.first()?.channels().next())
+            .or_else(|| bundles[..position].first()?.channels().next())
         && position + 1 == bundles.len()
         && default.as_typed() != before
     {

@@ -10,7 +10,7 @@ use crate::diagnostic::Severity;
 rules! {
     /// The CSV still holds a placeholder: a word such as `IMAGE_TAG_OVERRIDE` or `REPLACE_IMAGE`, the
     /// scaffold's `controller:latest`, or a `TODO` that `init` left. The next release is also searched for `${NAME}`
-    /// and `{{ name }}`. It is an error in an image, and in the next release outside its examples.
+    /// and `{{ name }}`. It is an error in an image, and in the next release outside its examples and its ConfigMaps' and Secrets' data.
     LEFTOVER_PLACEHOLDER: Warning "install/leftover-placeholder", "fill in the real value";
 }
 
@@ -74,12 +74,13 @@ pub fn check_release(bundle: &Bundle, report: &mut Findings) {
                 is_below(&["description", "alm-examples", "data", "stringData", "command", "groups", "yaml", "tasks"])
                     || (is_below(&["args"]) && node.text().contains(' '));
             let of_shell = || {
-                shell_placeholders(node.text()).find(|word| !variables.contains(&word.trim_matches(['$', '{', '}'])))
+                // A shell may expand an argument. Nothing expands a variable's value.
+                let is_expanded =
+                    |word: &str| is_below(&["args"]) && variables.contains(&word.trim_matches(['$', '{', '}']));
+                shell_placeholders(node.text()).find(|word| !is_expanded(word))
             };
             let found = match UNRENDERED.find(node.text()) {
-                Some(found) if !is_below(&["data", "stringData"]) || !found.as_str().contains(" .") => {
-                    Some(found.as_str())
-                }
+                Some(found) => Some(found.as_str()),
                 _ if is_data => None,
                 _ => BRACED.find(node.text()).map(|found| found.as_str()).or_else(of_shell),
             };
@@ -91,7 +92,7 @@ pub fn check_release(bundle: &Bundle, report: &mut Findings) {
                 };
                 report
                     .add(&LEFTOVER_PLACEHOLDER, node, format!("`{word}` was never filled in"))
-                    .severity(Severity::Error)
+                    .severity(if is_below(&["data", "stringData"]) { Severity::Warning } else { Severity::Error })
                     .help(help);
             }
         }
