@@ -32,18 +32,18 @@ impl WorkTree {
         self.name(file).is_some_and(|name| self.repository.status_file(&name) == Ok(Status::CURRENT))
     }
 
-    /// Whether none of the `sources` has changed since the commit that last changed `output`.
-    pub fn is_made_from(&self, output: &Path, sources: &[PathBuf]) -> bool {
+    /// Whether none of the `sources` has changed since the commit that last changed `output`. None where git cannot tell.
+    pub fn is_made_from(&self, output: &Path, sources: &[PathBuf]) -> Option<bool> {
         let id = |commit: &Commit, path: &Path| Some(commit.tree().ok()?.get_path(&self.name(path)?).ok()?.id());
-        let Ok(head) = self.repository.head().and_then(|head| head.peel_to_commit()) else { return false };
-        let Some(current) = id(&head, output) else { return false };
+        let head = self.repository.head().and_then(|head| head.peel_to_commit()).ok()?;
+        let current = id(&head, output)?;
         let history = std::iter::successors(Some(head.clone()), |commit| commit.parent(0).ok());
-        let Some(made) = history.take_while(|commit| id(commit, output) == Some(current)).last() else { return false };
+        let made = history.take_while(|commit| id(commit, output) == Some(current)).last()?;
         let is_unchanged =
             |source: &PathBuf| id(&made, source) == id(&head, source) && (source.is_dir() || self.holds(source));
         // Where a shallow clone ends, nothing is known of what came before.
         let is_cut_off = self.repository.is_shallow() && made.parent(0).is_err();
-        !is_cut_off && sources.iter().filter(|source| source.exists()).all(is_unchanged)
+        (!is_cut_off).then(|| sources.iter().filter(|source| source.exists()).all(is_unchanged))
     }
 
     pub fn tracks(&self, file: &Path) -> bool {

@@ -17,7 +17,7 @@ const MAX_DEPTH: usize = 4;
 const FOREIGN: [&str; 7] = ["vendor", "node_modules", "test", "tests", "testdata", "operators", "dist"];
 
 /// Of several, the one that is named like a source, or else `bundle/`, or else the newest.
-pub(super) fn in_repository(root: &Path, sources: &[PathBuf], package: &str) -> Option<Bundle> {
+pub(super) fn in_repository(root: &Path, sources: &[PathBuf], package: &str, draft: &mut Draft) -> Option<Bundle> {
     let is_own = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0
@@ -40,7 +40,18 @@ pub(super) fn in_repository(root: &Path, sources: &[PathBuf], package: &str) -> 
         .flat_map(|folder| Bundle::read(&folder, &Parsed::default()));
     // Deep in a repository there may be other operators' bundles.
     let is_ours = |bundle: &Bundle| bundle.package() == package || bundle.folder.ancestors().any(is_usual);
-    bundles.filter(|bundle| bundle.version().is_some() && is_ours(bundle)).max_by_key(rank)
+    let mut bundles: Vec<_> = bundles.filter(|bundle| bundle.version().is_some() && is_ours(bundle)).collect();
+    bundles.sort_by_cached_key(rank);
+    let chosen = bundles.pop()?;
+    for variant in bundles.iter().filter(|other| other.version() == chosen.version()) {
+        draft.todo.push(format!(
+            "`manifests` and `bundle` for the hub that is to get {}; else each gets the like of {}",
+            variant.folder.display(),
+            chosen.folder.display()
+        ));
+    }
+    draft.render_into(&chosen.folder, root);
+    Some(chosen)
 }
 
 /// What a hub holds of the package.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::patches::Patches;
+use super::patches::{Patches, follow_release};
 use super::{Draft, Found, Identity, Request};
 use crate::bundle::{Bundle, CRD_KIND, Object, shell_placeholders};
 use crate::diff::{self, Difference, Part, Step, Topic};
@@ -12,6 +12,8 @@ use crate::hub::FACTS;
 use crate::render::{self, Sources};
 use crate::work_tree::WorkTree;
 use crate::{files, yaml};
+
+const PIN: &str = "`images.pin: true`, if each release is to name its images by digest as the last bundle does";
 
 /// How far the sources may have moved since the team's bundle was made from them.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,8 +61,7 @@ impl Comparison<'_> {
                 if difference.fields().any(|field| field == "relatedImages") == is_related
                     && may_patch(&difference, drift)
                 {
-                    patches.add(&difference, self.identity);
-                    draft.carried.extend(difference.changes().iter().map(|change| format!("a patch has {change}")));
+                    self.patch(difference, &mut patches, draft);
                 }
             }
             draft.set(&["patches"], patches.to_config());
@@ -70,6 +71,25 @@ impl Comparison<'_> {
             draft.differences.extend(ours.changes().iter().map(ToString::to_string));
         }
         Ok(())
+    }
+
+    fn patch(&self, mut difference: Difference, patches: &mut Patches, draft: &mut Draft) {
+        let field = difference.fields().next_back().unwrap_or_default().to_owned();
+        if let Some(value) = &mut difference.after {
+            follow_release(value, &field, self.identity);
+        }
+        // A digest is true of one release, and a patch is for all.
+        let is_pinned =
+            difference.after.iter().chain(&difference.before).any(|value| value.to_string().contains("@sha256:"));
+        let is_entry = difference.fields().any(|field| field == "relatedImages");
+        if is_pinned || (is_entry && draft.todo.iter().any(|todo| todo == PIN)) {
+            if !draft.todo.iter().any(|todo| todo == PIN) {
+                draft.todo.push(PIN.to_owned());
+            }
+            return;
+        }
+        patches.add(&difference, self.identity);
+        draft.carried.extend(difference.changes().iter().map(|change| format!("a patch has {change}")));
     }
 
     fn drift(&self, shipped: &Bundle, differences: &[Difference], draft: &Draft) -> Result<Drift> {
@@ -82,11 +102,12 @@ impl Comparison<'_> {
         }
         let project = draft.project(self.request)?;
         let git = WorkTree::around(project.root());
-        if git.is_some_and(|git| git.is_made_from(&shipped.folder, &render::source_places(&project))) {
-            return Ok(Drift::None);
-        }
         let has_other_access = differences.iter().any(|difference| difference.topic() == Topic::Permission);
-        Ok(if has_other_access { Drift::MovedOn } else { Drift::Unknown })
+        Ok(match git.and_then(|git| git.is_made_from(&shipped.folder, &render::source_places(&project))) {
+            Some(true) => Drift::None,
+            None if !has_other_access => Drift::Unknown,
+            _ => Drift::MovedOn,
+        })
     }
 
     /// `${NAME}` gets the value that stands in its place in the team's bundle.
@@ -121,13 +142,11 @@ impl Comparison<'_> {
         match (part, &difference.after) {
             _ if !difference.path.is_empty() => {}
             (Part::Object { kind, name } | Part::Example { kind, name, .. }, None)
-                if drift != Drift::MovedOn && kind != CRD_KIND =>
+                if drift == Drift::None && kind != CRD_KIND =>
             {
                 let is_alone =
                     self.found.objects().filter(|object| object.kind() == kind && object.name() == name).count() == 1;
-                // Access that only the sources grant is new, and the operator needs it.
-                let grants_access = kind.contains("Role") || kind == "ServiceAccount";
-                if is_alone && (drift == Drift::None || !grants_access) {
+                if is_alone {
                     list("exclude", format!("{kind}/{name}").into(), "leaves out");
                 }
             }
@@ -190,6 +209,7 @@ fn may_patch(difference: &Difference, drift: Drift) -> bool {
     let is_added = difference.before.is_none();
     let is_conversion =
         difference.path.iter().any(|step| matches!(step, Step::Item(key) if key.contains_key("conversionCRDs")));
+    let is_deployment = difference.fields().next_back() == Some("deployments");
     match (&difference.part, difference.topic()) {
         _ if difference.path.is_empty() => false,
         (Part::Annotations | Part::Example { .. }, _) | (_, Topic::Permission | Topic::Schema) => false,
@@ -202,12 +222,8 @@ fn may_patch(difference: &Difference, drift: Drift) -> bool {
         }
         _ if drift == Drift::MovedOn => false,
         _ if drift == Drift::None => !(is_added && is_conversion),
-        (_, Topic::Deployment) => is_added || difference.names_an_image(),
-        (_, Topic::Webhook) => difference.after.is_some() && !(is_added && is_conversion),
-        (Part::Csv, Topic::Object) => {
-            is_added && difference.fields().all(|field| field != "deployments")
-                || difference.fields().any(|field| field == "owned")
-        }
-        _ => true,
+        // Without git's word, what the sources state may be the newer.
+        (Part::Csv, Topic::Other | Topic::Wording) => true,
+        _ => is_added && !is_conversion && !is_deployment,
     }
 }

@@ -13,6 +13,7 @@ const FIRST_VERSION: Version = Version::new(0, 1, 0);
 /// What scaffolds write where the version will go.
 const NO_VERSION: Version = Version::new(0, 0, 0);
 
+pub(super) const OF_TAG: &str = "as in the image's tag";
 const OF_MAKEFILE: &str = "as in the Makefile";
 
 pub(super) struct Identity {
@@ -46,7 +47,10 @@ impl Identity {
         let in_makefile = makefile.value("VERSION");
         let stated = [
             (of_csv, "as in the CSV"),
-            (image.as_ref().and_then(|image| image.tag.as_deref()), "as in the image's tag"),
+            (
+                image.as_ref().and_then(|image| image.tag.as_deref()),
+                if image_source == OF_MAKEFILE { OF_MAKEFILE } else { OF_TAG },
+            ),
             (in_makefile.as_deref(), OF_MAKEFILE),
             (chart("appVersion"), "as in the chart"),
             (chart("version"), "as in the chart"),
@@ -103,12 +107,29 @@ impl Identity {
         {
             return format!("{flag}{{{{ images.operator }}}}");
         }
-        // A new tag beside an old digest would still be the old image.
-        let following = match &self.written_version {
-            Some(written) if !text.contains("@sha256:") => version::replace_in(text, written, "{{ version }}"),
-            _ => None,
+        let Some(written) = &self.written_version else { return text.to_owned() };
+        let following = version::replace_in(text, written, "{{ version }}");
+        let word = text.rsplit('=').next().unwrap_or(text);
+        let following = match word.parse::<Reference>() {
+            Ok(image) if image.name.contains('/') && (image.tag.is_some() || image.digest.is_some()) => {
+                let minor = written.rsplit_once('.').map_or(written.as_str(), |(minor, _)| minor);
+                // A new tag beside an old digest would still be the old image.
+                let follows = image.digest.is_none() && self.is_made_with_operator(&image);
+                if follows {
+                    following.or_else(|| version::replace_in(text, minor, "{{ major }}.{{ minor }}"))
+                } else {
+                    None
+                }
+            }
+            _ => following,
         };
         following.unwrap_or_else(|| text.to_owned())
+    }
+
+    /// Images of one owner with one number are released together.
+    pub fn is_made_with_operator(&self, image: &Reference) -> bool {
+        let owner = |image: &Reference| image.location().1.split('/').next().map(str::to_owned);
+        self.image.as_ref().is_some_and(|operator| owner(operator) == owner(image))
     }
 
     /// What the manifests call the operator's image, if that is not its name.

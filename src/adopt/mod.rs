@@ -133,28 +133,34 @@ fn new_project(request: &Request, written: &mut Vec<(PathBuf, Vec<u8>)>, adoptio
 
 /// Finds the team's last bundle, and which operator and release this is.
 fn identify(request: &Request, found: &mut Found, draft: &mut Draft) -> Result<(Identity, Vec<Published>)> {
-    if found.bundle.is_none() && found.has_manifests() {
-        found.bundle = baseline::in_repository(request.root(), request.sources, &Identity::of(found, request).package);
-        if let Some(bundle) = &found.bundle {
-            draft.render_into(&bundle.folder, request.root());
+    let of_sources = Identity::of(found, request);
+    let is_searching = found.bundle.is_none() && found.has_manifests();
+    if is_searching {
+        found.bundle = baseline::in_repository(request.root(), request.sources, &of_sources.package, draft);
+    }
+    let package = Identity::of(found, request).package;
+    let published = Published::read(request, &package, draft)?;
+    let newest = published.iter().filter_map(Published::newest).max_by_key(|bundle| bundle.version());
+    if let Some(newest) = newest
+        && is_searching
+        && newest.version() > found.bundle.as_ref().and_then(Bundle::version)
+    {
+        found.bundle = Some(newest.clone());
+        found.is_bundle_from_hub = true;
+    }
+    let mut identity = Identity { package, ..Identity::of(found, request) };
+    if of_sources.is_released() && of_sources.version > identity.version {
+        // A Makefile often holds the next version long before its release.
+        if found.is_bundle_from_hub || of_sources.version_source == Some(identity::OF_TAG) {
+            (identity.version, identity.version_source) = (of_sources.version, of_sources.version_source);
+        } else {
+            draft.todo.push(format!(
+                "the version: the last bundle's is {}, but the sources state {}",
+                identity.version, of_sources.version
+            ));
         }
     }
-    let own = Identity::of(found, request);
-    let published = Published::read(request, &own.package, draft)?;
-    let newest = published.iter().filter_map(Published::newest).max_by_key(|bundle| bundle.version());
-    let is_newer = |bundle: &&Bundle| bundle.version() > found.bundle.as_ref().and_then(Bundle::version);
-    let Some(newest) = newest.filter(is_newer) else { return Ok((own, published)) };
-    if !found.has_manifests() || found.is_bundle_given {
-        return Ok((own, published));
-    }
-    found.bundle = Some(newest.clone());
-    found.is_bundle_from_hub = true;
-    let mut identity = Identity::of(found, request);
-    // The sources may have moved on to the next version.
-    if own.is_released() && own.version > identity.version {
-        identity = Identity { version: own.version, version_source: own.version_source, ..identity };
-    }
-    Ok((Identity { package: own.package, ..identity }, published))
+    Ok((identity, published))
 }
 
 /// Renders the draft, and mends it by what the team has shipped.

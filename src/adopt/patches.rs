@@ -30,7 +30,6 @@ impl Patches {
             None if is_item => place[DIRECTIVE] = "delete".into(),
             None => *place = Value::Null,
             Some(mut value) => {
-                follow_release(&mut value, field, identity);
                 if let Value::Array(items) = &mut value
                     && items.iter().any(|item| item_key(field, item).is_some())
                 {
@@ -72,7 +71,7 @@ fn descend<'a>(place: &'a mut Value, step: &Step) -> &'a mut Value {
 }
 
 /// The adopted release's image and number become variables, except where they tell of something else.
-fn follow_release(value: &mut Value, field: &str, identity: &Identity) {
+pub(super) fn follow_release(value: &mut Value, field: &str, identity: &Identity) {
     match value {
         _ if matches!(field, "minKubeVersion" | "description" | "base64data") => {}
         Value::String(text) => *text = identity.templated(text),

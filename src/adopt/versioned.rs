@@ -23,18 +23,14 @@ const TOOL_MARKS: [&str; 3] =
 
 pub(super) struct Versioned<'a> {
     version: Option<&'a str>,
-    image: Option<&'a Reference>,
+    identity: &'a Identity,
     /// Labels that a Deployment selects by. It cannot change them unless its name changes too.
     frozen_labels: Vec<&'a str>,
 }
 
 impl<'a> Versioned<'a> {
     pub fn new(found: &'a Found, identity: &'a Identity) -> Self {
-        let mut versioned = Self {
-            version: identity.written_version.as_deref(),
-            image: identity.image.as_ref(),
-            frozen_labels: Vec::new(),
-        };
+        let mut versioned = Self { version: identity.written_version.as_deref(), identity, frozen_labels: Vec::new() };
         let keeping_their_names = found.deployments().filter(|(name, _)| !versioned.is_in(name));
         versioned.frozen_labels = keeping_their_names
             .flat_map(|(_, deployment)| deployment.0.at("spec.selector.matchLabels").keys())
@@ -79,7 +75,7 @@ impl<'a> Versioned<'a> {
             .filter(|image| image.name.contains('/') && (image.tag.is_some() || image.digest.is_some()))
         {
             // A new tag beside an old digest would still be the old image.
-            Some(image) => image.digest.is_none() && self.is_made_with_operator(&image),
+            Some(image) => image.digest.is_none() && self.identity.is_made_with_operator(&image),
             None => !is_below(&["openAPIV3Schema"]),
         }
     }
@@ -87,11 +83,5 @@ impl<'a> Versioned<'a> {
     /// The fields of a copied file that `bump` must edit.
     pub fn fields(&self, root: Node) -> Vec<Path> {
         root.descendants().filter(|node| self.follows(*node)).map(Node::path).collect()
-    }
-
-    /// Images of one owner with one number are released together.
-    fn is_made_with_operator(&self, image: &Reference) -> bool {
-        let owner = |image: &Reference| image.location().1.split('/').next().map(str::to_owned);
-        self.image.is_some_and(|operator| owner(operator) == owner(image))
     }
 }
