@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::Part;
 use super::equivalence::{annotation, holds_labels, is_ordered, is_same_quantity, is_unset};
-use crate::bundle::{CRD_KIND, ItemKey, keyed_items};
+use crate::bundle::{ItemKey, keyed_items};
 use crate::version;
 
 /// Mappings whose entries are reported one by one, also when the whole is new or gone.
@@ -80,11 +80,11 @@ impl Walk<'_> {
         fields(&self.path).nth_back(up).unwrap_or_default()
     }
 
-    /// Whether Kubernetes fills in defaults here. In a schema or in users' data, an empty value means something.
+    /// Whether Kubernetes fills in defaults here. In a schema or in most other kinds, an empty value means something.
     fn has_defaults(&self) -> bool {
         match self.part {
             Part::Example { .. } => false,
-            Part::Object { kind, .. } if kind == CRD_KIND => fields(&self.path).next() == Some("metadata"),
+            Part::Object { kind, .. } if kind != "Service" => fields(&self.path).next() == Some("metadata"),
             _ => !holds_labels(self.field(1)) && !matches!(self.field(1), "data" | "stringData"),
         }
     }
@@ -156,7 +156,8 @@ impl Walk<'_> {
     fn lists(&mut self, before: &[Value], after: &[Value]) -> bool {
         let list = self.field(0).to_owned();
         let Some((mut unmatched, new)) = keyed_items(&list, before).zip(keyed_items(&list, after)) else {
-            return self.hold_the_same(before, after, is_ordered(&list));
+            let is_data = fields(&self.path).any(|field| field == "default");
+            return self.hold_the_same(before, after, is_data || is_ordered(&list));
         };
         let mut is_reordered = false;
         let mut last = 0;
@@ -169,7 +170,9 @@ impl Walk<'_> {
         for (key, item) in unmatched {
             self.step(Step::Item(key), Some(item), None);
         }
-        !(is_reordered && is_ordered(&list))
+        // `$(NAME)` sees only the variables before it.
+        let refers_back = || after.iter().any(|item| item["value"].as_str().is_some_and(|value| value.contains("$(")));
+        !(is_reordered && (is_ordered(&list) || refers_back()))
     }
 
     fn hold_the_same(&self, before: &[Value], after: &[Value], is_ordered: bool) -> bool {
@@ -203,6 +206,11 @@ impl Walk<'_> {
         }
         match (before, after) {
             (Value::String(_), Value::String(_)) if self.field(0) == "minKubeVersion" => before == after,
+            (Value::String(before), Value::String(after))
+                if self.field(0) == "value" || matches!(self.field(1), "data" | "stringData") =>
+            {
+                self.comparison.is_same_text(before, after)
+            }
             // A block of text may or may not end its last line.
             (Value::String(before), Value::String(after)) => {
                 self.comparison.is_same_text(before.trim_end_matches('\n'), after.trim_end_matches('\n'))

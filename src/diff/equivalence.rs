@@ -22,7 +22,18 @@ static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
 pub(super) fn is_ordered(list: &str) -> bool {
     matches!(
         list,
-        "args" | "command" | "initContainers" | "envFrom" | "default" | "additionalPrinterColumns" | "entrypoint"
+        "args"
+            | "command"
+            | "sourceLabels"
+            | "relabelings"
+            | "metricRelabelings"
+            | "nameservers"
+            | "searches"
+            | "initContainers"
+            | "envFrom"
+            | "default"
+            | "additionalPrinterColumns"
+            | "entrypoint"
     )
 }
 
@@ -36,7 +47,8 @@ pub(super) fn is_unset(field: &str, value: &Value) -> bool {
     match value {
         Value::Null => true,
         _ if DEFAULTS.get(field) == Some(value) => true,
-        Value::String(text) => text.is_empty(),
+        // An empty storage class turns the default one off.
+        Value::String(text) => text.is_empty() && field != "storageClassName",
         Value::Array(items) => items.is_empty(),
         // An empty selector selects all, and a missing one nothing.
         Value::Object(_) if field.ends_with("Selector") && field != "nodeSelector" && field != "objectSelector" => {

@@ -18,7 +18,6 @@ pub use subject::Topic;
 
 use crate::bundle::Bundle;
 use crate::diagnostic::shortened;
-use crate::reference::Reference;
 
 /// How much of a value a line of text shows.
 const SHOWN_BYTES: usize = 90;
@@ -62,13 +61,6 @@ impl Difference {
         subject::of(self).0
     }
 
-    /// Whether both sides are the names of images.
-    pub fn names_an_image(&self) -> bool {
-        let is_image =
-            |value: &Value| value.as_str().is_some_and(|text| text.contains('/') && text.parse::<Reference>().is_ok());
-        self.before.iter().chain(&self.after).filter(|value| is_image(value)).count() == 2
-    }
-
     /// A set, such as a permission's verbs, gives what it gains and what it loses.
     pub fn changes(&self) -> Vec<Change> {
         let (topic, subject) = subject::of(self);
@@ -84,7 +76,12 @@ impl Difference {
                 };
                 let added = only(after, before).map(|words| change(Verb::Added, None, Some(words)));
                 let removed = only(before, after).map(|words| change(Verb::Removed, Some(words), None));
-                added.into_iter().chain(removed).collect()
+                let changes: Vec<_> = added.into_iter().chain(removed).collect();
+                if changes.is_empty() {
+                    vec![change(Verb::Changed, self.before.clone(), self.after.clone())]
+                } else {
+                    changes
+                }
             }
             (None, after) => vec![change(Verb::Added, None, after.clone())],
             (before, None) => vec![change(Verb::Removed, before.clone(), None)],

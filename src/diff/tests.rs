@@ -134,3 +134,18 @@ fn a_default_and_a_unit_are_no_change_and_the_order_of_arguments_is() {
         |arguments: Value| bundle(&vec![("manifests/a.yaml".to_owned(), json!({"kind": "A", "args": arguments}))]);
     assert_eq!(changes(&with_arguments(json!(["a", "b"])), &with_arguments(json!(["b", "a"]))).len(), 1);
 }
+
+#[test]
+fn order_and_emptiness_count_where_kubernetes_lets_them() {
+    let variables = [json!({"name": "A", "value": "a"}), json!({"name": "B", "value": "$(A)"})];
+    for (old, new) in [
+        (json!({"env": variables}), json!({"env": [variables[1], variables[0]]})),
+        (json!({"default": {"zones": ["a", "b"]}}), json!({"default": {"zones": ["b", "a"]}})),
+        (json!({"replacement": ""}), json!({})),
+        (json!({"stringData": {"key": "a"}}), json!({"stringData": {"key": "a\n"}})),
+    ] {
+        let with_spec =
+            |spec: &Value| bundle(&vec![("manifests/a.yaml".to_owned(), json!({"kind": "A", "spec": spec}))]);
+        assert_eq!(changes(&with_spec(&old), &with_spec(&new)).len(), 1, "{old}");
+    }
+}
