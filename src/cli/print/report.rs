@@ -6,14 +6,17 @@ use anyhow::Result;
 use super::{actions, bold, diagnostics, diff, styled};
 use crate::cli::Format;
 use crate::cluster::TestResult;
-use crate::diagnostic::{count, listed};
+use crate::diagnostic::{Finding, Severity, count, listed};
 use crate::progress::{self, Verbosity};
 use crate::release::{Finished, Outcome, Report};
 use crate::submit::markdown;
 use indexmap::IndexMap;
 
-/// For all hubs together, so that a usual dry run fits on a screen.
-const CHANGE_LINES: usize = 14;
+/// With the progress before it, a usual dry run takes at most 60 lines.
+const SCREEN_LINES: usize = 52;
+const LEAST_FINDING_LINES: usize = 10;
+/// For all hubs together.
+const CHANGE_LINES: usize = 10;
 
 type Row = Vec<String>;
 
@@ -23,16 +26,42 @@ pub fn report(Finished { report, errors }: &Finished, format: Format) -> Result<
         super::json_with_errors(report, errors)?;
     } else {
         let tables = tables(report).into_iter().map(|(title, rows)| format!("{}\n{}\n", bold(title), aligned(&rows)));
-        let text: String = [diagnostics::each_finding(findings), content(report)]
-            .into_iter()
-            .chain(report.tests.iter().map(observations))
-            .chain(tables)
-            .collect();
+        let rest: String =
+            [content(report)].into_iter().chain(report.tests.iter().map(observations)).chain(tables).collect();
+        let room = if progress::verbosity() == Verbosity::Normal {
+            SCREEN_LINES.saturating_sub(rest.lines().count())
+        } else {
+            usize::MAX
+        };
+        let text = fitted(findings, room.max(LEAST_FINDING_LINES)) + &rest;
         super::text(text.strip_suffix('\n').unwrap_or(&text))?;
     }
     actions::publish(format, findings, || job_summary(report, errors))?;
     super::errors(errors);
     Ok(())
+}
+
+/// Errors are always shown in full. The others get a line each, or one for each rule, where there is no more `room`.
+fn fitted(findings: &[Finding], room: usize) -> String {
+    let full = diagnostics::each_finding(findings);
+    if full.lines().count() <= room {
+        return full;
+    }
+    let (errors, others): (Vec<_>, Vec<_>) =
+        findings.iter().cloned().partition(|finding| finding.severity == Severity::Error);
+    let mut groups: IndexMap<_, Vec<&Finding>> = IndexMap::new();
+    for (number, finding) in others.iter().enumerate() {
+        let group = if others.len() < room - 1 { number } else { 0 };
+        groups.entry((finding.rule, group)).or_default().push(finding);
+    }
+    let mut text = diagnostics::each_finding(&errors);
+    for group in groups.values() {
+        let Finding { severity, rule, location, message, help, .. } = group[0];
+        let more = if group.len() > 1 { format!(" (and {} more)", group.len() - 1) } else { String::new() };
+        let line = format!("{}: {location}: {message}{more}; {help}", bold(format_args!("{severity}[{rule}]")));
+        text += &(line.replace('\n', " ") + "\n");
+    }
+    if groups.is_empty() { text } else { text + "`olmship check` shows each in full\n\n" }
 }
 
 /// What the pull requests hold: in short, or with `-v` line by line.
