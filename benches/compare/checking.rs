@@ -31,6 +31,22 @@ pub fn bundles(workspace: &Workspace) -> Result<()> {
     Ok(())
 }
 
+/// The largest bundle against a copy in which every file differs, beside its `check`.
+pub fn diff(workspace: &Workspace) -> Result<()> {
+    workspace.corpus()?;
+    for file in fs::read_dir(workspace.path(&format!("{LARGEST}/manifests")))? {
+        let file = file?;
+        let text = fs::read_to_string(file.path())?.replace("type: string", "type: integer") + "\n# edited\n";
+        workspace.write(&format!("edited/manifests/{}", file.file_name().display()), text)?;
+    }
+    compare(
+        LARGEST,
+        15,
+        || workspace.run(&format!("olmship diff {LARGEST} edited")),
+        || workspace.judge(&format!("olmship check {LARGEST}")),
+    )
+}
+
 pub fn hub(workspace: &Workspace) -> Result<()> {
     workspace.corpus()?;
     let mut bundles = Vec::new();

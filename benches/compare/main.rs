@@ -11,8 +11,9 @@ use measure::Workspace;
 
 type Section = (&'static str, fn(&Workspace) -> Result<()>);
 
-const SECTIONS: [Section; 7] = [
+const SECTIONS: [Section; 8] = [
     ("bundles", checking::bundles),
+    ("diff", checking::diff),
     ("hub", checking::hub),
     ("history", checking::history),
     ("limits", checking::limits),

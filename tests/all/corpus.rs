@@ -187,3 +187,69 @@ fn each_catalog_package_takes_its_next_patch() {
         );
     }
 }
+
+/// A package's bundles, oldest first.
+fn bundles_of(package: &Path) -> Vec<PathBuf> {
+    let mut bundles: Vec<_> = fs::read_dir(package).unwrap().map(|entry| entry.unwrap().path()).collect();
+    bundles.retain(|folder| folder.join("manifests").is_dir());
+    bundles.sort_by_key(|folder| {
+        semver::Version::parse(folder.file_name().unwrap().to_str().unwrap().trim_start_matches('v')).ok()
+    });
+    bundles
+}
+
+fn reversed(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .rev()
+            .map(|(key, value)| match value {
+                Value::Array(items)
+                    if ["rules", "verbs", "env", "owned", "versions", "enum", "required"].contains(&key.as_str()) =>
+                {
+                    (key.clone(), items.iter().rev().map(reversed).collect())
+                }
+                _ => (key.clone(), reversed(value)),
+            })
+            .collect(),
+        Value::Array(items) => items.iter().map(reversed).collect(),
+        other => other.clone(),
+    }
+}
+
+#[test]
+#[ignore = "needs OLMSHIP_SHARED"]
+fn diff_takes_every_upgrade_and_finds_nothing_in_a_reordered_copy() {
+    let changes = |old: &Path, new: &Path| {
+        let run = crate::support::Run::from(
+            Sandbox::empty().command("diff --format json").arg(old).arg(new).output().unwrap(),
+        );
+        run.exits(0).json()["changes"].clone()
+    };
+    for package in fs::read_dir(CORPUS.join("hub/operators")).unwrap() {
+        let bundles = bundles_of(&package.unwrap().path());
+        for pair in bundles.windows(2) {
+            assert!(changes(&pair[0], &pair[1]).is_array());
+        }
+        let (newest, copy) = (bundles.last().unwrap(), Sandbox::empty());
+        for (name, bytes) in files(newest) {
+            // JSON quotes every string.
+            let value = yaml_serde::from_slice::<Value>(&bytes).ok().filter(|value| value["kind"].is_string());
+            copy.write(name, value.map_or(bytes, |value| reversed(&value).to_string().into()));
+        }
+        assert_eq!(changes(newest, &copy.path("")), json!([]), "{}", newest.display());
+    }
+}
+
+#[test]
+#[ignore = "needs OLMSHIP_SHARED"]
+fn a_dry_run_of_a_real_release_fits_on_a_screen() {
+    let project = Sandbox::empty();
+    let package = CORPUS.join("hub/operators/grafana-operator");
+    let newest = bundles_of(&package).pop().unwrap();
+    project.copy(&package, "hub/operators/grafana-operator");
+    project.remove(&format!("hub/operators/grafana-operator/{}", newest.file_name().unwrap().display()));
+    succeed(project.command("init --set hubs.operatorhub.repo=hub --set hubs.openshift.repo=hub --from").arg(newest));
+    let text = project.ok("release --dry-run").says("Changes since").all();
+    assert!(text.lines().count() <= 60, "{text}");
+}

@@ -19,7 +19,7 @@ fn two_folders_give_the_same_bytes_and_nothing_else_changes() {
             json!(["done", "done", "skipped", "skipped", "skipped", "skipped"])
         );
         let dist = files(&project.path("dist"));
-        project.ok("release --dry-run").says("+  replaces: memcached-operator.v1.1.0");
+        project.ok("release --dry-run -v").says("+  replaces: memcached-operator.v1.1.0");
         assert_eq!(files(&project.path("dist")), dist);
         project.remove("dist");
         assert_eq!(files(&project.path("")), before);

@@ -51,7 +51,7 @@ fn a_bare_project_renders_and_cannot_be_released_until_it_is_filled_in() {
 
 #[test]
 fn nothing_is_overwritten() {
-    for name in ["olmship.yaml", "templates/mine.yaml", "olmship.schema.json"] {
+    for name in ["olmship.yaml", "templates/mine.yaml.tera", "olmship.schema.json"] {
         let project = Sandbox::empty();
         project.write(name, "mine");
         project.run("init").exits(2).says("overwrites nothing");
@@ -196,4 +196,13 @@ fn a_pipeline_goes_to_the_repositorys_root() {
     let config = project.yaml(".circleci/config.yml");
     assert_eq!(config["workflows"]["olmship"]["jobs"][1]["release"]["filters"]["tags"]["only"], "/^v[0-9].*/");
     assert!(config["jobs"]["release"].to_string().contains("olmship release --bump tag"));
+}
+
+#[test]
+fn a_charts_templates_folder_is_left_to_it() {
+    let project = Sandbox::empty();
+    project.write("templates/deployment.yaml", "theirs");
+    project.ok("init");
+    project.ok("render");
+    assert_eq!(project.yaml("olmship.yaml")["folders"]["templates"], "olm-templates");
 }

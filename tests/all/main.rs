@@ -1,6 +1,7 @@
 //! Every test here runs the built program. Those that need more than that are ignored by default:
 //! `services` needs the programs that `.ci/run` installs, `real_olm` a cluster, and `corpus` OLMSHIP_SHARED.
 
+mod adoption;
 mod bump;
 mod cli;
 mod compat;

@@ -57,7 +57,7 @@ fn values_reach_the_bundle_as_the_same_text() {
         ("on", "on"),
         ("4.20", "4.20"),
         ("12345e6", "12345e6"),
-        (r#""a: \"b\" {{ c }}\n# d""#, "a: \"b\" {{ c }}\n# d"),
+        (r#""a: \"b\" {{ .c }}\n# d""#, "a: \"b\" {{ .c }}\n# d"),
     ] {
         project.write("olmship.yaml", format!("{original}values:\n  text: {written}\n"));
         project.ok("render");

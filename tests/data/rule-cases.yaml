@@ -438,3 +438,26 @@ graph/invalid-range:
       ci.yaml: *catalogs
       catalog-templates/basic.yaml: *template
       catalog-templates/basic.yaml#/entries/1/entries/0/skipRange: ">=0.9.0 <1.0.0"
+install/wrong-version:
+  project: {olmship.yaml#/patches: [{kind: ClusterServiceVersion, merge: {metadata: {name: memcached-operator.v0.0.0}}}]}
+  near_miss: {project: {olmship.yaml#/patches: [{kind: ClusterServiceVersion, merge: {metadata: {name: "memcached.{{ version }}"}}}]}}
+install/operator-image-not-run:
+  project: {olmship.yaml#/placeholders: {"operator:1.2.0": "operator:1.1.0"}}
+  near_miss: {project: {olmship.yaml#/placeholders: {"memcached:1.6": "memcached:1.7"}}}
+install/build-namespace:
+  project:
+    map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: map}, data: {url: "https://api.placeholder.svc"}}
+    olmship.yaml#/manifests: [{path: map.yaml}]
+  near_miss:
+    project:
+      map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: map, namespace: placeholder}, data: {hint: placeholder}}
+      olmship.yaml#/manifests: [{path: map.yaml}]
+graph/default-channel-moved:
+  project: {olmship.yaml#/channels: [fast, stable]}
+  near_miss: {project: {olmship.yaml#/channels: [stable, fast]}}
+graph/prerelease-among-releases:
+  project: {olmship.yaml#/version: 1.2.0-rc.1}
+  near_miss: {project: {olmship.yaml#/version: 1.2.0-rc.1, olmship.yaml#/prereleaseChannels: [candidate]}}
+config/no-effect:
+  project: {olmship.yaml#/exclude: [ServiceMonitor]}
+  near_miss: {project: {olmship.yaml#/exclude: [CustomResourceDefinition]}}

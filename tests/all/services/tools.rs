@@ -89,3 +89,37 @@ fn the_pipelines_are_valid() {
 fn the_docs_commands_run() {
     crate::docs::run_commands(true);
 }
+
+#[test]
+#[ignore = "needs kustomize"]
+fn kubebuilders_base_csv_is_found_and_a_finding_names_its_file() {
+    let project = crate::adoption::repository();
+    project.copy(&project.path("deploy"), "config/default");
+    project.write("config/default/kustomization.yaml", "namespace: built\nresources: [all.yaml]\n");
+    project.write("config/manifests/shop/kustomization.yaml", "resources: [../../default]\n");
+    project.write("config/manifests/shop/bases/gear.yaml", project.read("deploy/base.yaml"));
+    project.ok("init --from config --set hubs=null").says("config/default is built, and not config/manifests/shop");
+    project.replace("config/default/all.yaml", "--listen=0.0.0.0:8080", "--namespace=built");
+    let findings = project.run("check --format json").exits(1).findings();
+    let finding = findings.iter().find(|finding| finding["rule"] == "install/build-namespace").unwrap();
+    let line = MANIFESTS.lines().position(|line| line.contains("--listen")).unwrap() + 1;
+    assert_eq!((&finding["file"], &finding["line"]), (&json!("config/default/all.yaml"), &json!(line)));
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_chart_gets_the_values_of_the_makefile_and_a_finding_names_its_template() {
+    let project = Sandbox::empty();
+    project.write("chart/Chart.yaml", "apiVersion: v2\nname: gear-operator\nversion: 0.4.0\n");
+    let template = MANIFESTS.replace("example.com/acme/gear-operator:v0.4.0", "{{ .Values.image.full }}");
+    project.write(
+        "chart/templates/all.yaml",
+        template.replace("0.0.0.0:8080", "{{ .Values.host }}.{{ .Release.Namespace }}.svc"),
+    );
+    project.write("Makefile", "VERSION = 0.4.0\nIMG = example.com/gears:$(VERSION)\nbundle:\n\thelm template --set image.full=$(IMG) chart | sdk generate bundle\n");
+    project.ok("init --from chart --helm-set host=api --set hubs=null");
+    project.ok("bump minor");
+    assert!(project.read(CSV).contains("image: example.com/gears:0.5.0"));
+    let line = MANIFESTS.lines().position(|line| line.contains("--listen")).unwrap() + 1;
+    project.run("check").exits(1).says("install/build-namespace").says(&format!("chart/templates/all.yaml:{line}"));
+}
