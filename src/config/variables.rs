@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Config;
 
 static VARIABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\{\{ *([\w.-]+) *\}\}").expect("the pattern is fixed"));
+    LazyLock::new(|| Regex::new(r"\{\{ *([A-Za-z0-9_.-]+) *\}\}").expect("the pattern is fixed"));
 
 impl Config {
     /// Fills in the variables that it knows. Other braces stay, since they may be the operator's own.
@@ -75,6 +75,10 @@ impl Config {
 }
 
 fn fill(text: &str, variable: impl Fn(&str) -> Option<Value>) -> String {
+    // Most settings hold none, and then the pattern is never compiled.
+    if !text.contains("{{") {
+        return text.to_owned();
+    }
     let spelled = |found: &Captures| match variable(&found[1]) {
         Some(Value::String(text)) => text,
         Some(other) => other.to_string(),
