@@ -1,22 +1,23 @@
 //! Telling what each `--from` is, and reading it.
 
+mod chart;
+mod package_manifest;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use indexmap::IndexSet;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::makefile::Makefile;
 use super::{Draft, Request};
-use crate::bundle::{
-    ANNOTATIONS_FILE, Bundle, BundleFile, CRD_KIND, CSV_KIND, Crd, Csv, Deployment, Object, Parsed, key, placeholders,
-};
-use crate::config::{HelmSource, ManifestSource};
+use crate::bundle::{Bundle, CRD_KIND, CSV_KIND, Crd, Csv, Deployment, Object, Parsed, placeholders};
+use crate::config::ManifestSource;
 use crate::diagnostic::Problem;
 use crate::diagnostic::listed;
 use crate::hub::Package;
 use crate::render::{Generator, Kustomization};
-use crate::yaml::{self, Document, Node};
+use crate::yaml::{Document, Node};
 use crate::{files, render};
 
 /// Where manifests from outside the project are copied to.
@@ -186,7 +187,7 @@ impl Found {
         } else if files::subfolders(source).iter().any(|folder| is_bundle(folder) && folder.join("metadata").is_dir()) {
             Package::read(source, &crate::profile::NO_RULES)?.bundles.pop()
         } else {
-            package_manifest(source)?
+            package_manifest::read(source)?
         };
         bundle.iter().try_for_each(|bundle| bundle.require_csv().map(drop))?;
         Ok(bundle)
@@ -248,85 +249,6 @@ impl Found {
         self.tree.extend(home.named(rest));
         self.generated.push((ManifestSource::Kustomize(name.clone().into()), document.clone()));
         self.add(json!({"kustomize": name}), vec![document], draft)
-    }
-
-    fn read_chart(&mut self, source: &Path, request: &Request, home: &Home, draft: &mut Draft) -> Result<()> {
-        let chart = self.chart.insert(Document::read(&source.join("Chart.yaml"))?);
-        let release = crate::names::slug(chart.root().get("name").text());
-        let name = home.name(source).unwrap_or_else(|| format!("{COPIES}/{release}"));
-        if home.name(source).is_none() {
-            draft.notes.push(format!("{} lies outside the project, so it is copied to {name}/", source.display()));
-            let own = files::read_folder(source)?.into_iter().filter(|(file, _)| files::stays_inside(file));
-            draft.files.extend(own.map(|(file, bytes)| (format!("{name}/{file}"), bytes)));
-        }
-        let mut values = request.helm_values.to_vec();
-        let of_makefile =
-            |flag| self.makefile.flags(flag, "generate bundle").into_iter().filter_map(|file| self.makefile.text(file));
-        values.extend(
-            of_makefile("--values")
-                .chain(of_makefile("-f"))
-                .map(|file| request.root().join(file))
-                .filter(|file| file.is_file()),
-        );
-        let mut named = Vec::new();
-        for file in &values {
-            named.push(match home.name(file) {
-                Some(name) => name,
-                None => draft.add_file(COPIES, &files::folder_name(file), &files::read_text(file)?),
-            });
-        }
-        let (set, following) = self.helm_set(request, draft);
-        let document =
-            Generator::Helm { chart: source.to_owned(), values, set: set.clone(), release: release.clone() }.run(&[])?;
-        for file in ["Chart.yaml", "values.yaml"] {
-            self.own_files
-                .extend(Document::read(&source.join(file)).map(|document| (format!("{name}/{file}"), document)));
-        }
-        let mut entry = json!({"chart": name, "releaseName": release});
-        if !named.is_empty() {
-            entry["values"] = json!(named);
-        }
-        if !following.is_empty() {
-            entry["set"] = following.into();
-        }
-        let helm = HelmSource {
-            chart: name.into(),
-            values: named.into_iter().map(PathBuf::from).collect(),
-            set,
-            release_name: Some(release),
-        };
-        self.generated.push((ManifestSource::Helm(helm), document.clone()));
-        self.add(json!({"helm": entry}), vec![document], draft)
-    }
-
-    /// The single values of the Makefile and the command line: as they are now, and with variables for what changes.
-    fn helm_set(&self, request: &Request, draft: &mut Draft) -> (Map<String, Value>, Map<String, Value>) {
-        let (mut now, mut following) = (Map::new(), Map::new());
-        for (key, written) in
-            self.makefile.flags("--set", "generate bundle").into_iter().filter_map(|flag| flag.split_once('='))
-        {
-            let variable = match written.trim_matches(['$', '(', ')', '{', '}', '"']) {
-                "VERSION" => Some("{{ version }}"),
-                "IMG" => Some("{{ images.operator }}"),
-                _ => None,
-            };
-            let value = self.makefile.text(written).map(|text| match text.parse::<bool>() {
-                Ok(flag) => flag.into(),
-                Err(_) => Value::from(text),
-            });
-            let Some(stated) = variable.map(Value::from).or(value.clone()) else {
-                draft.todo.push(format!("the Helm value {key}, which the Makefile sets to {written}"));
-                continue;
-            };
-            draft.guesses.push(format!("the Helm value {key}: {stated}, as in the Makefile"));
-            now.extend(value.map(|value| (key.to_owned(), value)));
-            following.insert(key.to_owned(), stated);
-        }
-        for set in request.helm_set {
-            now.insert(set.path.to_string(), set.value.clone());
-            following.insert(set.path.to_string(), set.value.clone());
-        }
-        (now, following)
     }
 
     fn copy(&mut self, source: &Path, documents: Vec<Document>, draft: &mut Draft) -> Result<()> {
@@ -410,47 +332,4 @@ fn yaml_files(path: &Path) -> Result<Vec<Document>> {
         vec![path.to_owned()]
     };
     Ok(names.iter().filter_map(|path| Document::read(path).ok()).collect())
-}
-
-/// The layout before bundles: a `*.package.yaml`, and each version's files flat in a folder. Gives the newest version.
-fn package_manifest(source: &Path) -> Result<Option<Bundle>> {
-    let is_package = |document: &Document| document.root().get("packageName").exists();
-    let beside = |folder: &Path| {
-        folder
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .filter(|path| files::is_data_file(&path.to_string_lossy()))
-            .filter_map(|path| Document::read(&path).ok())
-            .find(is_package)
-    };
-    // `source` is the package, the folder around it, or one of its versions.
-    let inner = || files::subfolders(source).iter().find_map(|folder| beside(folder));
-    let Some(package) = beside(source).or_else(inner).or_else(|| beside(&source.join(".."))) else { return Ok(None) };
-    let documents: Vec<_> = yaml_files(source)?.into_iter().filter(|document| !is_package(document)).collect();
-    let csvs = documents.iter().filter(|document| Object(document.root()).kind() == CSV_KIND);
-    let Some(csv) = csvs.max_by_key(|document| Csv(document.root()).version()) else { return Ok(None) };
-    let folder = csv.path().parent().unwrap_or(source);
-    let channels = package.root().get("channels").items();
-    let leading: Vec<_> = channels
-        .filter(|channel| channel.get("currentCSV").text() == Csv(csv.root()).name())
-        .map(|channel| channel.get("name").as_typed())
-        .collect();
-    let default =
-        package.root().get("defaultChannel").or(package.root().get("channels").item(0).get("name")).as_typed();
-    let annotations = json!({key::PACKAGE: package.root().get("packageName").as_typed(), key::CHANNELS: if leading.is_empty() { default.to_owned() } else { leading.join(",") }, key::DEFAULT_CHANNEL: default});
-    let metadata = BundleFile {
-        name: ANNOTATIONS_FILE.to_owned(),
-        content: Document::parse(package.path(), yaml::emit(&json!({"annotations": annotations}))),
-    };
-    let is_older_csv =
-        |document: &Document| Object(document.root()).kind() == CSV_KIND && document.path() != csv.path();
-    let names = files::list(folder)?.into_iter().filter(|name| files::is_data_file(name) && !name.contains('/'));
-    let manifests = names
-        .map(|name| BundleFile { content: Document::read(&folder.join(&name)), name: format!("manifests/{name}") });
-    let manifests = manifests
-        .filter(|file| !file.content.as_ref().is_ok_and(|document| is_package(document) || is_older_csv(document)));
-    Ok(Some(Bundle::new(folder.to_owned(), manifests.chain([metadata]).collect())))
 }
