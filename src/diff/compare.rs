@@ -156,7 +156,10 @@ impl Walk<'_> {
     fn lists(&mut self, before: &[Value], after: &[Value]) -> bool {
         let list = self.field(0).to_owned();
         let Some((mut unmatched, new)) = keyed_items(&list, before).zip(keyed_items(&list, after)) else {
-            let is_data = fields(&self.path).any(|field| field == "default");
+            // A schema's default is data, unlike the schema of a field with that name.
+            let is_data = fields(&self.path)
+                .zip(fields(&self.path).skip(1))
+                .any(|(parent, field)| field == "default" && parent != "properties");
             return self.hold_the_same(before, after, is_data || is_ordered(&list));
         };
         let mut is_reordered = false;

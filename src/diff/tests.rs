@@ -149,3 +149,14 @@ fn order_and_emptiness_count_where_kubernetes_lets_them() {
         assert_eq!(changes(&with_spec(&old), &with_spec(&new)).len(), 1, "{old}");
     }
 }
+
+#[test]
+fn a_field_that_is_named_default_has_a_schema_like_any_other() {
+    let with_values = |values: Value| {
+        bundle(&vec![(
+            "manifests/a.yaml".to_owned(),
+            json!({"kind": "A", "properties": {"default": {"enum": values}}}),
+        )])
+    };
+    assert_eq!(changes(&with_values(json!(["a", "b"])), &with_values(json!(["b", "a"]))).len(), 0);
+}
