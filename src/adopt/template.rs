@@ -204,9 +204,11 @@ impl Templater<'_> {
         let mut remove = |parent: &str, key: &str| {
             wanted.pointer_mut(parent).and_then(Value::as_object_mut).map(|map| map.shift_remove(key))
         };
-        if remove("/spec", "skips").flatten().is_some() && !csv.spec().get("skips").is_empty() && identity.is_released()
-        {
-            self.draft.set(&["skips"], csv.spec().get("skips").to_json());
+        if !csv.spec().get("skips").is_empty() {
+            remove("/spec", "skips");
+            if identity.is_released() {
+                self.draft.set(&["skips"], csv.spec().get("skips").to_json());
+            }
         }
         remove("/spec", "replaces");
         let range = csv.annotation(SKIP_RANGE).text();
