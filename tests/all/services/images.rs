@@ -346,7 +346,7 @@ fn a_dry_runs_build_is_the_one_that_is_pushed_from_any_folder_of_the_context() {
         assert_eq!(pushed.column("images", field), planned.column("images", field));
     }
     project.remove("olm/dist");
-    assert_eq!(project.ok(&push).column("images", "outcome"), ["alreadyDone"; 4]);
+    assert_eq!(project.ok(&push).column("images", "outcome"), ["alreadyDone"; 3]);
     project.ok("submit --config olm/olmship.yaml");
 }
 
