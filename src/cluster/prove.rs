@@ -71,7 +71,11 @@ impl ScenarioRun<'_> {
             }
             // A new CRD and a new webhook both take a moment to answer.
             let created = retry(async || match self.cluster.resource(example.kind()).await? {
-                Some(_) => self.create(example, &namespace).await,
+                // Discovery may list a kind before its path answers.
+                Some(_) => self.create(example, &namespace).await.map_err(|error| match refusal(&error) {
+                    Some(status) if status.code == 404 => Transient::new(format!("{error:#}")).into(),
+                    _ => error,
+                }),
                 None => Err(Transient::new(format!("{} is not served", example.kind().0)).into()),
             });
             let created = created.await.map_err(|error| match refusal(&error) {

@@ -335,7 +335,10 @@ fn a_stale_text_is_mended_and_a_persons_note_is_kept() {
     gitea.proxy.on("PATCH pulls", 1, Action::status(403));
     project.run(&submit).exits(3);
     assert_eq!(states(project.ok(&submit)), json!(["updated"]));
-    assert!(text().contains("- `docker.io/library/memcached:1.7`") && !text().contains("- `docker.io/library/memcached:1.6`"));
+    assert!(
+        text().contains("- `docker.io/library/memcached:1.7`")
+            && !text().contains("- `docker.io/library/memcached:1.6`")
+    );
     gitea.as_bot("PATCH", "/repos/hubs/openshift/pulls/1", json!({"body": format!("A note.\n{}", text())}));
     assert_eq!(states(project.ok(&submit)), json!(["unchanged"]));
     assert!(text().starts_with("A note."));
