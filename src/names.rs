@@ -39,15 +39,23 @@ pub fn is_csv_name(text: &str) -> bool {
     is_dns_subdomain(text) && is_label_value(text)
 }
 
-/// A resource quantity, such as `100m` or `1.5Gi`.
-pub fn is_quantity(text: &str) -> bool {
-    let unsigned = text.trim().trim_start_matches(['+', '-']);
-    let (number, suffix) =
-        unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
-    let is_exponent = suffix.strip_prefix(['e', 'E']).is_some_and(|power| power.parse::<i32>().is_ok());
-    number.parse::<f64>().is_ok()
-        && (is_exponent
-            || ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].contains(&suffix))
+/// The value of a resource quantity, such as `100m` or `1.5Gi`.
+pub fn quantity(text: &str) -> Option<f64> {
+    let text = text.trim();
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let suffix = unsigned.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let number = &text[..text.len() - suffix.len()];
+    let position = |units: &[&str]| units.iter().position(|unit| *unit == suffix).map(|position| position as i32);
+    let scale = if let Some(power) = position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
+        1000_f64.powi(power - 3)
+    } else if let Some(power) = position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]) {
+        1024_f64.powi(power + 1)
+    } else {
+        10_f64.powi(suffix.strip_prefix(['e', 'E'])?.parse().ok()?)
+    };
+    // Go reads a unit without a number as zero.
+    let is_bare = !text.is_empty() && matches!(number.trim_start_matches(['+', '-']), "" | ".");
+    if is_bare { Some(0.0) } else { Some(number.parse::<f64>().ok()? * scale) }
 }
 
 /// Any text as a part of a file's or object's name.
@@ -70,7 +78,8 @@ mod tests {
 
     #[test]
     fn quantities() {
-        assert!(["100m", "0.5", "128Mi", "1E", "129e6", "+1"].into_iter().all(is_quantity));
-        assert!(!["", "128MB", "1 Gi", "Mi", "1.2.3", "1K"].into_iter().any(is_quantity));
+        let values = ["100m", "0.5", "128Mi", "1E", "129e6", "+1", "Mi"].map(quantity);
+        assert_eq!(values, [0.1, 0.5, 134_217_728.0, 1e18, 129e6, 1.0, 0.0].map(Some));
+        assert_eq!(["", "128MB", "1 Gi", "1.2.3", "1K"].map(quantity), [None; 5]);
     }
 }

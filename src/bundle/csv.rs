@@ -8,6 +8,17 @@ pub const SKIP_RANGE: &str = "olm.skipRange";
 /// How the variables start that name an operand's image.
 pub const RELATED_IMAGE: &str = "RELATED_IMAGE_";
 
+/// Where OLM mounts the certificate of a Deployment that serves a webhook or an API.
+pub const CERTIFICATE_MOUNTS: [CertificateMount; 2] = [
+    CertificateMount { volume: "apiservice-cert", path: "/apiserver.local.config/certificates" },
+    CertificateMount { volume: "webhook-cert", path: "/tmp/k8s-webhook-server/serving-certs" },
+];
+
+pub struct CertificateMount {
+    pub volume: &'static str,
+    pub path: &'static str,
+}
+
 /// A ClusterServiceVersion.
 #[derive(Clone, Copy)]
 pub struct Csv<'a>(pub Node<'a>);
@@ -78,6 +89,16 @@ impl<'a> Csv<'a> {
         self.spec().get("webhookdefinitions").items()
     }
 
+    /// The webhooks and the owned API services.
+    pub fn endpoints(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.webhooks().chain(self.spec().at("apiservicedefinitions.owned").items())
+    }
+
+    /// Whether OLM gives the Deployment a Service and a certificate.
+    pub fn gets_certificate(self, deployment: Deployment) -> bool {
+        self.endpoints().any(|endpoint| endpoint.get("deploymentName").text() == deployment.name())
+    }
+
     pub fn install_mode(self, mode: InstallMode) -> Node<'a> {
         let modes = self.spec().get("installModes");
         modes
@@ -130,6 +151,11 @@ impl<'a> Deployment<'a> {
         self.0.get("name").text()
     }
 
+    /// The Service that OLM makes if the Deployment has endpoints.
+    pub fn service_name(self) -> String {
+        format!("{}-service", self.name())
+    }
+
     pub fn selector(self) -> Node<'a> {
         self.0.at("spec.selector")
     }
@@ -161,6 +187,13 @@ impl Examples {
     pub fn objects(&self) -> impl Iterator<Item = Object<'_>> + Clone {
         self.0.iter().flat_map(|document| document.root().items()).filter(|node| node.is_map()).map(Object)
     }
+}
+
+/// The port of the Service that OLM makes for a webhook, and the pod's port that it leads to.
+pub fn webhook_ports(webhook: Node<'_>) -> (&str, &str) {
+    let (port, target) = (webhook.get("containerPort"), webhook.get("targetPort"));
+    let port = if port.is_stated() { port.text() } else { "443" };
+    (port, if target.is_stated() { target.text() } else { port })
 }
 
 /// The words of a text that a release script was meant to replace, such as `IMAGE_TAG_OVERRIDE`.

@@ -11,7 +11,9 @@ use std::path::{Path, PathBuf};
 
 pub use cache::Parsed;
 pub use crd::{Crd, CrdVersion};
-pub use csv::{Csv, Deployment, RELATED_IMAGE, SKIP_RANGE, is_todo, placeholders, shell_placeholders};
+pub use csv::{
+    CERTIFICATE_MOUNTS, Csv, Deployment, RELATED_IMAGE, SKIP_RANGE, is_todo, placeholders, shell_placeholders,
+};
 use indexmap::IndexSet;
 pub use lists::{ItemKey, item_key, keyed_items};
 pub use object::{Gvk, Object};

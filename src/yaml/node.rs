@@ -75,6 +75,16 @@ impl<'a> Node<'a> {
         self.slot().is_none_or(|slot| slot.size == 1 && slot.text.span().is_empty())
     }
 
+    /// Whether Go would read it as other than its type's zero value.
+    pub fn is_stated(self) -> bool {
+        !self.is_empty() && self.as_bool() != Some(false) && self.as_f64() != Some(0.0)
+    }
+
+    /// Whether both are the same place of one document.
+    pub fn is(self, other: Self) -> bool {
+        std::ptr::eq(self.document, other.document) && (self.index, self.missing) == (other.index, other.missing)
+    }
+
     /// A scalar's text, with numbers and booleans in their JSON spelling. Empty for all else.
     pub fn text(self) -> &'a str {
         let tree = &self.document.tree;
@@ -156,6 +166,11 @@ impl<'a> Node<'a> {
 
     pub fn get(self, key: &str) -> Self {
         self.entries().find(|(name, _)| *name == key).map_or(self.absent(), |(_, value)| value)
+    }
+
+    /// The values of those of `keys` that are set.
+    pub fn each_set<'k>(self, keys: &'k [&'k str]) -> impl Iterator<Item = Node<'a>> + Clone + use<'a, 'k> {
+        self.entries().filter(|(key, value)| value.is_set() && keys.contains(key)).map(|(_, value)| value)
     }
 
     /// Looks up a chain of keys that have no dots themselves: `spec.install.strategy`.

@@ -58,6 +58,12 @@ impl Path {
         Self(self.0[..self.0.len().saturating_sub(1)].to_vec())
     }
 
+    /// The last key, with the positions that follow it: `ports[0]`.
+    pub fn last_field(&self) -> Self {
+        let start = self.0.iter().rposition(|segment| matches!(segment, Segment::Key(_)));
+        Self(self.0[start.unwrap_or_default()..].to_vec())
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|segment| if let Segment::Key(key) = segment { Some(key.as_str()) } else { None })
     }

@@ -5,7 +5,7 @@ use serde::de::value::Error;
 use serde::de::{self, Deserialize, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
 use super::{Fault, Faults};
-use crate::names::is_quantity;
+use crate::names::quantity;
 use crate::yaml::{Kind, Node};
 
 pub(super) fn check<'a, T: DeserializeOwned>(node: Node<'a>, faults: &mut Faults<'a>) {
@@ -63,7 +63,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, '_, '_> {
         if name != "Quantity" {
             return visitor.visit_newtype_struct(self);
         }
-        if self.node.is_set() && !is_quantity(self.node.text()) {
+        if self.node.is_set() && quantity(self.node.text()).is_none() {
             self.walk
                 .faults
                 .0

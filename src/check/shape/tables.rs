@@ -3,6 +3,7 @@
 use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
 use k8s_openapi::api::apps::v1::DeploymentSpec;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service, ServiceAccount};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding};
 use k8s_openapi::api::scheduling::v1::PriorityClass;
@@ -55,6 +56,7 @@ pub(super) fn of(object: Object) -> Shape {
         ("rbac.authorization.k8s.io/v1", "RoleBinding") => Shape::typed::<RoleBinding>(),
         ("rbac.authorization.k8s.io/v1", "ClusterRoleBinding") => Shape::typed::<ClusterRoleBinding>(),
         ("policy/v1", "PodDisruptionBudget") => Shape::typed::<PodDisruptionBudget>(),
+        ("networking.k8s.io/v1", "NetworkPolicy") => Shape::typed::<NetworkPolicy>(),
         ("scheduling.k8s.io/v1", "PriorityClass") => Shape::typed::<PriorityClass>(),
         _ => Custom(|object, faults| METADATA.check(object.get("metadata"), faults)),
     }
