@@ -1,4 +1,7 @@
+use std::fmt::Display;
+
 use super::Rule;
+use super::api::{Refusal, Validation};
 use crate::bundle::{CSV_KIND, Object};
 use crate::diagnostic::{Finding, Location, Message, Scope, Subject};
 use crate::yaml::Node;
@@ -26,6 +29,13 @@ impl Findings {
             hubs: Vec::new(),
             waiver: None,
         })
+    }
+
+    /// Adds what the API server refuses of one object, such as "Service `web`".
+    pub fn refused(&mut self, rule: &'static Rule, object: impl Display, validation: Validation) {
+        for Refusal { node, reason } in validation.refusals {
+            self.add(rule, node, format!("the API server refuses {object}: {reason}"));
+        }
     }
 
     /// Adds a finding unless `holds`.

@@ -1,5 +1,6 @@
 //! Finding faults with no cluster.
 
+mod api;
 mod findings;
 mod history;
 mod rescue;

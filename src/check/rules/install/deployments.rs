@@ -2,13 +2,13 @@ use std::collections::HashSet;
 
 use crate::bundle::{Bundle, Csv, Deployment};
 use crate::check::Findings;
+use crate::check::api::{self, Validation};
 use crate::check::rule::rules;
 use crate::diagnostic::listed;
-use crate::names::{is_dns_label, is_dns_subdomain, is_label_value, is_qualified_name};
 use crate::yaml::Node;
 
 rules! {
-    /// The API server refuses a Deployment of the CSV, for its name, labels, containers, ports or volumes.
+    /// The API server refuses a Deployment of the CSV, or its pod template.
     INVALID_DEPLOYMENT: Error "install/invalid-deployment", "correct the field";
     /// A Deployment's selector is empty, or does not match the labels of its own pods.
     SELECTOR_MISSES_PODS: Error "install/selector-misses-pods", "give the pod template every label that the selector asks for";
@@ -34,12 +34,11 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
         .collect();
     let mut names = HashSet::new();
     for deployment in csv.deployments() {
-        let name = deployment.0.get("name");
-        report.require(is_dns_subdomain(name.text()) && names.insert(name.text()), &INVALID_DEPLOYMENT, name, || {
-            format!("{name} is not a valid name, or is a second Deployment's")
-        });
+        let (name, mut validation) = (deployment.0.get("name"), Validation::default());
+        validation.refuse_if(!names.insert(name.text()), name, "another Deployment has this name");
+        api::validate_deployment(csv, deployment, &mut validation);
+        report.refused(&INVALID_DEPLOYMENT, format_args!("Deployment {name}"), validation);
         check_selector(deployment, report);
-        check_pod(csv, deployment, report);
         report.require(declared.contains(deployment.account_name()), &UNDECLARED_ACCOUNT, deployment.account(), || {
             format!("nothing creates the service account {}", deployment.account())
         });
@@ -64,101 +63,9 @@ fn check_selector(deployment: Deployment, report: &mut Findings) {
             )
             .related(labels.get(key).location(), "the pods' labels");
     }
-    for expression in expressions.items() {
-        let label = labels.get(expression.get("key").text());
-        let is_listed = label.exists() && expression.get("values").texts().any(|value| value == label.text());
-        let holds = match expression.get("operator").text() {
-            "In" => is_listed,
-            "NotIn" => !is_listed,
-            "Exists" => label.exists(),
-            operator => operator == "DoesNotExist" && !label.exists(),
-        };
-        report.require(holds, &SELECTOR_MISSES_PODS, expression, || {
-            "the pods' labels do not satisfy this expression".to_owned()
-        });
+    for expression in expressions.items().filter(|expression| !api::satisfies(*expression, labels)) {
+        report.add(&SELECTOR_MISSES_PODS, expression, "the pods' labels do not satisfy this expression");
     }
-}
-
-fn check_pod(csv: Csv, deployment: Deployment, report: &mut Findings) {
-    let mut demand = |holds: bool, node: Node, message: &str| {
-        report.require(holds, &INVALID_DEPLOYMENT, node, || message.to_owned())
-    };
-    for (key, value) in deployment.pod_labels().entries().chain(deployment.0.get("label").entries()) {
-        demand(
-            is_qualified_name(key) && is_label_value(value.text()),
-            value,
-            "a label's key and value take up to 63 letters, digits and inner `-_.`",
-        );
-    }
-    let (pod, strategy) = (deployment.pod(), deployment.0.at("spec.strategy"));
-    demand(!pod.get("containers").is_empty(), pod.get("containers"), "a pod needs a container");
-    demand(
-        matches!(pod.get("restartPolicy").text(), "" | "Always"),
-        pod.get("restartPolicy"),
-        "a Deployment's pods must have `restartPolicy: Always`",
-    );
-    demand(
-        strategy.get("type").text() != "Recreate" || !strategy.get("rollingUpdate").is_set(),
-        strategy.get("rollingUpdate"),
-        "`rollingUpdate` cannot be set when the strategy is Recreate",
-    );
-    // OLM adds these two to a Deployment that serves a webhook or an API.
-    let serves = csv
-        .webhooks()
-        .chain(csv.spec().at("apiservicedefinitions.owned").items())
-        .any(|served| served.get("deploymentName").text() == deployment.name());
-    let volumes = pod.get("volumes").items().map(|volume| volume.get("name").text()).chain(if serves {
-        vec!["apiservice-cert", "webhook-cert"]
-    } else {
-        Vec::new()
-    });
-    let mut names = HashSet::new();
-    for container in deployment.containers() {
-        let name = container.get("name");
-        demand(
-            is_dns_label(name.text()) && names.insert(name.text()),
-            name,
-            "a container needs a name of its own, of lower-case letters, digits and dashes",
-        );
-        demand(!container.get("image").is_empty(), container.get("image"), "this container has no image");
-        demand(
-            matches!(container.get("imagePullPolicy").text(), "" | "Always" | "IfNotPresent" | "Never"),
-            container.get("imagePullPolicy"),
-            "the pull policy is Always, IfNotPresent or Never",
-        );
-        for mount in container.get("volumeMounts").items().map(|mount| mount.get("name")) {
-            demand(
-                serves_certificate(container, mount, serves) || volumes.clone().any(|volume| volume == mount.text()),
-                mount,
-                "the pod has no volume of this name",
-            );
-        }
-        for variable in container.get("env").items() {
-            demand(!variable.get("name").is_empty(), variable, "an environment variable needs a name");
-            demand(
-                variable.get("value").is_empty() || !variable.get("valueFrom").is_set(),
-                variable.get("valueFrom"),
-                "a variable has `value` or `valueFrom`, not both",
-            );
-        }
-        for port in container.get("ports").items() {
-            demand(port.get("name").text().len() <= 15, port.get("name"), "a port's name takes at most 15 characters");
-            demand(
-                port.get("containerPort").as_i64().is_none_or(|number| (1..=65535).contains(&number)),
-                port.get("containerPort"),
-                "a port lies between 1 and 65535",
-            );
-        }
-    }
-}
-
-/// OLM replaces whatever is mounted where it puts a webhook's certificate.
-fn serves_certificate(container: Node, name: Node, serves: bool) -> bool {
-    let is_certificate = |mount: Node| {
-        mount.get("name").text() == name.text()
-            && mount.get("mountPath").text().trim_end_matches('/').ends_with("/serving-certs")
-    };
-    serves && container.get("volumeMounts").items().any(is_certificate)
 }
 
 fn check_access(bundle: &Bundle, csv: Csv, report: &mut Findings) {

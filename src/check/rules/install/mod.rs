@@ -9,6 +9,7 @@ mod next_release;
 mod objects;
 mod olm;
 mod placeholders;
+mod validation;
 mod webhooks;
 
 pub use examples::excuse_inherited;
@@ -21,6 +22,7 @@ use crate::diagnostic::Finding;
 
 pub static RULES: &[&[&Rule]] = &[
     fields::RULES,
+    validation::RULES,
     crd::RULES,
     deployments::RULES,
     webhooks::RULES,
@@ -55,6 +57,7 @@ pub fn check_objects(bundle: &Bundle) -> Vec<Finding> {
     let check_one = |object: Object| {
         let mut report = Findings::default();
         fields::check(object, &mut report);
+        validation::check(object, &mut report);
         if object.kind() == CRD_KIND {
             crd::check(Crd(object.0), &mut report);
         }

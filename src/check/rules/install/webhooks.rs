@@ -1,7 +1,8 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use crate::bundle::{Bundle, Csv};
+use crate::bundle::{Bundle, Csv, Deployment, webhook_ports};
 use crate::check::Findings;
+use crate::check::api::{self, Syntax, Validation};
 use crate::check::rule::rules;
 use crate::diagnostic::did_you_mean;
 use crate::yaml::Node;
@@ -9,50 +10,79 @@ use crate::yaml::Node;
 rules! {
     /// A webhook or an owned API service names a Deployment that the CSV does not have.
     WEBHOOK_WITHOUT_DEPLOYMENT: Error "install/webhook-without-deployment", "set `deploymentName` to a Deployment of the CSV";
-    /// OLM or the API server refuses a webhook: it lacks a required field, repeats a name, intercepts
-    /// all groups, OLM's own or webhook configurations, or converts a CRD that the CSV does not own.
+    /// The API server refuses a webhook, or the Service that OLM derives from its Deployment's name. Or OLM
+    /// itself does: it intercepts all groups, OLM's own or webhook configurations, or converts a CRD that the CSV does not own.
     INVALID_WEBHOOK: Error "install/invalid-webhook", "correct the webhook's definition";
 }
 
-const TYPES: [&str; 3] = ["ValidatingAdmissionWebhook", "MutatingAdmissionWebhook", "ConversionWebhook"];
+const TYPES: Syntax = Syntax::OneOf(&["ValidatingAdmissionWebhook", "MutatingAdmissionWebhook", "ConversionWebhook"]);
 
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
-    let deployments = csv.deployments().map(|deployment| deployment.name());
-    for name in csv
-        .webhooks()
-        .chain(csv.spec().at("apiservicedefinitions.owned").items())
-        .map(|served| served.get("deploymentName"))
-    {
+    let deployments = csv.deployments().map(Deployment::name);
+    for name in csv.endpoints().map(|endpoint| endpoint.get("deploymentName")) {
         if deployments.clone().all(|deployment| deployment != name.text()) {
-            report
-                .add(
-                    &WEBHOOK_WITHOUT_DEPLOYMENT,
-                    name,
-                    format!("`deploymentName` is {name}, which is no Deployment of the CSV"),
-                )
-                .help(did_you_mean(name.text(), deployments.clone()));
+            let message = format!("`deploymentName` is {name}, which is no Deployment of the CSV");
+            report.add(&WEBHOOK_WITHOUT_DEPLOYMENT, name, message).help(did_you_mean(name.text(), deployments.clone()));
         }
     }
-    let mut demand =
-        |holds: bool, node: Node, message: &str| report.require(holds, &INVALID_WEBHOOK, node, || message.to_owned());
+    for deployment in csv.deployments().filter(|deployment| csv.gets_certificate(*deployment)) {
+        check_service(csv, deployment, report);
+    }
     let mut names = HashSet::new();
     for webhook in csv.webhooks() {
-        let (name, kind) = (webhook.get("generateName"), webhook.get("type"));
-        demand(TYPES.contains(&kind.text()), kind, &format!("a webhook's type is one of {}", TYPES.join(", ")));
-        demand(!name.is_empty() && names.insert(name.text()), name, "a webhook needs a `generateName` of its own");
-        for field in ["admissionReviewVersions", "sideEffects"] {
-            demand(webhook.get(field).is_set(), webhook.get(field), &format!("a webhook needs `{field}`"));
+        let (name, mut validation) = (webhook.get("generateName"), Validation::default());
+        validation.required(webhook, "type", TYPES);
+        if webhook.get("type").text() == "ConversionWebhook" {
+            // Nothing reads it, but the CSV's schema demands it.
+            validation.refuse_if(!webhook.get("sideEffects").is_set(), webhook, "it needs `sideEffects`");
         }
-        for rule in webhook.get("rules").items() {
-            let names = |key, wanted: &[&str]| rule.get(key).items().find(|word| wanted.contains(&word.text()));
-            let intercepts_webhooks = names("apiGroups", &["admissionregistration.k8s.io"])
-                .and(names("resources", &["*", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]));
-            if let Some(word) = names("apiGroups", &["*", "operators.coreos.com"]).or(intercepts_webhooks) {
-                demand(false, word, "OLM refuses a webhook that could intercept its own objects or other webhooks");
-            }
+        api::validate_webhook(webhook, &mut validation);
+        report.refused(&INVALID_WEBHOOK, format_args!("the webhook {name}"), validation);
+        report.require(names.insert(name.text()), &INVALID_WEBHOOK, name, || {
+            format!("OLM refuses a second webhook with the `generateName` {name}")
+        });
+        check_targets(bundle, webhook, report);
+    }
+}
+
+fn check_service(csv: Csv, deployment: Deployment, report: &mut Findings) {
+    let (service, syntax) = (deployment.service_name(), Syntax::LetteredLabel);
+    if !syntax.allows_text(&service) {
+        let message = format!("the API server refuses OLM's Service `{service}`: its name must be {syntax}");
+        report.add(&INVALID_WEBHOOK, deployment.0.get("name"), message).help("rename the Deployment");
+    }
+    let mut targets = HashMap::new();
+    for webhook in csv.webhooks().filter(|webhook| webhook.get("deploymentName").text() == deployment.name()) {
+        let (port, target) = webhook_ports(webhook);
+        let first = *targets.entry(port).or_insert(target);
+        if first != target {
+            let message =
+                format!("the API server refuses OLM's Service `{service}`: port {port} leads to both {first} and {target}");
+            report
+                .add(&INVALID_WEBHOOK, webhook.get("targetPort"), message)
+                .help("give webhooks that share a `containerPort` the same `targetPort`");
         }
-        for crd in webhook.get("conversionCRDs").items() {
-            demand(bundle.crd(crd.text()).is_some(), crd, "a webhook can convert only a CRD that the CSV owns");
+    }
+}
+
+fn check_targets(bundle: &Bundle, webhook: Node, report: &mut Findings) {
+    for rule in webhook.get("rules").items() {
+        let names = |key, wanted: &[&str]| rule.get(key).items().find(|word| wanted.contains(&word.text()));
+        let intercepts_webhooks = names("apiGroups", &["admissionregistration.k8s.io"])
+            .and(names("resources", &["*", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]));
+        if let Some(word) = names("apiGroups", &["*", "operators.coreos.com"]).or(intercepts_webhooks) {
+            let message = "OLM refuses a webhook that could intercept its own objects or other webhooks";
+            report.add(&INVALID_WEBHOOK, word, message);
         }
+    }
+    if webhook.get("type").text() != "ConversionWebhook" {
+        return;
+    }
+    let crds = webhook.get("conversionCRDs");
+    report.require(!crds.is_empty(), &INVALID_WEBHOOK, crds, || {
+        "OLM refuses a conversion webhook without `conversionCRDs`".to_owned()
+    });
+    for crd in crds.items().filter(|crd| bundle.crd(crd.text()).is_none()) {
+        report.add(&INVALID_WEBHOOK, crd, "OLM lets a webhook convert only a CRD that the CSV owns");
     }
 }
