@@ -13,6 +13,7 @@ pub use cache::Parsed;
 pub use crd::{Crd, CrdVersion};
 pub use csv::{
     CERTIFICATE_MOUNTS, Csv, Deployment, RELATED_IMAGE, SKIP_RANGE, is_todo, placeholders, shell_placeholders,
+    webhook_ports,
 };
 use indexmap::IndexSet;
 pub use lists::{ItemKey, item_key, keyed_items};

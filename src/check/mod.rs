@@ -1,7 +1,9 @@
 //! Finding faults with no cluster.
 
 mod api;
+mod cel;
 mod findings;
+mod go_regex;
 mod history;
 mod rescue;
 mod rule;

@@ -66,6 +66,10 @@ impl<'a> Node<'a> {
         self.kind() == Kind::Map
     }
 
+    pub fn is_alias(self) -> bool {
+        self.slot().is_some_and(|slot| slot.style == Style::Copied)
+    }
+
     pub fn is_list(self) -> bool {
         self.kind() == Kind::List
     }

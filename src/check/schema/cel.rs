@@ -24,7 +24,7 @@ thread_local! {
 
 /// The rules that a new resource fails, or that could not be evaluated.
 pub fn evaluate_rules<'a>(schema: Node<'a>, resource: Node<'a>) -> Vec<CelOutcome<'a>> {
-    if memchr::memmem::find(schema.source().as_bytes(), CEL_RULES.as_bytes()).is_none() {
+    if !super::has_rules(schema) {
         return Vec::new();
     }
     let stored = stored_form(schema, resource, true);

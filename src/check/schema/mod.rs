@@ -4,12 +4,14 @@ mod cel;
 mod diff;
 mod format;
 mod pattern;
+mod rules;
 mod stored;
 mod structural;
 mod validate;
 
 pub use cel::evaluate_rules;
 pub use diff::{Change, ChangeKind, changes};
+pub use rules::rule_refusals;
 pub use stored::{Dropped, dropped_fields, stored_form};
 pub use structural::refusals;
 pub use validate::{Defaults, violations};
@@ -34,4 +36,10 @@ fn field_schema<'a>(schema: Node<'a>, key: &str) -> Node<'a> {
 /// Whether an object keeps the fields that its schema does not describe.
 fn keeps_unknown(schema: Node) -> bool {
     schema.get(PRESERVES).is_true() || schema.get("additionalProperties").is_true()
+}
+
+/// A quick look, which may take a description's words for rules.
+fn has_rules(schema: Node) -> bool {
+    // A YAML alias is spelt `*name`, and has the text of its anchor elsewhere.
+    schema.is_alias() || memchr::memmem::find(schema.source().as_bytes(), CEL_RULES.as_bytes()).is_some()
 }

@@ -4,66 +4,19 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
-use regex_syntax::ast::RepetitionRange::{AtLeast, Bounded, Exactly};
-use regex_syntax::ast::{self, Ast, ErrorKind, RepetitionKind};
-
-type Cache<T> = LazyLock<Mutex<HashMap<String, T>>>;
-
-/// A hub repeats a few patterns many thousand times.
-fn cached<T: Clone>(cache: &Cache<T>, pattern: &str, make: impl FnOnce() -> T) -> T {
-    let lock = || cache.lock().unwrap_or_else(PoisonError::into_inner);
-    let known = lock().get(pattern).cloned();
-    known.unwrap_or_else(|| {
-        let made = make();
-        lock().insert(pattern.to_owned(), made.clone());
-        made
-    })
-}
-
-/// Why Go refuses a pattern. Of what the parser here refuses only some counts, since Go's is the laxer.
-pub(super) fn refusal(pattern: &str) -> Option<&'static str> {
-    static REFUSALS: Cache<Option<&'static str>> = LazyLock::new(Mutex::default);
-    cached(&REFUSALS, pattern, || match ast::parse::Parser::new().parse(&from_go(pattern)) {
-        Ok(tree) => ast::visit(&tree, Repetitions).err(),
-        Err(error) => match error.kind() {
-            ErrorKind::UnsupportedLookAround => Some("Go has no look-ahead or look-behind"),
-            ErrorKind::UnsupportedBackreference if !pattern.contains("\\0") => Some("Go has no back-references"),
-            ErrorKind::GroupUnclosed | ErrorKind::GroupUnopened => Some("its parentheses do not pair up"),
-            ErrorKind::ClassUnclosed => Some("a `[` is never closed"),
-            ErrorKind::ClassRangeInvalid => Some("a range in brackets runs backwards"),
-            ErrorKind::RepetitionMissing if !pattern.contains('{') => Some("`*`, `+` or `?` has nothing to repeat"),
-            _ => None,
-        },
-    })
-}
-
-/// Finds the repetitions that only Go refuses.
-struct Repetitions;
-
-impl ast::Visitor for Repetitions {
-    type Output = ();
-    type Err = &'static str;
-
-    fn finish(self) -> Result<(), Self::Err> {
-        Ok(())
-    }
-
-    fn visit_pre(&mut self, part: &Ast) -> Result<(), Self::Err> {
-        let Ast::Repetition(repetition) = part else { return Ok(()) };
-        match (&*repetition.ast, &repetition.op.kind) {
-            (Ast::Repetition(_), _) => Err("Go cannot repeat a repetition without parentheses"),
-            (_, RepetitionKind::Range(Exactly(1001..) | AtLeast(1001..) | Bounded(_, 1001..))) => {
-                Err("Go counts repetitions only up to 1000")
-            }
-            _ => Ok(()),
-        }
-    }
-}
 
 /// `None` when the pattern cannot be compiled here.
 pub(super) fn matches(pattern: &str, text: &str) -> Option<bool> {
-    static COMPILED: Cache<Option<Arc<Regex>>> = LazyLock::new(Mutex::default);
-    Some(cached(&COMPILED, pattern, || Regex::new(&from_go(pattern)).ok().map(Arc::new))?.is_match(text))
+    // A hub repeats a few patterns many thousand times.
+    static COMPILED: LazyLock<Mutex<HashMap<String, Option<Arc<Regex>>>>> = LazyLock::new(Mutex::default);
+    let lock = || COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = lock().get(pattern).cloned();
+    let regex = known.unwrap_or_else(|| {
+        let compiled = Regex::new(&from_go(pattern)).ok().map(Arc::new);
+        lock().insert(pattern.to_owned(), compiled.clone());
+        compiled
+    });
+    Some(regex?.is_match(text))
 }
 
 /// In Go, `\d` and its like are ASCII, and `[`, `&` and `~` mean nothing special inside brackets.
@@ -112,7 +65,5 @@ mod tests {
         assert_eq!(matches(r"^\d+$", "١٢"), Some(false));
         assert_eq!(matches(r"^[\w[&&]+$", "a[&"), Some(true));
         assert_eq!(matches(r"^[[:alpha:]\]]\<$", "]<"), Some(true));
-        assert!(refusal("^(?!a)b").is_some() && refusal("(a").is_some());
-        assert_eq!(refusal(r"^a{,2}[[]{$"), None);
     }
 }

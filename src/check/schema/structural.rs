@@ -4,7 +4,8 @@
 use std::collections::HashSet;
 
 use super::stored::find_dropped;
-use super::{CEL_RULES, Defaults, EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, PRESERVES, pattern, violations};
+use super::{CEL_RULES, Defaults, EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, PRESERVES, violations};
+use crate::check::go_regex;
 use crate::yaml::Node;
 
 const TYPES: [&str; 6] = ["object", "string", "array", "integer", "boolean", "number"];
@@ -143,7 +144,8 @@ impl<'a> Judge<'a> {
                 }
             }
             "pattern" => self.0.extend(
-                pattern::refusal(setting.text())
+                go_regex::validate(setting.text())
+                    .err()
                     .map(|reason| (setting, format!("this is not a pattern that Kubernetes can use: {reason}"))),
             ),
             "default" => self.default(schema, setting),
@@ -182,7 +184,6 @@ impl<'a> Judge<'a> {
                 setting,
                 "map keys need `x-kubernetes-list-type: map`",
             ),
-            CEL_RULES => setting.items().for_each(|rule| self.cel_rule(rule)),
             _ => {}
         }
     }
@@ -269,17 +270,6 @@ impl<'a> Judge<'a> {
             items.get("nullable").is_true(),
             items.get("nullable"),
             "the items of a set or map cannot be nullable",
-        );
-    }
-
-    fn cel_rule(&mut self, rule: Node<'a>) {
-        let (expression, message) = (rule.get("rule").text().trim(), rule.get("message").text().trim());
-        self.refuse_if(expression.is_empty(), rule.get("rule"), "a validation needs a `rule`");
-        self.refuse_if(message.contains('\n'), rule.get("message"), "a rule's message must be one line");
-        self.refuse_if(
-            message.is_empty() && expression.contains('\n'),
-            rule.get("rule"),
-            "a rule of several lines needs a `message`",
         );
     }
 }

@@ -4,9 +4,14 @@ use crate::check::{Findings, schema};
 
 rules! {
     /// The API server refuses a CRD's schema: it is missing or not structural, has a default that
-    /// breaks it, or uses what Kubernetes does not support. operator-sdk hides these errors. CEL
-    /// rules are not type-checked and their cost is not estimated; `olmship test` finds those.
+    /// breaks it, or uses what Kubernetes does not support. operator-sdk hides these errors.
     INVALID_SCHEMA: Error "install/invalid-schema", "correct the schema; a field that may hold anything needs `x-kubernetes-preserve-unknown-fields: true`";
+    /// The API server refuses a CEL rule: it does not parse, names a field that the schema lacks, mixes
+    /// types, or uses `oldSelf` where old and new values cannot be paired.
+    INVALID_CEL_RULE: Error "install/invalid-cel-rule", "correct the rule";
+    /// The API server's estimate of a CEL rule's cost, or of all of a schema's, is over its budget. It takes
+    /// a list, map or string without a bound to fill a whole request of 3 MiB.
+    CEL_RULE_TOO_COSTLY: Error "install/cel-rule-too-costly", "set `maxItems`, `maxProperties` or `maxLength` on what the rule reads, and on the lists and maps above it";
 }
 
 pub fn check(crd: Crd, report: &mut Findings) {
@@ -25,6 +30,9 @@ pub fn check(crd: Crd, report: &mut Findings) {
         for (node, reason) in schema::refusals(schema, version.at("subresources.status").is_set()) {
             report.add(&INVALID_SCHEMA, node, format!("the API server refuses `{}`: {reason}", crd.name()));
         }
+        let rules = schema::rule_refusals(schema);
+        report.refused(&INVALID_CEL_RULE, format_args!("`{}`", crd.name()), rules.invalid);
+        report.refused(&CEL_RULE_TOO_COSTLY, format_args!("`{}`", crd.name()), rules.costly);
         let status_path = version.at("subresources.scale.statusReplicasPath");
         if version.at("subresources.scale").is_set() && !status_path.text().starts_with(".status.") {
             report

@@ -56,8 +56,9 @@ fn check_service(csv: Csv, deployment: Deployment, report: &mut Findings) {
         let (port, target) = webhook_ports(webhook);
         let first = *targets.entry(port).or_insert(target);
         if first != target {
-            let message =
-                format!("the API server refuses OLM's Service `{service}`: port {port} leads to both {first} and {target}");
+            let message = format!(
+                "the API server refuses OLM's Service `{service}`: port {port} leads to both {first} and {target}"
+            );
             report
                 .add(&INVALID_WEBHOOK, webhook.get("targetPort"), message)
                 .help("give webhooks that share a `containerPort` the same `targetPort`");

@@ -1,0 +1,123 @@
+use std::fmt;
+
+use super::Declaration;
+
+#[derive(Clone, PartialEq)]
+pub enum Type<'a> {
+    /// Known only when the rule runs, as an integer-or-string is.
+    Dyn,
+    Null,
+    Bool,
+    Int,
+    Uint,
+    Double,
+    String,
+    Bytes,
+    Duration,
+    Timestamp,
+    /// What `type(x)` gives.
+    OfTypes,
+    List(Box<Self>),
+    Map(Box<Self>, Box<Self>),
+    Optional(Box<Self>),
+    /// Two objects have one type only if they are the same place of the schema.
+    Object(Declaration<'a>),
+    /// One of Kubernetes' own, such as a quantity.
+    Opaque(&'static str),
+    /// In a signature, a type that the arguments decide.
+    Parameter(usize),
+    /// That of an empty list's items, which fits any other.
+    Undecided,
+}
+
+/// What each parameter of a signature stands for in one call.
+pub type Bindings<'a> = [Option<Type<'a>>; 2];
+
+impl<'a> Type<'a> {
+    pub fn list(self) -> Self {
+        Self::List(Box::new(self))
+    }
+
+    pub fn optional(self) -> Self {
+        Self::Optional(Box::new(self))
+    }
+
+    pub fn map(key: Self, value: Self) -> Self {
+        Self::Map(Box::new(key), Box::new(value))
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        match self {
+            Self::Optional(inner) => inner.is_scalar(),
+            other => {
+                matches!(other, Self::Bool | Self::Int | Self::Uint | Self::Double | Self::Duration | Self::Timestamp)
+            }
+        }
+    }
+
+    fn is_nullable(&self) -> bool {
+        matches!(self, Self::Object(_) | Self::Opaque(_) | Self::Optional(_) | Self::Duration | Self::Timestamp)
+    }
+
+    /// The type that both can be taken as, if there is one.
+    pub fn join(&self, other: &Self) -> Option<Self> {
+        match (self, other) {
+            (Self::Undecided, known) | (known, Self::Undecided) => Some(known.clone()),
+            (Self::Dyn, _) | (_, Self::Dyn) => Some(Self::Dyn),
+            (Self::Null, known) | (known, Self::Null) if known.is_nullable() => Some(known.clone()),
+            (Self::List(a), Self::List(b)) => Some(a.join(b)?.list()),
+            (Self::Optional(a), Self::Optional(b)) => Some(a.join(b)?.optional()),
+            (Self::Map(a, x), Self::Map(b, y)) => Some(Self::map(a.join(b)?, x.join(y)?)),
+            _ => (self == other).then(|| self.clone()),
+        }
+    }
+
+    /// Whether an argument fits this type of a signature.
+    pub fn accepts(&self, argument: &Self, bindings: &mut Bindings<'a>) -> bool {
+        match (self, argument) {
+            (Self::Parameter(position), _) => {
+                let bound = &mut bindings[*position];
+                *bound = bound.as_ref().unwrap_or(&Self::Undecided).join(argument);
+                bound.is_some()
+            }
+            (Self::List(a), Self::List(b)) | (Self::Optional(a), Self::Optional(b)) => a.accepts(b, bindings),
+            (Self::Map(a, x), Self::Map(b, y)) => a.accepts(b, bindings) && x.accepts(y, bindings),
+            _ => self.join(argument).is_some(),
+        }
+    }
+
+    /// This type of a signature, with its parameters filled in.
+    pub fn bound(&self, bindings: &Bindings<'a>) -> Self {
+        match self {
+            Self::Parameter(position) => bindings[*position].clone().unwrap_or(Self::Undecided),
+            Self::List(item) => item.bound(bindings).list(),
+            Self::Optional(inner) => inner.bound(bindings).optional(),
+            Self::Map(key, value) => Self::map(key.bound(bindings), value.bound(bindings)),
+            other => other.clone(),
+        }
+    }
+}
+
+impl fmt::Display for Type<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = match self {
+            Self::List(item) => return write!(f, "list({item})"),
+            Self::Map(key, value) => return write!(f, "map({key}, {value})"),
+            Self::Optional(inner) => return write!(f, "optional({inner})"),
+            Self::Object(declaration) => return write!(f, "object({})", declaration.name()),
+            Self::Opaque(name) => name,
+            Self::Dyn | Self::Parameter(_) | Self::Undecided => "dyn",
+            Self::Null => "null",
+            Self::Bool => "bool",
+            Self::Int => "int",
+            Self::Uint => "uint",
+            Self::Double => "double",
+            Self::String => "string",
+            Self::Bytes => "bytes",
+            Self::Duration => "duration",
+            Self::Timestamp => "timestamp",
+            Self::OfTypes => "type",
+        };
+        f.write_str(name)
+    }
+}
