@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::services::mutations;
 use crate::support::{Sandbox, files, required_variable, set, succeed};
 
 pub fn shared(path: &str) -> PathBuf {
@@ -252,4 +253,20 @@ fn a_dry_run_of_a_real_release_fits_on_a_screen() {
     succeed(project.command("init --set hubs.operatorhub.repo=hub --set hubs.openshift.repo=hub --from").arg(newest));
     let text = project.ok("release --dry-run").says("Changes since").all();
     assert!(text.lines().count() <= 60, "{text}");
+}
+
+#[test]
+#[ignore = "needs OLMSHIP_SHARED, etcd and the Kubernetes programs"]
+fn check_refuses_the_changes_of_real_objects_that_the_api_server_refuses() {
+    let mut objects = Vec::new();
+    for package in fs::read_dir(CORPUS.join("hub/operators")).unwrap().map(|entry| entry.unwrap().path()) {
+        let versions = fs::read_dir(package).unwrap().map(|entry| entry.unwrap().path().join("manifests"));
+        let Some(manifests) = versions.filter(|folder| folder.is_dir()).max() else { continue };
+        // The server takes a second over the largest CRDs.
+        for bytes in files(&manifests).into_values().filter(|bytes| bytes.len() < 200_000) {
+            objects.extend(yaml_serde::from_slice(&bytes).iter().flat_map(mutations::objects_of));
+        }
+    }
+    objects.sort_by_cached_key(Value::to_string);
+    mutations::mutate_and_compare(objects, 6000);
 }

@@ -65,6 +65,13 @@ impl ApiServer {
         (status < 300).then_some(answer)
     }
 
+    /// Asks whether the server would create an object, and gives its reason if not.
+    pub fn dry_run(&self, collection: &str, object: &Value) -> Result<(), String> {
+        let (status, answer) = call(self.port, "POST", &format!("{collection}?dryRun=All"), &[], object);
+        // A name that is taken is noticed only after validation.
+        if status < 300 || status == 409 { Ok(()) } else { Err(answer["message"].to_string()) }
+    }
+
     pub fn list(&self, path: &str) -> Vec<Value> {
         self.send("GET", path, &Value::Null).and_then(|list| list["items"].as_array().cloned()).unwrap_or_default()
     }

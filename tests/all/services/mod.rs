@@ -5,6 +5,7 @@ mod gitea;
 mod github;
 mod images;
 mod killed_bump;
+pub mod mutations;
 mod pull_requests;
 mod replayed_olm;
 mod schemas;
