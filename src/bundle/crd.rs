@@ -40,6 +40,24 @@ impl<'a> Crd<'a> {
         self.0.get("apiVersion").text().ends_with("v1beta1")
     }
 
+    pub fn is_namespaced(self) -> bool {
+        self.spec().get("scope").text() != "Cluster"
+    }
+
+    /// Whether a version has the status subresource.
+    pub fn has_status(self) -> bool {
+        self.spec().get("versions").items().any(|version| version.at("subresources.status").is_set())
+    }
+
+    /// Where its conversion webhook is reached.
+    pub fn conversion_client(self) -> Node<'a> {
+        self.spec().at(if self.is_beta() {
+            "conversion.webhookClientConfig"
+        } else {
+            "conversion.webhook.clientConfig"
+        })
+    }
+
     pub fn prunes(self) -> bool {
         !self.spec().get("preserveUnknownFields").as_bool().unwrap_or(self.is_beta())
     }

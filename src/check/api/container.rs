@@ -10,7 +10,6 @@ pub(super) fn validate_all<'a>(pod: Pod<'a>, v: &mut Validation<'a>) {
         validate(pod, container, v);
         probes::validate(pod, container, v);
         validate_mounts(pod, container, pod.gets_certificate, v);
-        v.forbidden_if_set(container.get("restartPolicy"), "except on an init container");
     }
     for container in pod.spec.get("initContainers").items() {
         validate(pod, container, v);

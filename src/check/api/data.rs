@@ -5,14 +5,13 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::Syntax::DataKey;
 use super::Validation;
-use super::metadata::validate_core_finalizers;
 use crate::yaml::Node;
 
 const MAX_BYTES: usize = 1 << 20;
 
 pub(super) fn validate_config_map<'a>(map: Node<'a>, v: &mut Validation<'a>) {
     let (texts, binaries) = (map.get("data"), map.get("binaryData"));
-    validate_content(map, texts, binaries, v);
+    validate_content(texts, binaries, v);
     for (key, value) in binaries.entries() {
         v.refuse_if(texts.get(key).exists(), value.key(), "this key is in `data` too");
     }
@@ -20,7 +19,7 @@ pub(super) fn validate_config_map<'a>(map: Node<'a>, v: &mut Validation<'a>) {
 
 pub(super) fn validate_secret<'a>(secret: Node<'a>, v: &mut Validation<'a>) {
     let (texts, binaries, kind) = (secret.get("stringData"), secret.get("data"), secret.get("type"));
-    validate_content(secret, texts, binaries, v);
+    validate_content(texts, binaries, v);
     let content = |key: &str| match texts.get(key) {
         text if text.exists() => Some(text.text().as_bytes().to_vec()),
         _ => binaries.get(key).exists().then(|| decoded(binaries.get(key))),
@@ -48,8 +47,7 @@ pub(super) fn validate_secret<'a>(secret: Node<'a>, v: &mut Validation<'a>) {
     }
 }
 
-fn validate_content<'a>(object: Node<'a>, texts: Node<'a>, binaries: Node<'a>, v: &mut Validation<'a>) {
-    validate_core_finalizers(object, v);
+fn validate_content<'a>(texts: Node<'a>, binaries: Node<'a>, v: &mut Validation<'a>) {
     v.each_key(texts, DataKey);
     v.each_key(binaries, DataKey);
     let text_bytes: usize = texts.entries().map(|(_, value)| value.text().len()).sum();

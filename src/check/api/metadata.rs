@@ -30,6 +30,9 @@ pub fn validate_metadata<'a>(metadata: Node<'a>, name: Syntax, v: &mut Validatio
         for key in ["apiVersion", "kind", "name", "uid"] {
             v.required(owner, key, Text);
         }
+        let version = owner.get("apiVersion");
+        let is_broken = version.text().ends_with('/') || version.text().matches('/').count() > 1;
+        v.refuse_if(is_broken, version, "an `apiVersion` is like v1 or apps/v1");
     }
     let second_controller = owners.items().filter(|owner| owner.get("controller").is_true()).nth(1);
     if let Some(owner) = second_controller {
@@ -37,8 +40,8 @@ pub fn validate_metadata<'a>(metadata: Node<'a>, name: Syntax, v: &mut Validatio
     }
 }
 
-/// The core group demands a domain of a finalizer, where the others only warn.
-pub(super) fn validate_core_finalizers<'a>(object: Node<'a>, v: &mut Validation<'a>) {
+/// Most of Kubernetes' own kinds demand this, where the others only warn.
+pub(super) fn validate_finalizer_domains<'a>(object: Node<'a>, v: &mut Validation<'a>) {
     for name in object.at("metadata.finalizers").items() {
         let is_known = name.text().contains('/') || FINALIZERS.contains(&name.text());
         v.refuse_if(!is_known, name, "a finalizer needs a domain, as in example.com/clean-up");
@@ -80,9 +83,12 @@ pub(super) fn validate_selector<'a>(selector: Node<'a>, v: &mut Validation<'a>) 
 
 /// Whether a label selector matches these labels.
 pub fn selects(selector: Node, labels: Node) -> bool {
-    let mut wanted = selector.get("matchLabels").entries();
-    wanted.all(|(key, value)| labels.get(key).exists() && labels.get(key).text() == value.text())
+    has_labels(labels, selector.get("matchLabels"))
         && selector.get("matchExpressions").items().all(|expression| satisfies(expression, labels))
+}
+
+pub fn has_labels(labels: Node, wanted: Node) -> bool {
+    wanted.entries().all(|(key, value)| labels.get(key).exists() && labels.get(key).text() == value.text())
 }
 
 pub fn satisfies(expression: Node, labels: Node) -> bool {

@@ -4,6 +4,7 @@
 
 mod affinity;
 mod container;
+mod crd;
 mod data;
 mod deployment;
 mod environment;
@@ -22,13 +23,14 @@ mod validation;
 mod volumes;
 mod webhook;
 
+pub use crd::validate as validate_crd;
 pub use deployment::validate as validate_deployment;
-pub use metadata::{satisfies, selects, validate_metadata};
+pub use metadata::{has_labels, satisfies, selects, validate_metadata};
 pub use pod::protocol;
 pub use rbac::{RuleScope, validate_rules};
 pub use syntax::Syntax;
 pub use validation::{Refusal, Validation};
-pub use webhook::{validate as validate_webhook, validate_path as validate_webhook_path};
+pub use webhook::validate as validate_webhook;
 
 use crate::bundle::Object;
 
@@ -44,15 +46,16 @@ pub fn validate_object<'a>(object: Object<'a>, v: &mut Validation<'a>) {
     match object.kind() {
         "ConfigMap" => data::validate_config_map(object.0, v),
         "Secret" => data::validate_secret(object.0, v),
-        "Service" => service::validate(object.0, v),
-        "ServiceAccount" => metadata::validate_core_finalizers(object.0, v),
+        "Service" => service::validate(spec, v),
+        "ServiceAccount" => {}
         "Role" => validate_rules(object.0.get("rules"), RuleScope::Namespace, v),
         "ClusterRole" => rbac::validate_cluster_role(object.0, v),
         "RoleBinding" => rbac::validate_binding(object.0, RuleScope::Namespace, v),
         "ClusterRoleBinding" => rbac::validate_binding(object.0, RuleScope::Cluster, v),
-        "PodDisruptionBudget" => policy::validate_budget(spec, v),
+        "PodDisruptionBudget" => return policy::validate_budget(spec, v),
         "PriorityClass" => policy::validate_priority_class(object, v),
         "NetworkPolicy" => network_policy::validate(spec, v),
-        _ => {}
+        _ => return,
     }
+    metadata::validate_finalizer_domains(object.0, v);
 }

@@ -1,8 +1,8 @@
 use std::net::IpAddr;
 
-use super::Syntax::{Address, Between, DnsLabel, DnsSubdomain, OneOf, PortNumberOrName, QualifiedName};
+use super::Syntax::{self, Address, Between, DnsLabel, DnsSubdomain, OneOf, PortNumberOrName, QualifiedName};
 use super::Validation;
-use super::metadata::{validate_core_finalizers, validate_labels};
+use super::metadata::validate_labels;
 use super::pod::protocol;
 use super::syntax::{PORT, PROTOCOL, address, cidr};
 use crate::yaml::Node;
@@ -17,10 +17,11 @@ enum ServiceType {
     ExternalName,
 }
 
-pub(super) fn validate<'a>(service: Node<'a>, v: &mut Validation<'a>) {
-    let spec = service.get("spec");
+/// A cluster can be given another range, but a bundle cannot count on that.
+const NODE_PORT: Syntax = Between(30000, 32767);
+
+pub(super) fn validate<'a>(spec: Node<'a>, v: &mut Validation<'a>) {
     let kind = spec.get("type").text().parse().unwrap_or_default();
-    validate_core_finalizers(service, v);
     v.optional(spec.get("type"), OneOf(<ServiceType as strum::VariantNames>::VARIANTS));
     validate_labels(spec.get("selector"), v);
     validate_ports(spec, kind, v);
@@ -53,7 +54,7 @@ fn validate_ports<'a>(spec: Node<'a>, kind: ServiceType, v: &mut Validation<'a>)
         v.if_set(port.get("appProtocol"), QualifiedName);
         match kind {
             ServiceType::ClusterIp => v.forbidden(port.get("nodePort"), "on a Service of type ClusterIP"),
-            ServiceType::NodePort | ServiceType::LoadBalancer => v.optional(port.get("nodePort"), PORT),
+            ServiceType::NodePort | ServiceType::LoadBalancer => v.optional(port.get("nodePort"), NODE_PORT),
             ServiceType::ExternalName => {}
         }
     }
@@ -113,7 +114,7 @@ fn validate_load_balancer<'a>(spec: Node<'a>, kind: ServiceType, v: &mut Validat
         v.refuse_if(cidr(range.text().trim()).is_none(), range, "a range is a network such as 10.0.0.0/8");
     }
     if kind == ServiceType::LoadBalancer && spec.get("externalTrafficPolicy").text() == "Local" {
-        v.optional(spec.get("healthCheckNodePort"), PORT);
+        v.optional(spec.get("healthCheckNodePort"), NODE_PORT);
     } else {
         v.forbidden(spec.get("healthCheckNodePort"), "except on a LoadBalancer with local traffic");
     }

@@ -10,7 +10,7 @@ pub fn validate<'a>(webhook: Node<'a>, v: &mut Validation<'a>) {
     v.optional(webhook.get("containerPort"), PORT);
     v.optional(webhook.get("targetPort"), PortNumberOrName);
     validate_path(webhook.get("webhookPath"), v);
-    validate_review_versions(webhook, v);
+    validate_review_versions(webhook, "admissionReviewVersions", v);
     let kind = webhook.get("type").text();
     if kind == "ConversionWebhook" {
         return;
@@ -40,7 +40,7 @@ fn validate_name<'a>(webhook: Node<'a>, v: &mut Validation<'a>) {
     }
 }
 
-pub fn validate_path<'a>(path: Node<'a>, v: &mut Validation<'a>) {
+pub(super) fn validate_path<'a>(path: Node<'a>, v: &mut Validation<'a>) {
     let is_path = match path.text().strip_prefix('/') {
         Some("") => true,
         Some(rest) => rest.strip_suffix('/').unwrap_or(rest).split('/').all(|step| DnsSubdomain.allows_text(step)),
@@ -53,12 +53,13 @@ pub fn validate_path<'a>(path: Node<'a>, v: &mut Validation<'a>) {
     );
 }
 
-fn validate_review_versions<'a>(webhook: Node<'a>, v: &mut Validation<'a>) {
-    let versions = webhook.get("admissionReviewVersions");
+pub(super) fn validate_review_versions<'a>(webhook: Node<'a>, key: &str, v: &mut Validation<'a>) {
+    let versions = webhook.get(key);
     v.each(versions, LetteredLabel);
     v.unique(versions.items());
-    let is_known = versions.texts().any(|version| matches!(version, "v1" | "v1beta1"));
-    v.refuse_if(!is_known, versions, "a webhook's `admissionReviewVersions` must include v1");
+    if !versions.texts().any(|version| matches!(version, "v1" | "v1beta1")) {
+        v.refuse(versions, format!("`{key}` must include v1"));
+    }
 }
 
 fn validate_rule<'a>(rule: Node<'a>, v: &mut Validation<'a>) {

@@ -3,7 +3,7 @@
 use super::cost::{Amount, NEW_LIST, NEW_MAP, STEP};
 use super::lexer::Literal;
 use super::library::LIBRARY;
-use super::parser::{Element, Expr};
+use super::parser::{Element, Expr, RESERVED};
 use super::types::{Bindings, Type};
 use super::{Declaration, Result, literals};
 use crate::diagnostic::nearest;
@@ -160,7 +160,9 @@ impl<'a, 's> Checker<'a, 's> {
             return Ok(Checked::new(ty.optional(), operand.cost + STEP));
         }
         let own_cost = if matches!(operand.ty, Type::Map(..) | Type::Object(_)) { STEP } else { Amount(0) };
-        let place = self.step(operand.place, |declaration| declaration.field(field));
+        // Kubernetes finds no size for a reserved word that is not written as `__namespace__`.
+        let place =
+            self.step(operand.place, |declaration| declaration.field(field).filter(|_| !RESERVED.contains(&field)));
         Ok(Checked {
             place,
             ..Checked::new(if is_within_optional { ty.optional() } else { ty }, operand.cost + own_cost)

@@ -17,6 +17,9 @@ pub fn validate(function: &str, target: Option<&Expr>, arguments: &[Expr]) -> Re
         ("timestamp", Some(Expr::Literal(Literal::String(text)))) if text.parse::<jiff::Timestamp>().is_err() => {
             Err(format!("`{text}` is not a time such as 2026-01-02T15:04:05Z"))
         }
+        ("int" | "uint" | "double", Some(Expr::Literal(Literal::String(text)))) if text.parse::<f64>().is_err() => {
+            Err(format!("`{text}` is not a number"))
+        }
         ("format", Some(Expr::List(values))) => {
             let Some(Expr::Literal(Literal::String(format))) = target else { return Ok(()) };
             let places = format.replace("%%", "").matches('%').count();

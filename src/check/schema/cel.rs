@@ -27,14 +27,18 @@ pub fn evaluate_rules<'a>(schema: Node<'a>, resource: Node<'a>) -> Vec<CelOutcom
     if !super::has_rules(schema) {
         return Vec::new();
     }
-    let stored = stored_form(schema, resource, true);
+    evaluate_on(schema, resource, &stored_form(schema, resource, true))
+}
+
+/// `stored` is the value that the rules see of `resource`.
+pub(super) fn evaluate_on<'a>(schema: Node<'a>, resource: Node<'a>, stored: &Value) -> Vec<CelOutcome<'a>> {
     let mut has_rules = false;
-    let reached = reached_schema(schema, &[&stored], &mut has_rules);
+    let reached = reached_schema(schema, &[stored], &mut has_rules);
     if !has_rules {
         return Vec::new();
     }
     // The CEL parser panics on some malformed rules.
-    let evaluate = || VALIDATOR.with(|validator| validator.validate(&reached, &stored, None));
+    let evaluate = || VALIDATOR.with(|validator| validator.validate(&reached, stored, None));
     let Ok(result) = catch_unwind(AssertUnwindSafe(evaluate)) else {
         return vec![CelOutcome {
             value: resource,

@@ -1,8 +1,11 @@
 //! A CRD's OpenAPI schema, as the API server applies it.
 
 mod cel;
+mod defaults;
 mod diff;
 mod format;
+mod inclusion;
+mod lists;
 mod pattern;
 mod rules;
 mod stored;
@@ -13,7 +16,7 @@ pub use cel::evaluate_rules;
 pub use diff::{Change, ChangeKind, changes};
 pub use rules::rule_refusals;
 pub use stored::{Dropped, dropped_fields, stored_form};
-pub use structural::refusals;
+pub use structural::validate as validate_structure;
 pub use validate::{Defaults, violations};
 
 use crate::yaml::Node;
@@ -23,6 +26,7 @@ const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 const EMBEDDED: &str = "x-kubernetes-embedded-resource";
 const LIST_TYPE: &str = "x-kubernetes-list-type";
 const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
+const MAP_TYPE: &str = "x-kubernetes-map-type";
 const CEL_RULES: &str = "x-kubernetes-validations";
 /// Fields that every resource has, whatever its schema says.
 const ENVELOPE: [&str; 3] = ["apiVersion", "kind", "metadata"];
@@ -42,4 +46,18 @@ fn keeps_unknown(schema: Node) -> bool {
 fn has_rules(schema: Node) -> bool {
     // A YAML alias is spelt `*name`, and has the text of its anchor elsewhere.
     schema.is_alias() || memchr::memmem::find(schema.source().as_bytes(), CEL_RULES.as_bytes()).is_some()
+}
+
+/// Whether a resource can have the field at a path such as `servers[0].port`.
+pub fn describes(schema: Node, path: &str) -> bool {
+    let mut steps = path.split(['.', '[', ']']).filter(|step| !step.is_empty());
+    let mut schema = schema;
+    steps.all(|step| {
+        let is_index = step == "*" || step.parse::<usize>().is_ok();
+        let holder = if schema.get("items").is_map() { schema.get("items") } else { schema };
+        // A map's key may have dots of its own.
+        let is_open = !holder.exists() || keeps_unknown(holder) || holder.get("additionalProperties").is_map();
+        schema = if is_index { holder } else { holder.get("properties").get(step) };
+        is_open || schema.exists()
+    })
 }

@@ -1,286 +1,220 @@
 //! Why the API server would refuse a schema. The source is apiextensions-apiserver's
 //! `validation.go` and its `schema` package.
 
-use std::collections::HashSet;
-
-use super::stored::find_dropped;
-use super::{CEL_RULES, Defaults, EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, PRESERVES, violations};
+use super::defaults::validate_default;
+use super::lists::validate_list_type;
+use super::{CEL_RULES, EMBEDDED, ENVELOPE, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVES};
+use crate::check::api::Syntax::{self, OneOf};
+use crate::check::api::Validation;
 use crate::check::go_regex;
 use crate::yaml::Node;
 
-const TYPES: [&str; 6] = ["object", "string", "array", "integer", "boolean", "number"];
+const TYPES: Syntax = OneOf(&["object", "string", "array", "integer", "boolean", "number"]);
+const JUNCTORS: [&str; 3] = ["anyOf", "allOf", "oneOf"];
 /// Keywords that shape a value, and so may not hide inside `anyOf`, `allOf`, `oneOf` or `not`.
-const SHAPING: [&str; 13] = [
-    "type",
-    "default",
-    "title",
-    "description",
-    "nullable",
-    "additionalProperties",
-    PRESERVES,
-    EMBEDDED,
-    INT_OR_STRING,
-    LIST_TYPE,
-    LIST_KEYS,
-    "x-kubernetes-map-type",
-    CEL_RULES,
-];
-const NOT_AT_ROOT_WITH_STATUS: [&str; 9] =
-    ["anyOf", "allOf", "oneOf", "not", "enum", "default", "minProperties", "maxProperties", "x-kubernetes-map-type"];
+const SHAPING: [&str; 9] =
+    ["type", "title", "description", "nullable", PRESERVES, EMBEDDED, INT_OR_STRING, LIST_KEYS, CEL_RULES];
+/// The same, for those that Go holds as pointers.
+const SHAPING_IF_SET: [&str; 4] = ["default", "additionalProperties", LIST_TYPE, MAP_TYPE];
+const NOT_AT_ROOT_WITH_STATUS: [&str; 6] = ["not", "default", "minProperties", "maxProperties", MAP_TYPE, LIST_TYPE];
 
-pub fn refusals(root: Node<'_>, has_status: bool) -> Vec<(Node<'_>, String)> {
-    let mut judge = Judge(Vec::new());
-    judge.root(root, has_status);
-    judge.schema(root);
-    judge.0
+pub fn validate<'a>(root: Node<'a>, has_status: bool, v: &mut Validation<'a>) {
+    validate_root(root, v);
+    validate_schema(root, v);
+    if has_status {
+        let circumstance = "at the root, with the status subresource";
+        root.each_set(&NOT_AT_ROOT_WITH_STATUS).for_each(|setting| v.forbidden_if_set(setting, circumstance));
+        let others = ["anyOf", "allOf", "oneOf", "enum", EMBEDDED, INT_OR_STRING];
+        root.each_set(&others).for_each(|setting| v.forbidden(setting, circumstance));
+    }
 }
 
-struct Judge<'a>(Vec<(Node<'a>, String)>);
-
-impl<'a> Judge<'a> {
-    fn refuse_if(&mut self, refused: bool, node: Node<'a>, reason: &str) {
-        if refused {
-            self.0.push((node, reason.to_owned()));
-        }
+fn validate_root<'a>(root: Node<'a>, v: &mut Validation<'a>) {
+    if TYPES.allows(root.get("type")) {
+        v.value(root.get("type"), OneOf(&["object"]));
     }
-
-    fn root(&mut self, root: Node<'a>, has_status: bool) {
-        self.refuse_if(
-            !matches!(root.get("type").text(), "object" | ""),
-            root.get("type"),
-            "the root must be of type object",
-        );
-        self.refuse_if(root.get("nullable").is_true(), root.get("nullable"), "the root cannot be nullable");
-        self.refuse_if(
-            root.get("additionalProperties").is_set(),
-            root.get("additionalProperties"),
-            "the root cannot have `additionalProperties`",
-        );
-        for keyword in NOT_AT_ROOT_WITH_STATUS.into_iter().filter(|keyword| has_status && !root.get(keyword).is_empty())
-        {
-            self.0.push((root.get(keyword), format!("with the status subresource, the root cannot have `{keyword}`")));
-        }
-        let parts = ["anyOf", "allOf", "oneOf"]
-            .into_iter()
-            .flat_map(|keyword| root.get(keyword).items())
-            .chain([root.get("not")]);
-        for (name, field) in parts.flat_map(|part| part.get("properties").entries()) {
-            self.refuse_if(
-                !root.get("properties").get(name).exists(),
-                field.key(),
-                "a field that is restricted here must also be described under the root's `properties`",
-            );
-        }
-        self.envelope(root);
-        let metadata = root.at("properties.metadata");
-        let further_field =
-            metadata.get("properties").entries().find(|(name, _)| !matches!(*name, "name" | "generateName"));
-        let further_keyword = metadata.entries().find(|(keyword, setting)| {
-            !matches!(*keyword, "type" | "properties" | "default" | "example" | "externalDocs") && is_stated(*setting)
+    v.forbidden(root.get("nullable"), "at the root");
+    v.forbidden_if_set(root.get("additionalProperties"), "at the root");
+    validate_completeness(root, root, v);
+    validate_envelope(root, v);
+    for field in root.get("properties").each_set(&ENVELOPE) {
+        let schemas = field.get("properties").entries().map(|(_, inner)| inner).chain([field]);
+        schemas.for_each(|schema| {
+            v.forbidden_if_set(schema.get("default"), "in the root's `apiVersion`, `kind` or `metadata`")
         });
-        if let Some((_, further)) = further_field.or(further_keyword) {
-            self.0
-                .push((further.key(), "the root's `metadata` may describe only `name` and `generateName`".to_owned()));
+    }
+    let metadata = root.at("properties.metadata");
+    let further_field =
+        metadata.get("properties").entries().find(|(name, _)| !matches!(*name, "name" | "generateName"));
+    let further_keyword = metadata.entries().find(|(keyword, setting)| {
+        says_something(keyword, *setting) && !matches!(*keyword, "type" | "properties" | "default")
+    });
+    if let Some((_, further)) = further_field.or(further_keyword) {
+        v.refuse(further.key(), "the root's `metadata` may describe only `name` and `generateName`");
+    }
+}
+
+fn restrictions(schema: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    schema.each_set(&JUNCTORS).flat_map(Node::items).chain(schema.each_set(&["not"]))
+}
+
+/// What the root's `anyOf` and its kin restrict must be described outside them too. The server asks this only of the root.
+fn validate_completeness<'a>(part: Node<'a>, schema: Node<'a>, v: &mut Validation<'a>) {
+    for inner in restrictions(part) {
+        validate_completeness(inner, schema, v);
+    }
+    if part.is(schema) {
+        return;
+    }
+    let fields = part.get("properties").entries().map(|(name, field)| (field, super::field_schema(schema, name)));
+    for (restricted, described) in fields.chain(part.each_set(&["items"]).map(|items| (items, schema.get("items")))) {
+        if described.exists() {
+            validate_completeness(restricted, described, v);
+        } else {
+            v.refuse(restricted.key(), "what is restricted here must also be described under the root's `properties`");
         }
     }
+}
 
-    fn envelope(&mut self, resource: Node<'a>) {
-        for (name, wanted) in [("apiVersion", "string"), ("kind", "string"), ("metadata", "object")] {
-            let field = resource.get("properties").get(name);
-            self.refuse_if(
-                field.exists() && field.get("type").text() != wanted,
-                field.get("type"),
-                &format!("`{name}` must be of type {wanted}"),
-            );
+fn validate_envelope<'a>(resource: Node<'a>, v: &mut Validation<'a>) {
+    for field in resource.get("properties").each_set(&ENVELOPE) {
+        v.required(
+            field,
+            "type",
+            if field.key().text() == "metadata" { OneOf(&["object"]) } else { OneOf(&["string"]) },
+        );
+        for embedded in field.descendants().filter(|node| node.key().text() == EMBEDDED) {
+            v.forbidden(embedded, "inside a resource's `metadata`");
         }
     }
+}
 
-    /// This runs for every node of every CRD, so it reads each keyword once.
-    fn schema(&mut self, schema: Node<'a>) {
-        let (mut type_name, mut has_items) = ("", false);
-        for (keyword, setting) in schema.entries() {
-            match keyword {
-                "description" => {}
-                "type" => type_name = setting.text(),
-                "properties" => setting.entries().for_each(|(_, field)| self.schema(field)),
-                "items" if setting.is_map() => {
-                    has_items = true;
-                    self.schema(setting);
-                }
-                _ if setting.is_set() => self.keyword(schema, keyword, setting),
-                _ => {}
-            }
-        }
-        if type_name.is_empty() && !schema.get(INT_OR_STRING).is_true() && !schema.get(PRESERVES).is_true() {
-            self.0.push((schema, format!("`{}` has no `type`", schema.key().text())));
-        } else if !type_name.is_empty() && !TYPES.contains(&type_name) {
-            self.0
-                .push((schema.get("type"), format!("`{type_name}` is not a type; the types are {}", TYPES.join(", "))));
-        }
-        self.refuse_if(type_name == "array" && !has_items, schema, "an array needs one schema under `items`");
-    }
-
-    fn keyword(&mut self, schema: Node<'a>, keyword: &str, setting: Node<'a>) {
-        let is_type = |name| schema.get("type").text() == name;
+/// This runs for every node of every CRD, so it reads each keyword once.
+fn validate_schema<'a>(schema: Node<'a>, v: &mut Validation<'a>) {
+    let (mut type_name, mut has_items) = ("", false);
+    for (keyword, setting) in schema.entries() {
         match keyword {
-            "$ref" | "$schema" | "id" | "additionalItems" | "patternProperties" | "definitions" | "dependencies"
-                if is_stated(setting) =>
-            {
-                self.0.push((setting.key(), format!("`{keyword}` is not supported")));
+            "description" => {}
+            "type" => type_name = setting.text(),
+            "properties" => setting.entries().for_each(|(_, field)| validate_schema(field, v)),
+            "items" if setting.is_map() => {
+                has_items = true;
+                validate_schema(setting, v);
             }
-            "uniqueItems" => self.refuse_if(
-                setting.is_true(),
-                setting,
-                "`uniqueItems` is not supported; use `x-kubernetes-list-type: set`",
-            ),
-            "additionalProperties" => {
-                self.refuse_if(
-                    !setting.is_true() && !schema.get("properties").is_empty(),
-                    setting,
-                    "`additionalProperties` cannot stand beside `properties`",
-                );
-                if setting.is_map() {
-                    self.schema(setting);
-                }
+            _ if setting.is_set() => {
+                validate_anywhere(schema, keyword, setting, v);
+                validate_keyword(schema, keyword, setting, v);
             }
-            "pattern" => self.0.extend(
-                go_regex::validate(setting.text())
-                    .err()
-                    .map(|reason| (setting, format!("this is not a pattern that Kubernetes can use: {reason}"))),
-            ),
-            "default" => self.default(schema, setting),
-            "anyOf" | "allOf" | "oneOf" if is_int_or_string(keyword, setting) => {}
-            "anyOf" | "allOf" | "oneOf" => {
-                for (position, part) in setting.items().enumerate() {
-                    self.nested(part, keyword == "allOf" && position == 0);
-                }
-            }
-            "not" => self.nested(setting, false),
-            PRESERVES => {
-                self.refuse_if(setting.as_bool() == Some(false), setting, "this must be true, or left out");
-                self.refuse_if(
-                    setting.is_true() && schema.get(INT_OR_STRING).is_true(),
-                    setting,
-                    "an integer or string has no fields to preserve",
-                );
-            }
-            EMBEDDED if setting.is_true() => {
-                self.refuse_if(!is_type("object"), setting, "an embedded resource must be of type object");
-                self.refuse_if(
-                    schema.get("properties").is_empty() && !schema.get(PRESERVES).is_true(),
-                    setting,
-                    "an embedded resource needs `properties`, or must preserve unknown fields",
-                );
-                self.envelope(schema);
-            }
-            "x-kubernetes-map-type" => self.refuse_if(
-                !is_type("object") || !matches!(setting.text(), "atomic" | "granular"),
-                setting,
-                "a map type is `atomic` or `granular`, on an object",
-            ),
-            LIST_TYPE => self.list_type(schema, setting),
-            LIST_KEYS => self.refuse_if(
-                !setting.is_empty() && schema.get(LIST_TYPE).text() != "map",
-                setting,
-                "map keys need `x-kubernetes-list-type: map`",
-            ),
             _ => {}
         }
     }
-
-    fn default(&mut self, schema: Node<'a>, default: Node<'a>) {
-        let broken = violations(schema, default, Defaults::Ignored).into_iter();
-        self.0.extend(
-            broken.map(|violation| {
-                (violation.value, format!("the default breaks its own schema: it {}", violation.demand))
-            }),
-        );
-        let mut dropped = Vec::new();
-        find_dropped(schema, default, false, &mut dropped);
-        self.0.extend(
-            dropped
-                .into_iter()
-                .map(|dropped| (dropped.field.key(), "the default has a field that its schema lacks".to_owned())),
-        );
+    if type_name.is_empty() && !schema.get(INT_OR_STRING).is_true() && !schema.get(PRESERVES).is_true() {
+        v.refuse(schema, format!("`{}` has no `type`", schema.key().text()));
+    } else if !type_name.is_empty() && !TYPES.allows_text(type_name) {
+        v.value(schema.get("type"), TYPES);
     }
+    v.refuse_if(type_name == "array" && !has_items, schema, "an array needs one schema under `items`");
+}
 
-    /// A part of `anyOf`, `allOf`, `oneOf` or `not`, which may only restrict values.
-    fn nested(&mut self, part: Node<'a>, may_be_int_or_string: bool) {
-        for (keyword, setting) in part.entries() {
-            match keyword {
-                "properties" => setting.entries().for_each(|(_, inner)| self.nested(inner, false)),
-                "items" | "not" => self.nested(setting, false),
-                "anyOf" | "allOf" | "oneOf" if !(may_be_int_or_string && is_int_or_string(keyword, setting)) => {
-                    setting.items().for_each(|inner| self.nested(inner, false))
-                }
-                _ if SHAPING.contains(&keyword) && is_stated(setting) => self.0.push((
-                    setting.key(),
-                    format!("`{keyword}` cannot stand inside `anyOf`, `allOf`, `oneOf` or `not`"),
-                )),
-                _ => {}
-            }
+/// What holds inside `anyOf` and its kin too.
+fn validate_anywhere<'a>(schema: Node<'a>, keyword: &str, setting: Node<'a>, v: &mut Validation<'a>) {
+    let is_unsupported = match keyword {
+        "$ref" | "additionalItems" | "dependencies" => true,
+        "$schema" | "id" | "patternProperties" | "definitions" => setting.is_stated(),
+        _ => false,
+    };
+    if is_unsupported {
+        v.refuse(setting.key(), format!("`{keyword}` is not supported"));
+    }
+    match keyword {
+        "items" => v.refuse_if(setting.item(0).exists(), setting, "`items` must be one schema, not a list"),
+        "uniqueItems" => {
+            v.refuse_if(setting.is_true(), setting, "`uniqueItems` is not supported; use `x-kubernetes-list-type: set`")
         }
-    }
-
-    fn list_type(&mut self, schema: Node<'a>, setting: Node<'a>) {
-        let items = schema.get("items");
-        self.refuse_if(
-            schema.get("type").text() != "array" || !matches!(setting.text(), "atomic" | "set" | "map"),
+        "additionalProperties" => v.refuse_if(
+            !setting.is_true() && !schema.get("properties").is_empty(),
             setting,
-            "a list type is `atomic`, `set` or `map`, on an array",
-        );
-        match setting.text() {
-            "set" => {
-                self.refuse_if(
-                    items.get("type").text() == "object" && items.get("x-kubernetes-map-type").text() != "atomic",
-                    setting,
-                    "objects in a set need `x-kubernetes-map-type: atomic`",
-                );
-                self.refuse_if(
-                    matches!(items.get(LIST_TYPE).text(), "set" | "map"),
-                    setting,
-                    "lists in a set must be atomic",
-                );
+            "`additionalProperties` cannot stand beside `properties`",
+        ),
+        "pattern" => {
+            if let Err(reason) = go_regex::validate(setting.text()) {
+                v.refuse(setting, format!("this is not a pattern that Kubernetes can use: {reason}"));
             }
-            "map" => {
-                self.refuse_if(
-                    schema.get(LIST_KEYS).is_empty() || items.get("type").text() != "object",
-                    setting,
-                    "a list of type `map` needs objects as items, and `x-kubernetes-list-map-keys`",
-                );
-                let mut seen = HashSet::new();
-                for key in schema.get(LIST_KEYS).items() {
-                    self.refuse_if(!seen.insert(key.text()), key, "this map key is named twice");
-                    let field = items.get("properties").get(key.text());
-                    let is_always_there =
-                        field.get("default").is_set() || items.get("required").texts().any(|name| name == key.text());
-                    let is_scalar = field.exists()
-                        && !matches!(field.get("type").text(), "object" | "array")
-                        && !field.get("nullable").is_true();
-                    self.refuse_if(
-                        !is_scalar || !is_always_there,
-                        key,
-                        "a map key must be a scalar field of the items that is required or has a default",
-                    );
-                }
-            }
-            _ => return,
         }
-        self.refuse_if(
-            items.get("nullable").is_true(),
-            items.get("nullable"),
-            "the items of a set or map cannot be nullable",
-        );
+        PRESERVES => v.refuse_if(setting.as_bool() == Some(false), setting, "this must be true, or left out"),
+        _ => {}
     }
 }
 
-/// Whether Go would read the setting as other than its zero value.
-fn is_stated(setting: Node) -> bool {
-    !setting.is_empty() && setting.as_bool() != Some(false)
+fn validate_keyword<'a>(schema: Node<'a>, keyword: &str, setting: Node<'a>, v: &mut Validation<'a>) {
+    let is_object = || schema.get("type").text() == "object";
+    match keyword {
+        "additionalProperties" if setting.is_map() => validate_schema(setting, v),
+        "default" => validate_default(schema, setting, v),
+        "anyOf" if is_int_or_string(keyword, setting) => {}
+        "anyOf" | "allOf" | "oneOf" => {
+            for (position, part) in setting.items().enumerate() {
+                validate_restriction(part, keyword == "allOf" && position == 0, v);
+            }
+        }
+        "not" => validate_restriction(setting, false, v),
+        INT_OR_STRING if setting.is_true() => {
+            schema.each_set(&[PRESERVES, EMBEDDED]).for_each(|other| v.forbidden(other, "on an integer or string"));
+        }
+        EMBEDDED if setting.is_true() => {
+            v.refuse_if(!is_object(), setting, "an embedded resource must be of type object");
+            v.refuse_if(
+                schema.get("properties").is_empty() && !schema.get(PRESERVES).is_true(),
+                setting,
+                "an embedded resource needs `properties`, or must preserve unknown fields",
+            );
+            v.forbidden_if_set(schema.get("additionalProperties"), "on an embedded resource");
+            validate_envelope(schema, v);
+        }
+        MAP_TYPE => v.refuse_if(
+            !is_object() || !matches!(setting.text(), "atomic" | "granular"),
+            setting,
+            "a map type is `atomic` or `granular`, on an object",
+        ),
+        LIST_TYPE => validate_list_type(schema, setting, v),
+        LIST_KEYS if schema.get(LIST_TYPE).text() != "map" => {
+            v.forbidden(setting, "without `x-kubernetes-list-type: map`")
+        }
+        _ => {}
+    }
+}
+
+/// A part of `anyOf`, `allOf`, `oneOf` or `not`, which may only restrict values.
+fn validate_restriction<'a>(part: Node<'a>, may_be_int_or_string: bool, v: &mut Validation<'a>) {
+    let circumstance = "inside `anyOf`, `allOf`, `oneOf` or `not`";
+    v.forbidden_if_set(part.at("properties.metadata"), circumstance);
+    for (keyword, setting) in part.entries().filter(|(_, setting)| setting.is_set()) {
+        validate_anywhere(part, keyword, setting, v);
+        match keyword {
+            "properties" => setting.entries().for_each(|(_, inner)| validate_restriction(inner, false, v)),
+            "items" | "not" => validate_restriction(setting, false, v),
+            "anyOf" if may_be_int_or_string && is_int_or_string(keyword, setting) => {}
+            "anyOf" | "allOf" | "oneOf" => setting.items().for_each(|inner| validate_restriction(inner, false, v)),
+            "additionalProperties" if setting.as_bool() == Some(false) => {}
+            _ if SHAPING.contains(&keyword) => v.forbidden(setting, circumstance),
+            _ if SHAPING_IF_SET.contains(&keyword) => v.forbidden_if_set(setting, circumstance),
+            _ => {}
+        }
+    }
 }
 
 /// The one `anyOf` that may name types.
 pub(super) fn is_int_or_string(keyword: &str, parts: Node) -> bool {
+    let stated = |part: Node| part.entries().filter(|(keyword, setting)| says_something(keyword, *setting)).count();
     keyword == "anyOf"
-        && parts.items().map(|part| (part.keys().count(), part.get("type").text())).eq([(1, "integer"), (1, "string")])
+        && parts.items().map(|part| (stated(part), part.get("type").text())).eq([(1, "integer"), (1, "string")])
+}
+
+/// Whether the keyword leaves a trace in the server's structural form of a schema.
+fn says_something(keyword: &str, setting: Node) -> bool {
+    match keyword {
+        "example" | "externalDocs" => false,
+        "items" | "not" | "additionalProperties" | "default" => setting.is_set(),
+        _ => setting.is_stated() || setting.as_f64().is_some(),
+    }
 }

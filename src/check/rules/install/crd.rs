@@ -1,4 +1,5 @@
 use crate::bundle::Crd;
+use crate::check::api::Validation;
 use crate::check::rule::rules;
 use crate::check::{Findings, schema};
 
@@ -27,9 +28,9 @@ pub fn check(crd: Crd, report: &mut Findings) {
                 .help("add `schema.openAPIV3Schema`");
             continue;
         }
-        for (node, reason) in schema::refusals(schema, version.at("subresources.status").is_set()) {
-            report.add(&INVALID_SCHEMA, node, format!("the API server refuses `{}`: {reason}", crd.name()));
-        }
+        let mut structure = Validation::default();
+        schema::validate_structure(schema, version.at("subresources.status").is_set(), &mut structure);
+        report.refused(&INVALID_SCHEMA, format_args!("`{}`", crd.name()), structure);
         let rules = schema::rule_refusals(schema);
         report.refused(&INVALID_CEL_RULE, format_args!("`{}`", crd.name()), rules.invalid);
         report.refused(&CEL_RULE_TOO_COSTLY, format_args!("`{}`", crd.name()), rules.costly);

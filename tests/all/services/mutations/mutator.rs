@@ -133,7 +133,8 @@ impl Mutator {
     fn pick_field(&mut self, fields: &Map<String, Value>, schema: &Value) -> String {
         let declared = schema["properties"].as_object();
         let is_declared = |key: &&String| declared.is_none_or(|declared| declared.contains_key(*key));
-        let present = fields.keys().filter(is_declared).flat_map(|key| vec![key; count_values(&fields[key]).min(60)]);
+        let present =
+            fields.keys().filter(is_declared).flat_map(|key| vec![key; 3 * count_values(&fields[key]).min(300)]);
         let candidates: Vec<_> = present.chain(declared.into_iter().flat_map(Map::keys)).collect();
         match declared {
             Some(declared) if self.random.u8(..100) < 4 => self.random.choice(declared.keys()).cloned(),

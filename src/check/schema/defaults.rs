@@ -1,0 +1,29 @@
+//! A default must be a value that its own schema lets in.
+
+use super::cel::evaluate_on;
+use super::stored::find_dropped;
+use super::{Defaults, EMBEDDED, violations};
+use crate::check::api::{Syntax, Validation};
+use crate::yaml::Node;
+
+pub(super) fn validate_default<'a>(schema: Node<'a>, default: Node<'a>, v: &mut Validation<'a>) {
+    let before = v.refusals.len();
+    for violation in violations(schema, default, Defaults::Ignored) {
+        v.refuse(violation.value, format!("the default breaks its own schema: it {}", violation.demand));
+    }
+    let mut dropped = Vec::new();
+    find_dropped(schema, default, false, &mut dropped);
+    for dropped in dropped {
+        v.refuse(dropped.field.key(), "the default has a field that its schema lacks");
+    }
+    if schema.get(EMBEDDED).is_true() {
+        v.required(default, "apiVersion", Syntax::Text);
+        v.required(default, "kind", Syntax::Text);
+    }
+    if v.refusals.len() > before || !super::has_rules(schema) {
+        return;
+    }
+    for outcome in evaluate_on(schema, default, &default.to_json()).into_iter().filter(|outcome| outcome.failed) {
+        v.refuse(outcome.value, format!("the default fails the rule `{}`: {}", outcome.rule, outcome.message));
+    }
+}
