@@ -1,7 +1,8 @@
 //! What a new schema demands, or forgets, of resources that the old one accepted.
 
+use super::inclusion::{Inclusion, inclusion};
 use super::structural::is_int_or_string;
-use super::{CEL_RULES, ENVELOPE, INT_OR_STRING, LIST_KEYS, LIST_TYPE, field_schema, keeps_unknown};
+use super::{CEL_RULES, ENVELOPE, INT_OR_STRING, LIST_KEYS, LIST_TYPE, field_schema, format, keeps_unknown};
 use crate::diagnostic::listed;
 use crate::yaml::Node;
 
@@ -10,6 +11,7 @@ pub enum ChangeKind {
     Tightened,
     FieldRemoved,
     RuleAdded,
+    DefaultRemoved,
 }
 
 pub struct Change<'a> {
@@ -63,6 +65,14 @@ impl<'a> Differ<'a> {
         }
         if old.get("nullable").is_true() && !new.get("nullable").is_true() && self.found.len() == before {
             self.note(ChangeKind::Tightened, old.get("nullable"), new.get("type"), "can no longer be null".to_owned());
+        }
+        if old.get("default").is_set() && !new.get("default").is_set() {
+            self.note(
+                ChangeKind::DefaultRemoved,
+                old.get("default"),
+                new,
+                format!("loses its default {}", old.get("default")),
+            );
         }
         self.fields(old, new);
         if new.get("items").is_map() && old.get("items").is_map() {
@@ -185,8 +195,17 @@ fn tightening(old: Node, keyword: &str, was: Node, now: Node) -> Option<String> 
         }
         "exclusiveMinimum" | "exclusiveMaximum" => now.is_true(),
         "multipleOf" => was.as_f64().is_none_or(|was| now.as_f64().is_some_and(|now| was % now != 0.0)),
-        "pattern" => !now.is_empty() && old.get("enum").is_empty(),
-        "format" => !matches!(now.text(), "" | "int64" | "double" | "float" | "password"),
+        "pattern" if now.is_empty() || !old.get("enum").is_empty() => false,
+        "pattern" => match inclusion(was.text(), now.text()) {
+            Inclusion::Holds => false,
+            Inclusion::Lost(text) if was.is_set() => {
+                return Some(format!("no longer takes text such as {text:?}: its `pattern` is now {now}"));
+            }
+            Inclusion::Lost(_) | Inclusion::Unknown => true,
+        },
+        // The API server ignores a format that it does not know.
+        "format" if old.get("type").text() == "integer" => now.text() == "int32",
+        "format" => now.text() != "password" && format::is_known(now.text()),
         LIST_TYPE => now.text() != "atomic",
         LIST_KEYS => was.texts().any(|key| now.texts().all(|kept| kept != key)),
         "additionalProperties" => now.as_bool() == Some(false),

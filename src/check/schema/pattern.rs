@@ -20,7 +20,7 @@ pub(super) fn matches(pattern: &str, text: &str) -> Option<bool> {
 }
 
 /// In Go, `\d` and its like are ASCII, and `[`, `&` and `~` mean nothing special inside brackets.
-fn from_go(pattern: &str) -> String {
+pub(super) fn from_go(pattern: &str) -> String {
     let (mut out, mut in_class) = (String::new(), false);
     let mut characters = pattern.chars().peekable();
     while let Some(character) = characters.next() {
