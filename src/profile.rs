@@ -14,6 +14,8 @@ pub struct HubProfile {
     pub title: &'static str,
     /// `owner/name` on GitHub.
     pub repo: &'static str,
+    /// What its users run, if that is known.
+    pub platform: Option<Platform>,
     /// The mode of a package whose `ci.yaml` states none. Without one, the package's bundles decide.
     pub default_mode: Option<GraphMode>,
     /// What `updateGraph` in `ci.yaml` may be.
@@ -34,6 +36,12 @@ pub struct HubProfile {
     pub checks: &'static [PipelineCheck],
     /// What a reviewer does to let a pull request merge.
     pub approval: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Platform {
+    Kubernetes,
+    OpenShift,
 }
 
 #[derive(Debug)]
@@ -85,6 +93,7 @@ pub static NO_RULES: HubProfile = HubProfile {
     name: "",
     title: "the hub",
     repo: "",
+    platform: None,
     default_mode: None,
     update_graph_modes: &[],
     file_based_catalogs: true,
@@ -102,6 +111,7 @@ static OPERATORHUB: HubProfile = HubProfile {
     name: "operatorhub",
     title: "OperatorHub.io",
     repo: "k8s-operatorhub/community-operators",
+    platform: Some(Platform::Kubernetes),
     default_mode: Some(GraphMode::Semver),
     update_graph_modes: &["replaces-mode", "semver-mode", "semver-skippatch"],
     file_based_catalogs: false,
@@ -131,6 +141,7 @@ static OPENSHIFT: HubProfile = HubProfile {
     name: "openshift",
     title: "the OpenShift hub",
     repo: "redhat-openshift-ecosystem/community-operators-prod",
+    platform: Some(Platform::OpenShift),
     default_mode: Some(GraphMode::Replaces),
     update_graph_modes: &["replaces-mode", "semver-mode"],
     file_based_catalogs: true,

@@ -112,6 +112,13 @@ impl<'a> Csv<'a> {
         InstallMode::ALL.into_iter().filter(move |mode| self.install_mode(*mode).is_true())
     }
 
+    /// Whether the console offers to install into this namespace.
+    pub fn suggests_namespace(self, namespace: &str) -> bool {
+        let template = self.annotation("operatorframework.io/suggested-namespace-template").parse_embedded().ok();
+        self.annotation("operatorframework.io/suggested-namespace").text() == namespace
+            || template.is_some_and(|template| template.root().at("metadata.name").text() == namespace)
+    }
+
     pub fn examples_annotation(self) -> Node<'a> {
         self.annotation("alm-examples").or(self.annotation("olm.examples"))
     }
@@ -175,6 +182,15 @@ impl<'a> Deployment<'a> {
 
     pub fn account_name(self) -> &'a str {
         Some(self.account().text()).filter(|name| !name.is_empty()).unwrap_or("default")
+    }
+
+    pub fn ports(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.containers().flat_map(|container| container.get("ports").items())
+    }
+
+    /// A container's command and arguments.
+    pub fn words(container: Node<'a>) -> impl Iterator<Item = Node<'a>> + Clone {
+        container.get("command").items().chain(container.get("args").items())
     }
 
     /// Its containers, then its init containers.

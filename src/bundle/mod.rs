@@ -77,6 +77,19 @@ impl Bundle {
         Self { folder, files, is_next_release: false, csv, annotations }
     }
 
+    /// A copy in which each of these takes the place of the document with its path.
+    pub fn with_documents(&self, documents: Vec<Document>) -> Self {
+        let mut bundle = self.clone();
+        for document in documents {
+            let mut known = bundle.files.iter_mut().filter_map(|file| file.content.as_mut().ok());
+            if let Some(known) = known.find(|known| known.path() == document.path() && known.text() == document.text())
+            {
+                *known = document;
+            }
+        }
+        bundle
+    }
+
     pub fn is_bundle_folder(folder: &Path) -> bool {
         folder.join("manifests").is_dir() || folder.join("metadata").is_dir()
     }
@@ -147,6 +160,23 @@ impl Bundle {
 
     pub fn crd(&self, name: &str) -> Option<Crd<'_>> {
         self.crds().find(|crd| crd.name() == name)
+    }
+
+    pub fn object(&self, kind: &str, name: &str) -> Option<Object<'_>> {
+        self.objects().find(|object| object.kind() == kind && object.name() == name)
+    }
+
+    /// Each CRD that the CSV owns, with the place where it first says so.
+    pub fn owned_crds(&self) -> impl Iterator<Item = (Node<'_>, Crd<'_>)> {
+        let names = self.csv().into_iter().flat_map(Csv::owned_crds).map(|entry| entry.get("name"));
+        self.crds().filter_map(move |crd| Some((names.clone().find(|name| name.text() == crd.name())?, crd)))
+    }
+
+    /// The service accounts that OLM makes for the bundle.
+    pub fn accounts(&self) -> impl Iterator<Item = &str> {
+        let declared =
+            self.csv().into_iter().flat_map(Csv::permissions).map(|entry| entry.get("serviceAccountName").text());
+        declared.chain(self.objects().filter(|object| object.kind() == "ServiceAccount").map(Object::name))
     }
 
     fn root_of(&self, file: Option<usize>) -> Option<Node<'_>> {

@@ -4,8 +4,6 @@ use crate::bundle::{Bundle, Csv, Deployment};
 use crate::check::Findings;
 use crate::check::api::{self, Validation};
 use crate::check::rule::rules;
-use crate::diagnostic::listed;
-use crate::yaml::Node;
 
 rules! {
     /// The API server refuses a Deployment of the CSV, or its pod template.
@@ -15,9 +13,6 @@ rules! {
     /// A Deployment runs as a service account that neither the CSV's permissions nor a manifest
     /// creates. No pod starts, and OLM's own objects do not say why.
     UNDECLARED_ACCOUNT: Error "install/undeclared-account", "list the account under `permissions`, with an empty `rules` if it needs none";
-    /// No account of the operator may list and watch an owned CRD. Such an operator runs, and never
-    /// acts on a resource.
-    CANNOT_WATCH_OWNED_CRD: Warning "install/cannot-watch-owned-crd", "grant `get`, `list` and `watch` on it";
 }
 
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
@@ -25,13 +20,7 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     report.require(matches!(strategy.text(), "deployment" | ""), &INVALID_DEPLOYMENT, strategy, || {
         "the only install strategy is `deployment`".to_owned()
     });
-    let accounts = bundle.objects().filter(|object| object.kind() == "ServiceAccount").map(|account| account.name());
-    let declared: HashSet<_> = csv
-        .permissions()
-        .map(|permission| permission.get("serviceAccountName").text())
-        .chain(accounts)
-        .chain(["default"])
-        .collect();
+    let declared: HashSet<_> = bundle.accounts().chain(["default"]).collect();
     let mut names = HashSet::new();
     for deployment in csv.deployments() {
         let (name, mut validation) = (deployment.0.get("name"), Validation::default());
@@ -43,7 +32,6 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
             format!("nothing creates the service account {}", deployment.account())
         });
     }
-    check_access(bundle, csv, report);
 }
 
 fn check_selector(deployment: Deployment, report: &mut Findings) {
@@ -65,39 +53,5 @@ fn check_selector(deployment: Deployment, report: &mut Findings) {
     }
     for expression in expressions.items().filter(|expression| !api::satisfies(*expression, labels)) {
         report.add(&SELECTOR_MISSES_PODS, expression, "the pods' labels do not satisfy this expression");
-    }
-}
-
-fn check_access(bundle: &Bundle, csv: Csv, report: &mut Findings) {
-    let roles = bundle.objects().filter(|object| object.kind().ends_with("Role"));
-    let bound = bundle
-        .objects()
-        .filter(|object| object.kind().ends_with("RoleBinding"))
-        .map(|binding| binding.0.at("roleRef.name").text());
-    // A role from outside the bundle may grant anything.
-    if bound.clone().any(|name| {
-        roles.clone().all(|role| role.name() != name)
-            && !name.starts_with("system:")
-            && !name.starts_with("extension-apiserver")
-    }) {
-        return;
-    }
-    let bound_roles = roles.filter(|role| bound.clone().any(|name| name == role.name())).map(|role| role.0);
-    let rules: Vec<Node> =
-        csv.permissions().chain(bound_roles).flat_map(|holder| holder.get("rules").items()).collect();
-    let mut seen = HashSet::new();
-    for name in csv.owned_crds().map(|entry| entry.get("name")).filter(|name| seen.insert(name.text())) {
-        let Some((resource, group)) = name.text().split_once('.') else { continue };
-        let covers =
-            |rule: &Node, key: &str, wanted: &str| rule.get(key).texts().any(|named| named == wanted || named == "*");
-        let is_granted = |verb: &&str| {
-            rules.iter().any(|rule| {
-                covers(rule, "apiGroups", group) && covers(rule, "resources", resource) && covers(rule, "verbs", verb)
-            })
-        };
-        let lacking: Vec<_> = ["list", "watch"].into_iter().filter(|verb| !is_granted(verb)).collect();
-        report.require(lacking.is_empty(), &CANNOT_WATCH_OWNED_CRD, name, || {
-            format!("the operator lacks {} on {name}", listed(lacking.iter().map(|verb| format!("`{verb}`"))))
-        });
     }
 }

@@ -1,0 +1,86 @@
+//! Rules that are written down and grant nothing.
+
+use super::built_in;
+use super::grants::{Grant, Grants, Reach};
+use crate::bundle::{Bundle, Csv};
+use crate::check::Findings;
+use crate::check::rule::rules;
+use crate::config::InstallMode;
+use crate::yaml::Node;
+
+rules! {
+    /// A right is granted only where it is not enough: on a cluster-wide resource under `permissions`, which
+    /// holds for namespaces unless the operator is installed for all of them; or on an owned CRD through a
+    /// RoleBinding, which OLM does not copy to the namespaces that the operator watches.
+    PERMISSION_IN_WRONG_SCOPE: Warning "install/permission-in-wrong-scope", "move the rule to `clusterPermissions`";
+    /// A rule names a resource in a group that does not have it, or by its kind, and no other rule grants it.
+    PERMISSION_FOR_NO_RESOURCE: Warning "install/permission-for-no-resource", "name the resource by its lower-case plural, in its own group";
+}
+
+pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, report: &mut Findings) {
+    let watches_others = csv.install_modes().any(|mode| mode != InstallMode::OwnNamespace);
+    for grant in &grants.known {
+        for resource in grant.rule.get("resources").items() {
+            check_name(bundle, grants, grant, resource, report);
+            for group in grant.rule.get("apiGroups").texts().filter(|_| grant.reach != Reach::Cluster) {
+                let crd = bundle.crds().find(|crd| crd.plural() == resource.text() && crd.group() == group);
+                let is_global =
+                    crd.map_or_else(|| built_in::is_cluster_wide(group, resource.text()), |crd| !crd.is_namespaced());
+                let needed = match crd {
+                    _ if is_global => Reach::Cluster,
+                    Some(_) if watches_others => Reach::TargetNamespaces,
+                    _ => continue,
+                };
+                check_reach(grants, grant, (group, resource), needed, report);
+            }
+        }
+    }
+}
+
+fn check_reach(grants: &Grants, grant: &Grant, (group, resource): (&str, Node), needed: Reach, report: &mut Findings) {
+    // A Role can let an account get its own namespace, or use a constraint or a role in it.
+    let is_local = |verb: &str| {
+        matches!(verb, "use" | "bind")
+            || (resource.text() == "namespaces" && !matches!(verb, "list" | "watch" | "create"))
+    };
+    let mut verbs = grant.rule.get("verbs").texts().filter(|verb| !is_local(verb)).peekable();
+    let is_enough =
+        |verb: &str| grants.reach(if verb == "*" { "get" } else { verb }, group, resource.text()) >= Some(needed);
+    if verbs.peek().is_none() || verbs.any(is_enough) {
+        return;
+    }
+    if needed == Reach::Cluster {
+        let message = format!("{resource} belong to no namespace, so a rule for a namespace grants nothing on them");
+        report.add(&PERMISSION_IN_WRONG_SCOPE, resource, message).cause("cluster");
+    } else {
+        let message =
+            format!("{resource} are granted only in the operator's own namespace, although it may watch others");
+        report
+            .add(&PERMISSION_IN_WRONG_SCOPE, resource, message)
+            .help("move the rule to the CSV's `permissions`")
+            .cause("binding");
+    }
+}
+
+fn check_name(bundle: &Bundle, grants: &Grants, grant: &Grant, resource: Node, report: &mut Findings) {
+    let name = resource.text();
+    let is_meant = |plural: &str| {
+        plural.eq_ignore_ascii_case(name) || plural.strip_suffix('s').is_some_and(|one| one.eq_ignore_ascii_case(name))
+    };
+    let own = bundle.crds().map(|crd| (crd.group(), crd.plural()));
+    // A group that is neither Kubernetes' nor the bundle's may have a resource of any name.
+    let is_known = |group: &str| built_in::is_kubernetes_group(group) || own.clone().any(|(own, _)| own == group);
+    if !grant.rule.get("apiGroups").texts().all(is_known) {
+        return;
+    }
+    let mut meant = own.clone().chain(built_in::resources()).filter(|(_, plural)| is_meant(plural)).peekable();
+    let Some(&(group, plural)) = meant.peek() else { return };
+    let verbs = grant.rule.get("verbs").texts().chain(["get"]);
+    if !meant.any(|(group, plural)| verbs.clone().any(|verb| grants.allow(verb, group, plural))) {
+        let message = format!("{} has no resource {resource}", grant.rule.get("apiGroups"));
+        report
+            .add(&PERMISSION_FOR_NO_RESOURCE, resource, message)
+            .help(format!("did you mean `{plural}` in the group \"{group}\"?"))
+            .cause("rules");
+    }
+}
