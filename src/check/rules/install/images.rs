@@ -10,9 +10,25 @@ rules! {
     /// The `containerImage` annotation names an image that no container runs. It was left behind by
     /// an earlier release, or lacks its tag; OperatorHub.io's test looks for a pod that runs it.
     CONTAINER_IMAGE_NOT_RUN: Warning "install/container-image-not-run", "make it the image of the operator's container";
+    /// An image comes from a registry that is closed or frozen, as the scaffold's gcr.io/kubebuilder is, or its
+    /// pull policy is `Never`. Nodes cannot count on getting it.
+    IMAGE_NOT_PULLED: Warning "install/image-not-pulled", "use an image that is still published, with a policy that pulls it";
 }
 
+const RETIRED_REGISTRIES: [&str; 2] = ["gcr.io/kubebuilder/", "k8s.gcr.io/"];
+
 pub fn check(csv: Csv, report: &mut Findings) {
+    for container in csv.deployments().flat_map(Deployment::containers) {
+        let (image, policy) = (container.get("image"), container.get("imagePullPolicy"));
+        if let Some(registry) = RETIRED_REGISTRIES.iter().find(|registry| image.text().starts_with(*registry)) {
+            report
+                .add(&IMAGE_NOT_PULLED, image, format!("{} is retired", registry.trim_end_matches('/')))
+                .cause(*registry);
+        }
+        report.require(policy.text() != "Never", &IMAGE_NOT_PULLED, policy, || {
+            "with `imagePullPolicy: Never`, no node pulls the image".to_owned()
+        });
+    }
     let running = csv
         .deployments()
         .flat_map(Deployment::containers)
