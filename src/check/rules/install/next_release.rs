@@ -99,10 +99,7 @@ fn report_namespace(csv: Csv, node: Node, namespace: &str, report: &mut Findings
     if is_account {
         finding.help("add the account to `serviceAccounts`, and OLM binds it where the operator is installed");
     }
-    let template = csv.annotation("operatorframework.io/suggested-namespace-template").parse_embedded().ok();
-    let is_suggested = csv.annotation("operatorframework.io/suggested-namespace").text() == namespace
-        || template.is_some_and(|template| template.root().at("metadata.name").text() == namespace);
-    if is_suggested {
+    if csv.suggests_namespace(namespace) {
         finding.severity(Severity::Warning);
     }
 }

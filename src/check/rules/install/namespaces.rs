@@ -1,0 +1,130 @@
+//! Users choose where an operator is installed, and which namespaces it watches.
+
+use super::grants::{Grants, Reach};
+use crate::bundle::{Bundle, Csv, Deployment};
+use crate::check::Findings;
+use crate::check::rule::rules;
+use crate::config::InstallMode;
+use crate::diagnostic::{Severity, listed};
+use crate::yaml::Node;
+
+rules! {
+    /// The bundle names the namespace that it will be in: for one of its accounts in a binding, in the address
+    /// of one of its Services, or in a variable or flag. Installed anywhere else, that leads nowhere. It is a
+    /// note where the CSV suggests that namespace.
+    FIXED_NAMESPACE: Warning "install/fixed-namespace", "read the namespace from the pod's `metadata.namespace`, and grant rights through the CSV";
+    /// `WATCH_NAMESPACE` does not follow the install mode. The operator ignores resources in the namespaces
+    /// that it was installed for, or tries to watch all with rights for a few.
+    WATCHES_WRONG_NAMESPACE: Warning "install/watches-wrong-namespace", "take it from the field `metadata.annotations['olm.targetNamespaces']`, or support only the modes that it fits";
+}
+
+const OWN_NAMESPACE_VARIABLES: [&str; 6] = [
+    "POD_NAMESPACE",
+    "MY_POD_NAMESPACE",
+    "OPERATOR_NAMESPACE",
+    "NAMESPACE",
+    "SYSTEM_NAMESPACE",
+    "LEADER_ELECTION_NAMESPACE",
+];
+const OWN_NAMESPACE_FLAGS: [&str; 4] =
+    ["--namespace", "--operator-namespace", "--leader-election-namespace", "--leader-elect-resource-namespace"];
+
+pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, report: &mut Findings) {
+    for (node, namespace) in fixed_namespaces(bundle, csv) {
+        let is_name = crate::names::is_dns_label(namespace);
+        if is_name {
+            let message = format!("`{}` holds only if the operator is installed in `{namespace}`", place(node));
+            let finding = report.add(&FIXED_NAMESPACE, node, message).cause(namespace);
+            if csv.suggests_namespace(namespace) {
+                finding.severity(Severity::Note);
+            }
+        }
+    }
+    for variable in
+        variables(csv).filter(|variable| matches!(variable.get("name").text(), "WATCH_NAMESPACE" | "WATCH_NAMESPACES"))
+    {
+        check_watched(bundle, csv, grants, variable, report);
+    }
+}
+
+fn variables(csv: Csv<'_>) -> impl Iterator<Item = Node<'_>> + Clone {
+    csv.deployments().flat_map(Deployment::containers).flat_map(|container| container.get("env").items())
+}
+
+/// A variable by its name, and any other field by its path's end.
+fn place(node: Node) -> String {
+    let holder = node.document().root().follow(&node.path().parent());
+    match node.key().text() {
+        "value" => holder.get("name").text().to_owned(),
+        "namespace" => format!("{} {}", holder.get("kind").text(), holder.get("name").text()),
+        _ => node.text().to_owned(),
+    }
+}
+
+fn fixed_namespaces<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> Vec<(Node<'a>, &'a str)> {
+    let whole = |node: Node<'a>| (node, node.text());
+    let words = csv.deployments().flat_map(Deployment::containers).flat_map(Deployment::words);
+    let is_own_account = |subject: &Node| {
+        subject.get("kind").text() == "ServiceAccount"
+            && bundle.accounts().any(|name| name == subject.get("name").text())
+    };
+    let subjects = bundle.objects().flat_map(|object| object.0.get("subjects").items()).filter(is_own_account);
+    let own = variables(csv).filter(|variable| OWN_NAMESPACE_VARIABLES.contains(&variable.get("name").text()));
+    let monitors =
+        bundle.objects().filter(|object| object.kind().ends_with("Monitor")).map(|monitor| monitor.0.get("spec"));
+    let mut found: Vec<_> = subjects.map(|subject| whole(subject.get("namespace"))).collect();
+    found.extend(own.map(|variable| whole(variable.get("value"))));
+    found.extend(monitors.clone().flat_map(|monitor| monitor.at("namespaceSelector.matchNames").items()).map(whole));
+    found.extend(words.clone().filter_map(|word| {
+        word.text()
+            .split_once('=')
+            .filter(|(flag, _)| OWN_NAMESPACE_FLAGS.contains(flag))
+            .map(|(_, namespace)| (word, namespace))
+    }));
+
+    let shipped = bundle.objects().filter(|object| object.kind() == "Service").map(|service| service.name().to_owned());
+    let services: Vec<_> = shipped.chain(csv.deployments().map(Deployment::service_name)).collect();
+    let server_names = monitors
+        .flat_map(|monitor| monitor.get("endpoints").items())
+        .map(|endpoint| endpoint.at("tlsConfig.serverName"));
+    for node in words.chain(variables(csv).map(|variable| variable.get("value"))).chain(server_names) {
+        if let Some((service, namespace)) = service_address(node.text())
+            && services.iter().any(|own| own == service)
+        {
+            found.push((node, namespace));
+        }
+    }
+    found
+}
+
+/// The two names of `web.shop.svc`, anywhere in a text.
+fn service_address(text: &str) -> Option<(&str, &str)> {
+    let (host, namespace) = text.split_once(".svc")?.0.rsplit_once('.')?;
+    Some((host.rsplit(['/', '=', '@', '.', ' ']).next()?, namespace))
+}
+
+fn check_watched(bundle: &Bundle, csv: Csv, grants: &Grants, variable: Node, report: &mut Findings) {
+    let (name, value, field) =
+        (variable.get("name"), variable.get("value"), variable.at("valueFrom.fieldRef.fieldPath"));
+    let modes = |fits: fn(InstallMode) -> bool| -> Vec<_> {
+        csv.install_modes().filter(|mode| !fits(*mode)).map(InstallMode::name).collect()
+    };
+    let is_confined = || {
+        bundle
+            .owned_crds()
+            .any(|(_, crd)| grants.reach("list", crd.group(), crd.plural()) == Some(Reach::TargetNamespaces))
+    };
+    let (node, watched, unfit) = if field.text() == "metadata.namespace" {
+        (field, "the operator's own namespace".to_owned(), modes(|mode| mode == InstallMode::OwnNamespace))
+    } else if !value.is_empty() && !value.text().contains("$(") && value.text() != "*" {
+        (value, value.to_string(), modes(|_| false))
+    } else if value.is_empty() && !variable.get("valueFrom").is_set() && is_confined() {
+        (name, "empty, for all namespaces".to_owned(), modes(|mode| mode == InstallMode::AllNamespaces))
+    } else {
+        return;
+    };
+    if !unfit.is_empty() {
+        let message = format!("{name} is always {watched}, although the CSV supports {}", listed(unfit));
+        report.add(&WATCHES_WRONG_NAMESPACE, node, message).cause("variable");
+    }
+}
