@@ -1,0 +1,78 @@
+//! A CRD's versions, and the conversion between them.
+
+use crate::bundle::{Bundle, Crd, Csv};
+use crate::check::Findings;
+use crate::check::rule::rules;
+use crate::check::schema::{self, ChangeKind};
+
+rules! {
+    /// The CSV owns a CRD in a version that the CRD does not serve. OLM waits for it, and the CSV stays
+    /// Pending. Of several entries for one CRD, OLM looks only at the last.
+    OWNED_VERSION_NOT_SERVED: Error "install/owned-version-not-served", "remove the entry from `owned`, or serve the version";
+    /// A CRD's own `spec.conversion` names a Service that OLM does not make. Until OLM has overwritten it, or
+    /// for good if the CSV has no conversion webhook for the CRD, resources cannot be converted or listed.
+    STALE_CONVERSION_SERVICE: Warning "install/stale-conversion-service", "remove `spec.conversion`, and list the CRD in a ConversionWebhook of the CSV; OLM then writes it";
+    /// A served version demands more of a resource than the stored version does, and nothing converts between
+    /// them. OLM checks existing resources against every served version, so a later upgrade stalls.
+    SERVED_VERSIONS_DISAGREE: Warning "install/served-versions-disagree", "give the versions the same demands, or add a conversion webhook";
+}
+
+pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
+    for crd in bundle.crds() {
+        let entry = csv.owned_crds().filter(|entry| entry.get("name").text() == crd.name()).last();
+        if let Some(named) = entry.map(|entry| entry.get("version"))
+            && crd.version(named.text()).is_some_and(|version| !version.served)
+        {
+            report.add(&OWNED_VERSION_NOT_SERVED, named, format!("`{}` does not serve {named}", crd.name()));
+        }
+        let converter =
+            csv.webhooks().find(|webhook| webhook.get("conversionCRDs").texts().any(|name| name == crd.name()));
+        let service = crd.conversion_client().get("service");
+        if service.is_set() {
+            check_service(bundle, csv, crd, converter.is_some(), report);
+        } else if converter.is_none() && !crd.conversion_client().is_set() {
+            check_agreement(crd, report);
+        }
+    }
+}
+
+fn check_service(bundle: &Bundle, csv: Csv, crd: Crd, is_overwritten: bool, report: &mut Findings) {
+    let service = crd.conversion_client().get("service");
+    let (name, namespace) = (service.get("name"), service.get("namespace"));
+    let is_olms = csv
+        .deployments()
+        .any(|deployment| csv.gets_certificate(deployment) && deployment.service_name() == name.text());
+    let is_there =
+        (is_olms || bundle.object("Service", name.text()).is_some()) && csv.suggests_namespace(namespace.text());
+    // With one version, nothing is ever converted.
+    if is_there || crd.versions().count() < 2 {
+        return;
+    }
+    let outcome = if is_overwritten { "until OLM overwrites it" } else { "and no webhook of the CSV converts the CRD" };
+    let message = format!(
+        "`spec.conversion` of `{}` leads to {name} in {namespace}, where nothing answers, {outcome}",
+        crd.name()
+    );
+    report.add(&STALE_CONVERSION_SERVICE, name, message).cause(outcome);
+}
+
+fn check_agreement(crd: Crd, report: &mut Findings) {
+    let Some(stored) = crd.versions().find(|version| version.storage && version.schema.is_set()) else { return };
+    for served in crd.versions().filter(|version| version.served && !version.storage) {
+        let changes = schema::changes(stored.schema, served.schema, [crd.prunes(); 2]);
+        for change in changes.iter().filter(|change| change.kind == ChangeKind::Tightened) {
+            let message = format!(
+                "from the stored {} to the served {} of `{}`, `{}` {}",
+                stored.name,
+                served.name,
+                crd.name(),
+                change.field,
+                change.what
+            );
+            report
+                .add(&SERVED_VERSIONS_DISAGREE, change.new, message)
+                .related(change.old.location(), "in the stored version")
+                .cause(crd.name());
+        }
+    }
+}

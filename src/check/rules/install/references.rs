@@ -1,0 +1,131 @@
+//! Names in the CSV and in bindings that lead nowhere.
+
+use super::built_in;
+use crate::bundle::{Bundle, Csv, Gvk};
+use crate::check::rule::rules;
+use crate::check::{Findings, schema};
+use crate::diagnostic::{Severity, did_you_mean};
+use crate::hub::FACTS;
+use crate::profile::{HubProfile, Platform};
+use crate::yaml::Node;
+
+rules! {
+    /// A descriptor's `path` names no field of its CRD. The console's form shows nothing for it, or a field
+    /// whose value the API server drops.
+    DESCRIPTOR_WITHOUT_FIELD: Warning "install/descriptor-without-field", "correct the path, which starts below `spec` or `status`, or remove the descriptor";
+    /// A binding names a role that is neither in the bundle nor one of the cluster's own. The roles that OLM
+    /// makes of the CSV's permissions get generated names, so no binding can name those.
+    ROLE_NOT_FOUND: Warning "install/role-not-found", "add the role to the bundle, or list its rules in the CSV";
+    /// `nativeAPIs` demands an API that the hub's clusters lack, so the CSV stays Pending. It only warns
+    /// for one that Kubernetes has removed, since older clusters have it.
+    NATIVE_API_NEVER_MET: Error "install/native-api-never-met", "remove the entry for this hub, and have the operator look for the API when it starts";
+    /// The bundle requires an API of the cluster itself as if an operator provided it. OLM looks for one in
+    /// its catalogs, finds none, and installs nothing.
+    REQUIRES_BUILT_IN_API: Error "install/requires-built-in-api", "list it under `nativeAPIs`";
+    /// An annotation that the console reads is not JSON, or names a CRD that the bundle lacks.
+    BROKEN_CONSOLE_ANNOTATION: Warning "install/broken-console-annotation", "correct the annotation";
+}
+
+const INTERNAL_OBJECTS: &str = "operators.operatorframework.io/internal-objects";
+const JSON_ANNOTATIONS: [&str; 4] = [
+    INTERNAL_OBJECTS,
+    "console.openshift.io/plugins",
+    "operatorframework.io/initialization-resource",
+    "operatorframework.io/suggested-namespace-template",
+];
+const CLUSTER_ROLES: [&str; 7] =
+    ["admin", "cluster-admin", "cluster-monitoring-view", "cluster-reader", "edit", "view", "self-provisioner"];
+
+pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, report: &mut Findings) {
+    check_descriptors(bundle, csv, report);
+    check_roles(bundle, report);
+    check_annotations(bundle, csv, report);
+    for entry in csv.spec().get("nativeAPIs").items() {
+        check_native_api(entry, hub, report);
+    }
+    let declared = bundle
+        .metadata_list("dependencies")
+        .filter(|entry| entry.get("type").text() == "olm.gvk")
+        .map(|entry| entry.get("value"));
+    for (gvk, entry) in csv.apis("required").chain(declared.map(|entry| (Gvk::of_entry(entry), entry))) {
+        if built_in::is_kubernetes_group(gvk.group) || built_in::is_openshift_group(gvk.group) {
+            report.add(
+                &REQUIRES_BUILT_IN_API,
+                entry.get("kind"),
+                format!("no operator provides {gvk}, which is part of the cluster"),
+            );
+        }
+    }
+}
+
+fn check_descriptors(bundle: &Bundle, csv: Csv, report: &mut Findings) {
+    for entry in csv.owned_crds() {
+        let crd = bundle.crd(entry.get("name").text()).filter(|crd| crd.prunes());
+        let Some(version) = crd.and_then(|crd| crd.version(entry.get("version").text())) else { continue };
+        for (list, part) in [("specDescriptors", "spec"), ("statusDescriptors", "status")] {
+            let root = version.schema.get("properties").get(part);
+            for path in entry.get(list).items().map(|descriptor| descriptor.get("path")) {
+                if root.exists() && !schema::describes(root, path.text()) {
+                    let message = format!("{} has no field {path} under `{part}`", entry.get("kind").text());
+                    report.add(&DESCRIPTOR_WITHOUT_FIELD, path, message).cause("descriptors");
+                }
+            }
+        }
+    }
+}
+
+fn check_roles(bundle: &Bundle, report: &mut Findings) {
+    for binding in bundle.objects().filter(|object| object.kind().ends_with("RoleBinding")) {
+        let (kind, name) = (binding.0.at("roleRef.kind").text(), binding.0.at("roleRef.name"));
+        let is_clusters =
+            kind == "ClusterRole" && (name.text().starts_with("system:") || CLUSTER_ROLES.contains(&name.text()));
+        if !is_clusters && !name.is_empty() && bundle.object(kind, name.text()).is_none() {
+            report.add(
+                &ROLE_NOT_FOUND,
+                name,
+                format!("{binding} grants nothing, since nothing makes the {kind} {name}"),
+            );
+        }
+    }
+}
+
+fn check_native_api(entry: Node, hub: &HubProfile, report: &mut Findings) {
+    let gvk = Gvk::of_entry(entry);
+    if matches!(gvk.group, "core" | "v1") || gvk.group.contains('/') {
+        report
+            .add(&NATIVE_API_NEVER_MET, entry.get("group"), format!("no cluster has the API group `{}`", gvk.group))
+            .help("give the group without its version; that of pods and Services is \"\"");
+    } else if hub.platform == Some(Platform::Kubernetes) && gvk.group.ends_with(".openshift.io") {
+        report.add(&NATIVE_API_NEVER_MET, entry, format!("{} serves plain Kubernetes, which lacks {gvk}", hub.title));
+    } else if let Some(release) = FACTS.removed_in(gvk) {
+        report
+            .add(&NATIVE_API_NEVER_MET, entry, format!("Kubernetes {release} removed {gvk}"))
+            .severity(Severity::Warning)
+            .help("name the API's current version");
+    }
+}
+
+fn check_annotations(bundle: &Bundle, csv: Csv, report: &mut Findings) {
+    for value in csv.0.at("metadata.annotations").each_set(&JSON_ANNOTATIONS).filter(|value| !value.is_empty()) {
+        let key = value.key().text();
+        match serde_json::from_str::<serde_json::Value>(value.text()) {
+            Err(error) => _ = report.add(&BROKEN_CONSOLE_ANNOTATION, value, format!("`{key}` is not JSON: {error}")),
+            Ok(names) if key == INTERNAL_OBJECTS => {
+                let owned = csv.owned_crds().chain(csv.required_crds()).map(|entry| entry.get("name").text());
+                for name in names.as_array().into_iter().flatten().filter_map(|name| name.as_str()) {
+                    if owned.clone().all(|own| own != name) {
+                        report
+                            .add(
+                                &BROKEN_CONSOLE_ANNOTATION,
+                                value,
+                                format!("`{key}` hides `{name}`, which is no CRD of the CSV"),
+                            )
+                            .help(did_you_mean(name, bundle.crds().map(|crd| crd.name())))
+                            .cause(key);
+                    }
+                }
+            }
+            Ok(_) => {}
+        }
+    }
+}
