@@ -5,6 +5,7 @@ mod change;
 mod facts;
 mod fbc;
 mod mirror;
+mod owners;
 mod package;
 mod placement;
 
@@ -15,6 +16,7 @@ pub use change::{FileChange, HubChange};
 pub use facts::FACTS;
 pub use fbc::Mapping;
 pub use mirror::Mirror;
+pub use owners::CrdOwners;
 pub use package::{CI_FILE, Package};
 pub use placement::Placement;
 

@@ -6,7 +6,7 @@ use crate::check::rule::rules;
 use crate::config::OPENSHIFT_VERSIONS;
 use crate::graph::openshift_span;
 use crate::hub::{FACTS, GraphMode, Package};
-use crate::profile::{HubProfile, PipelineCheck, TestCluster};
+use crate::profile::{HubProfile, PipelineCheck, Platform, TestCluster};
 use crate::version::{self, OpenShift, OpenShiftRange, Version};
 use crate::yaml::Node;
 
@@ -22,9 +22,22 @@ rules! {
     API_REMOVED_IN_TARGET: Error "hub/api-removed-in-target", "move to the API's current version";
     /// OperatorHub.io tests on a cluster older than `minKubeVersion`, so its install test fails.
     UNTESTABLE_KUBE_VERSION: Error "hub/untestable-kube-version", "choose a newer cluster with the CSV annotation operatorhub.io/ui-metadata-max-k8s-version";
+    /// The CSV has no `operatorframework.io/arch.*` label. OpenShift's console then lists it on amd64 clusters
+    /// only, whatever the images support.
+    NO_ARCHITECTURE_LABEL: Note "hub/no-architecture-label", "label the CSV `operatorframework.io/arch.arm64: supported`, and so on for each architecture, amd64 included";
 }
 
 pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, package: Option<&Package>, report: &mut Findings) {
+    let labels = csv.0.at("metadata.labels");
+    if hub.platform == Some(Platform::OpenShift)
+        && !labels.keys().any(|key| key.starts_with("operatorframework.io/arch."))
+    {
+        report.add(
+            &NO_ARCHITECTURE_LABEL,
+            labels,
+            "without an `operatorframework.io/arch` label, only amd64 clusters list the operator",
+        );
+    }
     if let Some(offered) = &hub.test_cluster {
         let cluster = test_cluster(csv, hub, offered, report);
         check_removed_apis(bundle, &cluster, report);

@@ -3,13 +3,14 @@
 mod crds;
 mod csv;
 mod immutable;
+mod objects;
 mod schemas;
 
 use crate::bundle::{Bundle, BundleDiff, CRD_KIND, Crd, Object};
 use crate::check::{Findings, Rule};
 use crate::diagnostic::Finding;
 
-pub static RULES: &[&[&Rule]] = &[immutable::RULES, crds::RULES, schemas::RULES, csv::RULES];
+pub static RULES: &[&[&Rule]] = &[immutable::RULES, crds::RULES, schemas::RULES, csv::RULES, objects::RULES];
 
 const NEVER_DELETED: [&str; 4] = [CRD_KIND, "PriorityClass", "ClusterRoleBinding", "RoleBinding"];
 
@@ -30,6 +31,7 @@ pub fn check_upgrade(pair: &BundlePair) -> Vec<Finding> {
         csv::check(pair, old, new, &mut report);
         immutable::check(old, new, &updated, &mut report);
         crds::check_dropped(&diff, new, &mut report);
+        objects::check_dropped(&diff, new, &mut report);
     }
     for (old, new) in updated.into_iter().filter(|(_, new)| new.kind() == CRD_KIND) {
         let (old, new) = (Crd(old.0), Crd(new.0));

@@ -18,6 +18,9 @@ rules! {
     /// A CRD has a new CEL rule. OLM ignores those, so the upgrade succeeds, and a resource that breaks
     /// the rule can then no longer be changed there.
     CEL_RULE_ADDED: Warning "upgrade/cel-rule-added", "make sure that existing resources satisfy it, or allow them with `optionalOldSelf`";
+    /// A field loses its default, so a manifest that leaves it out now means something else. Classic OLM
+    /// upgrades, and OLM v1's check of CRDs refuses to.
+    DEFAULT_REMOVED: Note "upgrade/default-removed", "keep the default for this version of the API";
 }
 
 pub fn check(pair: &BundlePair, old: Crd, new: Crd, report: &mut Findings) {
@@ -37,10 +40,13 @@ pub fn check(pair: &BundlePair, old: Crd, new: Crd, report: &mut Findings) {
                 ChangeKind::Tightened => &SCHEMA_TIGHTENED,
                 ChangeKind::FieldRemoved => &FIELD_REMOVED,
                 ChangeKind::RuleAdded => &CEL_RULE_ADDED,
+                ChangeKind::DefaultRemoved => &DEFAULT_REMOVED,
             };
             let finding =
                 report.add(rule, change.new, format!("in {}, `{}` {}", new.gvk(now), change.field, change.what));
-            finding.related(change.old.location(), "before");
+            // One Go type shows in many places, versions and CRDs.
+            let leaf = change.field.rsplit('.').next().unwrap_or_default();
+            finding.related(change.old.location(), "before").cause(format!("{leaf} {}", change.what));
             if let Some((_, example)) = failures.iter().find(|(constraint, _)| is_cause(change, constraint)) {
                 finding.message.detail += &format!("; the published example `{example}` no longer passes OLM's check");
                 finding.severity(Severity::Error);
