@@ -4,7 +4,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, Format, Globals, block_on, fault_if, print};
-use crate::check::{CheckResult, Checker};
+use crate::bundle::Bundle;
+use crate::check::{CheckPath, CheckResult, Checker};
+use crate::cluster::{self, Cluster};
 use crate::config::Project;
 use crate::diagnostic::{Problem, Severity, count, did_you_mean};
 use crate::profile::{HubProfile, NO_RULES};
@@ -13,7 +15,7 @@ use crate::release::NextRelease;
 /// Find what a hub would refuse, and what would fail to install or upgrade, with no cluster
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  olmship check\n  olmship check bundle --hub openshift\n  olmship check operators/my-operator --format sarif"
+    after_help = "Examples:\n  olmship check\n  olmship check bundle --hub openshift\n  olmship check --context staging\n  olmship check operators/my-operator --format sarif"
 )]
 pub struct Check {
     /// A bundle, a package or a whole hub [default: the next release, against each hub]
@@ -22,6 +24,9 @@ pub struct Check {
     /// Check against this hub only; for a PATH, add this hub's own rules
     #[arg(long = "hub", value_name = "NAME")]
     hubs: Vec<String>,
+    /// Also send what OLM would create to this kubeconfig context, as a server-side dry run
+    #[arg(long = "context", value_name = "NAME")]
+    contexts: Vec<String>,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -29,8 +34,7 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        let (result, errors) =
-            if self.paths.is_empty() { self.next_release(globals)? } else { (self.on_disk(globals)?, Vec::new()) };
+        let (result, errors) = if self.paths.is_empty() { self.next_release(globals)? } else { self.on_disk(globals)? };
         let threshold = if self.strict { Severity::Warning } else { Severity::Error };
         let failing = result.findings.iter().filter(|finding| finding.severity >= threshold).count();
         let fault = fault_if(failing > 0, format!("the check fails on {}", count(failing, "finding")));
@@ -47,27 +51,60 @@ impl Check {
 
     fn next_release(&self, globals: &Globals) -> Result<(CheckResult, Vec<anyhow::Error>)> {
         let release = block_on(NextRelease::render(&globals.project()?, &self.hubs))??;
-        Ok((release.check(), release.errors))
+        let (mut result, mut errors) = (release.check(), release.errors);
+        let bundles: Vec<_> = release.renderings.iter().map(|rendering| &rendering.bundle).collect();
+        match self.ask_clusters(&release.checker, &bundles) {
+            Ok(refusals) => result = result.join(refusals),
+            Err(error) => errors.push(error),
+        }
+        Ok((result, errors))
     }
 
-    fn on_disk(&self, globals: &Globals) -> Result<CheckResult> {
-        let check = |path: &Path| {
+    fn ask_clusters(&self, checker: &Checker, bundles: &[&Bundle]) -> Result<CheckResult> {
+        let mut refusals = Vec::new();
+        for context in &self.contexts {
+            block_on(async {
+                let cluster = Cluster::connect(context).await?;
+                for bundle in bundles {
+                    refusals.extend(cluster::rehearse(&cluster, bundle).await?);
+                }
+                anyhow::Ok(())
+            })??;
+        }
+        Ok(checker.refusals(refusals).merge_hubs())
+    }
+
+    fn on_disk(&self, globals: &Globals) -> Result<(CheckResult, Vec<anyhow::Error>)> {
+        let (mut result, mut errors) = (CheckResult::default(), Vec::new());
+        for path in &self.paths {
             let project = globals.project_for(path)?;
             let checker = Checker::new(project.as_ref())?;
-            if self.hubs.is_empty() {
-                return anyhow::Ok(checker.path(path, &NO_RULES)?);
+            result = result.join(self.offline(path, &checker, project.as_ref())?);
+            if self.contexts.is_empty() {
+                continue;
             }
-            let results = self
-                .hubs
-                .iter()
-                .map(|name| checker.path(path, hub_profile(name, project.as_ref())?))
-                .collect::<Result<Vec<_>, _>>()?;
-            Ok(CheckResult {
-                bundles: results[0].bundles,
-                ..results.into_iter().fold(CheckResult::default(), CheckResult::join).merge_hubs()
-            })
-        };
-        self.paths.iter().try_fold(CheckResult::default(), |all, path| Ok(all.join(check(path)?)))
+            let packages = CheckPath::at(path)?.packages(&NO_RULES)?;
+            let newest: Vec<_> = packages.iter().filter_map(|package| package.bundles.last()).collect();
+            match self.ask_clusters(&checker, &newest) {
+                Ok(refusals) => result = result.join(refusals),
+                Err(error) => errors.push(error),
+            }
+        }
+        Ok((result, errors))
+    }
+
+    fn offline(&self, path: &Path, checker: &Checker, project: Option<&Project>) -> Result<CheckResult, Problem> {
+        if self.hubs.is_empty() {
+            return checker.path(path, &NO_RULES);
+        }
+        let results = self
+            .hubs
+            .iter()
+            .map(|name| checker.path(path, hub_profile(name, project)?))
+            .collect::<Result<Vec<_>, _>>()?;
+        let bundles = results[0].bundles;
+        let joined = results.into_iter().fold(CheckResult::default(), CheckResult::join);
+        Ok(CheckResult { bundles, ..if self.hubs.len() > 1 { joined.merge_hubs() } else { joined } })
     }
 }
 

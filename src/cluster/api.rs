@@ -81,6 +81,8 @@ pub struct Cluster {
     client: Client,
     pub context: String,
     pub version: String,
+    /// The context's own.
+    pub namespace: String,
     /// Each kind's resource, and whether it is namespaced.
     resources: RefCell<HashMap<(String, String), (ApiResource, bool)>>,
 }
@@ -146,9 +148,10 @@ impl Cluster {
             if config.cluster_url.to_string().parse().is_ok_and(|url| crate::http_client::is_loopback(&url)) {
                 config.proxy_url = None;
             }
+            let namespace = config.default_namespace.clone();
             let client = Client::try_from(config)?;
             let version = call(async || client.apiserver_version().await).await?.git_version;
-            anyhow::Ok(Self { client, context: context.to_owned(), version, resources: RefCell::default() })
+            anyhow::Ok(Self { client, context: context.to_owned(), version, namespace, resources: RefCell::default() })
         };
         connect.await.with_context(|| format!("cannot use cluster `{context}`"))
     }
@@ -220,6 +223,23 @@ impl Cluster {
             api.create(&PostParams::default(), &body).await
         });
         Ok(to_json(created.await?, object.kind()))
+    }
+
+    /// Has the server validate and admit an object as a new one, and store nothing.
+    pub async fn dry_run(&self, object: &Value) -> Result<()> {
+        let api = self.api_for(object).await?;
+        // Sent as it is, since a typed body would refuse here what the server is to judge.
+        let request = kube::core::Request::new(api.resource_url());
+        let parameters = PostParams { dry_run: true, ..PostParams::default() };
+        let send = async || {
+            let request = request.create(&parameters, object.to_string().into()).map_err(kube::Error::BuildRequest)?;
+            self.client.request_text(request).await
+        };
+        match call(send).await {
+            // A name that is taken is noticed last, after validation and admission.
+            Err(error) if refusal(&error).is_some_and(|status| status.code == 409) => Ok(()),
+            other => other.map(drop),
+        }
     }
 
     pub async fn merge(&self, object: &Value, patch: &Value) -> Result<()> {

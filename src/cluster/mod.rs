@@ -2,6 +2,7 @@
 
 mod api;
 mod cleanup;
+mod creations;
 mod diagnosis;
 mod evidence;
 mod expect;
@@ -11,6 +12,7 @@ mod junit;
 mod namespaces;
 mod olm;
 mod prove;
+mod rehearsal;
 mod run;
 mod setup;
 mod watch;
@@ -23,6 +25,7 @@ pub use interrupt::Interrupt;
 pub use junit::junit;
 pub use namespaces::claim;
 pub use olm::CatalogSupport;
+pub use rehearsal::rehearse;
 pub use run::run;
 use serde::Serialize;
 pub use setup::Setup;
