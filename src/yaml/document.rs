@@ -50,6 +50,18 @@ impl Document {
         Self { origin: Some(Arc::new(origin)), ..self.at_path(path) }
     }
 
+    /// A copy in which these scalars read as other text. Its source and its places stay as they are.
+    pub fn respelled(&self, scalars: &[(Node, &str)]) -> Self {
+        let mut tree = Tree::clone(&self.tree);
+        for (index, text) in scalars.iter().filter_map(|(node, text)| Some((node.index()?, text))) {
+            let start = tree.decoded.len();
+            tree.decoded.push_str(text);
+            let slot = &mut tree.slots[index as usize];
+            (slot.decoded, slot.text) = (true, (start..start + text.len()).into());
+        }
+        Self { tree: Arc::new(tree), ..self.clone() }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

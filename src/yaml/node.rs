@@ -33,6 +33,10 @@ impl<'a> Node<'a> {
         Self { missing: true, ..self }
     }
 
+    pub(super) fn index(self) -> Option<u32> {
+        self.index.filter(|_| !self.missing)
+    }
+
     pub(super) fn slot(self) -> Option<&'a Slot> {
         if self.missing {
             return None;

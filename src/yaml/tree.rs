@@ -78,7 +78,7 @@ pub(super) struct Slot {
     pub text: Extent,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Tree {
     pub source: String,
     pub decoded: String,

@@ -7,15 +7,20 @@ mod hub;
 mod install;
 mod upgrade;
 
-pub use bundle::Sizes;
-pub use install::excuse_inherited;
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
+use bundle::Sizes;
+pub use install::{is_excusable, refused_by_cluster};
+use rayon::prelude::*;
 pub use upgrade::{BundlePair, check_upgrade};
 
 use super::{Findings, History, Release, Rule};
-use crate::bundle::Bundle;
+use crate::bundle::{Bundle, Object};
 use crate::diagnostic::{Finding, Problem, did_you_mean};
-use crate::hub::Package;
+use crate::hub::{CrdOwners, Package};
 use crate::profile::HubProfile;
+use crate::yaml::Document;
 
 static CONFIG_RULES: &[&[&Rule]] = &[config::RULES];
 
@@ -36,31 +41,64 @@ pub fn rule_named(name: &str) -> Result<&'static Rule, Problem> {
     all_rules().find(|rule| rule.name == name).ok_or_else(unknown)
 }
 
+/// What is known of files already, since a package's bundles share most of theirs.
+#[derive(Default)]
+pub struct Memo {
+    sizes: Sizes,
+    /// The identities of documents in which `check_object` found nothing.
+    sound: Mutex<HashSet<usize>>,
+}
+
 /// The rules that look at one bundle.
-pub(super) fn check_bundle(
-    subject: &Bundle,
-    hub: &HubProfile,
-    package: Option<&Package>,
-    sizes: &Sizes,
-) -> Vec<Finding> {
+pub(super) fn check_bundle(subject: &Bundle, hub: &HubProfile, package: Option<&Package>, memo: &Memo) -> Vec<Finding> {
     let [mut report, mut size_report] = [Findings::default(), Findings::default()];
-    rayon::join(
+    let objects: Vec<_> = subject.objects().collect();
+    let ((of_objects, respelled), _): ((Vec<_>, Vec<_>), _) = rayon::join(
+        || objects.into_par_iter().map(|object| check_object(object, memo)).unzip(),
         || {
-            bundle::check(subject, hub, &mut report);
-            install::check(subject, &mut report);
-            hub::check_bundle(subject, hub, package, &mut report);
+            rayon::join(
+                || {
+                    bundle::check(subject, hub, &mut report);
+                    install::check(subject, hub, &mut report);
+                    hub::check_bundle(subject, hub, package, &mut report);
+                },
+                || bundle::check_size(subject, &memo.sizes, &mut size_report),
+            )
         },
-        || bundle::check_size(subject, sizes, &mut size_report),
     );
-    let mut findings = [report.0, size_report.0, install::check_objects(subject)].concat();
-    findings.sort_by(|a, b| {
-        (&a.location.file, a.location.line, a.location.column).cmp(&(
-            &b.location.file,
-            b.location.line,
-            b.location.column,
-        ))
-    });
+    let respelled: Vec<Document> = respelled.into_iter().flatten().collect();
+    if !respelled.is_empty() {
+        // These documents do not outlive the call, so their identities must not be remembered.
+        return check_bundle(&subject.with_documents(respelled), hub, package, &Memo::default());
+    }
+    let mut findings: Vec<_> = [report.0, size_report.0].into_iter().chain(of_objects).flatten().collect();
+    findings.sort_by(|a, b| a.location.position().cmp(&b.location.position()));
     findings
+}
+
+/// Also gives the file as Go reads it, where that differs by the case of some keys.
+fn check_object(object: Object, memo: &Memo) -> (Vec<Finding>, Option<Document>) {
+    let document = object.0.document();
+    let sound = || memo.sound.lock().unwrap_or_else(PoisonError::into_inner);
+    if sound().contains(&document.identity()) {
+        return (Vec::new(), None);
+    }
+    let mut report = Findings::default();
+    let miscased = install::check_fields(object, &mut report);
+    if !miscased.is_empty() {
+        return (Vec::new(), Some(document.respelled(&miscased)));
+    }
+    install::check_object(object, &mut report);
+    if report.0.is_empty() {
+        sound().insert(document.identity());
+    }
+    (report.0, None)
+}
+
+pub(super) fn check_shared_crds(subject: &Bundle, package: &Package, owners: &CrdOwners) -> Vec<Finding> {
+    let mut report = Findings::default();
+    install::check_shared_crds(subject, &package.name, owners, &mut report);
+    report.0
 }
 
 /// The rules that only the next release can break.
@@ -82,7 +120,9 @@ pub(super) fn check_package(history: &History) -> Vec<Finding> {
 pub(super) fn check_decoding(subject: &Bundle) -> Vec<Finding> {
     let mut report = Findings::default();
     bundle::check_layout(subject, &mut report);
-    subject.csv().into_iter().for_each(|csv| install::check_fields(crate::bundle::Object(csv.0), &mut report));
+    if let Some(csv) = subject.csv() {
+        install::check_fields(Object(csv.0), &mut report);
+    }
     report.0.retain(|finding| finding.severity == crate::diagnostic::Severity::Error);
     report.0
 }

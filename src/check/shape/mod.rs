@@ -14,6 +14,11 @@ pub enum Fault<'a> {
     Unquoted(Node<'a>),
     /// Nothing can decode it.
     Undecodable(Node<'a>, String),
+    /// A key that differs from a field's name only in letter case.
+    Miscased {
+        key: Node<'a>,
+        name: &'static str,
+    },
     Unknown {
         value: Node<'a>,
         nearest: Option<&'static str>,
@@ -45,9 +50,24 @@ impl<'a> Faults<'a> {
         fitting.unwrap_or_default()
     }
 
-    fn unknown(&mut self, key: &str, value: Node<'a>, known: impl IntoIterator<Item = &'static str>) {
-        self.0.push(Fault::Unknown { value, nearest: nearest(key, known) });
+    fn unknown(&mut self, key: &str, value: Node<'a>, known: impl Iterator<Item = &'static str> + Clone) {
+        self.0.push(match known.clone().find(|name| name.eq_ignore_ascii_case(key)) {
+            Some(name) if is_read_in_any_case(value, name) => Fault::Miscased { key: value.key(), name },
+            _ => Fault::Unknown { value, nearest: nearest(key, known) },
+        });
     }
+}
+
+/// OLM decodes most kinds with Go's `encoding/json`, which ignores case. It sends the others on as they are,
+/// and opm looks up a CSV's edges and images by their exact names.
+fn is_read_in_any_case(value: Node, name: &str) -> bool {
+    let root = value.document().root();
+    let is_sent_on = !matches!(
+        Object(root).gvk().group,
+        "" | "rbac.authorization.k8s.io" | "apiextensions.k8s.io" | "operators.coreos.com"
+    );
+    let has_both = root.follow(&value.path().parent()).get(name).exists();
+    !is_sent_on && !has_both && !matches!(name, "replaces" | "skips" | "relatedImages")
 }
 
 /// The types that k8s-openapi lacks, or that would be too slow to build for a large CRD.

@@ -7,6 +7,7 @@ use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding};
 use k8s_openapi::api::scheduling::v1::PriorityClass;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::WebhookConversion;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
@@ -137,7 +138,7 @@ const WEBHOOK: Shape = Struct(&[
     ("matchPolicy", TEXT),
     ("objectSelector", SELECTOR),
     ("sideEffects", TEXT),
-    ("timeoutSeconds", Integer),
+    ("timeoutSeconds", Shape::typed::<i32>()),
     ("admissionReviewVersions", TEXTS),
     ("reinvocationPolicy", TEXT),
     ("webhookPath", TEXT),
@@ -172,7 +173,15 @@ const CRD_SPEC: Shape = Struct(&[
     ("validation", VALIDATION),
     ("subresources", SUBRESOURCES),
     ("additionalPrinterColumns", COLUMNS),
-    ("conversion", Map(&Any)),
+    (
+        "conversion",
+        Struct(&[
+            ("strategy", TEXT),
+            ("webhook", Shape::typed::<WebhookConversion>()),
+            ("webhookClientConfig", Map(&Any)),
+            ("conversionReviewVersions", TEXTS),
+        ]),
+    ),
     ("preserveUnknownFields", FLAG),
 ]);
 
@@ -198,7 +207,7 @@ const COLUMNS: Shape = List(&Struct(&[
     ("type", TEXT),
     ("format", TEXT),
     ("description", TEXT),
-    ("priority", Integer),
+    ("priority", Shape::typed::<i32>()),
     ("jsonPath", TEXT),
     ("JSONPath", TEXT),
 ]));
@@ -267,12 +276,12 @@ static KEYWORDS: Shape = Struct(&[
     ),
     ("title", TEXT),
     ("example", Any),
-    ("externalDocs", Map(&Any)),
+    ("externalDocs", Struct(&[("description", TEXT), ("url", TEXT)])),
     ("id", TEXT),
     ("$schema", TEXT),
     ("$ref", TEXT),
-    ("patternProperties", Any),
-    ("dependencies", Any),
+    ("patternProperties", Map(&Any)),
+    ("dependencies", Map(&Any)),
     ("additionalItems", Any),
-    ("definitions", Any),
+    ("definitions", Map(&Any)),
 ]);

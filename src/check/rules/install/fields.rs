@@ -13,9 +13,12 @@ rules! {
     UNKNOWN_FIELD: Warning "install/unknown-field", "remove it, or move it to where it belongs";
 }
 
-pub fn check(object: Object, report: &mut Findings) {
+/// Returns the keys that Go takes for a field in spite of their case, each with the field's name.
+pub fn check<'a>(object: Object<'a>, report: &mut Findings) -> Vec<(Node<'a>, &'static str)> {
+    let mut miscased = Vec::new();
     for fault in faults(object) {
         match fault {
+            Fault::Miscased { key, name } => miscased.push((key, name)),
             Fault::Unquoted(value)
                 if !is_converted(value) && check_decoded(object, value, "must be a string", report) => {}
             Fault::Unquoted(value) => {
@@ -37,6 +40,7 @@ pub fn check(object: Object, report: &mut Findings) {
             }
         }
     }
+    miscased
 }
 
 /// operator-sdk turns a number into text only where Go's reflection sees the field's type.

@@ -1,67 +1,99 @@
 //! What passes validation and then fails on a cluster.
 
+mod api_versions;
+mod built_in;
+mod cluster;
 mod crd;
 mod deployments;
 mod examples;
 mod fields;
+mod grants;
 mod images;
+mod namespaces;
 mod next_release;
 mod objects;
 mod olm;
+mod permissions;
 mod placeholders;
+mod pod_inputs;
+mod pod_security;
+mod properties;
+mod references;
+mod scaffold;
+mod scopes;
+mod shared_crds;
+mod traffic;
 mod validation;
 mod webhooks;
 
-pub use examples::excuse_inherited;
+pub use cluster::refused_by_cluster;
+pub use examples::is_excusable;
 pub use fields::check as check_fields;
-use rayon::prelude::*;
+use grants::Grants;
+pub use shared_crds::check as check_shared_crds;
 
 use crate::bundle::{Bundle, CRD_KIND, Crd, Object};
-use crate::check::{Findings, Rule};
-use crate::diagnostic::Finding;
+use crate::check::{Findings, Release, Rule};
+use crate::profile::HubProfile;
 
 pub static RULES: &[&[&Rule]] = &[
     fields::RULES,
     validation::RULES,
+    cluster::RULES,
     crd::RULES,
+    api_versions::RULES,
     deployments::RULES,
+    pod_inputs::RULES,
+    pod_security::RULES,
+    permissions::RULES,
+    scopes::RULES,
     webhooks::RULES,
+    traffic::RULES,
+    namespaces::RULES,
+    scaffold::RULES,
     images::RULES,
     objects::RULES,
     olm::RULES,
+    references::RULES,
+    properties::RULES,
+    shared_crds::RULES,
     placeholders::RULES,
     examples::RULES,
     next_release::RULES,
 ];
 
-pub fn check(bundle: &Bundle, report: &mut Findings) {
+pub fn check(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
     objects::check(bundle, report);
-    if let Some(csv) = bundle.csv() {
-        deployments::check(bundle, csv, report);
-        webhooks::check(bundle, csv, report);
-        images::check(csv, report);
-        olm::check(bundle, csv, report);
-        placeholders::check(bundle, csv, report);
-        examples::check(bundle, csv, report);
-    }
+    let Some(csv) = bundle.csv() else { return };
+    let grants = Grants::new(bundle, csv);
+    api_versions::check(bundle, csv, report);
+    deployments::check(bundle, csv, report);
+    pod_inputs::check(bundle, csv, hub, report);
+    pod_security::check(csv, &grants, hub, report);
+    permissions::check(bundle, csv, &grants, hub, report);
+    scopes::check(bundle, csv, &grants, report);
+    webhooks::check(bundle, csv, report);
+    traffic::check(bundle, csv, report);
+    namespaces::check(bundle, csv, &grants, report);
+    scaffold::check(bundle, csv, report);
+    images::check(csv, report);
+    olm::check(bundle, csv, report);
+    references::check(bundle, csv, hub, report);
+    properties::check(bundle, csv, report);
+    placeholders::check(bundle, csv, report);
+    examples::check(bundle, csv, report);
 }
 
-pub fn check_release(release: &crate::check::Release, report: &mut Findings) {
+pub fn check_release(release: &Release, report: &mut Findings) {
     objects::check_left_out(release.remarks, report);
     placeholders::check_release(release.bundle, report);
     next_release::check(release, report);
 }
 
-/// The rules that walk every node of a file, a file to a thread.
-pub fn check_objects(bundle: &Bundle) -> Vec<Finding> {
-    let check_one = |object: Object| {
-        let mut report = Findings::default();
-        fields::check(object, &mut report);
-        validation::check(object, &mut report);
-        if object.kind() == CRD_KIND {
-            crd::check(Crd(object.0), &mut report);
-        }
-        report.0
-    };
-    bundle.objects().collect::<Vec<_>>().into_par_iter().flat_map_iter(check_one).collect()
+/// The rules that need nothing but the object, and walk all of it.
+pub fn check_object(object: Object, report: &mut Findings) {
+    validation::check(object, report);
+    if object.kind() == CRD_KIND {
+        crd::check(Crd(object.0), report);
+    }
 }
