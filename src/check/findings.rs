@@ -27,6 +27,9 @@ impl Findings {
             help: rule.fix.to_owned(),
             related: None,
             hubs: Vec::new(),
+            inherited_from: None,
+            cause: None,
+            alike: Vec::new(),
             waiver: None,
         })
     }
@@ -34,7 +37,7 @@ impl Findings {
     /// Adds what the API server refuses of one object, such as "Service `web`".
     pub fn refused(&mut self, rule: &'static Rule, object: impl Display, validation: Validation) {
         for Refusal { node, reason } in validation.refusals {
-            self.add(rule, node, format!("the API server refuses {object}: {reason}"));
+            self.add(rule, node, format!("the API server refuses {object}: {reason}")).cause(reason);
         }
     }
 

@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use super::Checker;
+use super::faults::Fault;
 use super::rules::{BundlePair, check_upgrade};
 use crate::bundle::Bundle;
 use crate::diagnostic::{Finding, Scope, Severity};
@@ -16,13 +17,6 @@ use crate::version::Version;
 
 /// An upgrade, by the positions of its two bundles in the package.
 type Upgrade = (usize, usize);
-
-/// One finding, with the upgrades that it hits.
-struct Fault {
-    finding: Finding,
-    sources: Vec<usize>,
-    target: usize,
-}
 
 pub struct History<'a> {
     pub package: &'a Package,
@@ -68,17 +62,33 @@ impl<'a> History<'a> {
             .into_par_iter()
             .map(|(from, to)| ((from, to), history.judge(from, &package.bundles[to])))
             .collect();
-        for Fault { finding, sources, target } in history.joined(judged) {
-            if finding.is_blocking() {
-                for from in sources {
-                    history.broken.entry((from, target)).or_default().insert(finding.rule);
+        let faults = history.joined(judged);
+        let nearest = history.nearest_source();
+        for fault in &faults {
+            if fault.finding.is_blocking() {
+                for from in &fault.sources {
+                    history.broken.entry((*from, fault.target)).or_default().insert(fault.finding.rule);
                 }
             }
-            if history.is_judged(target) {
-                history.upgrade_findings.push(finding);
-            }
         }
+        history.upgrade_findings = match nearest {
+            None if next_release.is_none() => faults.into_iter().map(|fault| fault.finding).collect(),
+            None => Vec::new(),
+            Some(nearest) => {
+                let judged = faults.iter().filter(|fault| Some(fault.target) == next_release);
+                judged.map(|fault| fault.excused(&faults, nearest, package)).collect()
+            }
+        };
         history
+    }
+
+    /// The newest version that upgrades to the next release. Most users never ran a prerelease.
+    fn nearest_source(&self) -> Option<usize> {
+        let mut sources = self.sources[self.next_release?].iter().copied();
+        let is_release =
+            |position: &usize| self.package.bundles[*position].version().is_some_and(|version| version.pre.is_empty());
+        let is_next_final = is_release(&self.next_release?);
+        sources.clone().rfind(|source| is_next_final && is_release(source)).or(sources.next_back())
     }
 
     pub fn channels(&self) -> impl Iterator<Item = (&Catalog<'a>, &Channel<'a>, &Routes)> {

@@ -2,7 +2,9 @@
 
 mod api;
 mod cel;
+mod faults;
 mod findings;
+mod folding;
 mod go_regex;
 mod history;
 mod rescue;
@@ -19,6 +21,7 @@ use history::History;
 use rayon::prelude::*;
 pub use rescue::{Rescue, rescue};
 pub use rule::Rule;
+use rules::Memo;
 pub use rules::{all_rules, rule_named};
 pub use schema::{Dropped, dropped_fields};
 pub use verdict::Verdict;
@@ -28,9 +31,10 @@ use crate::config::{CONFIG_FILE, Config, Project, Waiver};
 use crate::diagnostic::{Finding, Problem, Severity};
 use crate::files;
 use crate::graph::GraphView;
-use crate::hub::Package;
+use crate::hub::{CrdOwners, Package};
 use crate::profile::{HubProfile, NO_RULES};
 use crate::render::Remark;
+use crate::yaml::Node;
 
 /// What a path on the command line holds.
 pub enum CheckPath {
@@ -90,6 +94,11 @@ pub struct CheckResult {
 }
 
 impl CheckResult {
+    fn new(findings: Vec<Finding>, bundles: usize) -> Self {
+        let (waived, findings) = findings.into_iter().partition(|finding| finding.waiver.is_some());
+        Self { findings, waived, verdicts: Vec::new(), bundles }
+    }
+
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }
@@ -151,56 +160,74 @@ impl Checker {
         match CheckPath::at(path)? {
             CheckPath::Bundle(folder) => {
                 let bundle = Bundle::read(&folder, &Parsed::default())?;
-                let findings = rules::check_bundle(&bundle, hub, None, &rules::Sizes::default());
-                Ok(self.result(findings, Vec::new(), 1))
+                let findings = self.settled(rules::check_bundle(&bundle, hub, None, &Memo::default()));
+                Ok(CheckResult::new(findings, 1))
             }
-            // One package at a time keeps memory to the largest, and each has work for every core.
-            CheckPath::Packages(folders) => folders.iter().try_fold(CheckResult::default(), |result, folder| {
-                Ok(result.join(self.audit(&Package::read(folder, hub)?)))
-            }),
+            CheckPath::Packages(folders) => {
+                let owners = folders.first().map(|folder| CrdOwners::beside(folder)).unwrap_or_default();
+                // One package at a time keeps memory to the largest, and each has work for every core.
+                folders.iter().try_fold(CheckResult::default(), |result, folder| {
+                    Ok(result.join(self.audit(&Package::read(folder, hub)?, &owners)))
+                })
+            }
         }
     }
 
     /// All of a package's history.
-    fn audit(&self, package: &Package) -> CheckResult {
-        let sizes = rules::Sizes::default();
+    fn audit(&self, package: &Package, owners: &CrdOwners) -> CheckResult {
+        let memo = Memo::default();
+        let check_bundle = |bundle| self.settled(rules::check_bundle(bundle, package.profile, Some(package), &memo));
         let (mut findings, history): (Vec<_>, _) = rayon::join(
-            || {
-                package
-                    .bundles
-                    .par_iter()
-                    .flat_map_iter(|bundle| rules::check_bundle(bundle, package.profile, Some(package), &sizes))
-                    .collect()
-            },
+            || package.bundles.par_iter().flat_map_iter(check_bundle).collect(),
             || History::new(package, self),
         );
-        findings.extend(rules::check_package(&history));
-        self.result(findings, history.upgrade_findings, package.bundles.len())
+        if let Some(newest) = package.bundles.last() {
+            findings.extend(self.settled(rules::check_shared_crds(newest, package, owners)));
+        }
+        findings.extend(self.settled(rules::check_package(&history)));
+        findings.extend(folding::merge_causes(history.upgrade_findings));
+        CheckResult::new(findings, package.bundles.len())
     }
 
     /// What the next release brings, or its hub would hold against it. `package` already holds the release.
     pub fn release(&self, release: &Release, hub: Option<(&str, &Package)>) -> CheckResult {
-        let bundle = release.bundle;
-        let package = hub.map(|(_, package)| package);
-        let mut findings = rules::check_bundle(
-            bundle,
-            package.map_or(&NO_RULES, |package| package.profile),
-            package,
-            &rules::Sizes::default(),
-        );
-        findings.extend(rules::check_release(release));
-        let Some((name, package)) = hub else { return self.result(findings, Vec::new(), 1) };
-        if let Some(previous) = package.bundles.iter().take_while(|earlier| !earlier.is_next_release).last() {
-            rules::excuse_inherited(&mut findings, previous);
+        let Some((name, package)) = hub else {
+            let findings =
+                [rules::check_release(release), rules::check_bundle(release.bundle, &NO_RULES, None, &Memo::default())];
+            return CheckResult::new(folding::merge_crowds(self.settled(findings.concat())), 1);
+        };
+        let (owners, memo) = (CrdOwners::beside(&package.folder), Memo::default());
+        let check_bundle = |bundle| {
+            [
+                rules::check_bundle(bundle, package.profile, Some(package), &memo),
+                rules::check_shared_crds(bundle, package, &owners),
+            ]
+            .concat()
+        };
+        let mut findings = check_bundle(release.bundle);
+        if let Some(previous) = package.bundles.iter().take_while(|earlier| !earlier.is_next_release).last()
+            && let Some(published) = previous.version()
+        {
+            folding::mark_inherited(&mut findings, &release.config.version, (&published, check_bundle(previous)));
         }
         let history = History::new(package, self);
-        findings.extend(rules::check_package(&history));
+        let mut findings =
+            self.settled([rules::check_release(release), findings, rules::check_package(&history)].concat());
         let verdicts = Vec::from_iter(Verdict::new(name, &history));
-        let mut result = CheckResult { verdicts, ..self.result(findings, history.upgrade_findings, 1) };
-        for finding in result.findings.iter_mut().chain(&mut result.waived) {
+        findings.extend(folding::merge_causes(history.upgrade_findings));
+        for finding in &mut findings {
             finding.hubs.push(name.to_owned());
         }
-        result
+        CheckResult { verdicts, ..CheckResult::new(folding::merge_crowds(findings), 1) }
+    }
+
+    /// What a cluster has refused, each with the place in the bundle that it came from.
+    pub fn refusals(&self, refusals: Vec<(Node, String)>) -> CheckResult {
+        let mut report = Findings::default();
+        for (node, message) in refusals {
+            rules::refused_by_cluster(node, message, &mut report);
+        }
+        CheckResult::new(self.settled(report.0), 0)
     }
 
     /// The package's graph, with the upgrades that fail.
@@ -216,13 +243,11 @@ impl Checker {
         });
     }
 
-    /// `History` has applied the waivers to `of_upgrades` already.
-    fn result(&self, mut findings: Vec<Finding>, of_upgrades: Vec<Finding>, bundles: usize) -> CheckResult {
-        for finding in &mut findings {
-            self.waive(finding);
-        }
-        let (waived, findings) = findings.into_iter().chain(of_upgrades).partition(|finding| finding.waiver.is_some());
-        CheckResult { findings, waived, verdicts: Vec::new(), bundles }
+    /// One bundle's findings with the waivers applied, and then one for each cause.
+    fn settled(&self, findings: Vec<Finding>) -> Vec<Finding> {
+        let mut findings = folding::without_echoes(findings);
+        findings.iter_mut().for_each(|finding| self.waive(finding));
+        folding::merge_causes(findings)
     }
 }
 

@@ -18,6 +18,7 @@ pub enum Severity {
 
 /// One fault that a rule found.
 #[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Finding {
     pub rule: &'static str,
     pub severity: Severity,
@@ -33,6 +34,15 @@ pub struct Finding {
     /// The hubs whose rendering has the fault, when the next release is checked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hubs: Vec<String>,
+    /// The published version that has this fault too, which makes it a note for the next release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inherited_from: Option<Version>,
+    /// Findings of one rule that share this become one.
+    #[serde(skip)]
+    pub cause: Option<String>,
+    /// The findings that this one stands for too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub alike: Vec<Related>,
     /// The position in `check.waive` of the waiver that accepts it.
     #[serde(skip)]
     pub waiver: Option<usize>,
@@ -107,9 +117,17 @@ pub struct Related {
 }
 
 impl Finding {
-    /// Whether both tell of one fault, maybe in different releases.
-    pub fn is_same_fault(&self, other: &Self) -> bool {
-        self.rule == other.rule && self.subject == other.subject && self.message.detail == other.message.detail
+    pub fn inherit(&mut self, published: &Version) {
+        self.severity = Severity::Note;
+        self.inherited_from = Some(published.clone());
+    }
+
+    /// The message on one line, with the number of findings like it.
+    pub fn headline(&self) -> String {
+        match self.alike.len() {
+            0 => self.message.to_string(),
+            others => format!("{} (and {others} more like it)", self.message),
+        }
     }
 
     /// Whether it keeps a release from going out.
@@ -119,6 +137,11 @@ impl Finding {
 
     pub fn help(&mut self, help: impl Into<String>) -> &mut Self {
         self.help = help.into();
+        self
+    }
+
+    pub fn cause(&mut self, cause: impl Into<String>) -> &mut Self {
+        self.cause = Some(cause.into());
         self
     }
 

@@ -43,6 +43,11 @@ impl Location {
         }
     }
 
+    /// What places are sorted by.
+    pub fn position(&self) -> (&Path, usize, usize) {
+        (&self.file, self.line, self.column)
+    }
+
     /// For a fault of a whole file or folder.
     pub fn file(file: &Path) -> Self {
         Self::new(file, "", 0..0)

@@ -5,7 +5,7 @@ mod location;
 mod problem;
 mod wording;
 
-pub use finding::{Finding, Message, Scope, Severity, Subject};
+pub use finding::{Finding, Message, Related, Scope, Severity, Subject};
 pub use location::{Location, Span};
 pub use problem::{ErrorKind, Problem};
 pub use wording::{count, did_you_mean, listed, nearest, shortened};

@@ -42,7 +42,8 @@ pub fn print_annotations(findings: &[Finding]) -> Result<()> {
 fn annotations(findings: &[Finding]) -> String {
     let data = |text: &str| secret::redact(text).replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let annotation = |Finding { rule, severity, location, message, help, .. }: &Finding| {
+    let annotation = |finding: &Finding| {
+        let Finding { rule, severity, location, help, .. } = finding;
         let level = if *severity == Severity::Note { "notice" } else { severity.into() };
         let file = property(&in_workspace(&location.file));
         format!(
@@ -50,10 +51,10 @@ fn annotations(findings: &[Finding]) -> String {
             location.line,
             location.column,
             property(rule),
-            data(&format!("{message}\nFix: {help}"))
+            data(&format!("{}\nFix: {help}", finding.headline()))
         )
     };
-    findings.iter().map(annotation).collect()
+    findings.iter().filter(|finding| finding.inherited_from.is_none()).map(annotation).collect()
 }
 
 /// GitHub wants paths from the checkout's root, wherever the step runs.

@@ -1,5 +1,7 @@
 //! Findings and errors as text, each with its source line.
 
+use std::collections::BTreeSet;
+
 use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -10,6 +12,9 @@ use crate::diagnostic::{ErrorKind, Finding, Location, Problem, Severity, count, 
 use crate::output::one_line;
 use crate::progress::{self, Verbosity};
 use crate::render::Remark;
+
+/// How many of the findings that one stands for are listed without `-v`.
+const ALIKE_SHOWN: usize = 3;
 
 /// An error, taken apart for printing.
 #[derive(Serialize)]
@@ -56,21 +61,33 @@ pub fn findings(result: &CheckResult) -> String {
 }
 
 pub(super) fn each_finding(findings: &[Finding]) -> String {
-    let least = match progress::verbosity() {
-        Verbosity::Quiet => Severity::Error,
-        Verbosity::Normal => Severity::Warning,
-        Verbosity::Verbose => Severity::Note,
-    };
-    let brief = |finding: &Finding| {
-        format!("note[{}]: {}: {}\n", finding.rule, finding.location, one_line(&finding.message.to_string()))
-    };
-    let mut sorted: Vec<_> =
-        findings.iter().filter(|finding| finding.severity >= least || least == Severity::Warning).collect();
+    let verbosity = progress::verbosity();
+    let mut sorted: Vec<_> = findings.iter().collect();
     // The gravest come last, where the terminal still shows them.
     sorted.sort_by_key(|finding| finding.severity);
-    let notes = sorted.iter().take_while(|finding| finding.severity < least).count();
-    let full: String = sorted[notes..].par_iter().with_min_len(64).map(|finding| in_full(finding) + "\n\n").collect();
-    sorted[..notes].iter().map(|note| brief(note)).chain((notes > 0).then(|| "\n".to_owned())).chain([full]).collect()
+    let (briefly, fully) = match verbosity {
+        Verbosity::Quiet => (&[][..], &sorted[sorted.partition_point(|finding| finding.severity < Severity::Error)..]),
+        Verbosity::Normal => sorted.split_at(sorted.partition_point(|finding| finding.severity == Severity::Note)),
+        Verbosity::Verbose => (&[][..], &sorted[..]),
+    };
+    let mut text = inherited(briefly.iter().copied());
+    for note in briefly.iter().filter(|note| note.inherited_from.is_none()) {
+        text += &format!("note[{}]: {}: {}\n", note.rule, note.location, one_line(&note.headline()));
+    }
+    if !briefly.is_empty() {
+        text.push('\n');
+    }
+    text + &fully.par_iter().with_min_len(64).map(|finding| in_full(finding) + "\n\n").collect::<String>()
+}
+
+/// One line for all that the release has from the one before, if it has any.
+pub(super) fn inherited<'a>(findings: impl Iterator<Item = &'a Finding>) -> String {
+    let versions: Vec<_> = findings.filter_map(|finding| finding.inherited_from.as_ref()).collect();
+    if versions.is_empty() {
+        return String::new();
+    }
+    let published = listed(BTreeSet::from_iter(&versions));
+    format!("note: {} that {published} had too; -v shows all\n", count(versions.len(), "finding"))
 }
 
 pub(super) fn tally(result: &CheckResult) -> String {
@@ -91,12 +108,24 @@ fn in_full(finding: &Finding) -> String {
     let related =
         finding.related.iter().map(|related| place(&related.location, AnnotationKind::Context, Some(&related.message)));
     let hubs = (!finding.hubs.is_empty()).then(|| Level::NOTE.message(format!("in {}", listed(&finding.hubs))));
-    let group = level.primary_title(one_line(&finding.message.to_string())).id(finding.rule).element(place(
+    let inherited = finding.inherited_from.iter().map(|version| Level::NOTE.message(format!("{version} had this too")));
+    let shown = if progress::verbosity() == Verbosity::Verbose { usize::MAX } else { ALIKE_SHOWN };
+    let alike = finding
+        .alike
+        .iter()
+        .take(shown)
+        .map(|other| Level::NOTE.message(format!("{}: {}", other.location, one_line(&other.message))));
+    let group = level.primary_title(one_line(&finding.headline())).id(finding.rule).element(place(
         &finding.location,
         AnnotationKind::Primary,
         None,
     ));
-    Renderer::styled().render(&[group.elements(related).elements(hubs).element(Level::HELP.message(&finding.help))])
+    Renderer::styled().render(&[group
+        .elements(related)
+        .elements(alike)
+        .elements(inherited)
+        .elements(hubs)
+        .element(Level::HELP.message(&finding.help))])
 }
 
 fn message_at(level: Level, message: &str, location: Option<&Location>, help: Option<&str>) -> String {

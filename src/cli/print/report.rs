@@ -49,15 +49,17 @@ fn fitted(findings: &[Finding], room: usize) -> String {
     }
     let (errors, others): (Vec<_>, Vec<_>) =
         findings.iter().cloned().partition(|finding| finding.severity == Severity::Error);
+    let others: Vec<_> = others.into_iter().filter(|finding| finding.inherited_from.is_none()).collect();
     let mut groups: IndexMap<_, Vec<&Finding>> = IndexMap::new();
     for (number, finding) in others.iter().enumerate() {
         let group = if others.len() < room - 1 { number } else { 0 };
         groups.entry((finding.rule, group)).or_default().push(finding);
     }
-    let mut text = diagnostics::each_finding(&errors);
+    let mut text = diagnostics::each_finding(&errors) + &diagnostics::inherited(findings.iter());
     for group in groups.values() {
         let Finding { severity, rule, location, message, help, .. } = group[0];
-        let more = if group.len() > 1 { format!(" (and {} more)", group.len() - 1) } else { String::new() };
+        let others = group.iter().map(|finding| 1 + finding.alike.len()).sum::<usize>() - 1;
+        let more = if others > 0 { format!(" (and {others} more)") } else { String::new() };
         let line = format!("{}: {location}: {message}{more}; {help}", bold(format_args!("{severity}[{rule}]")));
         text += &(line.replace('\n', " ") + "\n");
     }

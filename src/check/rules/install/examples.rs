@@ -2,13 +2,13 @@ use crate::bundle::{Bundle, Crd, Csv, Object};
 use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::check::schema::{self, Defaults};
-use crate::diagnostic::{Finding, Severity, shortened};
+use crate::diagnostic::{Finding, shortened};
 use crate::yaml::Node;
 
 rules! {
     /// The API server refuses an example, because it breaks its CRD's schema or one of its CEL rules, or
     /// is of a version that is not served. A user's first click on Create fails. No hub refuses that, so
-    /// for the next release it only warns where the release before had the same fault.
+    /// it does not stop a release that has it from the one before.
     INVALID_EXAMPLE: Error "install/invalid-example", "correct the example, or the schema";
     /// An example has a field that its CRD's schema lacks. The API server drops it without a word, and
     /// the operator never sees it.
@@ -35,7 +35,7 @@ fn check_example(example: Object, crd: Crd, schema: Node, report: &mut Findings)
     let field =
         |node: Node| node.path().below(&example.0.path()).map_or_else(|| "it".to_owned(), |path| format!("`{path}`"));
     // With the status subresource, a new resource's status is thrown away unread.
-    let has_status = crd.spec().get("versions").items().any(|version| version.at("subresources.status").is_set());
+    let has_status = crd.has_status();
     let counts = |node: Node| {
         !(has_status && example.0.get("status").exists() && node.path().starts_with(&example.0.get("status").path()))
     };
@@ -83,15 +83,7 @@ fn check_example(example: Object, crd: Crd, schema: Node, report: &mut Findings)
     }
 }
 
-/// Makes a warning of each refused example that `previous` has published already.
-pub fn excuse_inherited(findings: &mut [Finding], previous: &Bundle) {
-    let mut inherited = Findings::default();
-    if let Some(csv) = previous.csv() {
-        check(previous, csv, &mut inherited);
-    }
-    for finding in findings {
-        if finding.rule == INVALID_EXAMPLE.name && inherited.0.iter().any(|old| old.is_same_fault(finding)) {
-            finding.severity = Severity::Warning;
-        }
-    }
+/// Whether an error stops no release that only inherits it. No hub refuses these.
+pub fn is_excusable(finding: &Finding) -> bool {
+    finding.rule == INVALID_EXAMPLE.name
 }
