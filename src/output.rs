@@ -28,7 +28,11 @@ fn without_commands(text: &str) -> String {
 
 /// Text on one line, with its control characters spelt out.
 pub fn one_line(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() { line.extend(character.escape_default()) } else { line.push(character) }
+    }
+    line
 }
 
 #[cfg(test)]

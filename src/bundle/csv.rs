@@ -28,6 +28,7 @@ pub struct Csv<'a>(pub Node<'a>);
 pub struct Deployment<'a>(pub Node<'a>);
 
 /// The parsed `alm-examples`.
+#[derive(Clone, Debug, Default)]
 pub struct Examples(Option<Document>);
 
 impl<'a> Csv<'a> {
@@ -114,7 +115,8 @@ impl<'a> Csv<'a> {
 
     /// Whether the console offers to install into this namespace.
     pub fn suggests_namespace(self, namespace: &str) -> bool {
-        let template = self.annotation("operatorframework.io/suggested-namespace-template").parse_embedded().ok();
+        let template = self.annotation("operatorframework.io/suggested-namespace-template");
+        let template = template.as_str().and_then(|_| template.parse_embedded().ok());
         self.annotation("operatorframework.io/suggested-namespace").text() == namespace
             || template.is_some_and(|template| template.root().at("metadata.name").text() == namespace)
     }

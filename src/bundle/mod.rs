@@ -8,9 +8,11 @@ mod object;
 mod pairing;
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 pub use cache::Parsed;
 pub use crd::{Crd, CrdVersion};
+use csv::Examples;
 pub use csv::{
     CERTIFICATE_MOUNTS, Csv, Deployment, RELATED_IMAGE, SKIP_RANGE, is_todo, placeholders, shell_placeholders,
     webhook_ports,
@@ -61,6 +63,7 @@ pub struct Bundle {
     /// Positions in `files`, found once because every rule asks.
     csv: Option<usize>,
     annotations: Option<usize>,
+    examples: OnceLock<Examples>,
 }
 
 impl Bundle {
@@ -74,12 +77,12 @@ impl Bundle {
         let has_annotations = |root: Node| root.get("annotations").is_map();
         let csv = find("manifests/", |root| root.get("kind").text() == CSV_KIND);
         let annotations = find(ANNOTATIONS_FILE, has_annotations).or_else(|| find("metadata/", has_annotations));
-        Self { folder, files, is_next_release: false, csv, annotations }
+        Self { folder, files, is_next_release: false, csv, annotations, examples: OnceLock::new() }
     }
 
     /// A copy in which each of these takes the place of the document with its path.
     pub fn with_documents(&self, documents: Vec<Document>) -> Self {
-        let mut bundle = self.clone();
+        let mut bundle = Self { examples: OnceLock::new(), ..self.clone() };
         for document in documents {
             let mut known = bundle.files.iter_mut().filter_map(|file| file.content.as_mut().ok());
             if let Some(known) = known.find(|known| known.path() == document.path() && known.text() == document.text())
@@ -194,6 +197,11 @@ impl Bundle {
             broken()
                 .unwrap_or_else(|| Problem::input(format!("{} holds no ClusterServiceVersion", self.folder.display())))
         })
+    }
+
+    /// The objects of `alm-examples`, parsed once.
+    pub fn examples(&self) -> impl Iterator<Item = Object<'_>> + Clone {
+        self.examples.get_or_init(|| self.csv().map(Csv::examples).unwrap_or_default()).objects()
     }
 
     pub fn version(&self) -> Option<Version> {

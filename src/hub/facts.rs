@@ -7,9 +7,13 @@ use serde::Deserialize;
 
 use crate::bundle::{Bundle, Gvk, Object};
 use crate::version::{OpenShift, Version};
+use crate::yaml::Document;
 
 pub static FACTS: LazyLock<Facts> = LazyLock::new(|| {
-    yaml_serde::from_str(include_str!("facts.yaml")).expect("every check reads facts.yaml, so the tests would fail")
+    // Every run of `check` reads this, and olmship's own parser is the quicker.
+    let document = Document::parse("facts.yaml", include_str!("facts.yaml").to_owned()).ok();
+    let facts = document.and_then(|document| serde_json::from_value(document.root().to_json()).ok());
+    facts.expect("every check reads facts.yaml, so the tests would fail")
 });
 
 #[derive(Deserialize)]

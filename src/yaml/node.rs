@@ -37,6 +37,7 @@ impl<'a> Node<'a> {
         self.index.filter(|_| !self.missing)
     }
 
+    #[inline]
     pub(super) fn slot(self) -> Option<&'a Slot> {
         if self.missing {
             return None;
@@ -62,6 +63,7 @@ impl<'a> Node<'a> {
         if self.is_set() || !other.is_set() { self } else { other }
     }
 
+    #[inline]
     pub fn kind(self) -> Kind {
         self.slot().map_or(Kind::Null, |slot| slot.kind)
     }
@@ -94,6 +96,7 @@ impl<'a> Node<'a> {
     }
 
     /// A scalar's text, with numbers and booleans in their JSON spelling. Empty for all else.
+    #[inline]
     pub fn text(self) -> &'a str {
         let tree = &self.document.tree;
         self.slot().map_or("", |slot| slot.text(&tree.source, &tree.decoded))
@@ -133,6 +136,7 @@ impl<'a> Node<'a> {
         (self.kind() == Kind::Number).then(|| self.text().parse().ok())?
     }
 
+    #[inline]
     fn children(self, kind: Kind) -> Children<'a> {
         let (next, end) = match (self.index, self.slot()) {
             (Some(index), Some(slot)) if slot.kind == kind => (index + 1, index + slot.size),
@@ -173,7 +177,18 @@ impl<'a> Node<'a> {
     }
 
     pub fn get(self, key: &str) -> Self {
-        self.entries().find(|(name, _)| *name == key).map_or(self.absent(), |(_, value)| value)
+        // Every rule spends its time here, so this reads the slots themselves.
+        let Children { document, next, end } = self.children(Kind::Map);
+        let tree = &*document.tree;
+        let mut position = next as usize;
+        while position < end as usize {
+            let value = position + tree.slots[position].size as usize;
+            if tree.has_text(position, key) {
+                return Self::new(document, value as u32);
+            }
+            position = value + tree.slots[value].size as usize;
+        }
+        self.absent()
     }
 
     /// The values of those of `keys` that are set.
@@ -183,7 +198,7 @@ impl<'a> Node<'a> {
 
     /// Looks up a chain of keys that have no dots themselves: `spec.install.strategy`.
     pub fn at(self, dotted: &str) -> Self {
-        dotted.split('.').fold(self, Node::get)
+        dotted.split(['.']).fold(self, Node::get)
     }
 
     pub fn item(self, index: usize) -> Self {
@@ -353,6 +368,7 @@ struct Children<'a> {
 impl<'a> Iterator for Children<'a> {
     type Item = Node<'a>;
 
+    #[inline]
     fn next(&mut self) -> Option<Node<'a>> {
         let index = self.next;
         (index < self.end).then(|| {

@@ -89,7 +89,18 @@ pub(super) struct Tree {
     pub repeated_keys: Vec<Extent>,
 }
 
+impl Tree {
+    #[inline]
+    pub fn has_text(&self, position: usize, text: &str) -> bool {
+        let slot = &self.slots[position];
+        let buffer = if slot.decoded { &self.decoded } else { &self.source };
+        (slot.text.end - slot.text.start) as usize == text.len()
+            && buffer.as_bytes()[slot.text.span()] == *text.as_bytes()
+    }
+}
+
 impl Slot {
+    #[inline]
     pub fn text<'a>(&self, source: &'a str, decoded: &'a str) -> &'a str {
         &(if self.decoded { decoded } else { source })[self.text.span()]
     }

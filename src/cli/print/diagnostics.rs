@@ -1,8 +1,10 @@
 //! Findings and errors as text, each with its source line.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
+use anstream::{AutoStream, ColorChoice};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -120,7 +122,10 @@ fn in_full(finding: &Finding) -> String {
         AnnotationKind::Primary,
         None,
     ));
-    Renderer::styled().render(&[group
+    // Stripping the styles again takes long for a whole hub's findings.
+    static IS_PLAIN: LazyLock<bool> = LazyLock::new(|| AutoStream::choice(&std::io::stdout()) == ColorChoice::Never);
+    let renderer = if *IS_PLAIN { Renderer::plain() } else { Renderer::styled() };
+    renderer.render(&[group
         .elements(related)
         .elements(alike)
         .elements(inherited)

@@ -112,6 +112,9 @@ impl<'a> Parser<'a> {
                 );
             }
         }
+        // A package keeps hundreds of trees at once.
+        self.slots.shrink_to_fit();
+        self.decoded.shrink_to_fit();
         Ok(Tree {
             source: String::new(),
             decoded: self.decoded,

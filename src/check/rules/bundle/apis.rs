@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::bundle::{Bundle, Csv, Gvk};
+use crate::bundle::{Bundle, Csv, Gvk, Object};
 use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::listed;
@@ -55,10 +55,10 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
             format!("{} has no description", entry.get("name"))
         });
     }
-    check_examples(csv, report);
+    check_examples(bundle, csv, report);
 }
 
-fn check_examples(csv: Csv, report: &mut Findings) {
+fn check_examples(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let annotation = csv.examples_annotation();
     let both = csv.annotation("alm-examples").exists() && csv.annotation("olm.examples").exists();
     report.require(!both, &TWO_EXAMPLE_ANNOTATIONS, csv.annotation("olm.examples").key(), || {
@@ -67,17 +67,16 @@ fn check_examples(csv: Csv, report: &mut Findings) {
     if !is_json(annotation, report) {
         return;
     }
-    let examples = csv.examples();
+    let exemplified: Vec<_> = bundle.examples().map(Object::gvk).collect();
     let provided: Vec<(Gvk, Node)> = csv.apis("owned").collect();
-    for example in examples.objects() {
+    for example in bundle.examples() {
         if example.kind().is_empty() {
             report.add(&INVALID_EXAMPLES, example.0, "this example has no `kind`");
         } else if provided.iter().all(|(gvk, _)| *gvk != example.gvk()) {
             report.add(&EXAMPLE_NOT_OWNED, example.0.get("kind"), format!("the CSV does not own {}", example.gvk()));
         }
     }
-    let lacking: Vec<_> =
-        provided.iter().filter(|(gvk, _)| examples.objects().all(|example| example.gvk() != *gvk)).collect();
+    let lacking: Vec<_> = provided.iter().filter(|(gvk, _)| !exemplified.contains(gvk)).collect();
     match lacking.first() {
         Some((_, entry)) => {
             _ = report.add(

@@ -57,7 +57,8 @@ pub fn resources<'a>() -> impl Iterator<Item = (&'a str, &'a str)> {
 
 pub fn is_cluster_wide(group: &str, resource: &str) -> bool {
     KUBERNETES.iter().any(|(known, _, global)| *known == group && global.contains(&resource))
-        || (group == "config.openshift.io" && resource != "*" && !resource.contains('/'))
+        || (group == "config.openshift.io"
+            && ["apiservers", "clusteroperators", "clusterversions", "infrastructures", "proxies"].contains(&resource))
 }
 
 /// A name without a dot is Kubernetes' own, or else nobody's: a CRD's group needs one.

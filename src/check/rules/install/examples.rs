@@ -1,4 +1,4 @@
-use crate::bundle::{Bundle, Crd, Csv, Object};
+use crate::bundle::{Bundle, Crd, Object};
 use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::check::schema::{self, Defaults};
@@ -17,8 +17,8 @@ rules! {
     CEL_RULE_NOT_CHECKED: Note "install/cel-rule-not-checked", "`olmship test` has a real API server judge the example";
 }
 
-pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
-    for example in csv.examples().objects() {
+pub fn check(bundle: &Bundle, report: &mut Findings) {
+    for example in bundle.examples() {
         let gvk = example.gvk();
         let Some((crd, version)) =
             bundle.crds().find(|crd| crd.defines(gvk)).and_then(|crd| Some((crd, crd.version(gvk.version)?)))

@@ -16,7 +16,9 @@ pub enum Reach {
 #[derive(Clone, Copy)]
 pub struct Grant<'a> {
     pub account: &'a str,
-    pub rule: Node<'a>,
+    pub groups: Node<'a>,
+    pub resources: Node<'a>,
+    pub verbs: Node<'a>,
     pub reach: Reach,
 }
 
@@ -53,7 +55,13 @@ impl<'a> Grants<'a> {
     }
 
     fn add(&mut self, account: &'a str, role: Node<'a>, reach: Reach) {
-        self.known.extend(role.get("rules").items().map(|rule| Grant { account, rule, reach }));
+        self.known.extend(role.get("rules").items().map(|rule| Grant {
+            account,
+            groups: rule.get("apiGroups"),
+            resources: rule.get("resources"),
+            verbs: rule.get("verbs"),
+            reach,
+        }));
     }
 
     pub fn of(&self, deployments: &[Deployment]) -> Self {
@@ -74,14 +82,13 @@ impl<'a> Grants<'a> {
         if self.is_bound_to(|role| !role.starts_with("system:") && !role.starts_with("extension-apiserver")) {
             return Some(Reach::Cluster);
         }
-        let covers =
-            |rule: Node, key: &str, wanted: &str| rule.get(key).texts().any(|named| named == wanted || named == "*");
+        let covers = |list: Node, wanted: &str| list.texts().any(|named| named == wanted || named == "*");
         let of_any = resource.split_once('/').map(|(_, part)| format!("*/{part}"));
-        let is_granted = |Grant { rule, .. }: &&Grant| {
-            covers(*rule, "apiGroups", group)
-                && covers(*rule, "verbs", verb)
-                && (covers(*rule, "resources", resource)
-                    || of_any.as_ref().is_some_and(|any| covers(*rule, "resources", any)))
+        let is_granted = |grant: &&Grant| {
+            covers(grant.groups, group)
+                && (covers(grant.resources, resource)
+                    || of_any.as_ref().is_some_and(|any| covers(grant.resources, any)))
+                && covers(grant.verbs, verb)
         };
         self.known.iter().filter(is_granted).map(|grant| grant.reach).max()
     }

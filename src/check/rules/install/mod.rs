@@ -81,7 +81,7 @@ pub fn check(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
     references::check(bundle, csv, hub, report);
     properties::check(bundle, csv, report);
     placeholders::check(bundle, csv, report);
-    examples::check(bundle, csv, report);
+    examples::check(bundle, report);
 }
 
 pub fn check_release(release: &Release, report: &mut Findings) {

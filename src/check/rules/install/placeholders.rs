@@ -1,5 +1,6 @@
 use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use regex::Regex;
 
 use crate::bundle::{Bundle, Csv, Deployment, is_todo, placeholders, shell_placeholders};
@@ -18,10 +19,11 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let images = csv.deployments().flat_map(Deployment::containers).map(|container| container.get("image"));
     let is_image = |node: crate::yaml::Node| images.clone().any(|image| image.span() == node.span());
     // Names of variables and fields are often written in capitals on purpose.
-    let values = csv.0.descendants().filter(|node| {
-        !matches!(node.key().text(), "name" | "key" | "base64data") || node.span() == csv.0.at("metadata.name").span()
-    });
-    for (node, text) in values.filter_map(|node| Some((node, node.as_str()?))) {
+    let is_name = |node: crate::yaml::Node| {
+        matches!(node.key().text(), "name" | "key" | "base64data") && !node.is(csv.0.at("metadata.name"))
+    };
+    let suspects = csv.0.descendants().filter(|node| may_be_placeholder(node.text()) && !is_name(*node));
+    for (node, text) in suspects.filter_map(|node| Some((node, node.as_str()?))) {
         let todo = text.contains("\"TODO\"").then_some("TODO").or(is_todo(text).then_some(text));
         let is_prose = node.key().text() == "description";
         let found = placeholders(text).find(|word| {
@@ -44,6 +46,13 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
             finding.severity(Severity::Error);
         }
     }
+}
+
+/// A quick look at each of a CSV's thousands of values.
+fn may_be_placeholder(text: &str) -> bool {
+    static MARKS: LazyLock<[Finder; 5]> =
+        LazyLock::new(|| ["_OVERRIDE", "PLACE", "CHANGEME", "TODO", "todo"].map(Finder::new));
+    text.starts_with("controller") || MARKS.iter().any(|mark| mark.find(text.as_bytes()).is_some())
 }
 
 /// What olmship or Helm was meant to fill in.

@@ -65,7 +65,7 @@ fn check_descriptors(bundle: &Bundle, csv: Csv, report: &mut Findings) {
         for (list, part) in [("specDescriptors", "spec"), ("statusDescriptors", "status")] {
             let root = version.schema.get("properties").get(part);
             for path in entry.get(list).items().map(|descriptor| descriptor.get("path")) {
-                if root.exists() && !schema::describes(root, path.text()) {
+                if root.exists() && !path.text().contains('\\') && !schema::describes(root, path.text()) {
                     let message = format!("{} has no field {path} under `{part}`", entry.get("kind").text());
                     report.add(&DESCRIPTOR_WITHOUT_FIELD, path, message).cause("descriptors");
                 }

@@ -19,11 +19,13 @@ rules! {
 
 pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, report: &mut Findings) {
     let watches_others = csv.install_modes().any(|mode| mode != InstallMode::OwnNamespace);
+    let own: Vec<_> = bundle.crds().map(|crd| ((crd.group(), crd.plural()), crd)).collect();
+    let known: Vec<_> = own.iter().map(|(resource, _)| *resource).chain(built_in::resources()).collect();
     for grant in &grants.known {
-        for resource in grant.rule.get("resources").items() {
-            check_name(bundle, grants, grant, resource, report);
-            for group in grant.rule.get("apiGroups").texts().filter(|_| grant.reach != Reach::Cluster) {
-                let crd = bundle.crds().find(|crd| crd.plural() == resource.text() && crd.group() == group);
+        for resource in grant.resources.items() {
+            check_name(&known, grants, grant, resource, report);
+            for group in grant.groups.texts().filter(|_| grant.reach != Reach::Cluster) {
+                let crd = own.iter().find(|(own, _)| *own == (group, resource.text())).map(|(_, crd)| crd);
                 let is_global =
                     crd.map_or_else(|| built_in::is_cluster_wide(group, resource.text()), |crd| !crd.is_namespaced());
                 let needed = match crd {
@@ -43,7 +45,7 @@ fn check_reach(grants: &Grants, grant: &Grant, (group, resource): (&str, Node), 
         matches!(verb, "use" | "bind")
             || (resource.text() == "namespaces" && !matches!(verb, "list" | "watch" | "create"))
     };
-    let mut verbs = grant.rule.get("verbs").texts().filter(|verb| !is_local(verb)).peekable();
+    let mut verbs = grant.verbs.texts().filter(|verb| !is_local(verb)).peekable();
     let is_enough =
         |verb: &str| grants.reach(if verb == "*" { "get" } else { verb }, group, resource.text()) >= Some(needed);
     if verbs.peek().is_none() || verbs.any(is_enough) {
@@ -62,22 +64,22 @@ fn check_reach(grants: &Grants, grant: &Grant, (group, resource): (&str, Node), 
     }
 }
 
-fn check_name(bundle: &Bundle, grants: &Grants, grant: &Grant, resource: Node, report: &mut Findings) {
+/// `known` has the group and the plural of each resource that is the bundle's or Kubernetes' own.
+fn check_name(known: &[(&str, &str)], grants: &Grants, grant: &Grant, resource: Node, report: &mut Findings) {
     let name = resource.text();
+    // Any other group may have a resource of any name.
+    let is_known = |group: &str| built_in::is_kubernetes_group(group) || known.iter().any(|(known, _)| *known == group);
+    if grant.groups.texts().any(|group| known.contains(&(group, name)) || !is_known(group)) {
+        return;
+    }
     let is_meant = |plural: &str| {
         plural.eq_ignore_ascii_case(name) || plural.strip_suffix('s').is_some_and(|one| one.eq_ignore_ascii_case(name))
     };
-    let own = bundle.crds().map(|crd| (crd.group(), crd.plural()));
-    // A group that is neither Kubernetes' nor the bundle's may have a resource of any name.
-    let is_known = |group: &str| built_in::is_kubernetes_group(group) || own.clone().any(|(own, _)| own == group);
-    if !grant.rule.get("apiGroups").texts().all(is_known) {
-        return;
-    }
-    let mut meant = own.clone().chain(built_in::resources()).filter(|(_, plural)| is_meant(plural)).peekable();
+    let mut meant = known.iter().copied().filter(|(_, plural)| is_meant(plural)).peekable();
     let Some(&(group, plural)) = meant.peek() else { return };
-    let verbs = grant.rule.get("verbs").texts().chain(["get"]);
+    let verbs = grant.verbs.texts().chain(["get"]);
     if !meant.any(|(group, plural)| verbs.clone().any(|verb| grants.allow(verb, group, plural))) {
-        let message = format!("{} has no resource {resource}", grant.rule.get("apiGroups"));
+        let message = format!("{} has no resource {resource}", grant.groups);
         report
             .add(&PERMISSION_FOR_NO_RESOURCE, resource, message)
             .help(format!("did you mean `{plural}` in the group \"{group}\"?"))
