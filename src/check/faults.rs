@@ -17,7 +17,7 @@ impl Fault {
     pub fn excused(&self, all: &[Fault], nearest: usize, package: &Package) -> Finding {
         let mut finding = self.finding.clone();
         let Some(published) = package.bundles[nearest].version() else { return finding };
-        if self.sources.iter().any(|source| *source >= nearest) {
+        if finding.waiver.is_some() || self.sources.iter().any(|source| *source >= nearest) {
             return finding;
         }
         if finding.severity < Severity::Error {

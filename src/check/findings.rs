@@ -51,10 +51,11 @@ impl Findings {
 
 fn subject_of(node: Node) -> Subject {
     let is_object = |node: &Node| node.get("apiVersion").is_set() && node.at("metadata.name").is_set();
+    let path = node.path();
     let Some(object) = node.lineage().into_iter().rfind(is_object).map(Object) else {
-        return Subject { object: None, field: Some(node.path().to_string()) };
+        return Subject { object: None, field: Some(path.to_string()) };
     };
     let name =
         if object.kind() == CSV_KIND { CSV_KIND.to_owned() } else { format!("{}/{}", object.kind(), object.name()) };
-    Subject { object: Some(name), field: node.path().below(&object.0.path()).map(|path| path.to_string()) }
+    Subject { object: Some(name), field: path.below(&object.0.path()).map(|path| path.to_string()) }
 }

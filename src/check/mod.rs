@@ -205,6 +205,7 @@ impl Checker {
             .concat()
         };
         let mut findings = check_bundle(release.bundle);
+        findings.iter_mut().for_each(|finding| self.waive(finding));
         if let Some(previous) = package.bundles.iter().take_while(|earlier| !earlier.is_next_release).last()
             && let Some(published) = previous.version()
         {

@@ -117,9 +117,12 @@ pub struct Related {
 }
 
 impl Finding {
+    /// A waived finding stays as it is.
     pub fn inherit(&mut self, published: &Version) {
-        self.severity = Severity::Note;
-        self.inherited_from = Some(published.clone());
+        if self.waiver.is_none() {
+            self.severity = Severity::Note;
+            self.inherited_from = Some(published.clone());
+        }
     }
 
     /// The message on one line, with the number of findings like it.

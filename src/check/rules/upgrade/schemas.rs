@@ -66,16 +66,14 @@ fn is_cause(change: &Change, constraint: &Span) -> bool {
 fn failing_examples(pair: &BundlePair, old: Crd, was: CrdVersion, now: CrdVersion) -> Vec<(Span, String)> {
     let mut failures = Vec::new();
     let mut seen = HashSet::new();
-    for (release, csv) in (pair.lineage)()
-        .into_iter()
-        .filter_map(|release| Some((release, release.csv()?)))
-        .filter(|(_, csv)| seen.insert(csv.examples_annotation().text()))
-    {
-        let Some((crd, first)) = release.crd(old.name()).and_then(|crd| Some((crd, crd.version(was.name.text())?)))
-        else {
-            continue;
-        };
-        for example in csv.examples().objects().filter(|example| example.gvk() == old.gvk(was)) {
+    let gvk = old.gvk(was);
+    for release in (pair.lineage)() {
+        // Most releases repeat the examples of the one before.
+        for example in release.examples().filter(|example| example.gvk() == gvk && seen.insert(example.0.source())) {
+            let Some((crd, first)) = release.crd(old.name()).and_then(|crd| Some((crd, crd.version(gvk.version)?)))
+            else {
+                continue;
+            };
             let Some(created) = stored(first.schema, example.0, crd.prunes()) else { continue };
             let Some(held) = stored(was.schema, created.root(), old.prunes()) else { continue };
             // What could not be created, or stopped an earlier upgrade, is not this one's fault.
