@@ -33,7 +33,7 @@ fn a_refused_example_stops_only_the_release_that_brings_it() {
     project.replace("example/sample.yaml", "size: 2", "size: -1");
     project.run("check --hub openshift").exits(1).says("error[install/invalid-example]");
     project.replace("example/hubs/openshift/operators/memcached-operator/1.1.0/manifests/memcached-operator.clusterserviceversion.yaml", "\"size\": 2", "\"size\": -1");
-    project.ok("check --hub openshift").says("warning[install/invalid-example]");
+    project.ok("check --hub openshift -v").says("note[install/invalid-example]").says("1.1.0 had this too");
 }
 
 #[test]

@@ -18,7 +18,9 @@ fn each_rule_has_docs_and_a_case() {
             "{rule}"
         );
     }
-    let tested: BTreeSet<_> = cases("rule-cases.yaml").into_keys().collect();
+    // services::asked_cluster has the one that needs a server.
+    let tested: BTreeSet<_> =
+        cases("rule-cases.yaml").into_keys().chain(["install/refused-by-cluster".to_owned()]).collect();
     assert_eq!(rules.iter().map(|rule| rule["rule"].as_str().unwrap().to_owned()).collect::<BTreeSet<_>>(), tested);
 }
 
@@ -131,11 +133,13 @@ fn a_wrong_type_is_a_bundle_error_only_where_operator_sdk_fails() {
 #[test]
 fn size_counts_after_compression() {
     let project = Sandbox::example();
-    let text = "ab".repeat(1 << 20);
-    project.write(
-        "bundle/manifests/map.yaml",
-        format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: map}}\ndata: {{a: {text}}}\n"),
-    );
+    let text = "ab".repeat(400_000);
+    for name in ["a", "b", "c"] {
+        project.write(
+            format!("bundle/manifests/{name}.yaml"),
+            format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {{a: {text}}}\n"),
+        );
+    }
     assert_eq!(project.run("check bundle --format json").findings(), [] as [Value; 0]);
 }
 

@@ -223,6 +223,10 @@ hub/untestable-kube-version:
   hub: operatorhub
   new: {csv#/spec/minKubeVersion: 1.99.0}
   near_miss: {new: {csv#/spec/minKubeVersion: 1.30.9}}
+hub/no-architecture-label:
+  hub: openshift
+  new: {csv#/metadata/labels: null}
+  near_miss: {hub: operatorhub, new: {csv#/metadata/labels: null}}
 hub/invalid-ci-file:
   hub: openshift
   package: {ci.yaml: {updateGraph: sideways}}
@@ -340,8 +344,141 @@ install/example-field-dropped:
   new: {schema#/properties/owner: null}
   near_miss: {new: {schema#/properties/owner: null, schema#/x-kubernetes-preserve-unknown-fields: true}}
 install/cel-rule-not-checked:
-  new: {schema#/x-kubernetes-validations: [{rule: self.owner.noSuchFunction()}]}
+  new: {schema#/x-kubernetes-validations: [{rule: "self.zones.all(position, zone, zone != '')"}]}
   near_miss: {new: {schema#/x-kubernetes-validations: [{rule: self.owner.startsWith('Team')}]}}
+install/invalid-object:
+  new: {manifests/budget.yaml: {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: NAME}, spec: {minAvailable: 1, maxUnavailable: 1}}}
+  near_miss: {new: {manifests/budget.yaml: {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: NAME}, spec: {maxUnavailable: 1}}}}
+install/invalid-permission:
+  new: {csv#/spec/install/spec/permissions/0/rules/-: &metrics-url {nonResourceURLs: [/metrics], verbs: [get]}}
+  near_miss: {new: {csv#/spec/install/spec/clusterPermissions: [{serviceAccountName: NAME, rules: [*metrics-url]}]}}
+install/repeated-entry:
+  new: {pod#/containers/0/ports: [{containerPort: 53}, {containerPort: 53, protocol: TCP}]}
+  near_miss: {new: {pod#/containers/0/ports: [{containerPort: 53}, {containerPort: 53, protocol: UDP}]}}
+install/invalid-cel-rule:
+  new: {schema#/x-kubernetes-validations: [{rule: self.sizes <= 10}], schema#/properties/zones/items/x-kubernetes-validations: [{rule: self == oldSelf}]}
+  near_miss: {new: {schema#/x-kubernetes-validations: [{rule: self.size <= 10}], schema#/properties/zones/x-kubernetes-validations: [{rule: self == oldSelf}]}}
+install/cel-rule-too-costly:
+  new: {schema#/properties/zones/x-kubernetes-validations: &distinct [{rule: "self.all(a, self.exists_one(b, a == b))"}]}
+  near_miss:
+    new: {schema#/properties/zones: {type: array, maxItems: 8, items: {type: string, maxLength: 20}, x-kubernetes-validations: *distinct}}
+install/owned-version-not-served:
+  new:
+    crd#/spec/versions/-: &retired {name: v1beta1, served: false, storage: false, schema: {openAPIV3Schema: {type: object}}}
+    csv#/spec/customresourcedefinitions/owned/-: &retired-entry {name: widgets.NAME.example.com, version: v1beta1, kind: Widget}
+  near_miss:
+    new:
+      crd#/spec/versions/-: *retired
+      csv#/spec/customresourcedefinitions/owned: [*retired-entry, {name: widgets.NAME.example.com, version: v1, kind: Widget}]
+install/stale-conversion-service:
+  new:
+    crd#/spec/versions/-: *unstored
+    crd#/spec/conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: webhook, namespace: system}}}}
+  near_miss: {new: {crd#/spec/versions/-: *unstored, csv#/spec/webhookdefinitions: [*converter]}}
+install/served-versions-disagree:
+  new:
+    crd#/spec/versions/-: &stricter
+      {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, required: [material]}}}}}
+  near_miss: {new: {crd#/spec/versions/-: *stricter, csv#/spec/webhookdefinitions: [*converter]}}
+install/pod-needs-absent-object:
+  new: &certificate
+    pod#/containers/0/volumeMounts: [{name: cert, mountPath: /tmp/k8s-webhook-server/serving-certs}]
+    pod#/volumes: [{name: cert, secret: {secretName: webhook-server-cert}}]
+  near_miss: {all: *certificate, new: {csv#/spec/webhookdefinitions: [*converter]}, old: {pod#/containers/0/volumeMounts: null}}
+install/pod-needs-absent-key:
+  new: &asks-for-mode
+    manifests/settings.yaml: &settings {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {mode: fast}}
+    pod#/containers/0/env/-: {name: MODE, valueFrom: {configMapKeyRef: {name: settings, key: run-mode}}}
+  near_miss: {all: *asks-for-mode, old: {manifests/settings.yaml#/data/run-mode: fast}, new: {pod#/containers/0/env/1/valueFrom/configMapKeyRef/optional: true}}
+install/non-root-as-root:
+  new: {pod#/securityContext: {runAsNonRoot: true}, pod#/containers/0/securityContext: {runAsUser: 0}}
+  near_miss: {new: {pod#/securityContext: {runAsNonRoot: true}, pod#/containers/0/securityContext: {runAsUser: 0, runAsNonRoot: false}}}
+install/refused-by-restricted-scc:
+  hub: openshift
+  new: {pod#/securityContext: {runAsUser: 1234}}
+  near_miss:
+    new:
+      pod#/securityContext: {runAsUser: 1234}
+      csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [nonroot-v2], verbs: [use]}
+install/cannot-update-status:
+  new: {crd#/spec/versions/0/subresources: {status: {}}}
+  near_miss:
+    new:
+      crd#/spec/versions/0/subresources: {status: {}}
+      csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [NAME.example.com], resources: ["*/status"], verbs: [patch]}
+install/cannot-set-owner:
+  hub: openshift
+  new: &makes-operands {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [apps], resources: [deployments], verbs: [create]}}
+  near_miss: {hub: operatorhub, new: *makes-operands}
+install/leader-without-leases:
+  new: {pod#/containers/0/args: [--leader-elect]}
+  near_miss: {new: {pod#/containers/0/args: [--leader-elect=false]}}
+install/cannot-authorize-metrics:
+  new:
+    pod#/containers/0/args: [--metrics-secure]
+    csv#/spec/install/spec/permissions/0/rules/-: &reviews
+      {apiGroups: [authentication.k8s.io, authorization.k8s.io], resources: [tokenreviews, subjectaccessreviews], verbs: [create]}
+  near_miss: {new: {pod#/containers/0/args: [--metrics-secure], csv#/spec/install/spec/clusterPermissions: [{serviceAccountName: NAME, rules: [*reviews]}]}}
+install/permission-in-wrong-scope:
+  new: {csv#/spec/install/spec/permissions/0/rules/-: &nodes {apiGroups: [""], resources: [nodes], verbs: [list]}}
+  near_miss: {new: {csv#/spec/install/spec/permissions/0/rules/-: *nodes, csv#/spec/installModes: [{type: AllNamespaces, supported: true}]}}
+install/permission-for-no-resource:
+  new: {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [extensions], resources: [deployments], verbs: [list]}}
+  near_miss: {new: {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [extensions, apps], resources: [deployments], verbs: [list]}}}
+install/selects-nothing:
+  new: {manifests/service.yaml: &metrics {apiVersion: v1, kind: Service, metadata: {name: NAME-metrics}, spec: {selector: {app: other}, ports: [{port: 80, targetPort: http}]}}}
+  near_miss: {new: {manifests/service.yaml: *metrics, manifests/service.yaml#/spec/selector/app: NAME}}
+install/port-not-found:
+  new: {manifests/service.yaml: *metrics, manifests/service.yaml#/spec/selector/app: NAME, pod#/containers/0/ports: [{name: https, containerPort: 8443}]}
+  near_miss: {new: {manifests/service.yaml: *metrics, manifests/service.yaml#/spec/selector/app: NAME, pod#/containers/0/ports: [{name: http, containerPort: 8080}]}}
+install/webhook-matches-nothing:
+  new: {csv#/spec/webhookdefinitions: [*catch-all], csv#/spec/webhookdefinitions/0/rules/0/apiGroups: [NAME.example.com], csv#/spec/webhookdefinitions/0/rules/0/resources: [widget]}
+  near_miss:
+    new: {csv#/spec/webhookdefinitions: [*catch-all], csv#/spec/webhookdefinitions/0/rules/0/apiGroups: [NAME.example.com], csv#/spec/webhookdefinitions/0/rules/0/resources: [widgets/status]}
+install/fixed-namespace:
+  new:
+    manifests/binding.yaml: &viewer
+      apiVersion: rbac.authorization.k8s.io/v1
+      kind: ClusterRoleBinding
+      metadata: {name: NAME-view}
+      roleRef: {kind: ClusterRole, name: view}
+      subjects: [{kind: ServiceAccount, name: NAME, namespace: NAME-system}]
+  near_miss: {new: {manifests/binding.yaml: *viewer, manifests/binding.yaml#/subjects/0/name: prometheus}}
+install/watches-wrong-namespace:
+  new: {pod#/containers/0/env/-: &watches-own {name: WATCH_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}}
+  near_miss: {new: {pod#/containers/0/env/-: *watches-own, csv#/spec/installModes: [{type: OwnNamespace, supported: true}]}}
+install/generic-selector:
+  new: {manifests/service.yaml: *metrics, manifests/service.yaml#/spec/selector: {control-plane: controller-manager}}
+  near_miss: {new: {manifests/service.yaml: *metrics, manifests/service.yaml#/spec/selector/control-plane: controller-manager}}
+install/generic-name:
+  new: {manifests/role.yaml: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: metrics-reader}}}
+  near_miss: {new: {manifests/role.yaml: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NAME-metrics-reader}}}}
+install/image-not-pulled:
+  new: {pod#/containers/-: {name: proxy, image: "gcr.io/kubebuilder/kube-rbac-proxy:v0.13.1"}}
+  near_miss: {new: {pod#/containers/-: {name: proxy, image: "quay.io/brancz/kube-rbac-proxy:v0.13.1"}}}
+install/descriptor-without-field:
+  new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: spec.size}, {path: "zones[0].name"}]}
+  near_miss: {new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: size}, {path: "zones[0]"}]}}
+install/role-not-found:
+  new: {manifests/binding.yaml: *viewer, manifests/binding.yaml#/roleRef/name: NAME-manager}
+  near_miss: {new: {manifests/binding.yaml: *viewer}}
+install/native-api-never-met:
+  hub: operatorhub
+  new: &needs-routes {csv#/spec/nativeAPIs: [{group: route.openshift.io, version: v1, kind: Route}]}
+  near_miss: {hub: openshift, new: *needs-routes}
+install/requires-built-in-api:
+  new: {csv#/spec/customresourcedefinitions/required: [{name: routes.route.openshift.io, version: v1, kind: Route}]}
+  near_miss: {new: {csv#/spec/customresourcedefinitions/required: [{name: clusterloggings.logging.openshift.io, version: v1, kind: ClusterLogging}]}}
+install/broken-console-annotation:
+  new: {csv#/metadata/annotations/operators.operatorframework.io~1internal-objects: '["widget.NAME.example.com"]'}
+  near_miss: {new: {csv#/metadata/annotations/operators.operatorframework.io~1internal-objects: '["widgets.NAME.example.com"]'}}
+install/invalid-property:
+  new: {metadata/properties.yaml: {properties: [{type: olm.package}]}}
+  near_miss: {new: {metadata/properties.yaml: {properties: [{type: olm.package, value: {packageName: NAME, version: 1.1.0}}]}}}
+install/crd-owned-by-another-package:
+  package:
+    ../gadget/1.0.0/manifests/gadget.clusterserviceversion.yaml: {spec: {customresourcedefinitions: {owned: &widgets [{name: widgets.NAME.example.com}]}}}
+  near_miss: {package: {../gadget/1.0.0/manifests/gadget.clusterserviceversion.yaml: {spec: {customresourcedefinitions: {required: *widgets}}}}}
 
 upgrade/selector-changed:
   old: &tiered {csv#/spec/install/spec/deployments/0/spec/selector/matchLabels/tier: a, csv#/spec/install/spec/deployments/0/spec/template/metadata/labels/tier: a}
@@ -394,6 +531,15 @@ upgrade/images-unchanged:
   near_miss:
     all: {csv#/spec/relatedImages: null}
     old: {pod#/containers/0/image: "example.com/widget:0"}
+upgrade/default-removed:
+  old: {schema#/properties/size/default: 3}
+  near_miss: {old: {schema#/properties/size/default: 3}, new: {schema#/properties/size/default: 4}}
+upgrade/settings-dropped:
+  old: {manifests/settings.yaml: *settings}
+  near_miss:
+    all: {manifests/settings.yaml: *settings}
+    old: {manifests/settings.yaml#/metadata/name: settings-9m2hmt6f4k}
+    new: {manifests/settings.yaml#/metadata/name: settings-c7b8g5d2th}
 
 graph/stranded-version:
   third: {csv#/spec/replaces: null, csv#/spec/skips: [NAME.v1.1.0]}

@@ -57,6 +57,7 @@ role-binding-skips-a-release:
 secret-skips-a-release:
   old: {manifests/secret.yaml: &key {apiVersion: v1, kind: Secret, metadata: {name: key}}}
   third: {manifests/secret.yaml: *key, manifests/secret.yaml#/type: example.com/key}
+  finds: [warning upgrade/settings-dropped]
 config-changed:
   all: {manifests/map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {level: a}}}
   new: {manifests/map.yaml#/data/level: b}

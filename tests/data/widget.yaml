@@ -35,6 +35,7 @@ manifests/NAME.clusterserviceversion.yaml:
   kind: ClusterServiceVersion
   metadata:
     name: NAME.vX.Y.Z
+    labels: {operatorframework.io/arch.amd64: supported}
     annotations:
       alm-examples: '[{"apiVersion": "NAME.example.com/v1", "kind": "Widget", "metadata": {"name": "sample"}, "spec": {"size": 5, "owner": "Team Blue", "zones": ["a", "b", "c"]}}]'
       capabilities: Basic Install

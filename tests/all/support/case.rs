@@ -61,7 +61,7 @@ impl Case {
                 let text = content.as_str().map_or_else(|| yaml_serde::to_string(&content).unwrap(), str::to_owned);
                 sandbox.write(
                     format!("{folder}/{}", file.replace("NAME", name)),
-                    text.replace("NAME", name).replace("IMAGE", image),
+                    text.replace("NAME", name).replace(&format!("{name}SPACE"), "NAMESPACE").replace("IMAGE", image),
                 );
             }
         };
