@@ -86,12 +86,34 @@ fn the_public_incidents_are_found() {
 fn the_upgrade_cases_get_their_verdicts() {
     let usual: Vec<_> =
         check(&shared("upgrades/unchanged")).into_iter().map(|finding| finding["rule"].clone()).collect();
-    for row in rows("upgrades/expected.tsv") {
-        let findings = check(&shared("upgrades").join(&row[0]));
+    let sets = ["upgrades", "upgrades/second"]
+        .map(|set| rows(&format!("{set}/expected.tsv")).into_iter().map(move |row| (set, row)));
+    for (set, row) in sets.into_iter().flatten() {
+        let findings = check(&shared(set).join(&row[0]));
         let has = |severity: &&str| {
             findings.iter().any(|finding| finding["severity"] == *severity && !usual.contains(&finding["rule"]))
         };
         assert_eq!(["error", "warning"].into_iter().find(has).unwrap_or("clean"), row[2], "{}", row[0]);
+    }
+}
+
+#[test]
+#[ignore = "needs OLMSHIP_SHARED"]
+fn the_reported_faults_are_found() {
+    let rank = |severity: &str| ["note", "warning", "error"].iter().position(|known| *known == severity);
+    for row in rows("cases/reports/expected.tsv") {
+        let [faulty, fixed] = ["faulty", "fixed"].map(|side| {
+            let folder = shared("cases/reports").join(&row[0]).join(side);
+            Sandbox::empty().run(&format!("check {} {} --format json", folder.display(), row[1])).findings()
+        });
+        let names = regex::Regex::new(&row[3]).unwrap();
+        let is_it = |finding: &Value| {
+            rank(text(finding, "severity")) >= rank(&row[2])
+                && (names.is_match(text(finding, "message")) || names.is_match(text(finding, "help")))
+                && fixed.iter().all(|other| other["rule"] != finding["rule"])
+        };
+        assert!(faulty.iter().any(is_it), "{}", row[0]);
+        assert!(fixed.iter().all(|finding| finding["severity"] != "error"), "{}", row[0]);
     }
 }
 

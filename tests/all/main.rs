@@ -8,6 +8,7 @@ mod compat;
 mod corpus;
 mod docs;
 mod dry_run;
+mod folding;
 mod graph;
 mod init;
 mod limits;

@@ -1,6 +1,7 @@
 //! Against real servers and programs, which each test starts for itself on loopback.
 
 mod api_server;
+mod asked_cluster;
 mod gitea;
 mod github;
 mod images;

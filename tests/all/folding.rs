@@ -1,0 +1,115 @@
+//! The next release answers only for what it brings.
+
+use serde_json::{Value, json};
+
+use crate::support::{CRD_TEMPLATE, CSV_TEMPLATE, Case, Sandbox};
+
+const HUB: &str = "example/hubs/openshift/operators/memcached-operator";
+const CHECK: &str = "check --hub openshift";
+
+fn published(version: &str, file: &str) -> String {
+    let name = file.trim_start_matches("templates/").trim_end_matches(".tera");
+    format!("{HUB}/{version}/manifests/{name}")
+}
+
+fn findings(project: &Sandbox, rule: &str) -> Vec<Value> {
+    let all = project.run(&format!("{CHECK} --format json")).findings();
+    all.into_iter().filter(|finding| finding["rule"] == rule).collect()
+}
+
+#[test]
+fn a_warning_that_the_last_release_had_too_takes_one_line() {
+    let project = Sandbox::example();
+    let misspell = |file: &str| {
+        project.replace(
+            file,
+            "  displayName: Memcached Operator",
+            "  displayName: Memcached Operator\n  maturty: stable",
+        )
+    };
+    misspell(CSV_TEMPLATE);
+    project.run(&format!("{CHECK} --strict")).exits(1).says("warning[install/unknown-field]");
+
+    misspell(&published("1.1.0", CSV_TEMPLATE));
+    project.ok(&format!("{CHECK} --strict")).says("1 finding that 1.1.0 had too").lacks("maturty");
+    project.ok(&format!("{CHECK} -v")).says("maturty");
+    let finding = &findings(&project, "install/unknown-field")[0];
+    assert_eq!((&finding["severity"], &finding["inheritedFrom"]), (&json!("note"), &json!("1.1.0")));
+}
+
+#[test]
+fn an_error_stays_one_although_the_last_release_had_it() {
+    let project = Sandbox::example();
+    for file in [CRD_TEMPLATE.to_owned(), published("1.1.0", CRD_TEMPLATE)] {
+        project.replace(&file, "minimum: 0", "minimum: 0\n                  uniqueItems: true");
+    }
+    project.run(CHECK).exits(1).says("error[install/invalid-schema]");
+}
+
+#[test]
+fn a_stall_between_published_versions_only_warns() {
+    let project = Sandbox::example();
+    project.configure("/skipRange", json!(">=1.0.0 <1.2.0"));
+    project.replace(&published("1.0.0", CSV_TEMPLATE), "matchLabels:\n", "matchLabels:\n                tier: old\n");
+    project.ok(CHECK).says("warning[upgrade/selector-changed]").says("1 get no further than 1.0.0");
+
+    // With a new name in between, 1.0.0 had a way until this release offered it a shorter one.
+    project.replace(
+        &published("1.1.0", CSV_TEMPLATE),
+        "- name: memcached-operator\n          spec:",
+        "- name: interim\n          spec:",
+    );
+    project.run(CHECK).exits(1).says("error[upgrade/selector-changed]");
+}
+
+#[test]
+fn many_warnings_of_one_rule_become_one() {
+    let project = Sandbox::example();
+    let fields: String =
+        ["a", "b", "c", "d"].map(|name| format!("                {name}: {{type: string}}\n")).concat();
+    let (crd, size) = (published("1.1.0", CRD_TEMPLATE), "                size:\n");
+    project.write(&crd, project.read(&crd).replacen(size, &format!("{fields}{size}"), 1));
+    let removed = findings(&project, "upgrade/field-removed");
+    assert_eq!((removed.len(), removed[0]["alike"].as_array().unwrap().len()), (1, 3));
+
+    project.configure(
+        "/check/waive",
+        json!([{"rule": "upgrade/field-removed", "matching": "spec.a", "reason": "unused"}]),
+    );
+    assert_eq!(findings(&project, "upgrade/field-removed").len(), 3);
+}
+
+fn rules_of(case: &str) -> Vec<Value> {
+    let (_, findings) = yaml_serde::from_str::<Case>(case).unwrap().check(None);
+    findings.into_iter().map(|finding| finding["rule"].clone()).collect()
+}
+
+#[test]
+fn one_cause_is_one_finding() {
+    let in_two_places = "{all: {schema#/properties/a: &part {type: object, properties: {port: {type: integer}}}, schema#/properties/b: *part},
+        new: {schema#/properties/a/required: [port], schema#/properties/b/required: [port]}}";
+    assert_eq!(rules_of(in_two_places), ["upgrade/schema-tightened"]);
+    let label =
+        "new: {manifests/map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: map, labels: {version: 1+a}}}}";
+    assert_eq!(rules_of(label), ["bundle/invalid-metadata"]);
+    assert_eq!(rules_of("new: {pod#/containers/0/ports: [{containerPort: web}]}"), ["bundle/undecodable-field"]);
+}
+
+#[test]
+fn only_a_pattern_that_loses_a_text_is_tighter() {
+    let changed = |new: &str| {
+        rules_of(&format!(
+            "{{old: {{schema#/properties/owner/pattern: '^[A-Za-z ]+$'}}, new: {{schema#/properties/owner/pattern: '{new}'}}}}"
+        ))
+    };
+    assert!(changed("^[A-Za-z0-9 ]*$").is_empty());
+    assert_eq!(changed("^[A-Z][A-Za-z ]*$"), ["upgrade/schema-tightened"]);
+}
+
+#[test]
+fn keys_match_in_any_case_where_go_lets_them() {
+    let csv = "new: {csv#/apiVersion: null, csv#/ApiVersion: operators.coreos.com/v1alpha1, pod#/containers/0/ImagePullPolicy: Sometimes}";
+    assert_eq!(rules_of(csv), ["install/invalid-deployment"]);
+    let budget = "new: {manifests/budget.yaml: {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: a}, spec: {MinAvailable: 1}}}";
+    assert_eq!(rules_of(budget), ["install/unknown-field"]);
+}

@@ -1,0 +1,71 @@
+//! `check --context` against a real API server, which has no OLM.
+
+use serde_json::{Value, json};
+
+use super::api_server::{ApiServer, CRDS};
+use super::eventually;
+use crate::support::{CSV_TEMPLATE, Sandbox};
+
+const CHECK: &str = "check --context test --format json";
+const NAMESPACE: &str = "/api/v1/namespaces/default";
+
+fn refusals(project: &Sandbox, arguments: &str) -> Vec<Value> {
+    let findings = project.run(&format!("{CHECK} {arguments}")).findings();
+    findings.into_iter().filter(|finding| finding["rule"] == "install/refused-by-cluster").collect()
+}
+
+#[test]
+#[ignore = "needs etcd and the Kubernetes programs"]
+fn a_cluster_judges_the_release_with_its_own_policies_and_keeps_nothing() {
+    let (server, project) = (ApiServer::start(), Sandbox::example());
+    project.write("../kubeconfig", server.kubeconfig().to_string());
+    let kubeconfig = project.path("../kubeconfig");
+    let project = project.with_env("KUBECONFIG", kubeconfig.display());
+    let stored = || {
+        [
+            CRDS,
+            "/apis/apps/v1/deployments",
+            "/api/v1/pods",
+            "/apis/rbac.authorization.k8s.io/v1/namespaces/default/roles",
+        ]
+        .map(|path| server.names(path))
+    };
+    let before = stored();
+    project.ok(CHECK);
+
+    // Valid in itself, but not in a namespace that is held to the baseline.
+    project.replace(
+        CSV_TEMPLATE,
+        "serviceAccountName: memcached-operator\n                ",
+        "serviceAccountName: memcached-operator\n                hostPID: true\n                ",
+    );
+    project.ok(CHECK);
+    server
+        .send("PATCH", NAMESPACE, &json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}}))
+        .unwrap();
+    let refusal = eventually(|| refusals(&project, "").pop());
+    assert!(refusal["message"].as_str().unwrap().contains("hostPID") && refusal["file"] == CSV_TEMPLATE, "{refusal}");
+    assert_eq!(refusals(&project, "").len(), 1, "both hubs' renderings share the finding");
+    project.run(CHECK).exits(1);
+
+    project.write(
+        "bundle/manifests/a.yaml",
+        "apiVersion: v1\nkind: Service\nmetadata: {name: a}\nspec:\n  ports: [{port: 80}]\n  clusterIP: 192.168.0.9\n",
+    );
+    project.write(
+        "bundle/manifests/b.yaml",
+        "{apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: b}}",
+    );
+    let messages: Vec<_> = refusals(&project, "bundle").iter().map(|refusal| refusal["message"].to_string()).collect();
+    assert!(
+        messages[0].contains("192.168.0.9") && messages[1].contains("does not serve ServiceMonitor"),
+        "{messages:?}"
+    );
+    assert_eq!(stored(), before);
+
+    // What could not be asked is no fault of the operator, and no pass.
+    let mut kubeconfig = server.kubeconfig();
+    kubeconfig["users"][0]["user"]["as"] = "visitor".into();
+    project.write("../kubeconfig", kubeconfig.to_string());
+    project.run("check --context test").exits(3).says("was not asked about");
+}
