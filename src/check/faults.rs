@@ -1,7 +1,9 @@
 //! The faults of a package's upgrades, and which of them the next release answers for.
 
+use indexmap::IndexSet;
+
 use crate::diagnostic::{Finding, Severity};
-use crate::hub::Package;
+use crate::version::Version;
 
 /// One finding, with the upgrades that it hits. Each is a position in the package.
 pub struct Fault {
@@ -11,18 +13,33 @@ pub struct Fault {
     pub target: usize,
 }
 
+/// What users face without the next release.
+pub struct Published<'a> {
+    /// The newest release that upgrades to the next one.
+    pub nearest: usize,
+    pub version: Version,
+    /// Those that have a working way to it.
+    pub arriving: IndexSet<usize>,
+    pub faults: &'a [Fault],
+    /// What is wrong with an upgrade from a bundle straight to it.
+    pub judge: &'a dyn Fn(usize) -> &'a [Finding],
+}
+
 impl Fault {
     /// Softens a finding about the next release where the change behind it was published earlier.
-    /// `nearest` is the newest release that upgrades to it.
-    pub fn excused(&self, all: &[Fault], nearest: usize, package: &Package) -> Finding {
+    pub fn excused(&self, published: &Published) -> Finding {
         let mut finding = self.finding.clone();
-        let Some(published) = package.bundles[nearest].version() else { return finding };
-        if finding.waiver.is_some() || self.sources.iter().any(|source| *source >= nearest) {
+        let Some(&newest) = self.sources.last() else { return finding };
+        if finding.waiver.is_some() || newest >= published.nearest {
             return finding;
         }
         if finding.severity < Severity::Error {
-            finding.inherit(&published);
-        } else if all.iter().any(|earlier| earlier.has_stopped(self)) {
+            if (published.judge)(newest).iter().any(|earlier| self.repeats(earlier)) {
+                finding.inherit(&published.version);
+            }
+        } else if self.sources.iter().all(|source| !published.arriving.contains(source))
+            && published.faults.iter().any(|earlier| earlier.has_stopped(self))
+        {
             finding.severity = Severity::Warning;
             finding.message.detail +=
                 ". That change is published already, and stops these versions without this release too";
@@ -32,12 +49,19 @@ impl Fault {
         finding
     }
 
+    fn repeats(&self, earlier: &Finding) -> bool {
+        self.is_about(earlier) && self.finding.message.detail == earlier.message.detail
+    }
+
+    fn is_about(&self, other: &Finding) -> bool {
+        self.finding.rule == other.rule && self.finding.subject.object == other.subject.object
+    }
+
     /// Whether this fault, of a published release, already stood in the way of all whom `later` hits.
     fn has_stopped(&self, later: &Fault) -> bool {
         self.target < later.target
             && later.sources.iter().all(|source| *source < self.target)
             && self.finding.severity == Severity::Error
-            && self.finding.rule == later.finding.rule
-            && self.finding.subject.object == later.finding.subject.object
+            && self.is_about(&later.finding)
     }
 }

@@ -1,12 +1,13 @@
 //! A package's graph, with every upgrade in it judged.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use super::Checker;
-use super::faults::Fault;
+use super::faults::{Fault, Published};
 use super::rules::{BundlePair, check_upgrade};
 use crate::bundle::Bundle;
 use crate::diagnostic::{Finding, Scope, Severity};
@@ -63,7 +64,6 @@ impl<'a> History<'a> {
             .map(|(from, to)| ((from, to), history.judge(from, &package.bundles[to])))
             .collect();
         let faults = history.joined(judged);
-        let nearest = history.nearest_source();
         for fault in &faults {
             if fault.finding.is_blocking() {
                 for from in &fault.sources {
@@ -71,15 +71,28 @@ impl<'a> History<'a> {
                 }
             }
         }
-        history.upgrade_findings = match nearest {
-            None if next_release.is_none() => faults.into_iter().map(|fault| fault.finding).collect(),
-            None => Vec::new(),
-            Some(nearest) => {
-                let judged = faults.iter().filter(|fault| Some(fault.target) == next_release);
-                judged.map(|fault| fault.excused(&faults, nearest, package)).collect()
-            }
+        history.upgrade_findings = match next_release {
+            None => faults.into_iter().map(|fault| fault.finding).collect(),
+            Some(release) => history.brought_by(release, &faults).unwrap_or_default(),
         };
         history
+    }
+
+    /// None if no version upgrades to the release.
+    fn brought_by(&self, release: usize, faults: &[Fault]) -> Option<Vec<Finding>> {
+        let nearest = self.nearest_source()?;
+        let bundle = &self.package.bundles[nearest];
+        let working_sources =
+            |to: usize| self.sources[to].iter().copied().filter(move |from| !self.broken.contains_key(&(*from, to)));
+        let judged = vec![OnceCell::new(); nearest];
+        let published = Published {
+            nearest,
+            version: bundle.version()?,
+            arriving: reachable(&[nearest], working_sources),
+            faults,
+            judge: &|from| judged[from].get_or_init(|| self.judge(from, bundle)).as_slice(),
+        };
+        Some(faults.iter().filter(|fault| fault.target == release).map(|fault| fault.excused(&published)).collect())
     }
 
     /// The newest version that upgrades to the next release. Most users never ran a prerelease.

@@ -63,6 +63,21 @@ fn a_stall_between_published_versions_only_warns() {
 }
 
 #[test]
+fn an_upgrade_warning_is_folded_only_if_the_last_release_gave_it() {
+    let project = Sandbox::example();
+    project.configure("/skipRange", json!(">=1.0.0 <1.2.0"));
+    let add = |crd: &str, field: &str| {
+        let size = "                size:\n";
+        project.write(crd, project.read(crd).replacen(size, &format!("                {field}\n{size}"), 1));
+    };
+    add(&published("1.0.0", CRD_TEMPLATE), "tier: {type: string}");
+    assert_eq!(findings(&project, "upgrade/field-removed")[0]["inheritedFrom"], "1.1.0");
+
+    add(CRD_TEMPLATE, "tier: {type: string, maxLength: 3}");
+    assert_eq!(findings(&project, "upgrade/schema-tightened")[0]["severity"], "warning");
+}
+
+#[test]
 fn many_warnings_of_one_rule_become_one() {
     let project = Sandbox::example();
     let fields: String =
