@@ -12,6 +12,8 @@ const TYPE_NAMES: [&str; 11] =
     ["bool", "int", "uint", "double", "string", "bytes", "list", "map", "null_type", "type", "optional_type"];
 /// Where types with dotted names live, such as `google.protobuf.Duration`.
 const TYPE_PACKAGES: [&str; 3] = ["google", "net", "kubernetes"];
+/// A map whose key and value are both the last such map doubles its type at each step.
+const MAX_TYPE_PARTS: usize = 1000;
 
 /// The part of the schema from which Kubernetes takes a value's size.
 #[derive(Clone, Copy, Default)]
@@ -69,11 +71,12 @@ pub struct Checker<'a, 's> {
     /// The variables of the macros around the expression, innermost last.
     pub(super) variables: Vec<(&'s str, Checked<'a>)>,
     pub uses_old_self: bool,
+    pub combines_sets: bool,
 }
 
 impl<'a, 's> Checker<'a, 's> {
     pub fn new(root: Declaration<'a>, old_self_is_optional: bool) -> Self {
-        Self { root, old_self_is_optional, variables: Vec::new(), uses_old_self: false }
+        Self { root, old_self_is_optional, variables: Vec::new(), uses_old_self: false, combines_sets: false }
     }
 
     pub fn check(&mut self, expression: &Expr<'s>) -> Result<Checked<'a>> {
@@ -100,6 +103,9 @@ impl<'a, 's> Checker<'a, 's> {
                 let keys = entries.iter().map(|(key, _)| self.check(key)).collect::<Result<Vec<_>>>()?;
                 let values = entries.iter().map(|(_, value)| self.element(value)).collect::<Result<Vec<_>>>()?;
                 let ty = Type::map(common_type(&keys)?, common_type(&values)?);
+                if ty.parts() > MAX_TYPE_PARTS {
+                    return Err(format!("a map's type has more than {MAX_TYPE_PARTS} parts"));
+                }
                 Ok(collection(ty, NEW_MAP + total_cost(&keys), &values))
             }
         }
@@ -203,6 +209,8 @@ impl<'a, 's> Checker<'a, 's> {
                 _ => self.check(operand)?,
             });
         }
+        let is_set = |operand: &Checked| matches!(operand.place, Place::Declared(list) if list.is_unordered());
+        self.combines_sets |= matches!(name, "==" | "!=" | "+") && operands.iter().any(is_set);
         match (name, operands.as_slice()) {
             ("?:", [condition, then, otherwise]) => conditional(condition, then, otherwise),
             ("dyn", [inner]) => {

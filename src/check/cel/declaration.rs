@@ -39,7 +39,7 @@ impl<'a> Declaration<'a> {
         }
     }
 
-    fn schema(self) -> Option<Node<'a>> {
+    pub fn schema(self) -> Option<Node<'a>> {
         match self {
             Self::Schema(schema) | Self::Resource(schema) => Some(schema),
             _ => None,
@@ -48,6 +48,10 @@ impl<'a> Declaration<'a> {
 
     pub fn name(self) -> &'a str {
         self.schema().map_or("metadata", |schema| schema.key().text())
+    }
+
+    pub(super) fn is_unordered(self) -> bool {
+        self.schema().is_some_and(|schema| matches!(schema.get("x-kubernetes-list-type").text(), "set" | "map"))
     }
 
     /// None where the schema allows anything, which hides the value from CEL.

@@ -34,6 +34,8 @@ pub struct Compiled {
     /// The estimate for one evaluation, at the worst.
     pub cost: u64,
     pub uses_old_self: bool,
+    /// Whether it compares or joins lists whose order does not count.
+    pub combines_sets: bool,
 }
 
 /// Compiles an expression whose `self` is a value of `root`.
@@ -48,5 +50,5 @@ pub fn compile(source: &str, root: Declaration, purpose: Purpose, old_self_is_op
     if checked.ty != wanted {
         return Err(format!("it gives {}, where it must give {wanted}", checked.ty));
     }
-    Ok(Compiled { cost: checked.cost.0, uses_old_self: checker.uses_old_self })
+    Ok(Compiled { cost: checked.cost.0, uses_old_self: checker.uses_old_self, combines_sets: checker.combines_sets })
 }

@@ -67,6 +67,26 @@ pub fn parse(source: &str) -> Result<Expr<'_>> {
     }
 }
 
+impl Expr<'_> {
+    fn height(&self) -> usize {
+        let below = match self {
+            Self::Literal(_) | Self::Name(_) => None,
+            Self::Select { operand, .. } => Some(operand.height()),
+            Self::Call { target, arguments, .. } => {
+                target.as_deref().into_iter().chain(arguments).map(Self::height).max()
+            }
+            Self::Logical(operands) => operands.iter().map(Self::height).max(),
+            Self::List(elements) => elements.iter().map(|element| element.value.height()).max(),
+            Self::Map(entries) => entries.iter().map(|(key, element)| key.height().max(element.value.height())).max(),
+        };
+        1 + below.unwrap_or(0)
+    }
+}
+
+fn too_deep() -> String {
+    format!("it nests more than {MAX_DEPTH} deep")
+}
+
 fn operation<'s>(name: &'s str, arguments: Vec<Expr<'s>>) -> Expr<'s> {
     Expr::Call { name, target: None, arguments }
 }
@@ -94,7 +114,7 @@ impl<'s> Parser<'s> {
 
     fn descend(&mut self) -> Result<()> {
         self.depth += 1;
-        if self.depth > MAX_DEPTH { Err(format!("it nests more than {MAX_DEPTH} deep")) } else { Ok(()) }
+        if self.depth > MAX_DEPTH { Err(too_deep()) } else { Ok(()) }
     }
 
     fn expression(&mut self) -> Result<Expr<'s>> {
@@ -105,6 +125,10 @@ impl<'s> Parser<'s> {
             let then = self.binary(0)?;
             self.expect(":")?;
             expression = operation("?:", vec![expression, then, self.expression()?]);
+        }
+        // Each pair of parentheses may hold a chain of its own.
+        if expression.height() > 2 * MAX_DEPTH {
+            return Err(too_deep());
         }
         self.depth = depth;
         Ok(expression)

@@ -46,7 +46,14 @@ fn a_variable_hides_old_self() {
 fn deep_nesting_is_refused_and_a_long_chain_is_not() {
     assert!(compiled(&"(".repeat(100_000)).unwrap_err().contains("nests"));
     assert!(compiled(&format!("{} > 0", ["1"; 100_000].join("+"))).unwrap_err().contains("nests"));
+    let chains = (0..100).fold("1".to_owned(), |inner, _| format!("({inner}{})", "+1".repeat(100)));
+    assert!(compiled(&chains).unwrap_err().contains("nests"));
     assert!(compiled(&["true"; 100_000].join(" && ")).is_ok());
+}
+
+#[test]
+fn a_type_that_doubles_is_refused() {
+    assert!(compiled(&format!("[1]{}.size() > 0", ".map(a, {a: a})".repeat(60))).unwrap_err().contains("parts"));
 }
 
 proptest! {

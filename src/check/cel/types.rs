@@ -55,6 +55,15 @@ impl<'a> Type<'a> {
         }
     }
 
+    /// How many types it is made of.
+    pub fn parts(&self) -> usize {
+        match self {
+            Self::List(inner) | Self::Optional(inner) => 1 + inner.parts(),
+            Self::Map(key, value) => 1 + key.parts() + value.parts(),
+            _ => 1,
+        }
+    }
+
     fn is_nullable(&self) -> bool {
         matches!(self, Self::Object(_) | Self::Opaque(_) | Self::Optional(_) | Self::Duration | Self::Timestamp)
     }

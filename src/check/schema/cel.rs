@@ -6,7 +6,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use kube_cel::{ErrorKind, Validator};
 use serde_json::{Map, Value, json};
 
+use super::rules::RULE_BUDGET;
 use super::{CEL_RULES, field_schema, stored_form};
+use crate::check::cel::{Declaration, Purpose, compile};
 use crate::yaml::{Node, Path};
 
 pub struct CelOutcome<'a> {
@@ -27,18 +29,18 @@ pub fn evaluate_rules<'a>(schema: Node<'a>, resource: Node<'a>) -> Vec<CelOutcom
     if !super::has_rules(schema) {
         return Vec::new();
     }
-    evaluate_on(schema, resource, &stored_form(schema, resource, true))
+    evaluate_on(Declaration::Resource(schema), resource, &stored_form(schema, resource, true))
 }
 
 /// `stored` is the value that the rules see of `resource`.
-pub(super) fn evaluate_on<'a>(schema: Node<'a>, resource: Node<'a>, stored: &Value) -> Vec<CelOutcome<'a>> {
-    let mut has_rules = false;
-    let reached = reached_schema(schema, &[stored], &mut has_rules);
-    if !has_rules {
+pub(super) fn evaluate_on<'a>(root: Declaration<'a>, resource: Node<'a>, stored: &Value) -> Vec<CelOutcome<'a>> {
+    let mut reached = Reached::default();
+    let schema = reached.schema(root, &[stored]);
+    if !reached.has_rules {
         return Vec::new();
     }
-    // The CEL parser panics on some malformed rules.
-    let evaluate = || VALIDATOR.with(|validator| validator.validate(&reached, stored, None));
+    // kube-cel's parser panics on some rules.
+    let evaluate = || VALIDATOR.with(|validator| validator.validate(&schema, stored, None));
     let Ok(result) = catch_unwind(AssertUnwindSafe(evaluate)) else {
         return vec![CelOutcome {
             value: resource,
@@ -47,49 +49,84 @@ pub(super) fn evaluate_on<'a>(schema: Node<'a>, resource: Node<'a>, stored: &Val
             failed: false,
         }];
     };
-    let outcome = |error: kube_cel::ValidationError| CelOutcome {
-        value: Path::parse(&error.field_path).map_or(resource, |path| resource.follow(&path)),
-        failed: error.kind == ErrorKind::ValidationFailure,
-        rule: error.rule,
-        message: error.message,
+    let outcome = |error: kube_cel::ValidationError| {
+        let value = Path::parse(&error.field_path).map_or(resource, |path| resource.follow(&path));
+        let doubt = reached.doubt(&error.rule, value);
+        CelOutcome {
+            value,
+            failed: error.kind == ErrorKind::ValidationFailure && doubt.is_none(),
+            rule: error.rule,
+            message: doubt.map_or(error.message, str::to_owned),
+        }
     };
     result.err().into_iter().flatten().map(outcome).collect()
 }
 
-/// The part of a schema that these values reach. Compiling rules is slow, and an example
-/// touches a sliver of a large CRD.
-fn reached_schema(schema: Node, values: &[&Value], has_rules: &mut bool) -> Value {
-    let mut reached = Map::new();
-    for (keyword, setting) in schema.entries() {
-        let part = match keyword {
-            "properties" => {
-                let field = |(name, _): (&str, Node)| {
-                    let present: Vec<_> = values.iter().filter_map(|value| value.get(name)).collect();
-                    (!present.is_empty())
-                        .then(|| (name.to_owned(), reached_schema(field_schema(schema, name), &present, has_rules)))
-                };
-                Value::Object(setting.entries().filter_map(field).collect())
-            }
-            "items" | "additionalProperties" if setting.is_map() => {
-                let inner = values.iter().flat_map(|value| {
-                    value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values))
-                });
-                let inner: Vec<_> = inner.collect();
-                if inner.is_empty() { json!({}) } else { reached_schema(setting, &inner, has_rules) }
-            }
-            CEL_RULES => {
-                // A rule about `oldSelf` applies only to updates.
-                let on_create = setting.items().filter(|rule| {
-                    !rule.get("rule").text().contains("oldSelf") || rule.get("optionalOldSelf").is_true()
-                });
-                *has_rules |= on_create.clone().next().is_some();
-                on_create.map(Node::to_json).collect()
-            }
-            "type" | "format" | "nullable" => setting.to_json(),
-            _ if keyword.starts_with("x-kubernetes-") => setting.to_json(),
-            _ => continue,
-        };
-        reached.insert(keyword.to_owned(), part);
+/// The rules that a value reaches. Compiling is slow, and an example touches a sliver of a large CRD.
+#[derive(Default)]
+struct Reached<'a> {
+    has_rules: bool,
+    on_sets: Vec<&'a str>,
+}
+
+impl<'a> Reached<'a> {
+    /// The part of a schema that these values reach.
+    fn schema(&mut self, declaration: Declaration<'a>, values: &[&Value]) -> Value {
+        let Some(schema) = declaration.schema() else { return json!({}) };
+        let mut reached = Map::new();
+        for (keyword, setting) in schema.entries() {
+            let part = match keyword {
+                "properties" => {
+                    let field = |name: &str| {
+                        let present: Vec<_> = values.iter().filter_map(|value| value.get(name)).collect();
+                        (!present.is_empty()).then(|| {
+                            (name.to_owned(), self.schema(Declaration::of(field_schema(schema, name)), &present))
+                        })
+                    };
+                    Value::Object(setting.keys().filter_map(field).collect())
+                }
+                "items" | "additionalProperties" if setting.is_map() => {
+                    let inner: Vec<_> = values.iter().flat_map(|value| members(value)).collect();
+                    if inner.is_empty() { json!({}) } else { self.schema(Declaration::of(setting), &inner) }
+                }
+                CEL_RULES => setting.items().filter_map(|entry| self.rule(entry, declaration)).collect(),
+                "type" | "format" | "nullable" => setting.to_json(),
+                _ if keyword.starts_with("x-kubernetes-") => setting.to_json(),
+                _ => continue,
+            };
+            reached.insert(keyword.to_owned(), part);
+        }
+        reached.into()
     }
-    reached.into()
+
+    /// None for a rule that applies only to updates, or that the API server would never run. kube-cel has no budget.
+    fn rule(&mut self, entry: Node<'a>, declaration: Declaration<'a>) -> Option<Value> {
+        let is_optional = entry.get("optionalOldSelf").is_true();
+        let sound = |key, purpose| {
+            let compiled = compile(entry.get(key).text(), declaration, purpose, is_optional);
+            compiled.ok().filter(|compiled| compiled.cost <= RULE_BUDGET)
+        };
+        let rule = sound("rule", Purpose::Rule).filter(|rule| is_optional || !rule.uses_old_self)?;
+        if !entry.get("messageExpression").is_empty() {
+            sound("messageExpression", Purpose::Message)?;
+        }
+        if rule.combines_sets {
+            self.on_sets.push(entry.get("rule").text());
+        }
+        self.has_rules = true;
+        Some(entry.to_json())
+    }
+
+    /// Why kube-cel may fail a rule that the API server passes.
+    fn doubt(&self, rule: &str, value: Node) -> Option<&'static str> {
+        if self.on_sets.contains(&rule) {
+            return Some("it compares lists whose order does not count");
+        }
+        let has_wide_text = || !value.text().is_ascii() || value.descendants().any(|part| !part.text().is_ascii());
+        (rule.contains("size(") && has_wide_text()).then_some("it counts characters outside ASCII")
+    }
+}
+
+fn members(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values))
 }

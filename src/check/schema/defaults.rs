@@ -4,6 +4,7 @@ use super::cel::evaluate_on;
 use super::stored::find_dropped;
 use super::{Defaults, EMBEDDED, violations};
 use crate::check::api::{Syntax, Validation};
+use crate::check::cel::Declaration;
 use crate::yaml::Node;
 
 pub(super) fn validate_default<'a>(schema: Node<'a>, default: Node<'a>, v: &mut Validation<'a>) {
@@ -23,7 +24,9 @@ pub(super) fn validate_default<'a>(schema: Node<'a>, default: Node<'a>, v: &mut 
     if v.refusals.len() > before || !super::has_rules(schema) {
         return;
     }
-    for outcome in evaluate_on(schema, default, &default.to_json()).into_iter().filter(|outcome| outcome.failed) {
+    for outcome in
+        evaluate_on(Declaration::of(schema), default, &default.to_json()).into_iter().filter(|outcome| outcome.failed)
+    {
         v.refuse(outcome.value, format!("the default fails the rule `{}`: {}", outcome.rule, outcome.message));
     }
 }

@@ -5,7 +5,7 @@ use crate::check::api::{Syntax, Validation};
 use crate::check::cel::{self, Compiled, Declaration, Purpose};
 use crate::yaml::Node;
 
-const RULE_BUDGET: u64 = 10_000_000;
+pub(super) const RULE_BUDGET: u64 = 10_000_000;
 const SCHEMA_BUDGET: u64 = 100_000_000;
 const REASONS: Syntax =
     Syntax::OneOf(&["FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate"]);
