@@ -43,6 +43,10 @@ impl Location {
         }
     }
 
+    pub fn without_excerpt(self) -> Self {
+        Self { excerpt: String::new(), highlight: 0..0, ..self }
+    }
+
     /// What places are sorted by.
     pub fn position(&self) -> (&Path, usize, usize) {
         (&self.file, self.line, self.column)

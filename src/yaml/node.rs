@@ -273,7 +273,14 @@ impl<'a> Node<'a> {
     /// Where a person would edit this: a scalar itself, else its key, in the file they wrote.
     pub fn location(self) -> Location {
         let grafted = self.document.origin.as_ref().and_then(|origin| origin.locate(self));
-        grafted.unwrap_or_else(|| self.document.locate(self.shown_span()))
+        let location = grafted.unwrap_or_else(|| self.document.locate(self.shown_span()));
+        if self.is_in_secret() { location.without_excerpt() } else { location }
+    }
+
+    /// Whether it is part of a Secret, whose text no message may show.
+    pub fn is_in_secret(self) -> bool {
+        let mut objects = self.document.roots().filter(|root| root.span().contains(&self.span().start));
+        objects.any(|object| object.get("kind").text() == "Secret")
     }
 
     /// A block is shown by its key.

@@ -21,6 +21,9 @@ pub fn check<'a>(object: Object<'a>, report: &mut Findings) -> Vec<(Node<'a>, &'
             Fault::Miscased { key, name } => miscased.push((key, name)),
             Fault::Unquoted(value)
                 if !is_converted(value) && check_decoded(object, value, "must be a string", report) => {}
+            Fault::Unquoted(value) if value.is_in_secret() => {
+                report.add(&WRONG_TYPE, value, format!("`{}` must be a string", value.path())).help("quote it");
+            }
             Fault::Unquoted(value) => {
                 let message =
                     format!("`{}` must be a string, but {value} is read as {}", value.path(), value.kind().noun());
