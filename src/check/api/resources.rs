@@ -34,15 +34,15 @@ fn validate_shared<'a>(pod: Pod<'a>, v: &mut Validation<'a>) {
         v.refuse_if(!is_shared, amount.key(), "a whole pod has only cpu, memory and huge pages");
     }
     let own = |side: &'static str, name: &'a str| {
-        let amount = move |container: Node<'a>| quantity(container.get("resources").get(side).get(name).text());
+        let amount = move |container: Node<'a>| thousandths(container.get("resources").get(side).get(name));
         pod.spec.get("containers").items().filter_map(amount)
     };
     for (name, request) in shared.get("requests").entries() {
-        let is_exceeded = quantity(request.text()).is_some_and(|total| own("requests", name).sum::<f64>() > total);
+        let is_exceeded = thousandths(request).is_some_and(|total| own("requests", name).sum::<f64>() > total);
         v.refuse_if(is_exceeded, request, "the pod requests less than its containers together");
     }
     for (name, limit) in shared.get("limits").entries() {
-        let is_exceeded = quantity(limit.text()).is_some_and(|total| own("limits", name).any(|own| own > total));
+        let is_exceeded = thousandths(limit).is_some_and(|total| own("limits", name).any(|own| own > total));
         v.refuse_if(is_exceeded, limit, "the pod's limit is below a container's");
     }
 }
@@ -83,10 +83,14 @@ fn validate_requirements<'a>(resources: Node<'a>, v: &mut Validation<'a>) {
     }
 }
 
-/// The server rounds up to thousandths.
-fn amount(node: Node) -> Option<f64> {
+/// The server rounds up to these. Whole numbers add up exactly, where 0.1 and 0.2 do not.
+fn thousandths(node: Node) -> Option<f64> {
     let exact = if node.is_set() { quantity(node.text())? } else { 0.0 };
-    Some((exact * 1000.0 - 1e-6).ceil() / 1000.0)
+    Some((exact * 1000.0 - 1e-6).ceil())
+}
+
+fn amount(node: Node) -> Option<f64> {
+    Some(thousandths(node)? / 1000.0)
 }
 
 fn validate_amounts<'a>(amounts: Node<'a>, v: &mut Validation<'a>) {
