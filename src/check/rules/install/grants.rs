@@ -19,14 +19,47 @@ pub struct Grant<'a> {
     pub groups: Node<'a>,
     pub resources: Node<'a>,
     pub verbs: Node<'a>,
+    /// The only objects that it holds for, unless this is empty.
+    pub names: Node<'a>,
     pub reach: Reach,
+}
+
+impl Grant<'_> {
+    pub fn covers(&self, verb: &str, group: &str, resource: &str) -> bool {
+        let has = |list: Node, wanted: &str| list.texts().any(|named| named == wanted || named == "*");
+        let has_part =
+            |(_, part): (&str, &str)| self.resources.texts().any(|named| named.strip_prefix("*/") == Some(part));
+        has(self.groups, group)
+            && (has(self.resources, resource) || resource.split_once('/').is_some_and(has_part))
+            && has(self.verbs, verb)
+            // A request to create names no object.
+            && (verb != "create" || self.names.is_empty())
+    }
+}
+
+/// A binding to a role from outside the bundle.
+#[derive(Clone, Copy)]
+struct Binding<'a> {
+    account: &'a str,
+    role: &'a str,
+    reach: Reach,
+}
+
+impl Binding<'_> {
+    /// An unknown role may grant anything, but the cluster's own `system:` roles grant nothing that is asked here.
+    fn may_grant(&self, verb: &str) -> bool {
+        match self.role {
+            "view" | "cluster-reader" => matches!(verb, "get" | "list" | "watch"),
+            "cluster-monitoring-view" | "extension-apiserver-authentication-reader" => false,
+            role => !role.starts_with("system:"),
+        }
+    }
 }
 
 #[derive(Clone, Default)]
 pub struct Grants<'a> {
     pub known: Vec<Grant<'a>>,
-    /// Accounts that are bound to a role from outside the bundle, with that role's name.
-    foreign: Vec<(&'a str, &'a str)>,
+    foreign: Vec<Binding<'a>>,
 }
 
 impl<'a> Grants<'a> {
@@ -47,7 +80,7 @@ impl<'a> Grants<'a> {
             for account in binding.0.get("subjects").items().map(|subject| subject.get("name").text()) {
                 match role {
                     Some(role) => grants.add(account, role.0, reach),
-                    None => grants.foreign.push((account, name)),
+                    None => grants.foreign.push(Binding { account, role: name, reach }),
                 }
             }
         }
@@ -60,6 +93,7 @@ impl<'a> Grants<'a> {
             groups: rule.get("apiGroups"),
             resources: rule.get("resources"),
             verbs: rule.get("verbs"),
+            names: rule.get("resourceNames"),
             reach,
         }));
     }
@@ -68,29 +102,25 @@ impl<'a> Grants<'a> {
         let is_used = |account: &str| deployments.iter().any(|deployment| deployment.account_name() == account);
         Self {
             known: self.known.iter().filter(|grant| is_used(grant.account)).copied().collect(),
-            foreign: self.foreign.iter().filter(|(account, _)| is_used(account)).copied().collect(),
+            foreign: self.foreign.iter().filter(|binding| is_used(binding.account)).copied().collect(),
         }
     }
 
-    pub fn is_bound_to(&self, is_role: impl Fn(&str) -> bool) -> bool {
-        self.foreign.iter().any(|(_, role)| is_role(role))
+    /// The roles from outside the bundle.
+    pub fn foreign_roles(&self) -> impl Iterator<Item = &'a str> {
+        self.foreign.iter().map(|binding| binding.role)
     }
 
     /// The widest reach of a verb on a resource, if it is granted at all.
     pub fn reach(&self, verb: &str, group: &str, resource: &str) -> Option<Reach> {
-        // A role from outside the bundle may grant anything, but Kubernetes' own grant nothing that is asked here.
-        if self.is_bound_to(|role| !role.starts_with("system:") && !role.starts_with("extension-apiserver")) {
-            return Some(Reach::Cluster);
-        }
-        let covers = |list: Node, wanted: &str| list.texts().any(|named| named == wanted || named == "*");
-        let of_any = resource.split_once('/').map(|(_, part)| format!("*/{part}"));
-        let is_granted = |grant: &&Grant| {
-            covers(grant.groups, group)
-                && (covers(grant.resources, resource)
-                    || of_any.as_ref().is_some_and(|any| covers(grant.resources, any)))
-                && covers(grant.verbs, verb)
-        };
-        self.known.iter().filter(is_granted).map(|grant| grant.reach).max()
+        let known = self.known.iter().filter(|grant| grant.covers(verb, group, resource));
+        let foreign = self.foreign.iter().filter(|binding| binding.may_grant(verb));
+        known.map(|grant| grant.reach).chain(foreign.map(|binding| binding.reach)).max()
+    }
+
+    /// Whether a role from outside the bundle may grant the verb.
+    pub fn may_have(&self, verb: &str) -> bool {
+        self.foreign.iter().any(|binding| binding.may_grant(verb))
     }
 
     pub fn allow(&self, verb: &str, group: &str, resource: &str) -> bool {

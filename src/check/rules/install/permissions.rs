@@ -120,7 +120,7 @@ fn check_metrics(deployment: Deployment, grants: &Grants, report: &mut Findings)
     let lacking =
         reviews.iter().filter(|(group, resource)| grants.reach("create", group, resource) != Some(Reach::Cluster));
     let lacking: Vec<_> = lacking.map(|(_, resource)| format!("`{resource}`")).collect();
-    if !lacking.is_empty() && !grants.is_bound_to(|role| role == "system:auth-delegator") {
+    if !lacking.is_empty() && !grants.foreign_roles().any(|role| role == "system:auth-delegator") {
         let message = format!("`{}` may not create {} in the cluster", deployment.account_name(), listed(lacking));
         report.add(&CANNOT_AUTHORIZE_METRICS, guard, message);
     }

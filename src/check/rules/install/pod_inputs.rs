@@ -19,6 +19,15 @@ rules! {
 const SERVING_SECRET: [&str; 2] =
     ["service.beta.openshift.io/serving-cert-secret-name", "service.alpha.openshift.io/serving-cert-secret-name"];
 
+/// With one of these, a controller of the cluster fills a ConfigMap or a Secret.
+const FILLED: [&str; 5] = [
+    "config.openshift.io/inject-trusted-cabundle",
+    "kubernetes.io/service-account.name",
+    "service.alpha.openshift.io/inject-cabundle",
+    "service.beta.openshift.io/inject-cabundle",
+    "cert-manager.io/allow-direct-injection",
+];
+
 struct Need<'a> {
     kind: &'static str,
     name: Node<'a>,
@@ -109,8 +118,7 @@ fn is_provided(bundle: &Bundle, csv: Csv, hub: &HubProfile, kind: &str, name: &s
 
 fn check_keys(object: Object, keys: &[Node], report: &mut Findings) {
     let mut marks = object.0.get("metadata").each_set(&["labels", "annotations"]).flat_map(Node::keys);
-    // A controller of the cluster fills these.
-    if marks.any(|mark| mark.contains("inject") || mark == "kubernetes.io/service-account.name") {
+    if marks.any(|mark| FILLED.contains(&mark)) {
         return;
     }
     let held = object.0.each_set(&["data", "binaryData", "stringData"]).flat_map(Node::keys);

@@ -10,7 +10,7 @@ rules! {
     /// A container must not run as root, and is told to run as user 0. The kubelet never starts it.
     NON_ROOT_AS_ROOT: Error "install/non-root-as-root", "remove `runAsUser`, or drop `runAsNonRoot`";
     /// A pod asks for what OpenShift's restricted security context constraint refuses, such as a fixed
-    /// user, and its account may use no other constraint. No pod is created, unless an administrator steps in.
+    /// user, and its account may use no constraint that allows it. No pod is created, unless an administrator steps in.
     REFUSED_BY_RESTRICTED_SCC: Warning "install/refused-by-restricted-scc", "remove the setting, or grant `use` on a constraint such as `nonroot-v2` in security.openshift.io";
 }
 
@@ -33,16 +33,49 @@ pub fn check(csv: Csv, grants: &Grants, hub: &HubProfile, report: &mut Findings)
 }
 
 fn check_constraint(deployment: Deployment, grants: &Grants, report: &mut Findings) {
-    let has_another = grants.allow("use", "security.openshift.io", "securitycontextconstraints")
-        || grants.is_bound_to(|role| role.starts_with("system:openshift:scc:"));
     let refused = beyond_restricted(deployment);
-    if let Some(first) = refused.first().filter(|_| !has_another) {
-        let names: indexmap::IndexSet<_> =
-            refused.iter().map(|setting| format!("`{}`", setting.key().text())).collect();
-        let message =
-            format!("OpenShift's restricted SCC refuses the pods of `{}` for {}", deployment.name(), listed(names));
-        report.add(&REFUSED_BY_RESTRICTED_SCC, *first, message);
+    let Some(first) = refused.first() else { return };
+    let Some(usable) = usable_constraints(grants) else { return };
+    if usable.iter().any(|constraint| refused.iter().all(|setting| allows(constraint, *setting))) {
+        return;
     }
+    let names: indexmap::IndexSet<_> = refused.iter().map(|setting| format!("`{}`", setting.key().text())).collect();
+    let mut message =
+        format!("OpenShift's restricted SCC refuses the pods of `{}` for {}", deployment.name(), listed(names));
+    if !usable.is_empty() {
+        message += &format!(", and so does {}", listed(usable.iter().map(|constraint| format!("`{constraint}`"))));
+    }
+    report.add(&REFUSED_BY_RESTRICTED_SCC, *first, message);
+}
+
+/// None if the account may use any.
+fn usable_constraints<'a>(grants: &Grants<'a>) -> Option<Vec<&'a str>> {
+    let rules =
+        grants.known.iter().filter(|grant| grant.covers("use", "security.openshift.io", "securitycontextconstraints"));
+    if grants.may_have("use") || rules.clone().any(|grant| grant.names.is_empty()) {
+        return None;
+    }
+    let bound = grants.foreign_roles().filter_map(|role| role.strip_prefix("system:openshift:scc:"));
+    Some(rules.flat_map(|grant| grant.names.texts()).chain(bound).collect())
+}
+
+/// What OpenShift's own constraints add to `restricted-v2`. Any other may allow everything.
+fn allows(constraint: &str, setting: Node) -> bool {
+    let key = setting.key().text();
+    let is_identity = matches!(key, "runAsUser" | "fsGroup");
+    let family = constraint.trim_end_matches("-v2").trim_end_matches("-v3");
+    let is_added = match family {
+        "restricted" => false,
+        "nonroot" => is_identity && (key == "fsGroup" || setting.is_stated()),
+        "anyuid" => is_identity,
+        "hostnetwork" => matches!(key, "hostNetwork" | "hostPort"),
+        "hostmount-anyuid" => is_identity || matches!(key, "hostPath" | "nfs" | "seLinuxOptions"),
+        "hostaccess" => key.starts_with("host"),
+        _ => true,
+    };
+    is_added
+        || (key == "allowPrivilegeEscalation"
+            && !matches!(constraint, "restricted-v2" | "restricted-v3" | "nonroot-v2" | "hostnetwork-v2"))
 }
 
 /// The settings that `restricted-v2` does not allow. It gives each namespace user IDs of its own.

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use crate::bundle::{CRD_KIND, CSV_KIND, Csv, Object};
 use crate::check::Findings;
 use crate::check::api::{self, RuleScope, Syntax, Validation, protocol};
@@ -48,10 +50,10 @@ fn check_permissions(csv: Csv, report: &mut Findings) {
 
 fn check_entries(csv: Csv, report: &mut Findings) {
     let mut check_list = |list: Node, field: &str| {
-        for (position, entry) in list.items().enumerate() {
+        let mut seen = HashSet::new();
+        for entry in list.items() {
             let key = entry.get(field);
-            let is_repeated = |earlier: Node| earlier.get(field).same_as(key) && protocol(earlier) == protocol(entry);
-            if list.items().take(position).any(is_repeated) {
+            if !seen.insert((key.text(), protocol(entry))) {
                 report.add(&REPEATED_ENTRY, key, format!("{key} stands twice in `{}`", list.key().text()));
             }
         }
