@@ -90,6 +90,10 @@ impl<'a> Csv<'a> {
         self.spec().get("webhookdefinitions").items()
     }
 
+    pub fn webhooks_of(self, deployment: Deployment<'a>) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.webhooks().filter(move |webhook| webhook.get("deploymentName").text() == deployment.name())
+    }
+
     /// The webhooks and the owned API services.
     pub fn endpoints(self) -> impl Iterator<Item = Node<'a>> + Clone {
         self.webhooks().chain(self.spec().at("apiservicedefinitions.owned").items())
@@ -165,6 +169,10 @@ impl<'a> Deployment<'a> {
         format!("{}-service", self.name())
     }
 
+    pub fn replicas(self) -> Node<'a> {
+        self.0.at("spec.replicas")
+    }
+
     pub fn selector(self) -> Node<'a> {
         self.0.at("spec.selector")
     }
@@ -193,6 +201,18 @@ impl<'a> Deployment<'a> {
     /// A container's command and arguments.
     pub fn words(container: Node<'a>) -> impl Iterator<Item = Node<'a>> + Clone {
         container.get("command").items().chain(container.get("args").items())
+    }
+
+    /// Each `--flag=value` or `--flag value` of a container: the flag, the value, and the word that holds the value.
+    pub fn flags(container: Node<'a>) -> impl Iterator<Item = (&'a str, &'a str, Node<'a>)> + Clone {
+        let following = Self::words(container).skip(1).map(Some).chain([None]);
+        Self::words(container).zip(following).filter_map(|(word, next)| {
+            let flag = word.text().strip_prefix('-')?.trim_start_matches('-');
+            match flag.split_once('=') {
+                Some((name, value)) => Some((name, value, word)),
+                None => next.filter(|next| !next.text().starts_with('-')).map(|next| (flag, next.text(), next)),
+            }
+        })
     }
 
     /// Its containers, then its init containers.

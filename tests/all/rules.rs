@@ -94,12 +94,24 @@ fn no_rule_fires_on_its_near_miss() {
 }
 
 #[test]
+fn each_rule_finds_the_kin_of_its_case() {
+    for (name, case) in cases("kindred-cases.yaml") {
+        let found = standings(&findings(&case, case.hub.as_deref()));
+        assert!(!case.finds.is_empty() && case.finds.iter().all(|wanted| found.contains(wanted)), "{name}: {found:?}");
+    }
+}
+
+/// Each as `severity rule`.
+fn standings(findings: &[Value]) -> Vec<String> {
+    let standing =
+        |finding: &Value| format!("{} {}", finding["severity"].as_str().unwrap(), finding["rule"].as_str().unwrap());
+    findings.iter().map(standing).collect()
+}
+
+#[test]
 fn upgrades_get_the_verdict_of_real_olm() {
     for (name, case) in cases("upgrade-cases.yaml") {
-        let found: BTreeSet<_> = findings(&case, None)
-            .iter()
-            .map(|finding| format!("{} {}", finding["severity"].as_str().unwrap(), finding["rule"].as_str().unwrap()))
-            .collect();
+        let found = BTreeSet::from_iter(standings(&findings(&case, None)));
         assert_eq!(Vec::from_iter(found), case.finds, "{name}");
         assert_eq!(case.stalls.is_some(), case.finds.iter().any(|finding| finding.starts_with("error")), "{name}");
     }
@@ -221,4 +233,48 @@ fn github_and_sarif_carry_the_place() {
         result["locations"][0]["physicalLocation"],
         json!({"artifactLocation": {"uri": CSV_TEMPLATE}, "region": {"startLine": 6, "startColumn": 19}})
     );
+}
+
+fn severities(case: &str) -> Vec<String> {
+    standings(&findings(&yaml_serde::from_str(case).unwrap(), None))
+}
+
+#[test]
+fn a_default_that_only_kube_cel_fails_is_no_error() {
+    let wide = "{type: string, default: éé, x-kubernetes-validations: [{rule: size(self) <= 2}]}";
+    let set = "{type: array, maxItems: 2, items: {type: integer}, x-kubernetes-list-type: set, default: [2, 1],
+        x-kubernetes-validations: [{rule: 'self == [1, 2]'}]}";
+    for field in [wide, set] {
+        assert_eq!(
+            severities(&format!("all: {{schema#/properties/a: {field}}}")),
+            ["note install/cel-rule-not-checked"; 2]
+        );
+    }
+}
+
+#[test]
+fn a_rule_that_is_over_budget_is_not_run() {
+    let rule = "lists.range(100000).all(a, lists.range(100000).all(b, a + b >= 0))";
+    let case = format!("new: {{schema#/x-kubernetes-validations: [{{rule: '{rule}'}}]}}");
+    assert_eq!(severities(&case), ["error install/cel-rule-too-costly"]);
+}
+
+#[test]
+fn a_finding_shows_nothing_that_a_secret_holds() {
+    let project = Sandbox::example();
+    project.write(
+        "bundle/manifests/secret.yaml",
+        "{apiVersion: v1, kind: Secret, metadata: {name: Login}, stringData: {pin: 804213}, data: {key: hunter-2}}",
+    );
+    for format in ["text", "json"] {
+        let run = project.run(&format!("check bundle --format {format}"));
+        run.exits(1).says("stringData.pin").says("data.key").lacks("804213").lacks("hunter");
+    }
+}
+
+#[test]
+fn requests_add_up_exactly() {
+    let case = "new: {pod#/resources: {requests: {cpu: 300m}}, pod#/containers/0/resources/requests/cpu: 100m,
+        pod#/containers/-: {name: side, image: IMAGE, resources: {requests: {cpu: 200m, memory: 8Mi}}}}";
+    assert_eq!(severities(case), [""; 0]);
 }

@@ -425,6 +425,45 @@ install/permission-in-wrong-scope:
 install/permission-for-no-resource:
   new: {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [extensions], resources: [deployments], verbs: [list]}}
   near_miss: {new: {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [extensions, apps], resources: [deployments], verbs: [list]}}}
+install/permission-with-unknown-verb:
+  new: {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [""], resources: [pods], verbs: [get, List]}}
+  near_miss: {new: {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [""], resources: [pods], verbs: [list, List]}}}
+install/memory-too-small:
+  new: {pod#/containers/0/resources: {requests: {cpu: 1m, memory: 64m}, limits: {memory: 128m}}}
+  near_miss: {new: {pod#/containers/0/resources/limits: {memory: 128M}}}
+install/no-replicas:
+  new: {csv#/spec/install/spec/deployments/0/spec/replicas: 0}
+  near_miss: {new: {csv#/spec/install/spec/deployments/0/spec/replicas: null}}
+install/no-account-token:
+  new: {manifests/account.yaml: &tokenless {apiVersion: v1, kind: ServiceAccount, metadata: {name: NAME}, automountServiceAccountToken: false}}
+  near_miss: {new: {manifests/account.yaml: *tokenless, pod#/automountServiceAccountToken: true}}
+install/undefined-variable:
+  new: {pod#/containers/0/args: [--version=$(VERSON)]}
+  near_miss: {new: {pod#/containers/0/args: [--version=$(VERSION), $(hostname), $$(KEPT), $(KUBERNETES_SERVICE_HOST)]}}
+install/blocks-drains:
+  new: &guarded
+    manifests/budget.yaml: {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: NAME}, spec: {minAvailable: 50%, selector: {matchLabels: {app: NAME}}}}
+  near_miss: {all: *guarded, old: &two-replicas {csv#/spec/install/spec/deployments/0/spec/replicas: 2}, new: *two-replicas}
+install/default-priority-class:
+  new: {manifests/class.yaml: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: NAME}, value: 9, globalDefault: true}}
+  near_miss: {new: {manifests/class.yaml: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: NAME}, value: 9, globalDefault: false}}}
+install/webhook-blocks-own-pods:
+  new: {csv#/spec/webhookdefinitions: [*catch-all], csv#/spec/webhookdefinitions/0/rules: &new-pods [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]}
+  near_miss:
+    new: {csv#/spec/webhookdefinitions: [*catch-all], csv#/spec/webhookdefinitions/0/rules: *new-pods, csv#/spec/webhookdefinitions/0/objectSelector: {matchLabels: {inject: "true"}}}
+install/requires-own-package:
+  new: {metadata/dependencies.yaml: {dependencies: [{type: olm.package, value: {packageName: NAME, version: <1.1.0}}]}}
+  near_miss: {new: {metadata/dependencies.yaml: {dependencies: [{type: olm.package, value: {packageName: other, version: <1.1.0}}]}}}
+install/status-dropped:
+  new: {crd#/spec/versions/0/subresources: {status: {}}}
+  near_miss: {new: {crd#/spec/versions/0/subresources: {status: {}}, crd#/spec/versions/0/schema/openAPIV3Schema/properties/status: {type: object}}}
+install/selects-other-pods:
+  new:
+    csv#/spec/webhookdefinitions: [*converter]
+    csv#/spec/install/spec/deployments/-: &worker
+      name: NAME-worker
+      spec: {selector: {matchLabels: {role: worker}}, template: {metadata: {labels: {app: NAME, role: worker}}, spec: {containers: [{name: worker, image: IMAGE}]}}}
+  near_miss: {new: {csv#/spec/install/spec/deployments/-: *worker}}
 install/selects-nothing:
   new: {manifests/service.yaml: &metrics {apiVersion: v1, kind: Service, metadata: {name: NAME-metrics}, spec: {selector: {app: other}, ports: [{port: 80, targetPort: http}]}}}
   near_miss: {new: {manifests/service.yaml: *metrics, manifests/service.yaml#/spec/selector/app: NAME}}

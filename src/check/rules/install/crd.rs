@@ -13,6 +13,9 @@ rules! {
     /// The API server's estimate of a CEL rule's cost, or of all of a schema's, is over its budget. It takes
     /// a list, map or string without a bound to fill a whole request of 3 MiB.
     CEL_RULE_TOO_COSTLY: Error "install/cel-rule-too-costly", "set `maxItems`, `maxProperties` or `maxLength` on what the rule reads, and on the lists and maps above it";
+    /// A version has the status subresource, and its schema has no `status`. The API server drops whatever
+    /// the operator writes there.
+    STATUS_DROPPED: Warning "install/status-dropped", "describe `status` in the schema";
 }
 
 pub fn check(crd: Crd, report: &mut Findings) {
@@ -34,6 +37,11 @@ pub fn check(crd: Crd, report: &mut Findings) {
         let rules = schema::rule_refusals(schema);
         report.refused(&INVALID_CEL_RULE, format_args!("`{}`", crd.name()), rules.invalid);
         report.refused(&CEL_RULE_TOO_COSTLY, format_args!("`{}`", crd.name()), rules.costly);
+        let subresource = version.at("subresources.status");
+        if subresource.is_set() && version.get("served").is_true() && !schema::describes(schema, "status") {
+            let message = format!("version {name} of `{}` can store no status", crd.name());
+            report.add(&STATUS_DROPPED, subresource, message).cause("status");
+        }
         let status_path = version.at("subresources.scale.statusReplicasPath");
         if version.at("subresources.scale").is_set() && !status_path.text().starts_with(".status.") {
             report

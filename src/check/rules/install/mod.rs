@@ -3,6 +3,8 @@
 mod api_versions;
 mod built_in;
 mod cluster;
+mod cluster_harm;
+mod containers;
 mod crd;
 mod deployments;
 mod examples;
@@ -43,12 +45,14 @@ pub static RULES: &[&[&Rule]] = &[
     crd::RULES,
     api_versions::RULES,
     deployments::RULES,
+    containers::RULES,
     pod_inputs::RULES,
     pod_security::RULES,
     permissions::RULES,
     scopes::RULES,
     webhooks::RULES,
     traffic::RULES,
+    cluster_harm::RULES,
     namespaces::RULES,
     scaffold::RULES,
     images::RULES,
@@ -68,12 +72,14 @@ pub fn check(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
     let grants = Grants::new(bundle, csv);
     api_versions::check(bundle, csv, report);
     deployments::check(bundle, csv, report);
+    containers::check(bundle, csv, report);
     pod_inputs::check(bundle, csv, hub, report);
     pod_security::check(csv, &grants, hub, report);
     permissions::check(bundle, csv, &grants, hub, report);
     scopes::check(bundle, csv, &grants, report);
     webhooks::check(bundle, csv, report);
     traffic::check(bundle, csv, report);
+    cluster_harm::check(bundle, csv, report);
     namespaces::check(bundle, csv, &grants, report);
     scaffold::check(bundle, csv, report);
     images::check(csv, report);

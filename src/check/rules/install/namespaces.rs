@@ -27,7 +27,7 @@ const OWN_NAMESPACE_VARIABLES: [&str; 6] = [
     "LEADER_ELECTION_NAMESPACE",
 ];
 const OWN_NAMESPACE_FLAGS: [&str; 4] =
-    ["--namespace", "--operator-namespace", "--leader-election-namespace", "--leader-elect-resource-namespace"];
+    ["namespace", "operator-namespace", "leader-election-namespace", "leader-elect-resource-namespace"];
 
 pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, report: &mut Findings) {
     for (node, namespace) in fixed_namespaces(bundle, csv) {
@@ -40,9 +40,7 @@ pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, report: &mut Findings) 
             }
         }
     }
-    for variable in
-        variables(csv).filter(|variable| matches!(variable.get("name").text(), "WATCH_NAMESPACE" | "WATCH_NAMESPACES"))
-    {
+    for variable in variables(csv).filter(|variable| is_watched(variable.get("name").text())) {
         check_watched(bundle, csv, grants, variable, report);
     }
 }
@@ -69,18 +67,21 @@ fn fixed_namespaces<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> Vec<(Node<'a>, &'a 
             && bundle.accounts().any(|name| name == subject.get("name").text())
     };
     let subjects = bundle.objects().flat_map(|object| object.0.get("subjects").items()).filter(is_own_account);
-    let own = variables(csv).filter(|variable| OWN_NAMESPACE_VARIABLES.contains(&variable.get("name").text()));
+    let own = variables(csv).filter(|variable| {
+        let (name, value) = (variable.get("name").text(), variable.get("value").text());
+        OWN_NAMESPACE_VARIABLES.contains(&name)
+            || (name.ends_with("_NAMESPACE") && !is_watched(name) && is_scaffolds(csv, value))
+    });
+    let flags = csv.deployments().flat_map(Deployment::containers).flat_map(Deployment::flags);
+    let own_flags = flags.filter(|(flag, value, _)| {
+        OWN_NAMESPACE_FLAGS.contains(flag) || (flag.ends_with("-namespace") && is_scaffolds(csv, value))
+    });
     let monitors =
         bundle.objects().filter(|object| object.kind().ends_with("Monitor")).map(|monitor| monitor.0.get("spec"));
     let mut found: Vec<_> = subjects.map(|subject| whole(subject.get("namespace"))).collect();
     found.extend(own.map(|variable| whole(variable.get("value"))));
     found.extend(monitors.clone().flat_map(|monitor| monitor.at("namespaceSelector.matchNames").items()).map(whole));
-    found.extend(words.clone().filter_map(|word| {
-        word.text()
-            .split_once('=')
-            .filter(|(flag, _)| OWN_NAMESPACE_FLAGS.contains(flag))
-            .map(|(_, namespace)| (word, namespace))
-    }));
+    found.extend(own_flags.map(|(_, namespace, word)| (word, namespace)));
 
     let shipped = bundle.objects().filter(|object| object.kind() == "Service").map(|service| service.name().to_owned());
     let services: Vec<_> = shipped.chain(csv.deployments().map(Deployment::service_name)).collect();
@@ -95,6 +96,18 @@ fn fixed_namespaces<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> Vec<(Node<'a>, &'a 
         }
     }
     found
+}
+
+/// kubebuilder deploys `shop-controller-manager` to `shop-system`.
+fn is_scaffolds(csv: Csv, namespace: &str) -> bool {
+    let prefix = namespace.strip_suffix("-system");
+    prefix.is_some_and(|prefix| {
+        csv.deployments().any(|deployment| deployment.name().strip_suffix("-controller-manager") == Some(prefix))
+    })
+}
+
+fn is_watched(variable: &str) -> bool {
+    matches!(variable, "WATCH_NAMESPACE" | "WATCH_NAMESPACES")
 }
 
 /// The two names of `web.shop.svc`, anywhere in a text.
@@ -114,15 +127,16 @@ fn check_watched(bundle: &Bundle, csv: Csv, grants: &Grants, variable: Node, rep
             .owned_crds()
             .any(|(_, crd)| grants.reach("list", crd.group(), crd.plural()) == Some(Reach::TargetNamespaces))
     };
-    let (node, watched, unfit) = if field.text() == "metadata.namespace" {
-        (field, "the operator's own namespace".to_owned(), modes(|mode| mode == InstallMode::OwnNamespace))
-    } else if !value.is_empty() && !value.text().contains("$(") && value.text() != "*" {
-        (value, value.to_string(), modes(|_| false))
-    } else if value.is_empty() && !variable.get("valueFrom").is_set() && is_confined() {
-        (name, "empty, for all namespaces".to_owned(), modes(|mode| mode == InstallMode::AllNamespaces))
-    } else {
-        return;
-    };
+    let (node, watched, unfit) =
+        if matches!(field.text(), "metadata.namespace" | "metadata.annotations['olm.operatorNamespace']") {
+            (field, "the operator's own namespace".to_owned(), modes(|mode| mode == InstallMode::OwnNamespace))
+        } else if !value.is_empty() && !value.text().contains("$(") && value.text() != "*" {
+            (value, value.to_string(), modes(|_| false))
+        } else if value.is_empty() && !variable.get("valueFrom").is_set() && is_confined() {
+            (name, "empty, for all namespaces".to_owned(), modes(|mode| mode == InstallMode::AllNamespaces))
+        } else {
+            return;
+        };
     if !unfit.is_empty() {
         let message = format!("{name} is always {watched}, although the CSV supports {}", listed(unfit));
         report.add(&WATCHES_WRONG_NAMESPACE, node, message).cause("variable");

@@ -6,7 +6,9 @@ use crate::check::rule::rules;
 use crate::check::{Findings, schema};
 use crate::diagnostic::{Severity, did_you_mean};
 use crate::hub::FACTS;
+use crate::names::is_dns_label;
 use crate::profile::{HubProfile, Platform};
+use crate::version::Range;
 use crate::yaml::Node;
 
 rules! {
@@ -22,15 +24,20 @@ rules! {
     /// The bundle requires an API of the cluster itself as if an operator provided it. OLM looks for one in
     /// its catalogs, finds none, and installs nothing.
     REQUIRES_BUILT_IN_API: Error "install/requires-built-in-api", "list it under `nativeAPIs`";
-    /// An annotation that the console reads is not JSON, or names a CRD that the bundle lacks.
+    /// The bundle depends on another version of its own package. OLM installs only one version of a package,
+    /// so it finds no solution.
+    REQUIRES_OWN_PACKAGE: Error "install/requires-own-package", "remove the dependency; `replaces` says which version comes before";
+    /// An annotation that the console reads is not JSON, names an API that the bundle lacks, or suggests a
+    /// namespace that cannot exist.
     BROKEN_CONSOLE_ANNOTATION: Warning "install/broken-console-annotation", "correct the annotation";
 }
 
 const INTERNAL_OBJECTS: &str = "operators.operatorframework.io/internal-objects";
+const FIRST_RESOURCE: &str = "operatorframework.io/initialization-resource";
 const JSON_ANNOTATIONS: [&str; 4] = [
     INTERNAL_OBJECTS,
     "console.openshift.io/plugins",
-    "operatorframework.io/initialization-resource",
+    FIRST_RESOURCE,
     "operatorframework.io/suggested-namespace-template",
 ];
 const CLUSTER_ROLES: [&str; 7] =
@@ -43,17 +50,42 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, report: &mut Findings)
     for entry in csv.spec().get("nativeAPIs").items() {
         check_native_api(entry, hub, report);
     }
-    let declared = bundle
-        .metadata_list("dependencies")
-        .filter(|entry| entry.get("type").text() == "olm.gvk")
-        .map(|entry| entry.get("value"));
-    for (gvk, entry) in csv.apis("required").chain(declared.map(|entry| (Gvk::of_entry(entry), entry))) {
-        if built_in::is_kubernetes_group(gvk.group) || built_in::is_openshift_group(gvk.group) {
-            report.add(
-                &REQUIRES_BUILT_IN_API,
-                entry.get("kind"),
-                format!("no operator provides {gvk}, which is part of the cluster"),
-            );
+    check_required_apis(bundle, csv, report);
+    check_required_packages(bundle, report);
+}
+
+/// The values of a kind of dependency, from both files that can state one.
+fn dependencies<'a>(bundle: &'a Bundle, kind: &'a str) -> impl Iterator<Item = Node<'a>> {
+    let declared = bundle.metadata_list("dependencies").filter(move |entry| entry.get("type").text() == kind);
+    let properties = bundle
+        .metadata_list("properties")
+        .filter(move |entry| entry.get("type").text().strip_suffix(".required") == Some(kind));
+    declared.chain(properties).map(|entry| entry.get("value"))
+}
+
+fn check_required_apis(bundle: &Bundle, csv: Csv, report: &mut Findings) {
+    let declared = dependencies(bundle, "olm.gvk").map(|entry| (Gvk::of_entry(entry), entry));
+    for (gvk, entry) in csv.apis("required").chain(declared) {
+        let name = entry.get("name");
+        if name.text() == gvk.group && !name.is_empty() {
+            report
+                .add(&REQUIRES_BUILT_IN_API, name, format!("no operator provides {name}, which has no group"))
+                .help("name a CRD as PLURAL.GROUP, and list an API of the cluster under `nativeAPIs`");
+        } else if built_in::is_kubernetes_group(gvk.group) || built_in::is_openshift_group(gvk.group) {
+            let message = format!("no operator provides {gvk}, which is part of the cluster");
+            report.add(&REQUIRES_BUILT_IN_API, entry.get("kind"), message);
+        }
+    }
+}
+
+fn check_required_packages(bundle: &Bundle, report: &mut Findings) {
+    for entry in dependencies(bundle, "olm.package").filter(|entry| entry.get("packageName").text() == bundle.package())
+    {
+        let range = entry.get("version").or(entry.get("versionRange"));
+        if let (Ok(wanted), Some(version)) = (range.text().parse::<Range>(), bundle.version())
+            && !wanted.contains(&version)
+        {
+            report.add(&REQUIRES_OWN_PACKAGE, range, format!("{version} requires {range} of its own package"));
         }
     }
 }
@@ -95,6 +127,14 @@ fn check_native_api(entry: Node, hub: &HubProfile, report: &mut Findings) {
         report
             .add(&NATIVE_API_NEVER_MET, entry.get("group"), format!("no cluster has the API group `{}`", gvk.group))
             .help("give the group without its version; that of pods and Services is \"\"");
+    } else if built_in::is_kubernetes_group(gvk.group) && gvk.kind.starts_with(|first: char| first.is_lowercase()) {
+        report
+            .add(&NATIVE_API_NEVER_MET, entry.get("kind"), format!("no cluster has the kind `{}`", gvk.kind))
+            .help("give the kind, such as `Deployment`, and not the resource");
+    } else if gvk.version.contains('/') || gvk.version.starts_with(|first: char| !first.is_ascii_lowercase()) {
+        report
+            .add(&NATIVE_API_NEVER_MET, entry.get("version"), format!("no API has the version `{}`", gvk.version))
+            .help("give the version alone, such as `v1`");
     } else if hub.platform == Some(Platform::Kubernetes) && gvk.group.ends_with(".openshift.io") {
         report.add(&NATIVE_API_NEVER_MET, entry, format!("{} serves plain Kubernetes, which lacks {gvk}", hub.title));
     } else if let Some(release) = FACTS.removed_in(gvk) {
@@ -106,6 +146,10 @@ fn check_native_api(entry: Node, hub: &HubProfile, report: &mut Findings) {
 }
 
 fn check_annotations(bundle: &Bundle, csv: Csv, report: &mut Findings) {
+    let namespace = csv.annotation("operatorframework.io/suggested-namespace");
+    if !namespace.is_empty() && !is_dns_label(namespace.text()) {
+        report.add(&BROKEN_CONSOLE_ANNOTATION, namespace, format!("no namespace can have the name {namespace}"));
+    }
     for value in csv.0.at("metadata.annotations").each_set(&JSON_ANNOTATIONS).filter(|value| !value.is_empty()) {
         let key = value.key().text();
         match serde_json::from_str::<serde_json::Value>(value.text()) {
@@ -123,6 +167,18 @@ fn check_annotations(bundle: &Bundle, csv: Csv, report: &mut Findings) {
                             .help(did_you_mean(name, bundle.crds().map(|crd| crd.name())))
                             .cause(key);
                     }
+                }
+            }
+            Ok(resource) if key == FIRST_RESOURCE => {
+                let text = |field: &str| resource[field].as_str().unwrap_or_default();
+                let gvk = Gvk::new(text("apiVersion"), text("kind"));
+                let is_own_group = bundle.crds().any(|crd| crd.group() == gvk.group);
+                if is_own_group && csv.apis("owned").all(|(owned, _)| owned != gvk) {
+                    report.add(
+                        &BROKEN_CONSOLE_ANNOTATION,
+                        value,
+                        format!("`{key}` is a {gvk}, which the CSV does not own"),
+                    );
                 }
             }
             Ok(_) => {}

@@ -6,6 +6,7 @@ use crate::bundle::{Bundle, Csv};
 use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::config::InstallMode;
+use crate::diagnostic::nearest;
 use crate::yaml::Node;
 
 rules! {
@@ -15,13 +16,18 @@ rules! {
     PERMISSION_IN_WRONG_SCOPE: Warning "install/permission-in-wrong-scope", "move the rule to `clusterPermissions`";
     /// A rule names a resource in a group that does not have it, or by its kind, and no other rule grants it.
     PERMISSION_FOR_NO_RESOURCE: Warning "install/permission-for-no-resource", "name the resource by its lower-case plural, in its own group";
+    /// A rule has a verb such as `List` or `wacth`, which grants nothing, and no other rule grants the one meant.
+    PERMISSION_WITH_UNKNOWN_VERB: Warning "install/permission-with-unknown-verb", "correct the verb";
 }
+
+const VERBS: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
 
 pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, report: &mut Findings) {
     let watches_others = csv.install_modes().any(|mode| mode != InstallMode::OwnNamespace);
     let own: Vec<_> = bundle.crds().map(|crd| ((crd.group(), crd.plural()), crd)).collect();
     let known: Vec<_> = own.iter().map(|(resource, _)| *resource).chain(built_in::resources()).collect();
     for grant in &grants.known {
+        check_verbs(grants, grant, report);
         for resource in grant.resources.items() {
             check_name(&known, grants, grant, resource, report);
             for group in grant.groups.texts().filter(|_| grant.reach != Reach::Cluster) {
@@ -35,6 +41,20 @@ pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, report: &mut Findings) 
                 };
                 check_reach(grants, grant, (group, resource), needed, report);
             }
+        }
+    }
+}
+
+fn check_verbs(grants: &Grants, grant: &Grant, report: &mut Findings) {
+    for verb in grant.verbs.items().filter(|verb| !VERBS.contains(&verb.text()) && !matches!(verb.text(), "*" | "use"))
+    {
+        let Some(meant) = nearest(&verb.text().to_lowercase(), VERBS) else { continue };
+        let is_granted = |group| grant.resources.texts().all(|resource| grants.allow(meant, group, resource));
+        if !grant.groups.texts().all(is_granted) {
+            report
+                .add(&PERMISSION_WITH_UNKNOWN_VERB, verb, format!("Kubernetes asks for no verb {verb}"))
+                .help(format!("did you mean `{meant}`?"))
+                .cause(verb.text());
         }
     }
 }

@@ -4,13 +4,16 @@ use crate::bundle::{Bundle, Csv, Deployment, Object, webhook_ports};
 use crate::check::Findings;
 use crate::check::api::{has_labels, selects};
 use crate::check::rule::rules;
-use crate::diagnostic::did_you_mean;
+use crate::diagnostic::{Severity, did_you_mean};
 use crate::yaml::{Kind, Node};
 
 rules! {
-    /// A Service selects no pod of the CSV, or a ServiceMonitor no Service of the bundle. Waive it where the
-    /// operator makes what is selected.
+    /// A Service or a disruption budget selects no pod of the CSV, or a ServiceMonitor no Service of the bundle.
+    /// Waive it where the operator makes what is selected. It is an error for the Service that OLM makes for a
+    /// webhook, which takes only the Deployment's `matchLabels`.
     SELECTS_NOTHING: Warning "install/selects-nothing", "make the selector and the labels agree";
+    /// The Service that OLM makes for a webhook selects the pods of another Deployment too, so some calls fail.
+    SELECTS_OTHER_PODS: Warning "install/selects-other-pods", "give each Deployment a label of its own to select by";
     /// A Service, a monitor, a probe or a webhook leads to a port that is not there. A name must be that of a
     /// declared port, and a webhook without `targetPort` is sent to its `containerPort`.
     PORT_NOT_FOUND: Warning "install/port-not-found", "name a port that the container declares";
@@ -26,17 +29,18 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
         match object.kind() {
             "Service" => check_service(csv, object, report),
             "ServiceMonitor" => check_monitor(bundle, object, report),
+            "PodDisruptionBudget" => check_budget(csv, object, report),
             _ => {}
         }
     }
     for deployment in csv.deployments() {
         for container in deployment.containers() {
-            let probes = container.each_set(&["livenessProbe", "readinessProbe", "startupProbe"]);
-            for action in probes.flat_map(|probe| probe.each_set(&["httpGet", "tcpSocket"])) {
-                check_name("the probe", action.get("port"), container.get("ports").items(), report);
-            }
+            check_probes(container, report);
         }
-        for webhook in csv.webhooks().filter(|webhook| webhook.get("deploymentName").text() == deployment.name()) {
+        if csv.gets_certificate(deployment) {
+            check_olms_service(csv, deployment, report);
+        }
+        for webhook in csv.webhooks_of(deployment) {
             check_webhook_port(deployment, webhook, report);
         }
     }
@@ -50,6 +54,56 @@ fn check_name<'a>(user: &str, port: Node, declared: impl Iterator<Item = Node<'a
     if port.kind() == Kind::String && !port.is_empty() && names.clone().all(|name| name != port.text()) {
         let message = format!("{user} leads to a port named {port}, and there is none");
         report.add(&PORT_NOT_FOUND, port, message).help(did_you_mean(port.text(), names)).cause(port.text());
+    }
+}
+
+fn check_probes(container: Node, report: &mut Findings) {
+    let mut flags = Deployment::flags(container);
+    let served = flags
+        .find(|(flag, ..)| *flag == "health-probe-bind-address")
+        .and_then(|(_, address, _)| address.rsplit_once(':'));
+    let probes = container.each_set(&["livenessProbe", "readinessProbe", "startupProbe"]);
+    for action in probes.flat_map(|probe| probe.each_set(&["httpGet", "tcpSocket"])) {
+        let port = action.get("port");
+        check_name("the probe", port, container.get("ports").items(), report);
+        if let Some((_, served)) = served
+            && matches!(action.get("path").text(), "/healthz" | "/readyz")
+            && action.get("scheme").text() != "HTTPS"
+            && port.as_i64().zip(served.parse::<i64>().ok()).is_some_and(|(asked, served)| asked != served)
+        {
+            let message =
+                format!("the probe asks port {port}, but `--health-probe-bind-address` serves it on {served}");
+            report.add(&PORT_NOT_FOUND, port, message).help(format!("set `port: {served}`")).cause(served);
+        }
+    }
+}
+
+fn check_olms_service(csv: Csv, deployment: Deployment, report: &mut Findings) {
+    let (service, labels) = (deployment.service_name(), deployment.selector().get("matchLabels"));
+    let is_selected = |other: &Deployment| other.name() != deployment.name() && has_labels(other.pod_labels(), labels);
+    if labels.is_empty() {
+        let expressions = deployment.selector().get("matchExpressions");
+        if !expressions.is_empty() {
+            report
+                .add(
+                    &SELECTS_NOTHING,
+                    expressions,
+                    format!("OLM's Service `{service}` selects no pod, since it takes only `matchLabels`"),
+                )
+                .severity(Severity::Error)
+                .help("select the pods by `matchLabels`");
+        }
+    } else if let Some(other) = csv.deployments().find(is_selected) {
+        let message =
+            format!("OLM's Service `{service}` selects {labels}, which the pods of `{}` have too", other.name());
+        report.add(&SELECTS_OTHER_PODS, labels, message).related(other.pod_labels().location(), "those pods");
+    }
+}
+
+fn check_budget(csv: Csv, budget: Object, report: &mut Findings) {
+    let selector = budget.0.at("spec.selector");
+    if !csv.deployments().any(|deployment| selects(selector, deployment.pod_labels())) {
+        report.add(&SELECTS_NOTHING, selector, format!("{budget} selects {selector}, which no pod of the CSV has"));
     }
 }
 
