@@ -23,6 +23,8 @@ metadata:
           }
         }
       ]
+  labels:
+    operatorframework.io/arch.amd64: supported
 spec:
   version: 1.2.0
   displayName: Memcached Operator
