@@ -1,5 +1,7 @@
 //! The faults of a package's upgrades, and which of them the next release answers for.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexSet;
 
 use crate::diagnostic::{Finding, Severity};
@@ -10,6 +12,8 @@ pub struct Fault {
     pub finding: Finding,
     /// Oldest first.
     pub sources: Vec<usize>,
+    /// Those whose way leads through one of the sources, for an error.
+    pub behind: BTreeSet<usize>,
     pub target: usize,
 }
 
@@ -60,7 +64,7 @@ impl Fault {
     /// Whether this fault, of a published release, already stood in the way of all whom `later` hits.
     fn has_stopped(&self, later: &Fault) -> bool {
         self.target < later.target
-            && later.sources.iter().all(|source| *source < self.target)
+            && later.sources.iter().all(|source| self.sources.contains(source) || self.behind.contains(source))
             && self.finding.severity == Severity::Error
             && self.is_about(&later.finding)
     }

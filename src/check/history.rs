@@ -73,26 +73,27 @@ impl<'a> History<'a> {
         }
         history.upgrade_findings = match next_release {
             None => faults.into_iter().map(|fault| fault.finding).collect(),
-            Some(release) => history.brought_by(release, &faults).unwrap_or_default(),
+            Some(release) => history.brought_by(release, &faults),
         };
         history
     }
 
-    /// None if no version upgrades to the release.
-    fn brought_by(&self, release: usize, faults: &[Fault]) -> Option<Vec<Finding>> {
-        let nearest = self.nearest_source()?;
+    fn brought_by(&self, release: usize, faults: &[Fault]) -> Vec<Finding> {
+        let brought = faults.iter().filter(|fault| fault.target == release);
+        let Some(nearest) = self.nearest_source() else { return Vec::new() };
         let bundle = &self.package.bundles[nearest];
+        let Some(version) = bundle.version() else { return brought.map(|fault| fault.finding.clone()).collect() };
         let working_sources =
             |to: usize| self.sources[to].iter().copied().filter(move |from| !self.broken.contains_key(&(*from, to)));
         let judged = vec![OnceCell::new(); nearest];
         let published = Published {
             nearest,
-            version: bundle.version()?,
+            version,
             arriving: reachable(&[nearest], working_sources),
             faults,
             judge: &|from| judged[from].get_or_init(|| self.judge(from, bundle)).as_slice(),
         };
-        Some(faults.iter().filter(|fault| fault.target == release).map(|fault| fault.excused(&published)).collect())
+        brought.map(|fault| fault.excused(&published)).collect()
     }
 
     /// The newest version that upgrades to the next release. Most users never ran a prerelease.
@@ -194,7 +195,12 @@ impl<'a> History<'a> {
             for finding in findings {
                 let related = finding.related.clone();
                 let key = (target, finding.rule, finding.subject.clone(), finding.message.clone());
-                let fault = faults.entry(key).or_insert(Fault { finding, sources: Vec::new(), target });
+                let fault = faults.entry(key).or_insert(Fault {
+                    finding,
+                    sources: Vec::new(),
+                    behind: BTreeSet::new(),
+                    target,
+                });
                 // The nearest release makes the most telling other side.
                 fault.finding.related = related;
                 fault.sources.push(from);
@@ -203,15 +209,17 @@ impl<'a> History<'a> {
         let mut faults: Vec<Fault> = faults.into_values().collect();
         faults.sort_by_key(|fault| fault.target);
         let feeders = self.feeders();
-        for Fault { finding, sources, target } in &mut faults {
-            let mut behind = BTreeSet::new();
+        for Fault { finding, sources, behind, target } in &mut faults {
             if finding.severity == Severity::Error {
                 behind.extend(reachable(sources, |at| feeders[at].iter().copied()));
                 behind.retain(|at| !sources.contains(at));
             }
             if let Some(to) = self.package.bundles[*target].version() {
-                finding.message.scope =
-                    Scope::Upgrade { from: self.versions(sources.clone()), to, also_blocks: self.versions(behind) };
+                finding.message.scope = Scope::Upgrade {
+                    from: self.versions(sources.clone()),
+                    to,
+                    also_blocks: self.versions(behind.clone()),
+                };
             }
             self.checker.waive(finding);
         }
