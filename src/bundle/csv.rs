@@ -99,9 +99,13 @@ impl<'a> Csv<'a> {
         self.webhooks().chain(self.spec().at("apiservicedefinitions.owned").items())
     }
 
+    pub fn endpoints_of(self, deployment: Deployment<'a>) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.endpoints().filter(move |endpoint| endpoint.get("deploymentName").text() == deployment.name())
+    }
+
     /// Whether OLM gives the Deployment a Service and a certificate.
     pub fn gets_certificate(self, deployment: Deployment) -> bool {
-        self.endpoints().any(|endpoint| endpoint.get("deploymentName").text() == deployment.name())
+        self.endpoints_of(deployment).next().is_some()
     }
 
     pub fn install_mode(self, mode: InstallMode) -> Node<'a> {
@@ -167,6 +171,11 @@ impl<'a> Deployment<'a> {
     /// The Service that OLM makes if the Deployment has endpoints.
     pub fn service_name(self) -> String {
         format!("{}-service", self.name())
+    }
+
+    /// The name of the Secret that OLM makes for that Service.
+    pub fn certificate_secret(self) -> String {
+        self.service_name() + "-cert"
     }
 
     pub fn replicas(self) -> Node<'a> {

@@ -250,6 +250,21 @@ impl Bundle {
         self.documents("metadata/").flat_map(move |(_, document)| document.root().get(key).items())
     }
 
+    /// The groups of the APIs that the bundle requires of other operators.
+    pub fn required_groups(&self) -> impl Iterator<Item = &str> {
+        let of_csv = self.csv().into_iter().flat_map(|csv| csv.apis("required")).map(|(gvk, _)| gvk.group);
+        of_csv.chain(self.dependencies("olm.gvk").map(|gvk| gvk.get("group").text()))
+    }
+
+    /// The values of a kind of dependency, from both files that can state one.
+    pub fn dependencies(&self, kind: &'static str) -> impl Iterator<Item = Node<'_>> {
+        let declared = self.metadata_list("dependencies").filter(move |entry| entry.get("type").text() == kind);
+        let properties = self
+            .metadata_list("properties")
+            .filter(move |entry| entry.get("type").text().strip_suffix(".required") == Some(kind));
+        declared.chain(properties).map(|entry| entry.get("value"))
+    }
+
     pub fn release_config(&self) -> Option<Node<'_>> {
         self.documents("release-config.y").next().map(|(_, document)| document.root())
     }

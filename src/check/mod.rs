@@ -22,11 +22,12 @@ use rayon::prelude::*;
 pub use rescue::{Rescue, rescue};
 pub use rule::Rule;
 use rules::Memo;
-pub use rules::{all_rules, rule_named};
+pub use rules::{all_rules, as_decoded, rule_named};
 pub use schema::{Dropped, dropped_fields};
 pub use verdict::Verdict;
 
 use crate::bundle::{Bundle, Parsed};
+use crate::cluster::Rehearsal;
 use crate::config::{CONFIG_FILE, Config, Project, Waiver};
 use crate::diagnostic::{Finding, Problem, Severity};
 use crate::files;
@@ -34,7 +35,6 @@ use crate::graph::GraphView;
 use crate::hub::{CrdOwners, Package};
 use crate::profile::{HubProfile, NO_RULES};
 use crate::render::Remark;
-use crate::yaml::Node;
 
 /// What a path on the command line holds.
 pub enum CheckPath {
@@ -70,6 +70,17 @@ impl CheckPath {
             Problem::input(format!("{} {what}", path.display()))
                 .help("a bundle holds manifests/, a package holds bundles, and a hub holds operators/")
         })
+    }
+
+    /// Of each package. Only one package is in memory at a time.
+    pub fn newest_bundles(self) -> Result<Vec<Bundle>, Problem> {
+        match self {
+            Self::Bundle(folder) => Ok(vec![Bundle::read(&folder, &Parsed::default())?]),
+            Self::Packages(folders) => {
+                let newest = |folder| Package::read(folder, &NO_RULES).map(|mut package| package.bundles.pop());
+                folders.iter().filter_map(|folder| newest(folder).transpose()).collect()
+            }
+        }
     }
 
     /// A lone bundle counts as a package of one.
@@ -115,6 +126,7 @@ impl CheckResult {
                     finding.message.clone(),
                     finding.location.excerpt.clone(),
                     finding.location.line,
+                    Vec::from_iter(finding.alike.iter().map(|other| other.message.clone())),
                 );
                 merged.entry(key).and_modify(|known| known.hubs.extend(hubs)).or_insert(finding).hubs.dedup();
             }
@@ -222,12 +234,10 @@ impl Checker {
         CheckResult { verdicts, ..CheckResult::new(folding::merge_crowds(findings), 1) }
     }
 
-    /// What a cluster has refused, each with the place in the bundle that it came from.
-    pub fn refusals(&self, refusals: Vec<(Node, String)>) -> CheckResult {
+    /// What a cluster has said of a bundle.
+    pub fn rehearsal(&self, rehearsal: &Rehearsal) -> CheckResult {
         let mut report = Findings::default();
-        for (node, message) in refusals {
-            rules::refused_by_cluster(node, message, &mut report);
-        }
+        rules::check_rehearsal(rehearsal, &mut report);
         CheckResult::new(self.settled(report.0), 0)
     }
 

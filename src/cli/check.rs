@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::{Exit, Format, Globals, block_on, fault_if, print};
 use crate::bundle::Bundle;
-use crate::check::{CheckPath, CheckResult, Checker};
+use crate::check::{self, CheckPath, CheckResult, Checker};
 use crate::cluster::{self, Cluster};
 use crate::config::Project;
 use crate::diagnostic::{Problem, Severity, count, did_you_mean};
@@ -40,38 +40,47 @@ impl Check {
         let fault = fault_if(failing > 0, format!("the check fails on {}", count(failing, "finding")));
         match globals.format {
             Format::Json => print::json_with_errors(&result, errors.iter().chain(&fault))?,
-            Format::Sarif => print::json(&print::sarif(&result))?,
+            Format::Sarif => print::json(&print::sarif(&result, &errors))?,
             Format::Github => print::actions::print_annotations(&result.findings)?,
             _ => print::text(&print::findings(&result))?,
         }
-        print::actions::publish(globals.format, &result.findings, || print::actions::check_summary(&result))?;
+        print::actions::publish(globals.format, &result.findings, || print::actions::check_summary(&result, &errors))?;
         print::errors(&errors);
         Ok(Exit::after(errors.iter().chain(&fault)))
     }
 
     fn next_release(&self, globals: &Globals) -> Result<(CheckResult, Vec<anyhow::Error>)> {
         let release = block_on(NextRelease::render(&globals.project()?, &self.hubs))??;
-        let (mut result, mut errors) = (release.check(), release.errors);
-        let bundles: Vec<_> = release.renderings.iter().map(|rendering| &rendering.bundle).collect();
-        match self.ask_clusters(&release.checker, &bundles) {
-            Ok(refusals) => result = result.join(refusals),
-            Err(error) => errors.push(error),
-        }
-        Ok((result, errors))
+        let (result, mut errors) = (release.check(), release.errors);
+        let bundles = release.renderings.iter().map(|rendering| &rendering.bundle);
+        Ok((result.join(self.ask_clusters(&release.checker, bundles, &mut errors)?), errors))
     }
 
-    fn ask_clusters(&self, checker: &Checker, bundles: &[&Bundle]) -> Result<CheckResult> {
-        let mut refusals = Vec::new();
-        for context in &self.contexts {
-            block_on(async {
-                let cluster = Cluster::connect(context).await?;
-                for bundle in bundles {
-                    refusals.extend(cluster::rehearse(&cluster, bundle).await?);
-                }
-                anyhow::Ok(())
-            })??;
+    /// A cluster that cannot be asked adds to `errors`, and keeps no other from answering.
+    fn ask_clusters<'a>(
+        &self,
+        checker: &Checker,
+        bundles: impl Iterator<Item = &'a Bundle>,
+        errors: &mut Vec<anyhow::Error>,
+    ) -> Result<CheckResult> {
+        let mut result = CheckResult::default();
+        if self.contexts.is_empty() {
+            return Ok(result);
         }
-        Ok(checker.refusals(refusals).merge_hubs())
+        let bundles: Vec<_> = bundles.map(check::as_decoded).collect();
+        for context in &self.contexts {
+            let asked = block_on(async {
+                let cluster = Cluster::connect(context).await?;
+                for bundle in &bundles {
+                    let rehearsal = cluster::rehearse(&cluster, bundle).await;
+                    result = std::mem::take(&mut result).join(checker.rehearsal(&rehearsal));
+                    rehearsal.failure.map_or(Ok(()), Err)?;
+                }
+                Ok(())
+            })?;
+            errors.extend(asked.err());
+        }
+        Ok(result.merge_hubs())
     }
 
     fn on_disk(&self, globals: &Globals) -> Result<(CheckResult, Vec<anyhow::Error>)> {
@@ -80,14 +89,9 @@ impl Check {
             let project = globals.project_for(path)?;
             let checker = Checker::new(project.as_ref())?;
             result = result.join(self.offline(path, &checker, project.as_ref())?);
-            if self.contexts.is_empty() {
-                continue;
-            }
-            let packages = CheckPath::at(path)?.packages(&NO_RULES)?;
-            let newest: Vec<_> = packages.iter().filter_map(|package| package.bundles.last()).collect();
-            match self.ask_clusters(&checker, &newest) {
-                Ok(refusals) => result = result.join(refusals),
-                Err(error) => errors.push(error),
+            if !self.contexts.is_empty() {
+                let newest = CheckPath::at(path)?.newest_bundles()?;
+                result = result.join(self.ask_clusters(&checker, newest.iter(), &mut errors)?);
             }
         }
         Ok((result, errors))

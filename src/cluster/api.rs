@@ -237,7 +237,7 @@ impl Cluster {
         };
         match call(send).await {
             // A name that is taken is noticed last, after validation and admission.
-            Err(error) if refusal(&error).is_some_and(|status| status.code == 409) => Ok(()),
+            Err(error) if refusal(&error).is_some_and(|status| status.reason == "AlreadyExists") => Ok(()),
             other => other.map(drop),
         }
     }

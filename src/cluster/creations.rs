@@ -22,33 +22,34 @@ pub struct Creation<'a> {
     pub object: Value,
     /// What in the bundle it is made of.
     pub source: Node<'a>,
-    /// A path in the object, and the node that it was copied from.
-    pub root: (&'static str, Node<'a>),
-    pub needs_olm: bool,
+    /// The path in the object that the source stands for.
+    pub copied_to: &'static str,
 }
 
 impl<'a> Creation<'a> {
-    fn new(object: Value, source: Node<'a>, copied_to: &'static str) -> Self {
-        Self { object, source, root: (copied_to, source), needs_olm: false }
+    fn new(object: Value, source: Node<'a>) -> Self {
+        Self { object, source, copied_to: "" }
     }
 }
 
 pub fn creations<'a>(bundle: &'a Bundle, namespace: &str) -> Vec<Creation<'a>> {
-    let mut all: Vec<_> = bundle.objects().map(|manifest| of_manifest(manifest, namespace)).collect();
+    // The offline rules report what is too broken to send.
+    let manifests =
+        bundle.objects().filter(|manifest| manifest.kind() == CSV_KIND || !manifest.gvk().version.is_empty());
+    let mut all: Vec<_> = manifests.map(|manifest| of_manifest(manifest, namespace)).collect();
     let Some(csv) = bundle.csv() else { return all };
     for (list, kind) in [("permissions", "Role"), ("clusterPermissions", "ClusterRole")] {
         for (position, entry) in csv.strategy().get(list).items().enumerate() {
             let account = entry.get("serviceAccountName");
             let rules = json!({"rules": entry.get("rules").to_json()});
-            all.push(Creation::new(object(SERVICE_ACCOUNT, namespace, account.text(), json!({})), account, ""));
+            all.push(Creation::new(object(SERVICE_ACCOUNT, namespace, account.text(), json!({})), account));
             all.push(Creation::new(
                 object((RBAC, kind), namespace, &format!("{}-{position}", csv.name()), rules),
                 entry,
-                "",
             ));
         }
     }
-    for deployment in csv.deployments() {
+    for deployment in csv.deployments().filter(|deployment| deployment.pod().is_set()) {
         all.extend(of_deployment(bundle, csv, deployment, namespace));
         if csv.gets_certificate(deployment) {
             all.push(service(csv, deployment, namespace));
@@ -65,7 +66,7 @@ fn of_manifest<'a>(manifest: Object<'a>, namespace: &str) -> Creation<'a> {
         &json!({"metadata": {"namespace": namespace, "resourceVersion": null}, "status": null}),
     );
     if manifest.kind() != CSV_KIND {
-        return Creation::new(object, manifest.0, "");
+        return Creation::new(object, manifest.0);
     }
     // OLM sends the CSV through its Go types, which write an empty text for a field that is left out.
     let fill = |list: &mut Value, keys: &[&str]| {
@@ -84,14 +85,14 @@ fn of_manifest<'a>(manifest: Object<'a>, namespace: &str) -> Creation<'a> {
             fill(list, keys);
         }
     }
-    Creation { needs_olm: true, ..Creation::new(object, manifest.0, "") }
+    Creation::new(object, manifest.0)
 }
 
 /// Most admission policies judge only pods, so one is sent too.
 fn of_deployment<'a>(bundle: &Bundle, csv: Csv<'a>, deployment: Deployment<'a>, namespace: &str) -> [Creation<'a>; 2] {
     let mut spec = deployment.0.get("spec").to_json();
     if csv.gets_certificate(deployment) {
-        add_certificate(&mut spec, &format!("{}-cert", deployment.service_name()));
+        add_certificate(&mut spec, &deployment.certificate_secret());
     }
     let mut pod = object(POD, namespace, deployment.name(), spec["template"].clone());
     // Admission looks these up, and a dry run has not made them.
@@ -107,10 +108,7 @@ fn of_deployment<'a>(bundle: &Bundle, csv: Csv<'a>, deployment: Deployment<'a>, 
     }
     let rest = json!({"metadata": {"labels": deployment.0.get("label").to_json()}, "spec": spec});
     let template = deployment.0.at("spec.template");
-    [
-        Creation::new(object(DEPLOYMENT, namespace, deployment.name(), rest), deployment.0, ""),
-        Creation::new(pod, template, ""),
-    ]
+    [Creation::new(object(DEPLOYMENT, namespace, deployment.name(), rest), deployment.0), Creation::new(pod, template)]
 }
 
 fn add_certificate(deployment: &mut Value, secret: &str) {
@@ -136,13 +134,14 @@ fn replace_or_add(list: &mut Value, item: Value, keys: &[&str]) {
 }
 
 fn service<'a>(csv: Csv<'a>, deployment: Deployment<'a>, namespace: &str) -> Creation<'a> {
-    let endpoints = csv.endpoints().filter(|endpoint| endpoint.get("deploymentName").text() == deployment.name());
     let number_or_name = |port: &str| port.parse::<i64>().map_or_else(|_| port.into(), Value::from);
     let port = |(port, target): (&str, &str)| json!({"name": port, "port": number_or_name(port), "targetPort": number_or_name(target)});
-    let ports: Vec<_> =
-        indexmap::IndexSet::<_>::from_iter(endpoints.map(webhook_ports)).into_iter().map(port).collect();
+    let ports: Vec<_> = indexmap::IndexSet::<_>::from_iter(csv.endpoints_of(deployment).map(webhook_ports))
+        .into_iter()
+        .map(port)
+        .collect();
     let spec = json!({"spec": {"selector": deployment.selector().get("matchLabels").to_json(), "ports": ports}});
-    Creation::new(object(("v1", "Service"), namespace, &deployment.service_name(), spec), deployment.0.get("name"), "")
+    Creation::new(object(("v1", "Service"), namespace, &deployment.service_name(), spec), deployment.0.get("name"))
 }
 
 /// None for a conversion webhook, which OLM writes into its CRDs.
@@ -160,5 +159,5 @@ fn configuration<'a>(definition: Node<'a>, namespace: &str) -> Option<Creation<'
     }
     let rest = json!({"metadata": {"labels": {"olm.webhook-description-generate-name": name}}, "webhooks": [webhook]});
     let kind = ("admissionregistration.k8s.io/v1", &*format!("{kind}WebhookConfiguration"));
-    Some(Creation::new(object(kind, namespace, name, rest), definition, "webhooks[0]"))
+    Some(Creation { copied_to: "webhooks[0]", ..Creation::new(object(kind, namespace, name, rest), definition) })
 }

@@ -37,12 +37,9 @@ impl Facts {
 
     /// The bundle's objects whose API plain Kubernetes lacks and the bundle does not require, each with its provider.
     pub fn add_ons_needed<'a>(&'a self, bundle: &'a Bundle) -> impl Iterator<Item = (Object<'a>, &'a str)> {
-        let required = bundle.csv().into_iter().flat_map(|csv| csv.apis("required")).map(|(gvk, _)| gvk.group);
-        let required =
-            required.chain(bundle.metadata_list("dependencies").map(|dependency| dependency.at("value.group").text()));
         let needing =
             bundle.objects().filter_map(|object| Some((object, self.add_ons.get(object.gvk().group)?.as_str())));
-        needing.filter(move |(object, _)| required.clone().all(|group| group != object.gvk().group))
+        needing.filter(move |(object, _)| bundle.required_groups().all(|group| group != object.gvk().group))
     }
 
     /// The Kubernetes release that removed an API.

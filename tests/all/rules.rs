@@ -18,9 +18,11 @@ fn each_rule_has_docs_and_a_case() {
             "{rule}"
         );
     }
-    // services::asked_cluster has the one that needs a server.
-    let tested: BTreeSet<_> =
-        cases("rule-cases.yaml").into_keys().chain(["install/refused-by-cluster".to_owned()]).collect();
+    // services::asked_cluster has those that need a server.
+    let tested: BTreeSet<_> = cases("rule-cases.yaml")
+        .into_keys()
+        .chain(["install/refused-by-cluster", "install/not-judged-by-cluster"].map(String::from))
+        .collect();
     assert_eq!(rules.iter().map(|rule| rule["rule"].as_str().unwrap().to_owned()).collect::<BTreeSet<_>>(), tested);
 }
 

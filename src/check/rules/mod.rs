@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
 use bundle::Sizes;
-pub use install::{is_excusable, refused_by_cluster};
+pub use install::{check_rehearsal, is_excusable};
 use rayon::prelude::*;
 pub use upgrade::{BundlePair, check_upgrade};
 
@@ -93,6 +93,15 @@ fn check_object(object: Object, memo: &Memo) -> (Vec<Finding>, Option<Document>)
         sound().insert(document.identity());
     }
     (report.0, None)
+}
+
+/// The bundle as Go reads it, which takes a key in any letter case.
+pub fn as_decoded(subject: &Bundle) -> Bundle {
+    let respelled = subject.objects().filter_map(|object| {
+        let miscased = install::check_fields(object, &mut Findings::default());
+        (!miscased.is_empty()).then(|| object.0.document().respelled(&miscased))
+    });
+    subject.with_documents(respelled.collect())
 }
 
 pub(super) fn check_shared_crds(subject: &Bundle, package: &Package, owners: &CrdOwners) -> Vec<Finding> {

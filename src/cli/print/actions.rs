@@ -68,7 +68,7 @@ pub(super) fn in_workspace(file: &Path) -> String {
     from_root().as_deref().unwrap_or(file).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-pub fn check_summary(result: &CheckResult) -> String {
+pub fn check_summary(result: &CheckResult, errors: &[anyhow::Error]) -> String {
     let grave = [Severity::Error, Severity::Warning]
         .into_iter()
         .flat_map(|severity| result.findings.iter().filter(move |finding| finding.severity == severity));
@@ -83,5 +83,6 @@ pub fn check_summary(result: &CheckResult) -> String {
     });
     let verdicts =
         result.verdicts.iter().map(|verdict| format!("- {}\n", markdown(&format!("{}: {verdict}", verdict.hub))));
-    format!("### {}\n\n{}\n", tally(result), verdicts.chain(findings).collect::<String>())
+    let errors = errors.iter().map(|error| format!("- **Not checked:** {}\n", markdown(&format!("{error:#}"))));
+    format!("### {}\n\n{}\n", tally(result), errors.chain(verdicts).chain(findings).collect::<String>())
 }

@@ -5,14 +5,18 @@ use serde_json::{Value, json};
 use crate::check::{self, CheckResult, Rule};
 use crate::diagnostic::{Finding, Location};
 
-pub fn sarif(checked: &CheckResult) -> Value {
+/// `errors` are what kept the check from being complete.
+pub fn sarif(checked: &CheckResult, errors: &[anyhow::Error]) -> Value {
     let waived = checked.waived.iter().map(|finding| result(finding, &[json!({"kind": "external"})]));
     let results: Vec<_> = checked.findings.iter().map(|finding| result(finding, &[])).chain(waived).collect();
     let driver = json!({"name": "olmship", "version": env!("CARGO_PKG_VERSION"), "rules": check::all_rules().map(descriptor).collect::<Vec<_>>()});
+    let notifications: Vec<_> =
+        errors.iter().map(|error| json!({"level": "error", "message": {"text": format!("{error:#}")}})).collect();
+    let invocation = json!({"executionSuccessful": errors.is_empty(), "toolExecutionNotifications": notifications});
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}],
+        "runs": [{"tool": {"driver": driver}, "invocations": [invocation], "columnKind": "unicodeCodePoints", "results": results}],
     })
 }
 

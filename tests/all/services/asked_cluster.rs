@@ -31,7 +31,7 @@ fn a_cluster_judges_the_release_with_its_own_policies_and_keeps_nothing() {
         .map(|path| server.names(path))
     };
     let before = stored();
-    project.ok(CHECK);
+    project.ok("check --context test").says("note[install/not-judged-by-cluster]").says("it has no OLM");
 
     // Valid in itself, but not in a namespace that is held to the baseline.
     project.replace(
@@ -62,6 +62,11 @@ fn a_cluster_judges_the_release_with_its_own_policies_and_keeps_nothing() {
         "{messages:?}"
     );
     assert_eq!(stored(), before);
+
+    // A context that is gone costs no other its answers.
+    let partial = project.run("check --context gone --context test --format sarif").json();
+    assert_eq!(partial["runs"][0]["invocations"][0]["executionSuccessful"], false);
+    assert!(partial["runs"][0]["results"].to_string().contains("hostPID"));
 
     // What could not be asked is no fault of the operator, and no pass.
     let mut kubeconfig = server.kubeconfig();
