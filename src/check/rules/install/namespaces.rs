@@ -59,43 +59,54 @@ fn place(node: Node) -> String {
     }
 }
 
+/// Each node that names the operator's namespace, with that name.
 fn fixed_namespaces<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> Vec<(Node<'a>, &'a str)> {
-    let whole = |node: Node<'a>| (node, node.text());
-    let words = csv.deployments().flat_map(Deployment::containers).flat_map(Deployment::words);
+    let monitored = monitors(bundle).flat_map(|monitor| monitor.at("namespaceSelector.matchNames").items());
+    let whole = of_accounts(bundle).chain(of_variables(csv)).chain(monitored).map(|node| (node, node.text()));
+    whole.chain(of_flags(csv)).chain(of_addresses(bundle, csv)).collect()
+}
+
+fn monitors(bundle: &Bundle) -> impl Iterator<Item = Node<'_>> {
+    bundle.objects().filter(|object| object.kind().ends_with("Monitor")).map(|monitor| monitor.0.get("spec"))
+}
+
+fn of_accounts(bundle: &Bundle) -> impl Iterator<Item = Node<'_>> {
     let is_own_account = |subject: &Node| {
         subject.get("kind").text() == "ServiceAccount"
             && bundle.accounts().any(|name| name == subject.get("name").text())
     };
-    let subjects = bundle.objects().flat_map(|object| object.0.get("subjects").items()).filter(is_own_account);
-    let own = variables(csv).filter(|variable| {
+    let subjects = bundle.objects().flat_map(|object| object.0.get("subjects").items());
+    subjects.filter(is_own_account).map(|subject| subject.get("namespace"))
+}
+
+fn of_variables(csv: Csv<'_>) -> impl Iterator<Item = Node<'_>> {
+    let own = variables(csv).filter(move |variable| {
         let (name, value) = (variable.get("name").text(), variable.get("value").text());
         OWN_NAMESPACE_VARIABLES.contains(&name)
             || (name.ends_with("_NAMESPACE") && !is_watched(name) && is_scaffolds(csv, value))
     });
+    own.map(|variable| variable.get("value"))
+}
+
+fn of_flags(csv: Csv<'_>) -> impl Iterator<Item = (Node<'_>, &str)> {
     let flags = csv.deployments().flat_map(Deployment::containers).flat_map(Deployment::flags);
-    let own_flags = flags.filter(|(flag, value, _)| {
+    let own = flags.filter(move |(flag, value, _)| {
         OWN_NAMESPACE_FLAGS.contains(flag) || (flag.ends_with("-namespace") && is_scaffolds(csv, value))
     });
-    let monitors =
-        bundle.objects().filter(|object| object.kind().ends_with("Monitor")).map(|monitor| monitor.0.get("spec"));
-    let mut found: Vec<_> = subjects.map(|subject| whole(subject.get("namespace"))).collect();
-    found.extend(own.map(|variable| whole(variable.get("value"))));
-    found.extend(monitors.clone().flat_map(|monitor| monitor.at("namespaceSelector.matchNames").items()).map(whole));
-    found.extend(own_flags.map(|(_, namespace, word)| (word, namespace)));
+    own.map(|(_, namespace, word)| (word, namespace))
+}
 
+fn of_addresses<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> impl Iterator<Item = (Node<'a>, &'a str)> {
     let shipped = bundle.objects().filter(|object| object.kind() == "Service").map(|service| service.name().to_owned());
     let services: Vec<_> = shipped.chain(csv.deployments().map(Deployment::service_name)).collect();
-    let server_names = monitors
-        .flat_map(|monitor| monitor.get("endpoints").items())
-        .map(|endpoint| endpoint.at("tlsConfig.serverName"));
-    for node in words.chain(variables(csv).map(|variable| variable.get("value"))).chain(server_names) {
-        if let Some((service, namespace)) = service_address(node.text())
-            && services.iter().any(|own| own == service)
-        {
-            found.push((node, namespace));
-        }
-    }
-    found
+    let words = csv.deployments().flat_map(Deployment::containers).flat_map(Deployment::words);
+    let values = variables(csv).map(|variable| variable.get("value"));
+    let endpoints = monitors(bundle).flat_map(|monitor| monitor.get("endpoints").items());
+    let server_names = endpoints.map(|endpoint| endpoint.at("tlsConfig.serverName"));
+    words.chain(values).chain(server_names).filter_map(move |node| {
+        let (service, namespace) = service_address(node.text())?;
+        services.iter().any(|own| own == service).then_some((node, namespace))
+    })
 }
 
 /// kubebuilder deploys `shop-controller-manager` to `shop-system`.
