@@ -81,11 +81,11 @@ fn check_variables(container: Node, report: &mut Findings) {
 
 /// Names in capitals only, since a shell reads `$(hostname)` as a command. The kubelet defines those of Services.
 fn references(text: &str) -> impl Iterator<Item = &str> {
-    let is_name = |name: &&str| {
-        name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
-            && !name.is_empty()
-            && !name.contains("_SERVICE_")
-    };
     let starts = text.match_indices("$(").map(|(start, _)| start).filter(|start| !text[..*start].ends_with('$'));
-    starts.filter_map(|start| Some(text[start + 2..].split_once(')')?.0)).filter(is_name)
+    let names = starts.filter_map(|start| {
+        let rest = &text[start + 2..];
+        let (name, after) = rest.split_at(rest.find(|char| !matches!(char, 'A'..='Z' | '0'..='9' | '_'))?);
+        after.starts_with(')').then_some(name)
+    });
+    names.filter(|name| !name.is_empty() && !name.contains("_SERVICE_"))
 }

@@ -38,7 +38,10 @@ pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, hub: &HubProfile, repor
     for deployment in csv.deployments() {
         let grants = grants.of(&[deployment]);
         check_leases(deployment, &grants, report);
-        check_metrics(deployment, &grants, report);
+        // OLM lets the account behind a certificate ask who a caller is.
+        if !csv.gets_certificate(deployment) {
+            check_metrics(deployment, &grants, report);
+        }
     }
 }
 

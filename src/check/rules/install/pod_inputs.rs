@@ -3,7 +3,7 @@
 use crate::bundle::{Bundle, CERTIFICATE_MOUNTS, Csv, Deployment, Object};
 use crate::check::Findings;
 use crate::check::rule::rules;
-use crate::diagnostic::did_you_mean;
+use crate::diagnostic::{Severity, did_you_mean};
 use crate::profile::{HubProfile, Platform};
 use crate::yaml::Node;
 
@@ -11,7 +11,8 @@ rules! {
     /// A pod needs a Secret, a ConfigMap, a claim, a priority class or a runtime class that neither the
     /// bundle nor OLM makes. Unless users make it first, the pod never starts and the install times out.
     POD_NEEDS_ABSENT_OBJECT: Warning "install/pod-needs-absent-object", "add it to the bundle, mark the reference `optional: true`, or waive this if users are told to make it";
-    /// A pod needs a key that the bundle's own Secret or ConfigMap lacks, so it never starts.
+    /// A pod needs a key that the bundle's own Secret or ConfigMap lacks, so it never starts. It only warns
+    /// where that is shipped empty, for users to fill.
     POD_NEEDS_ABSENT_KEY: Error "install/pod-needs-absent-key", "add the key, or mark the reference `optional: true`";
 }
 
@@ -37,9 +38,12 @@ struct Need<'a> {
 pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, report: &mut Findings) {
     for deployment in csv.deployments() {
         for Need { kind, name, keys } in needs(csv, deployment).into_iter().filter(|need| !need.name.is_empty()) {
+            if is_provided(bundle, csv, hub, kind, name.text()) {
+                continue;
+            }
             if let Some(object) = bundle.object(kind, name.text()) {
                 check_keys(object, &keys, report);
-            } else if !is_provided(bundle, csv, hub, kind, name.text()) {
+            } else {
                 let message =
                     format!("no pod of `{}` starts without the {kind} {name}, which nothing makes", deployment.name());
                 let finding =
@@ -105,9 +109,8 @@ fn is_provided(bundle: &Bundle, csv: Csv, hub: &HubProfile, kind: &str, name: &s
         }
         "ConfigMap" => name == "kube-root-ca.crt" || (may_be_openshift && name == "openshift-service-ca.crt"),
         "Secret" => {
-            let is_olms = |deployment: Deployment| {
-                csv.gets_certificate(deployment) && deployment.service_name() + "-cert" == name
-            };
+            let is_olms =
+                |deployment: Deployment| csv.gets_certificate(deployment) && deployment.certificate_secret() == name;
             let mut serving =
                 bundle.objects().flat_map(|object| object.0.at("metadata.annotations").each_set(&SERVING_SECRET));
             csv.deployments().any(is_olms) || (may_be_openshift && serving.any(|secret| secret.text() == name))
@@ -122,9 +125,11 @@ fn check_keys(object: Object, keys: &[Node], report: &mut Findings) {
         return;
     }
     let held = object.0.each_set(&["data", "binaryData", "stringData"]).flat_map(Node::keys);
+    let severity = if held.clone().next().is_some() { Severity::Error } else { Severity::Warning };
     for key in keys.iter().filter(|key| held.clone().all(|held| held != key.text())) {
         report
             .add(&POD_NEEDS_ABSENT_KEY, *key, format!("{object} has no key {key}, and no pod starts without it"))
+            .severity(severity)
             .help(did_you_mean(key.text(), held.clone()))
             .related(object.0.get("data").location(), "its keys");
     }

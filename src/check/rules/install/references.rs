@@ -19,7 +19,7 @@ rules! {
     /// makes of the CSV's permissions get generated names, so no binding can name those.
     ROLE_NOT_FOUND: Warning "install/role-not-found", "add the role to the bundle, or list its rules in the CSV";
     /// `nativeAPIs` demands an API that the hub's clusters lack, so the CSV stays Pending. It only warns
-    /// for one that Kubernetes has removed, since older clusters have it.
+    /// for one that Kubernetes has removed, since older clusters have it, and for one that an add-on may bring.
     NATIVE_API_NEVER_MET: Error "install/native-api-never-met", "remove the entry for this hub, and have the operator look for the API when it starts";
     /// The bundle requires an API of the cluster itself as if an operator provided it. OLM looks for one in
     /// its catalogs, finds none, and installs nothing.
@@ -54,20 +54,11 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, report: &mut Findings)
     check_required_packages(bundle, report);
 }
 
-/// The values of a kind of dependency, from both files that can state one.
-fn dependencies<'a>(bundle: &'a Bundle, kind: &'a str) -> impl Iterator<Item = Node<'a>> {
-    let declared = bundle.metadata_list("dependencies").filter(move |entry| entry.get("type").text() == kind);
-    let properties = bundle
-        .metadata_list("properties")
-        .filter(move |entry| entry.get("type").text().strip_suffix(".required") == Some(kind));
-    declared.chain(properties).map(|entry| entry.get("value"))
-}
-
 fn check_required_apis(bundle: &Bundle, csv: Csv, report: &mut Findings) {
-    let declared = dependencies(bundle, "olm.gvk").map(|entry| (Gvk::of_entry(entry), entry));
+    let declared = bundle.dependencies("olm.gvk").map(|entry| (Gvk::of_entry(entry), entry));
     for (gvk, entry) in csv.apis("required").chain(declared) {
         let name = entry.get("name");
-        if name.text() == gvk.group && !name.is_empty() {
+        if name.text() == gvk.group && !name.is_empty() && !name.text().contains('.') {
             report
                 .add(&REQUIRES_BUILT_IN_API, name, format!("no operator provides {name}, which has no group"))
                 .help("name a CRD as PLURAL.GROUP, and list an API of the cluster under `nativeAPIs`");
@@ -79,7 +70,7 @@ fn check_required_apis(bundle: &Bundle, csv: Csv, report: &mut Findings) {
 }
 
 fn check_required_packages(bundle: &Bundle, report: &mut Findings) {
-    for entry in dependencies(bundle, "olm.package").filter(|entry| entry.get("packageName").text() == bundle.package())
+    for entry in bundle.dependencies("olm.package").filter(|entry| entry.get("packageName").text() == bundle.package())
     {
         let range = entry.get("version").or(entry.get("versionRange"));
         if let (Ok(wanted), Some(version)) = (range.text().parse::<Range>(), bundle.version())
@@ -136,7 +127,9 @@ fn check_native_api(entry: Node, hub: &HubProfile, report: &mut Findings) {
             .add(&NATIVE_API_NEVER_MET, entry.get("version"), format!("no API has the version `{}`", gvk.version))
             .help("give the version alone, such as `v1`");
     } else if hub.platform == Some(Platform::Kubernetes) && gvk.group.ends_with(".openshift.io") {
-        report.add(&NATIVE_API_NEVER_MET, entry, format!("{} serves plain Kubernetes, which lacks {gvk}", hub.title));
+        let severity = if built_in::is_openshift_group(gvk.group) { Severity::Error } else { Severity::Warning };
+        let message = format!("{} serves plain Kubernetes, which lacks {gvk}", hub.title);
+        report.add(&NATIVE_API_NEVER_MET, entry, message).severity(severity);
     } else if let Some(release) = FACTS.removed_in(gvk) {
         report
             .add(&NATIVE_API_NEVER_MET, entry, format!("Kubernetes {release} removed {gvk}"))

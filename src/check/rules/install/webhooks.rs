@@ -52,7 +52,7 @@ fn check_service(csv: Csv, deployment: Deployment, report: &mut Findings) {
         report.add(&INVALID_WEBHOOK, deployment.0.get("name"), message).help("rename the Deployment");
     }
     let mut targets = HashMap::new();
-    for webhook in csv.webhooks_of(deployment) {
+    for webhook in csv.endpoints_of(deployment) {
         let (port, target) = webhook_ports(webhook);
         let first = *targets.entry(port).or_insert(target);
         if first != target {
