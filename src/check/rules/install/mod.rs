@@ -4,6 +4,7 @@ mod api_versions;
 mod built_in;
 mod cluster;
 mod cluster_harm;
+mod console;
 mod containers;
 mod crd;
 mod deployments;
@@ -20,7 +21,7 @@ mod placeholders;
 mod pod_inputs;
 mod pod_security;
 mod properties;
-mod references;
+mod requirements;
 mod scaffold;
 mod scopes;
 mod shared_crds;
@@ -58,7 +59,8 @@ pub static RULES: &[&[&Rule]] = &[
     images::RULES,
     objects::RULES,
     olm::RULES,
-    references::RULES,
+    requirements::RULES,
+    console::RULES,
     properties::RULES,
     shared_crds::RULES,
     placeholders::RULES,
@@ -84,7 +86,8 @@ pub fn check(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
     scaffold::check(bundle, csv, report);
     images::check(csv, report);
     olm::check(bundle, csv, report);
-    references::check(bundle, csv, hub, report);
+    requirements::check(bundle, csv, hub, report);
+    console::check(bundle, csv, report);
     properties::check(bundle, csv, report);
     placeholders::check(bundle, csv, report);
     examples::check(bundle, report);

@@ -18,11 +18,17 @@ rules! {
     PERMISSION_FOR_NO_RESOURCE: Warning "install/permission-for-no-resource", "name the resource by its lower-case plural, in its own group";
     /// A rule has a verb such as `List` or `wacth`, which grants nothing, and no other rule grants the one meant.
     PERMISSION_WITH_UNKNOWN_VERB: Warning "install/permission-with-unknown-verb", "correct the verb";
+    /// A binding names a role that is neither in the bundle nor one of the cluster's own. The roles that OLM
+    /// makes of the CSV's permissions get generated names, so no binding can name those.
+    ROLE_NOT_FOUND: Warning "install/role-not-found", "add the role to the bundle, or list its rules in the CSV";
 }
 
+const CLUSTER_ROLES: [&str; 7] =
+    ["admin", "cluster-admin", "cluster-monitoring-view", "cluster-reader", "edit", "view", "self-provisioner"];
 const VERBS: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
 
 pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, report: &mut Findings) {
+    check_roles(bundle, report);
     let watches_others = csv.install_modes().any(|mode| mode != InstallMode::OwnNamespace);
     let own: Vec<_> = bundle.crds().map(|crd| ((crd.group(), crd.plural()), crd)).collect();
     let known: Vec<_> = own.iter().map(|(resource, _)| *resource).chain(built_in::resources()).collect();
@@ -41,6 +47,21 @@ pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, report: &mut Findings) 
                 };
                 check_reach(grants, grant, (group, resource), needed, report);
             }
+        }
+    }
+}
+
+fn check_roles(bundle: &Bundle, report: &mut Findings) {
+    for binding in bundle.objects().filter(|object| object.kind().ends_with("RoleBinding")) {
+        let (kind, name) = (binding.0.at("roleRef.kind").text(), binding.0.at("roleRef.name"));
+        let is_clusters =
+            kind == "ClusterRole" && (name.text().starts_with("system:") || CLUSTER_ROLES.contains(&name.text()));
+        if !is_clusters && !name.is_empty() && bundle.object(kind, name.text()).is_none() {
+            report.add(
+                &ROLE_NOT_FOUND,
+                name,
+                format!("{binding} grants nothing, since nothing makes the {kind} {name}"),
+            );
         }
     }
 }
