@@ -134,11 +134,16 @@ impl<'s> Parser<'s> {
         Ok(expression)
     }
 
-    fn binary(&mut self, level: usize) -> Result<Expr<'s>> {
-        let Some(operators) = OPERATORS.get(level) else { return self.unary() };
+    /// The next operator and its level, if it binds at least as tightly as those of `lowest`.
+    fn operator(&mut self, lowest: usize) -> Option<(&'static str, usize)> {
+        let mut levels = OPERATORS.iter().enumerate().skip(lowest);
+        levels.find_map(|(level, operators)| Some((*operators.iter().find(|operator| self.eat(operator))?, level)))
+    }
+
+    fn binary(&mut self, lowest: usize) -> Result<Expr<'s>> {
         let depth = self.depth;
-        let mut left = self.binary(level + 1)?;
-        while let Some(operator) = operators.iter().copied().find(|operator| self.eat(operator)) {
+        let mut left = self.unary()?;
+        while let Some((operator, level)) = self.operator(lowest) {
             let right = self.binary(level + 1)?;
             left = match (operator, left) {
                 ("&&" | "||", Expr::Logical(mut operands)) => {
