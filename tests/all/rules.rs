@@ -257,8 +257,8 @@ fn a_default_that_only_kube_cel_fails_is_no_error() {
 #[test]
 fn a_rule_that_is_over_budget_is_not_run() {
     let rule = "lists.range(100000).all(a, lists.range(100000).all(b, a + b >= 0))";
-    let case = format!("new: {{schema#/x-kubernetes-validations: [{{rule: '{rule}'}}]}}");
-    assert_eq!(severities(&case), ["error install/cel-rule-too-costly"]);
+    let case = format!("all: {{schema#/x-kubernetes-validations: [{{rule: '{rule}'}}]}}");
+    assert_eq!(severities(&case), ["error install/cel-rule-too-costly"; 2]);
 }
 
 #[test]

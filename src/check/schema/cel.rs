@@ -51,7 +51,7 @@ pub(super) fn evaluate_on<'a>(root: Declaration<'a>, resource: Node<'a>, stored:
     };
     let outcome = |error: kube_cel::ValidationError| {
         let value = Path::parse(&error.field_path).map_or(resource, |path| resource.follow(&path));
-        let doubt = reached.doubt(&error.rule, value);
+        let doubt = reached.doubt(&error.rule, stored);
         CelOutcome {
             value,
             failed: error.kind == ErrorKind::ValidationFailure && doubt.is_none(),
@@ -118,12 +118,11 @@ impl<'a> Reached<'a> {
     }
 
     /// Why kube-cel may fail a rule that the API server passes.
-    fn doubt(&self, rule: &str, value: Node) -> Option<&'static str> {
+    fn doubt(&self, rule: &str, stored: &Value) -> Option<&'static str> {
         if self.on_sets.contains(&rule) {
             return Some("it compares lists whose order does not count");
         }
-        let has_wide_text = || !value.text().is_ascii() || value.descendants().any(|part| !part.text().is_ascii());
-        (rule.contains("size(") && has_wide_text()).then_some("it counts characters outside ASCII")
+        (rule.contains("size(") && !stored.to_string().is_ascii()).then_some("it may count characters outside ASCII")
     }
 }
 
