@@ -63,14 +63,15 @@ pub fn merge_causes(findings: Vec<Finding>) -> Vec<Finding> {
 
 /// Makes one finding of each rule's, where a release has many. Errors stay apart, since each must be mended.
 pub fn merge_crowds(findings: Vec<Finding>) -> Vec<Finding> {
+    let may_merge = |finding: &Finding| {
+        finding.severity < Severity::Error && finding.inherited_from.is_none() && finding.waiver.is_none()
+    };
     let mut counts: HashMap<_, usize> = HashMap::new();
-    for finding in
-        findings.iter().filter(|finding| finding.severity < Severity::Error && finding.inherited_from.is_none())
-    {
+    for finding in findings.iter().filter(|finding| may_merge(finding)) {
         *counts.entry((finding.rule, finding.severity)).or_default() += 1;
     }
     let is_crowded = |finding: &Finding| counts.get(&(finding.rule, finding.severity)) > Some(&MOST_OF_A_RULE);
-    merge(findings, |finding| (is_crowded(finding) && finding.inherited_from.is_none()).then_some(()))
+    merge(findings, |finding| (may_merge(finding) && is_crowded(finding)).then_some(()))
 }
 
 /// A finding without a key stays as it is.
