@@ -31,7 +31,7 @@ fn a_stale_file_is_removed() {
 fn an_undefined_variable_is_located_and_leaves_the_bundle_whole() {
     let project = Sandbox::example();
     project.replace(CSV_TEMPLATE, "  version: {{ version }}", "  version: {{ verison }}");
-    project.run("render").exits(2).says(&format!("{CSV_TEMPLATE}:14:15")).says("did you mean `version`?");
+    project.run("render").exits(2).says(&format!("{CSV_TEMPLATE}:16:15")).says("did you mean `version`?");
     assert_eq!(files(&project.path("bundle")), files(&repository().join("bundle")));
 }
 
