@@ -22,12 +22,11 @@ use rayon::prelude::*;
 pub use rescue::{Rescue, rescue};
 pub use rule::Rule;
 use rules::Memo;
-pub use rules::{all_rules, as_decoded, rule_named};
+pub use rules::{Rehearsal, all_rules, as_decoded, rule_named};
 pub use schema::{Dropped, dropped_fields};
 pub use verdict::Verdict;
 
 use crate::bundle::{Bundle, Parsed};
-use crate::cluster::Rehearsal;
 use crate::config::{CONFIG_FILE, Config, Project, Waiver};
 use crate::diagnostic::{Finding, Problem, Severity};
 use crate::files;

@@ -25,7 +25,7 @@ pub use interrupt::Interrupt;
 pub use junit::junit;
 pub use namespaces::claim;
 pub use olm::CatalogSupport;
-pub use rehearsal::{Rehearsal, rehearse};
+pub use rehearsal::rehearse;
 pub use run::run;
 use serde::Serialize;
 pub use setup::Setup;

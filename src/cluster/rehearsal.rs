@@ -7,6 +7,7 @@ use kube::core::Status;
 use super::api::{Cluster, Fields, refusal};
 use super::creations::{Creation, creations};
 use crate::bundle::{Bundle, CSV_KIND, Gvk};
+use crate::check::Rehearsal;
 use crate::diagnostic::{Problem, count};
 use crate::progress;
 use crate::yaml::{Node, Path};
@@ -28,15 +29,6 @@ const UNSETTLED: [(&str, &str); 3] = [
     ("provided port is already allocated", "its node port is taken, perhaps by the operator itself"),
     ("is already marked as default", "there is a default class, perhaps the operator's own"),
 ];
-
-/// What a cluster has said, each with its place in the bundle.
-#[derive(Default)]
-pub struct Rehearsal<'a> {
-    pub refused: Vec<(Node<'a>, String)>,
-    pub not_judged: Vec<(Node<'a>, String)>,
-    /// Why some objects have no answer. The answers about the others hold.
-    pub failure: Option<anyhow::Error>,
-}
 
 enum Answer<'a> {
     Accepted,

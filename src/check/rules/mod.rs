@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
 use bundle::Sizes;
-pub use install::{check_rehearsal, is_excusable};
+pub use install::{Rehearsal, check_rehearsal, is_excusable};
 use rayon::prelude::*;
 pub use upgrade::{BundlePair, check_upgrade};
 

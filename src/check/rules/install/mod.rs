@@ -29,7 +29,7 @@ mod traffic;
 mod validation;
 mod webhooks;
 
-pub use cluster::check as check_rehearsal;
+pub use cluster::{Rehearsal, check as check_rehearsal};
 pub use examples::is_excusable;
 pub use fields::check as check_fields;
 use grants::Grants;
