@@ -255,6 +255,16 @@ fn a_default_that_only_kube_cel_fails_is_no_error() {
 }
 
 #[test]
+fn oddities_that_the_api_server_accepts_are_no_errors() {
+    let image_volume = "pod#/volumes: [{name: data, image: {reference: example.com/data:1}, emptyDir: {}, fc: {}}]";
+    let listed_bytes =
+        "manifests/secret.yaml: {apiVersion: v1, kind: Secret, metadata: {name: NAME}, data: {a: [1, 2]}}";
+    for edit in [image_volume, listed_bytes] {
+        assert_eq!(severities(&format!("all: {{{edit}}}")), [] as [String; 0]);
+    }
+}
+
+#[test]
 fn a_rule_that_is_over_budget_is_not_run() {
     let rule = "lists.range(100000).all(a, lists.range(100000).all(b, a + b >= 0))";
     let case = format!("all: {{schema#/x-kubernetes-validations: [{{rule: '{rule}'}}]}}");

@@ -54,9 +54,9 @@ fn validate_mounts<'a>(pod: Pod<'a>, container: Node<'a>, gets_certificate: bool
     let is_replaced = |mount: &Node| {
         gets_certificate && CERTIFICATE_MOUNTS.iter().any(|own| own.path == mount.get("mountPath").text())
     };
-    let mounts = container.get("volumeMounts");
-    v.unique(mounts.items().map(|mount| mount.get("mountPath")));
-    for mount in mounts.items().filter(|mount| !is_replaced(mount)) {
+    let mounts = container.get("volumeMounts").items().filter(|mount| !pod.drops_volume(mount.get("name")));
+    v.unique(mounts.clone().map(|mount| mount.get("mountPath")));
+    for mount in mounts.filter(|mount| !is_replaced(mount)) {
         let name = mount.get("name");
         let is_olms = pod.gets_certificate && CERTIFICATE_MOUNTS.iter().any(|own| own.volume == name.text());
         v.required(mount, "name", Text);

@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::Syntax::DataKey;
 use super::Validation;
+use crate::check::shape::listed_bytes;
 use crate::yaml::Node;
 
 const MAX_BYTES: usize = 1 << 20;
@@ -57,5 +58,5 @@ fn validate_content<'a>(texts: Node<'a>, binaries: Node<'a>, v: &mut Validation<
 
 /// `install/wrong-type` reports what is not base64.
 fn decoded(value: Node) -> Vec<u8> {
-    STANDARD.decode(value.text().replace(['\r', '\n'], "")).unwrap_or_default()
+    listed_bytes(value).or_else(|| STANDARD.decode(value.text().replace(['\r', '\n'], "")).ok()).unwrap_or_default()
 }

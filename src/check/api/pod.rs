@@ -22,6 +22,11 @@ impl<'a> Pod<'a> {
     pub fn volume(self, name: &str) -> Option<Node<'a>> {
         self.spec.get("volumes").items().find(|volume| volume.get("name").text() == name)
     }
+
+    /// Up to Kubernetes 1.34, the API server drops an image volume and its mounts unread.
+    pub fn drops_volume(self, name: Node) -> bool {
+        self.volume(name.text()).is_some_and(|volume| volume.get("image").is_set())
+    }
 }
 
 pub(super) fn validate<'a>(template: Node<'a>, gets_certificate: bool, v: &mut Validation<'a>) {

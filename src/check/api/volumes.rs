@@ -16,13 +16,13 @@ const FIELDS_FOR_FILES: &[&str] =
 const OWN_SOURCES: [&str; 6] = ["emptyDir", "hostPath", "secret", "configMap", "downwardAPI", "projected"];
 
 pub(super) fn validate<'a>(pod: Pod<'a>, v: &mut Validation<'a>) {
-    let volumes = pod.spec.get("volumes");
-    v.unique(volumes.items().map(|volume| volume.get("name")));
+    let volumes = pod.spec.get("volumes").items().filter(|volume| !pod.drops_volume(volume.get("name")));
+    v.unique(volumes.clone().map(|volume| volume.get("name")));
     let is_replaced = |volume: &Node| {
         pod.gets_certificate && CERTIFICATE_MOUNTS.iter().any(|own| own.volume == volume.get("name").text())
     };
     let sources: Vec<_> = storage::sources().chain(OWN_SOURCES).collect();
-    for volume in volumes.items().filter(|volume| !is_replaced(volume)) {
+    for volume in volumes.filter(|volume| !is_replaced(volume)) {
         v.required(volume, "name", DnsLabel);
         v.at_most_one(volume, &sources);
         for (kind, source) in volume.entries().filter(|(_, source)| source.is_map()) {

@@ -1,6 +1,9 @@
 //! Walks a node along a k8s-openapi type. A wrong value is noted and replaced by a zero value,
 //! so that one pass finds every fault with its place.
 
+use std::any::type_name;
+
+use k8s_openapi::ByteString;
 use serde::de::value::Error;
 use serde::de::{self, Deserialize, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
@@ -13,6 +16,11 @@ pub(super) fn check<'a, T: DeserializeOwned>(node: Node<'a>, faults: &mut Faults
     if let Err(error) = Option::<T>::deserialize(Decoder { node, walk: &mut walk }) {
         walk.faults.0.push(Fault::Undecodable(walk.last, format!("cannot be read: {error}")));
     }
+}
+
+pub fn listed_bytes(node: Node) -> Option<Vec<u8>> {
+    let byte = |item: Node| if item.is_set() { u8::try_from(item.as_i64()?).ok() } else { Some(0) };
+    if node.is_list() { node.items().map(byte).collect() } else { None }
 }
 
 struct Walk<'a, 'f> {
@@ -51,7 +59,11 @@ impl<'de> de::Deserializer<'de> for Decoder<'_, '_, '_> {
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.walk.faults.expect(self.node, Kind::String);
+        // Go reads bytes from a list of numbers too.
+        let is_bytes = type_name::<V::Value>() == type_name::<ByteString>() && listed_bytes(self.node).is_some();
+        if !is_bytes {
+            self.walk.faults.expect(self.node, Kind::String);
+        }
         visitor.visit_str(self.node.text())
     }
 

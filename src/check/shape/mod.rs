@@ -5,6 +5,8 @@ mod tables;
 
 use serde::de::DeserializeOwned;
 
+pub use decode::listed_bytes;
+
 use crate::bundle::Object;
 use crate::diagnostic::nearest;
 use crate::yaml::{Kind, Node};
