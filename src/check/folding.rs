@@ -31,7 +31,7 @@ pub fn mark_inherited(findings: &mut [Finding], version: &Version, (published, t
 }
 
 /// Pairs of rules of which the second says nothing new where the first has a finding at the same place.
-const ECHOES: [(&str, &str); 9] = [
+const ECHOES: [(&str, &str); 10] = [
     ("bundle/invalid-csv-name", "install/invalid-object"),
     ("bundle/invalid-metadata", "install/invalid-object"),
     ("bundle/undecodable-field", "install/invalid-deployment"),
@@ -39,6 +39,7 @@ const ECHOES: [(&str, &str); 9] = [
     ("bundle/undecodable-field", "install/invalid-webhook"),
     ("install/build-namespace", "install/fixed-namespace"),
     ("install/invalid-deployment", "install/port-not-found"),
+    ("install/invalid-object", "install/unusual-node-port"),
     ("install/wrong-type", "install/invalid-deployment"),
     ("install/wrong-type", "install/invalid-object"),
 ];

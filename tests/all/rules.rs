@@ -259,7 +259,10 @@ fn oddities_that_the_api_server_accepts_are_no_errors() {
     let image_volume = "pod#/volumes: [{name: data, image: {reference: example.com/data:1}, emptyDir: {}, fc: {}}]";
     let listed_bytes =
         "manifests/secret.yaml: {apiVersion: v1, kind: Secret, metadata: {name: NAME}, data: {a: [1, 2]}}";
-    for edit in [image_volume, listed_bytes] {
+    let restart_policy = "pod#/initContainers: [{name: first, image: IMAGE, restartPolicy: Never}]";
+    let scalar_items = "schema#/properties/a: {type: string, items: a}";
+    let formatted = "schema#/properties/a: {type: integer, default: 1, not: {format: web}}";
+    for edit in [image_volume, listed_bytes, restart_policy, scalar_items, formatted] {
         assert_eq!(severities(&format!("all: {{{edit}}}")), [] as [String; 0]);
     }
 }

@@ -447,6 +447,10 @@ install/blocks-drains:
 install/default-priority-class:
   new: {manifests/class.yaml: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: NAME}, value: 9, globalDefault: true}}
   near_miss: {new: {manifests/class.yaml: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: NAME}, value: 9, globalDefault: false}}}
+install/unusual-node-port:
+  new: &on-nodes
+    manifests/service.yaml: {apiVersion: v1, kind: Service, metadata: {name: NAME}, spec: {type: NodePort, ports: [{port: 443, nodePort: 443}]}}
+  near_miss: {all: *on-nodes, old: &usual-port {manifests/service.yaml#/spec/ports/0/nodePort: 30443}, new: *usual-port}
 install/webhook-blocks-own-pods:
   new: {csv#/spec/webhookdefinitions: [*catch-all], csv#/spec/webhookdefinitions/0/rules: &new-pods [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]}
   near_miss:

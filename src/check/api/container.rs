@@ -14,7 +14,7 @@ pub(super) fn validate_all<'a>(pod: Pod<'a>, v: &mut Validation<'a>) {
     for container in pod.spec.get("initContainers").items() {
         validate(pod, container, v);
         validate_mounts(pod, container, false, v);
-        v.if_set(container.get("restartPolicy"), OneOf(&["Always"]));
+        // Kubernetes 1.34 drops any other policy.
         if container.get("restartPolicy").text() == "Always" {
             probes::validate(pod, container, v);
             continue;

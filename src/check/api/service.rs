@@ -17,8 +17,8 @@ enum ServiceType {
     ExternalName,
 }
 
-/// A cluster can be given another range, but a bundle cannot count on that.
-const NODE_PORT: Syntax = Between(30000, 32767);
+/// Each cluster sets a narrower range of its own.
+const NODE_PORT: Syntax = Between(1, 65535);
 
 pub(super) fn validate<'a>(spec: Node<'a>, v: &mut Validation<'a>) {
     let kind = spec.get("type").text().parse().unwrap_or_default();

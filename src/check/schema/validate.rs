@@ -107,6 +107,8 @@ impl<'a> Validator<'a> {
             {
                 return None;
             }
+            // A `format` fails values of other types in ways that only Go's validator knows.
+            "oneOf" | "not" if constraint.descendants().any(|part| part.key().text() == "format") => return None,
             "anyOf" => (
                 constraint.is_empty()
                     || schema.get(INT_OR_STRING).is_true()

@@ -225,7 +225,12 @@ static KEYWORDS: Shape = Struct(&[
     ("properties", Map(&SCHEMA)),
     (
         "items",
-        Custom(|node, faults| if node.is_list() { List(&SCHEMA).check(node, faults) } else { schema(node, faults) }),
+        Custom(|node, faults| match node.kind() {
+            Kind::List => List(&SCHEMA).check(node, faults),
+            Kind::Map => schema(node, faults),
+            // Go's decoder passes over anything else.
+            _ => {}
+        }),
     ),
     ("required", TEXTS),
     ("format", TEXT),

@@ -1,5 +1,7 @@
 //! What works for the operator, and harms the cluster around it.
 
+use std::ops::RangeInclusive;
+
 use crate::bundle::{Bundle, Csv, Deployment, Object};
 use crate::check::Findings;
 use crate::check::api::selects;
@@ -13,15 +15,21 @@ rules! {
     /// A priority class is the cluster's default. It changes the priority of everyone's pods, and the API
     /// server refuses it where there is a default already.
     DEFAULT_PRIORITY_CLASS: Warning "install/default-priority-class", "remove `globalDefault`, and name the class in the pods that need it";
+    /// A Service asks for a node port outside the default range. Only a cluster that was given another
+    /// range takes it.
+    UNUSUAL_NODE_PORT: Warning "install/unusual-node-port", "remove the number, and the cluster picks a free one";
     /// A webhook that must answer is asked about the pods that serve it. Once they are gone, no pod can be
     /// created to replace them, nor any other that it covers.
     WEBHOOK_BLOCKS_OWN_PODS: Warning "install/webhook-blocks-own-pods", "leave the operator's pods out with `objectSelector`, or set `failurePolicy: Ignore`";
 }
 
+const NODE_PORTS: RangeInclusive<i64> = 30000..=32767;
+
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     for object in bundle.objects() {
         match object.kind() {
             "PodDisruptionBudget" => check_budget(csv, object, report),
+            "Service" => check_node_ports(object, report),
             "PriorityClass" if object.0.get("globalDefault").is_true() => {
                 let message = format!("{object} becomes the default of every pod in the cluster");
                 report.add(&DEFAULT_PRIORITY_CLASS, object.0.get("globalDefault"), message);
@@ -32,6 +40,18 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     for deployment in csv.deployments() {
         for webhook in csv.webhooks_of(deployment) {
             check_webhook(deployment, webhook, report);
+        }
+    }
+}
+
+fn check_node_ports(service: Object, report: &mut Findings) {
+    let spec = service.0.get("spec");
+    let ports = spec.get("ports").items().map(|port| port.get("nodePort"));
+    for port in ports.chain([spec.get("healthCheckNodePort")]) {
+        if port.as_i64().is_some_and(|number| number != 0 && !NODE_PORTS.contains(&number)) {
+            let range = format!("{} to {}", NODE_PORTS.start(), NODE_PORTS.end());
+            let message = format!("most clusters refuse {service}: its node port {port} is not from {range}");
+            report.add(&UNUSUAL_NODE_PORT, port, message);
         }
     }
 }
