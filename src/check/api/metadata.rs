@@ -34,9 +34,12 @@ pub fn validate_metadata<'a>(metadata: Node<'a>, name: Syntax, v: &mut Validatio
         let is_broken = version.text().ends_with('/') || version.text().matches('/').count() > 1;
         v.refuse_if(is_broken, version, "an `apiVersion` is like v1 or apps/v1");
     }
-    let second_controller = owners.items().filter(|owner| owner.get("controller").is_true()).nth(1);
-    if let Some(owner) = second_controller {
-        v.refuse(owner, "only one owner can be the controller");
+    // The server drops a repeated owner before it validates.
+    let mut controllers = owners.items().filter(|owner| owner.get("controller").is_true());
+    if let Some(first) = controllers.next()
+        && let Some(second) = controllers.find(|owner| !owner.same_as(first))
+    {
+        v.refuse(second, "only one owner can be the controller");
     }
 }
 
