@@ -75,6 +75,9 @@ doubtfulSchemas:
   - {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true}
   - {type: object, additionalProperties: false}
   - {type: object, additionalProperties: {}}
+  - {type: object, additionalProperties: {type: string, default: 1}}
+  - {type: object, additionalProperties: {type: array, items: {type: string, default: 1}}}
+  - {x-kubernetes-int-or-string: true, default: true}
   - {type: object, additionalProperties: false, properties: {a: {type: string}}}
   - {type: object, additionalProperties: true, properties: {a: {type: string}}}
   - {type: object, patternProperties: {a: {type: string}}}

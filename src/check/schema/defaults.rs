@@ -2,14 +2,17 @@
 
 use super::cel::evaluate_on;
 use super::stored::find_dropped;
-use super::{Defaults, EMBEDDED, violations};
+use super::validate::Violation;
+use super::{Defaults, EMBEDDED, INT_OR_STRING, violations};
 use crate::check::api::{Syntax, Validation};
 use crate::check::cel::Declaration;
 use crate::yaml::Node;
 
 pub(super) fn validate_default<'a>(schema: Node<'a>, default: Node<'a>, v: &mut Validation<'a>) {
     let before = v.refusals.len();
-    for violation in violations(schema, default, Defaults::Ignored) {
+    // The server holds only a custom resource to int-or-string, never a default.
+    let counts = |violation: &Violation| violation.constraint.key().text() != INT_OR_STRING;
+    for violation in violations(schema, default, Defaults::Ignored).into_iter().filter(counts) {
         v.refuse(violation.value, format!("the default breaks its own schema: it {}", violation.demand));
     }
     let mut dropped = Vec::new();

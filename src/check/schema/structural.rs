@@ -20,7 +20,7 @@ const NOT_AT_ROOT_WITH_STATUS: [&str; 6] = ["not", "default", "minProperties", "
 
 pub fn validate<'a>(root: Node<'a>, has_status: bool, v: &mut Validation<'a>) {
     validate_root(root, v);
-    validate_schema(root, v);
+    validate_schema(root, false, v);
     if has_status {
         let circumstance = "at the root, with the status subresource";
         root.each_set(&NOT_AT_ROOT_WITH_STATUS).for_each(|setting| v.forbidden_if_set(setting, circumstance));
@@ -90,17 +90,19 @@ fn validate_envelope<'a>(resource: Node<'a>, v: &mut Validation<'a>) {
 }
 
 /// This runs for every node of every CRD, so it reads each keyword once.
-fn validate_schema<'a>(schema: Node<'a>, v: &mut Validation<'a>) {
+fn validate_schema<'a>(schema: Node<'a>, is_in_map: bool, v: &mut Validation<'a>) {
     let (mut type_name, mut has_items) = ("", false);
     for (keyword, setting) in schema.entries() {
         match keyword {
             "description" => {}
             "type" => type_name = setting.text(),
-            "properties" => setting.entries().for_each(|(_, field)| validate_schema(field, v)),
+            "properties" => setting.entries().for_each(|(_, field)| validate_schema(field, is_in_map, v)),
             "items" if setting.is_map() => {
                 has_items = true;
-                validate_schema(setting, v);
+                validate_schema(setting, is_in_map, v);
             }
+            // The server looks at no default below `additionalProperties`.
+            "default" if is_in_map => {}
             _ if setting.is_set() => {
                 validate_anywhere(schema, keyword, setting, v);
                 validate_keyword(schema, keyword, setting, v);
@@ -149,7 +151,7 @@ fn validate_anywhere<'a>(schema: Node<'a>, keyword: &str, setting: Node<'a>, v: 
 fn validate_keyword<'a>(schema: Node<'a>, keyword: &str, setting: Node<'a>, v: &mut Validation<'a>) {
     let is_object = || schema.get("type").text() == "object";
     match keyword {
-        "additionalProperties" if setting.is_map() => validate_schema(setting, v),
+        "additionalProperties" if setting.is_map() => validate_schema(setting, true, v),
         "default" => validate_default(schema, setting, v),
         "anyOf" if is_int_or_string(keyword, setting) => {}
         "anyOf" | "allOf" | "oneOf" => {
