@@ -1,6 +1,6 @@
 //! The volumes that a storage system provides.
 
-use super::Syntax::{Between, DnsSubdomain, OneOf, RelativePath, Text};
+use super::Syntax::{Between, DnsLabel, DnsSubdomain, OneOf, RelativePath, Text};
 use super::Validation;
 use super::metadata::{validate_annotations, validate_labels, validate_selector};
 use crate::names::quantity;
@@ -45,7 +45,7 @@ pub(super) fn validate<'a>(kind: &str, source: Node<'a>, v: &mut Validation<'a>)
     match kind {
         "awsElasticBlockStore" | "gcePersistentDisk" => v.optional(source.get("partition"), Between(0, 255)),
         "azureDisk" => validate_azure_disk(source, v),
-        "cinder" | "storageos" if source.get("secretRef").is_set() => v.required(source.get("secretRef"), "name", Text),
+        "cinder" => validate_secret_ref(source, v),
         "csi" => {
             let (driver, secret) = (source.get("driver"), source.get("nodePublishSecretRef"));
             let is_driver = driver.text().len() <= 63 && DnsSubdomain.allows_text(&driver.text().to_lowercase());
@@ -69,6 +69,11 @@ pub(super) fn validate<'a>(kind: &str, source: Node<'a>, v: &mut Validation<'a>)
             let is_named = name.is_empty() != id.is_empty() && !name.text().contains('/');
             v.refuse_if(!is_named, source, "`flocker` needs a `datasetName` without a slash, or else a `datasetUUID`");
         }
+        "storageos" => {
+            v.optional(source.get("volumeName"), DnsLabel);
+            v.optional(source.get("volumeNamespace"), DnsLabel);
+            validate_secret_ref(source, v);
+        }
         "gitRepo" => v.optional(source.get("directory"), RelativePath),
         "iscsi" => {
             v.optional(source.get("lun"), Between(0, 255));
@@ -86,6 +91,12 @@ pub(super) fn validate<'a>(kind: &str, source: Node<'a>, v: &mut Validation<'a>)
             v.refuse_if(lacks_port, registry, "a registry is host:port, or several with commas");
         }
         _ => {}
+    }
+}
+
+fn validate_secret_ref<'a>(source: Node<'a>, v: &mut Validation<'a>) {
+    if source.get("secretRef").is_set() {
+        v.required(source.get("secretRef"), "name", Text);
     }
 }
 
