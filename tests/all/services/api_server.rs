@@ -72,6 +72,15 @@ impl ApiServer {
         if status < 300 || status == 409 { Ok(()) } else { Err(answer["message"].to_string()) }
     }
 
+    /// Like `dry_run`, but creates the object and deletes it again.
+    pub fn create_briefly(&self, collection: &str, object: &Value) -> Result<(), String> {
+        let mut object = object.clone();
+        object["metadata"] = json!({"name": "brief"});
+        let (status, answer) = call(self.port, "POST", collection, &[], &object);
+        self.send("DELETE", &format!("{collection}/brief"), &Value::Null);
+        if status < 300 { Ok(()) } else { Err(answer["message"].to_string()) }
+    }
+
     pub fn list(&self, path: &str) -> Vec<Value> {
         self.send("GET", path, &Value::Null).and_then(|list| list["items"].as_array().cloned()).unwrap_or_default()
     }

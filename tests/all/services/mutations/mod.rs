@@ -45,7 +45,12 @@ fn random() -> fastrand::Rng {
 }
 
 fn ask(server: &ApiServer, object: Value, change: String) -> Trial {
-    let refusal = server.dry_run(&olm::collection(&object), &object).err();
+    let collection = olm::collection(&object);
+    let mut refusal = server.dry_run(&collection, &object).err();
+    // A dry run does not check the range of a node port.
+    if refusal.is_none() && object["kind"] == "Service" {
+        refusal = server.create_briefly(&collection, &object).err();
+    }
     Trial { object, change, refusal }
 }
 
