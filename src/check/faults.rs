@@ -24,6 +24,8 @@ pub struct Published<'a> {
     pub version: Version,
     /// Those that have a working way to it.
     pub arriving: IndexSet<usize>,
+    /// Those that it offers an upgrade itself, as with a skip range.
+    pub offered: BTreeSet<usize>,
     pub faults: &'a [Fault],
     /// What is wrong with an upgrade from a bundle straight to it.
     pub judge: &'a dyn Fn(usize) -> &'a [Finding],
@@ -41,9 +43,7 @@ impl Fault {
             if (published.judge)(newest).iter().any(|earlier| self.repeats(earlier)) {
                 finding.inherit(&published.version);
             }
-        } else if self.sources.iter().all(|source| !published.arriving.contains(source))
-            && published.faults.iter().any(|earlier| earlier.has_stopped(self))
-        {
+        } else if self.stalls_on_the_way(published) || self.stalls_at_the_last_release(published) {
             finding.severity = Severity::Warning;
             finding.message.detail +=
                 ". That change is published already, and stops these versions without this release too";
@@ -51,6 +51,19 @@ impl Fault {
             finding.help("tell their users how to get past it; `olmship graph --rescue` looks for a way");
         }
         finding
+    }
+
+    fn stalls_on_the_way(&self, published: &Published) -> bool {
+        self.sources.iter().all(|source| !published.arriving.contains(source))
+            && published.faults.iter().any(|earlier| earlier.has_stopped(self))
+    }
+
+    /// OLM takes the longest step, so a working way through older releases helps nobody here.
+    fn stalls_at_the_last_release(&self, published: &Published) -> bool {
+        let is_same_error = |earlier: &Finding| earlier.severity == Severity::Error && self.repeats(earlier);
+        self.sources
+            .iter()
+            .all(|source| published.offered.contains(source) && (published.judge)(*source).iter().any(is_same_error))
     }
 
     fn repeats(&self, earlier: &Finding) -> bool {

@@ -90,10 +90,22 @@ impl<'a> History<'a> {
             nearest,
             version,
             arriving: reachable(&[nearest], working_sources),
+            offered: self.offered_by(bundle),
             faults,
             judge: &|from| judged[from].get_or_init(|| self.judge(from, bundle)).as_slice(),
         };
         brought.map(|fault| fault.excused(&published)).collect()
+    }
+
+    /// The bundles to which some channel offers an upgrade straight to this one.
+    fn offered_by(&self, bundle: &Bundle) -> BTreeSet<usize> {
+        let mut offered = BTreeSet::new();
+        for (_, channel, _) in self.channels() {
+            let Some(position) = bundle.csv().and_then(|csv| channel.position(csv.name())) else { continue };
+            let covered = channel.entries.iter().filter(|entry| channel.entries[position].upgrades(entry));
+            offered.extend(covered.filter_map(|entry| self.package.position(entry.name)));
+        }
+        offered
     }
 
     /// The newest version that upgrades to the next release. Most users never ran a prerelease.

@@ -63,6 +63,31 @@ fn a_stall_between_published_versions_only_warns() {
 }
 
 #[test]
+fn a_shortcut_that_stalled_at_the_last_release_too_only_warns() {
+    let project = Sandbox::example();
+    project.configure("/skipRange", json!(">=0.9.0 <1.2.0"));
+    // 0.9.0 has another selector, and gets past that because 1.0.0 has another name.
+    let first = project.read(&published("1.0.0", CSV_TEMPLATE));
+    for file in [CRD_TEMPLATE, CSV_TEMPLATE] {
+        project.write(published("0.9.0", file), project.read(&published("1.0.0", file)).replace("1.0.0", "0.9.0"));
+    }
+    project.write(
+        format!("{HUB}/0.9.0/metadata/annotations.yaml"),
+        project.read(&format!("{HUB}/1.0.0/metadata/annotations.yaml")),
+    );
+    project.replace(&published("0.9.0", CSV_TEMPLATE), "matchLabels:\n", "matchLabels:\n                tier: old\n");
+    let renamed = first
+        .replace("- name: memcached-operator\n          spec:", "- name: interim\n          spec:")
+        .replace("\nspec:\n", "\nspec:\n  replaces: memcached-operator.v0.9.0\n");
+    project.write(published("1.0.0", CSV_TEMPLATE), renamed);
+    project.run(CHECK).exits(1).says("error[upgrade/selector-changed]");
+
+    let last = published("1.1.0", CSV_TEMPLATE);
+    project.replace(&last, "\n  annotations:\n", "\n  annotations:\n    olm.skipRange: '>=0.9.0 <1.1.0'\n");
+    project.ok(CHECK).says("warning[upgrade/selector-changed]");
+}
+
+#[test]
 fn an_upgrade_warning_is_folded_only_if_the_last_release_gave_it() {
     let project = Sandbox::example();
     project.configure("/skipRange", json!(">=1.0.0 <1.2.0"));
