@@ -1,13 +1,15 @@
 //! Local work: checking and rendering.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::process::Stdio;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use serde_json::Value;
+use walkdir::WalkDir;
 
 use crate::measure::{Workspace, compare, time};
 
@@ -73,6 +75,30 @@ pub fn hub(workspace: &Workspace) -> Result<()> {
         "  {count} bundles: {ours:.2?} in {memory} MB against {theirs:.1?}, {:.1} times",
         theirs.div_duration_f64(ours)
     );
+    Ok(())
+}
+
+/// A clone of a real hub, beside reading and hashing the same files on both cores.
+pub fn clone(workspace: &Workspace) -> Result<()> {
+    let hub = std::env::var_os("OLMSHIP_HUB").context("this section needs OLMSHIP_HUB")?;
+    std::os::unix::fs::symlink(fs::canonicalize(hub)?, workspace.path("clone"))?;
+    let mut names = Vec::new();
+    for entry in WalkDir::new(workspace.path("clone/operators")) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            names.push(entry.into_path().into_os_string());
+        }
+    }
+    workspace.write("names", names.join(OsStr::new("\0")).as_encoded_bytes())?;
+    let mut peak = 0;
+    let ours = || {
+        let (elapsed, memory) = workspace.weigh("olmship check clone", &[1])?;
+        peak = memory.max(peak);
+        Ok(elapsed)
+    };
+    let hashing = || workspace.run("xargs --arg-file names --null --max-procs 2 --max-args 500 sha256sum");
+    compare(&format!("hashing {} files, and checking them", names.len()), 3, hashing, ours)?;
+    println!("  in at most {peak} MB");
     Ok(())
 }
 

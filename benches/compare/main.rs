@@ -11,10 +11,11 @@ use measure::Workspace;
 
 type Section = (&'static str, fn(&Workspace) -> Result<()>);
 
-const SECTIONS: [Section; 8] = [
+const SECTIONS: [Section; 9] = [
     ("bundles", checking::bundles),
     ("diff", checking::diff),
     ("hub", checking::hub),
+    ("clone", checking::clone),
     ("history", checking::history),
     ("limits", checking::limits),
     ("render", checking::render),
