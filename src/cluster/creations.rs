@@ -98,7 +98,7 @@ fn of_deployment<'a>(bundle: &Bundle, csv: Csv<'a>, deployment: Deployment<'a>, 
     // Admission looks these up, and a dry run has not made them.
     json_patch::merge(
         &mut pod,
-        &json!({"metadata": {"name": deployment.name(), "namespace": namespace}, "spec": {"serviceAccountName": null, "serviceAccount": null}}),
+        &json!({"metadata": {"name": deployment.name(), "namespace": namespace}, "spec": {"serviceAccountName": "default", "serviceAccount": null}}),
     );
     if bundle.object("PriorityClass", deployment.pod().get("priorityClassName").text()).is_some() {
         json_patch::merge(
