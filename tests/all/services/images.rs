@@ -180,11 +180,7 @@ fn a_two_platform_image_is_pinned_by_its_index_and_tagged_only_after_a_test() {
     project.ok("render");
     assert!(files(&project.path("bundle")).values().all(|bytes| !String::from_utf8_lossy(bytes).contains("sha256")));
 
-    project.replace(
-        crate::support::CSV_TEMPLATE,
-        "  annotations:\n",
-        "  labels: {operatorframework.io/arch.s390x: supported}\n  annotations:\n",
-    );
+    project.replace(crate::support::CSV_TEMPLATE, "arch.amd64", "arch.s390x");
     project.run("submit --dry-run --online").exits(1).says("s390x");
 }
 
