@@ -1,10 +1,16 @@
 //! Answering a registry's `WWW-Authenticate`.
 
+use std::time::{Duration, Instant};
+
 use reqwest::{Client, RequestBuilder, Url};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::login::Login;
 use crate::secret::Secret;
+
+/// What the distribution specification assumes of a token that does not say.
+const USUAL_LIFETIME_SECONDS: u64 = 60;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Challenge {
@@ -58,14 +64,34 @@ pub(super) fn token_request(
     }
 }
 
-pub(super) fn token_in(answer: &[u8]) -> Option<Secret> {
-    #[derive(Deserialize)]
-    struct Answer {
-        token: Option<String>,
-        access_token: Option<String>,
+#[derive(Clone)]
+pub(super) struct Token {
+    pub secret: Secret,
+    issued: Instant,
+    lifetime: Duration,
+}
+
+impl Token {
+    pub fn parse(answer: &[u8]) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Answer {
+            token: Option<String>,
+            access_token: Option<String>,
+            #[serde(default)]
+            expires_in: Value,
+        }
+        let answer: Answer = serde_json::from_slice(answer).ok()?;
+        Some(Self {
+            secret: Secret::new(answer.token.or(answer.access_token)?),
+            issued: Instant::now(),
+            lifetime: Duration::from_secs(answer.expires_in.as_u64().unwrap_or(USUAL_LIFETIME_SECONDS)),
+        })
     }
-    let answer: Answer = serde_json::from_slice(answer).ok()?;
-    answer.token.or(answer.access_token).map(Secret::new)
+
+    /// The margin is for the request's way, and for the registry's clock.
+    pub fn is_fresh(&self) -> bool {
+        self.issued.elapsed() < self.lifetime / 4 * 3
+    }
 }
 
 #[cfg(test)]

@@ -9,10 +9,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use http::{Method, StatusCode};
-use reqwest::{Body, Certificate, RequestBuilder, Response, Url};
+use reqwest::{Body, Certificate, Response, Url};
 use tokio::sync::Notify;
 
-use super::auth::{self, Challenge};
+use super::auth::{self, Challenge, Token};
 use super::login::{self, Login};
 use crate::config::RegistryConfig;
 use crate::diagnostic::{Problem, shortened};
@@ -82,7 +82,7 @@ struct Inner {
     /// Looked for only when the registry asks, since that may run a credential helper.
     login: LazyCell<Option<Login>, Box<dyn FnOnce() -> Option<Login>>>,
     challenge: RefCell<Option<Challenge>>,
-    tokens: RefCell<HashMap<Vec<String>, Secret>>,
+    tokens: RefCell<HashMap<Vec<String>, Token>>,
 }
 
 fn read_authorities(file: &std::path::Path) -> Result<Vec<Certificate>, Problem> {
@@ -165,6 +165,7 @@ impl Connection {
                 |request, (name, value)| request.header(*name, value),
             );
             let is_registry = url.origin() == self.0.root.origin();
+            let reuses_token = self.fresh_token(call).is_some();
             let authorization = if is_registry { self.authorization(call).await? } else { None };
             request = authorization.iter().fold(request, |request, value| request.header("authorization", value));
             let can_repeat = body.is_none();
@@ -181,7 +182,7 @@ impl Connection {
             }
             match location(&response) {
                 Some(next) if status.is_redirection() && can_repeat => url = next,
-                _ if status == StatusCode::UNAUTHORIZED && is_registry && self.learn(call, &response) => {
+                _ if status == StatusCode::UNAUTHORIZED && is_registry && self.learn(call, &response, reuses_token) => {
                     bail!(Transient::new(format!("{} wants a new token", self.0.registry)))
                 }
                 _ => return Err(self.refusal(call, response).await),
@@ -190,18 +191,18 @@ impl Connection {
         bail!("{} redirects in a circle", self.0.registry)
     }
 
-    /// Whether a 401 tells something new: a first challenge, or that a token has run out.
-    fn learn(&self, call: &Call, response: &Response) -> bool {
-        let says_expired = response
-            .headers()
-            .get("www-authenticate")
-            .and_then(|header| header.to_str().ok())
-            .is_some_and(|header| header.contains("invalid_token"));
+    /// Whether another attempt may fare better after a 401. Not every registry says when a token has run out.
+    fn learn(&self, call: &Call, response: &Response, reused_token: bool) -> bool {
         let is_first = self.0.challenge.borrow().is_none() && challenge_in(response).is_some();
         if is_first {
             self.0.challenge.replace(challenge_in(response));
         }
-        is_first || (says_expired && self.0.tokens.borrow_mut().remove(&call.scopes()).is_some())
+        self.0.tokens.borrow_mut().remove(&call.scopes());
+        is_first || reused_token
+    }
+
+    fn fresh_token(&self, call: &Call) -> Option<Token> {
+        self.0.tokens.borrow().get(&call.scopes()).filter(|token| token.is_fresh()).cloned()
     }
 
     async fn authorization(&self, call: &Call) -> Result<Option<String>> {
@@ -214,41 +215,25 @@ impl Connection {
             }
             Some(Challenge::Bearer { realm, service }) => (realm, service),
         };
-        let known = self.0.tokens.borrow().get(&call.scopes()).cloned();
-        let token = match known {
+        let token = match self.fresh_token(call) {
             Some(token) => token,
-            None => {
-                ensure!(
-                    realm.scheme() == "https" || self.0.root.scheme() == "http",
-                    "{} asks for the login over plain HTTP",
-                    self.0.registry
-                );
-                let token = self
-                    .fetch_token(
-                        call,
-                        auth::token_request(
-                            self.0.clients.reaching(&realm)?,
-                            &realm,
-                            service.as_deref(),
-                            &call.scopes(),
-                            self.0.login.as_ref(),
-                        ),
-                    )
-                    .await?;
-                self.0.tokens.borrow_mut().insert(call.scopes(), token.clone());
-                token
-            }
+            None => self.fetch_token(call, &realm, service.as_deref()).await?,
         };
-        Ok(Some(format!("Bearer {}", token.expose())))
+        Ok(Some(format!("Bearer {}", token.secret.expose())))
     }
 
-    async fn fetch_token(&self, call: &Call, request: RequestBuilder) -> Result<Secret> {
-        let response = watched(&self.0.registry, self.0.timeout, &Notify::new(), request.send()).await?;
+    async fn fetch_token(&self, call: &Call, realm: &Url, service: Option<&str>) -> Result<Token> {
+        let Inner { registry, clients, root, login, .. } = &*self.0;
+        ensure!(realm.scheme() == "https" || root.scheme() == "http", "{registry} asks for the login over plain HTTP");
+        let request = auth::token_request(clients.reaching(realm)?, realm, service, &call.scopes(), login.as_ref());
+        let response = watched(registry, self.0.timeout, &Notify::new(), request.send()).await?;
         if !response.status().is_success() {
             return Err(self.refusal(call, response).await);
         }
-        auth::token_in(&self.read(response, MAX_ERROR_BYTES).await?)
-            .with_context(|| format!("{} sent no token", self.0.registry))
+        let answer = self.read(response, MAX_ERROR_BYTES).await?;
+        let token = Token::parse(&answer).with_context(|| format!("{registry} sent no token"))?;
+        self.0.tokens.borrow_mut().insert(call.scopes(), token.clone());
+        Ok(token)
     }
 
     async fn refusal(&self, call: &Call, response: Response) -> anyhow::Error {

@@ -1,4 +1,6 @@
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
@@ -289,6 +291,46 @@ fn a_bearer_token_is_fetched_and_follows_no_redirect_to_another_host() {
         !storage.requests().is_empty()
             && storage.requests().iter().all(|request| request.header("authorization").is_none())
     );
+}
+
+/// Issues tokens that claim `expires_in`, and revokes all of them at each of `revocations`. Counts the refused ones.
+fn issue_tokens(proxy: &Proxy, expires_in: Value, revocations: &'static [usize]) -> Arc<AtomicUsize> {
+    let (port, refused) = (proxy.port, Arc::new(AtomicUsize::new(0)));
+    let counter = Arc::clone(&refused);
+    proxy.script(move |number, request| {
+        let valid = format!("token-{}", revocations.iter().filter(|at| number >= **at).count());
+        if request.path.starts_with("/token") {
+            return Action::json(200, json!({"token": valid, "expires_in": expires_in}));
+        }
+        match request.header("authorization") {
+            Some(sent) if sent.ends_with(&valid) => return Action::Pass,
+            Some(_) => _ = counter.fetch_add(1, Ordering::SeqCst),
+            None => {}
+        }
+        let challenge = format!("WWW-Authenticate: Bearer realm=\"http://127.0.0.1:{port}/token\"\r\n");
+        Action::Answer(401, challenge, String::new())
+    });
+    refused
+}
+
+#[test]
+#[ignore = "needs docker-registry and crane"]
+fn a_push_outlasts_its_tokens() {
+    let (project, proxy, _server, _storage) = behind_proxy();
+    let tokens = || proxy.requests().iter().filter(|request| request.path.starts_with("/token")).count();
+    issue_tokens(&proxy, json!(300), &[]);
+    project.ok(PUSH);
+    let when_lasting = tokens();
+    issue_tokens(&proxy, json!(0), &[]);
+    project.ok(&format!("{PUSH} --set version=1.3.0"));
+    assert!(tokens() > 2 * when_lasting);
+
+    // Like Quay, this neither says how long a token lasts, nor why it refuses one.
+    let refused = issue_tokens(&proxy, Value::Null, &[7]);
+    let run = project.ok(&format!("{PUSH} --set version=1.4.0"));
+    assert!(refused.load(Ordering::SeqCst) > 1);
+    proxy.pass_all();
+    validate(&project, &run);
 }
 
 #[test]
