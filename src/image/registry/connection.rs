@@ -17,7 +17,7 @@ use super::login::{self, Login};
 use crate::config::RegistryConfig;
 use crate::diagnostic::{Problem, shortened};
 use crate::http_client::{self, Clients};
-use crate::image::oci::Descriptor;
+use crate::image::oci::{self, Descriptor};
 use crate::reference::{DOCKER_HUB, Reference};
 use crate::retry::{Transient, is_transient, retry, retry_after};
 use crate::secret::Secret;
@@ -54,6 +54,20 @@ impl Call {
 
     pub fn blob(method: Method, image: &Reference, blob: &Descriptor) -> Self {
         Self::new(method, image, &format!("blobs/{}", blob.digest))
+    }
+
+    pub fn manifest(method: Method, image: &Reference) -> Self {
+        let accept = [oci::INDEX, oci::MANIFEST, oci::DOCKER_INDEX, oci::DOCKER_MANIFEST].join(", ");
+        Self::new(method, image, &format!("manifests/{}", image.selector())).header("accept", &accept)
+    }
+
+    /// Artifactory answers 403 for a missing tag. If it is meant, the push that follows is refused too.
+    pub fn found_or_absent(&self) -> &'static [StatusCode] {
+        if self.pushes {
+            &[StatusCode::OK, StatusCode::NOT_FOUND, StatusCode::FORBIDDEN]
+        } else {
+            &[StatusCode::OK, StatusCode::NOT_FOUND]
+        }
     }
 
     pub fn header(mut self, name: &'static str, value: &str) -> Self {

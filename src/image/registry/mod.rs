@@ -97,13 +97,10 @@ impl Registries {
 
     async fn find_as(&self, image: &Reference, pusher: bool) -> Result<Option<Found>> {
         let connection = self.connection(image).await?;
-        let accept = [oci::INDEX, oci::MANIFEST, oci::DOCKER_INDEX, oci::DOCKER_MANIFEST].join(", ");
-        let call = Call::new(Method::GET, image, &format!("manifests/{}", image.selector()))
-            .header("accept", &accept)
-            .pushing(pusher);
+        let call = Call::manifest(Method::GET, image).pushing(pusher);
         retry(async || {
-            let response = connection.send(&call, &[StatusCode::OK, StatusCode::NOT_FOUND]).await?;
-            if response.status() == StatusCode::NOT_FOUND {
+            let response = connection.send(&call, call.found_or_absent()).await?;
+            if response.status() != StatusCode::OK {
                 return Ok(None);
             }
             let media_type = response
@@ -129,6 +126,19 @@ impl Registries {
             }))
         })
         .await
+    }
+
+    /// Whether one of olmship's own names stands for this digest. Docker Hub counts no HEAD against its pull limit.
+    pub async fn holds_own(&self, image: &Reference, digest: &str) -> Result<bool> {
+        let (connection, call) = (self.connection(image).await?, Call::manifest(Method::HEAD, image).pushing(true));
+        let response = retry(async || connection.send(&call, call.found_or_absent()).await).await?;
+        if response.status() != StatusCode::OK {
+            return Ok(false);
+        }
+        match response.headers().get("docker-content-digest") {
+            Some(held) => Ok(held == digest),
+            None => Ok(self.find_own(image).await?.is_some_and(|found| found.descriptor.digest == digest)),
+        }
     }
 
     pub async fn require(&self, image: &Reference) -> Result<Found> {

@@ -12,8 +12,8 @@ use reqwest::Body;
 use tokio::sync::{Notify, Semaphore};
 use tokio_util::io::ReaderStream;
 
+use super::Registries;
 use super::connection::{Call, location};
-use super::{Found, Registries};
 use crate::image::oci::{Blob, Content, Descriptor, Image};
 use crate::progress;
 use crate::reference::Reference;
@@ -52,8 +52,8 @@ impl<'a> Pusher<'a> {
         retry(async || connection.send(&call, &not_about_access).await.map(drop)).await
     }
 
-    pub async fn find(&self, image: &Reference) -> Result<Option<Found>> {
-        self.registries.find_own(image).await
+    pub async fn holds(&self, name: &Reference, digest: &str) -> Result<bool> {
+        self.registries.holds_own(name, digest).await
     }
 
     pub async fn push(&self, name: &Reference, image: &Image) -> Result<Pushed> {
@@ -67,7 +67,7 @@ impl<'a> Pusher<'a> {
     /// Sends all that an image is made of, unless `name` is that image already.
     pub async fn upload(&self, name: &Reference, image: &Image) -> Result<Pushed> {
         let work = async {
-            if self.find(name).await?.is_some_and(|found| found.descriptor.digest == image.digest()) {
+            if self.holds(name, image.digest()).await? {
                 return Ok(Pushed::Before);
             }
             let mut seen = std::collections::HashSet::new();
@@ -93,7 +93,7 @@ impl<'a> Pusher<'a> {
 
     /// Gives an image that the repository holds a further tag.
     pub async fn tag(&self, name: &Reference, digest: &str) -> Result<Pushed> {
-        if self.find(name).await?.is_some_and(|found| found.descriptor.digest == digest) {
+        if self.holds(name, digest).await? {
             return Ok(Pushed::Before);
         }
         let found = self.registries.require(&name.with_digest(digest)).await?;

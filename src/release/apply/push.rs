@@ -68,6 +68,6 @@ pub async fn tag_tested(hub: &HubPlan, pusher: &Pusher<'_>, options: &Options) -
 
 /// With `--registry`, a test needs no access to the project's own repositories.
 async fn is_pushed(planned: &PlannedImage, pusher: &Pusher<'_>) -> bool {
-    let found = pusher.find(&planned.name).await.ok().flatten();
-    found.is_some_and(|found| Some(found.descriptor.digest.as_str()) == planned.digest())
+    let Some(digest) = planned.digest() else { return false };
+    pusher.holds(&planned.name, digest).await.unwrap_or(false)
 }

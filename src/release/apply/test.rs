@@ -130,7 +130,7 @@ impl TestClusters {
 async fn push_images(planned: &PlannedScenario, support: CatalogSupport, pusher: &Pusher<'_>) -> Result<Reference> {
     let push = async |repository: &Reference, image: &Image| {
         let by_digest = repository.with_digest(image.digest());
-        if pusher.find(&by_digest).await?.is_none() {
+        if !pusher.holds(&by_digest, image.digest()).await? {
             // Some registries delete what has no tag.
             pusher.push(&repository.with_tag(format!("test-{}", short(image.digest()))), image).await?;
         }

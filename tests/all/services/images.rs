@@ -407,3 +407,17 @@ fn a_hub_whose_images_cannot_be_pinned_or_pushed_stops_no_other() {
     proxy.on("PUT -operatorhub", 99, Action::status(403));
     assert_eq!(is_pushed(project.run(&format!("{PUSH} --set version=1.3.0")).exits(3)), catalog("1.3.0"));
 }
+
+#[test]
+#[ignore = "needs docker-registry and crane"]
+fn a_hidden_tag_counts_as_absent_and_a_pushed_bundle_costs_no_pull() {
+    let (project, proxy, _server, _storage) = behind_proxy();
+    proxy.script(|_, request| {
+        if request.path.contains("/manifests/") && !request.writes() { Action::status(403) } else { Action::Pass }
+    });
+    let run = project.ok(PUSH);
+    proxy.pass_all();
+    assert_eq!(project.ok(PUSH).column("images", "outcome"), ["alreadyDone"; 3]);
+    assert!(!proxy.requests().iter().any(|request| request.method == "GET" && request.path.contains("-bundle/")));
+    validate(&project, &run);
+}
