@@ -8,16 +8,16 @@ use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{Method, StatusCode};
-use reqwest::Body;
+use reqwest::{Body, Response};
 use tokio::sync::{Notify, Semaphore};
 use tokio_util::io::ReaderStream;
 
 use super::Registries;
-use super::connection::{Call, location};
+use super::connection::{Call, Connection, location};
 use crate::image::oci::{Blob, Content, Descriptor, Image};
 use crate::progress;
 use crate::reference::Reference;
-use crate::retry::retry;
+use crate::retry::{Transient, retry};
 
 const PARALLEL_UPLOADS: usize = 4;
 const CHUNK_BYTES: usize = 256 << 10;
@@ -121,18 +121,11 @@ impl<'a> Pusher<'a> {
         let _turn = self.uploads.acquire().await?;
         let (connection, descriptor) = (self.registries.connection(name).await?, &blob.descriptor);
         let ask = Call::blob(Method::HEAD, name, descriptor).pushing(true);
-        let mut start = Call::new(Method::POST, name, "blobs/uploads/");
-        if let Content::Remote(source) = &blob.content
-            && source.registry() == name.registry()
-        {
-            start.target += &format!("?mount={}&from={}", descriptor.digest, source.location().1);
-            start.source = Some(source.location().1);
-        }
         retry(async || {
             if connection.send(&ask, &[StatusCode::OK, StatusCode::NOT_FOUND]).await?.status() == StatusCode::OK {
                 return Ok(());
             }
-            let started = connection.send(&start, &[StatusCode::CREATED, StatusCode::ACCEPTED]).await?;
+            let started = start_upload(&connection, name, blob).await?;
             if started.status() == StatusCode::CREATED {
                 return Ok(());
             }
@@ -179,4 +172,23 @@ impl<'a> Pusher<'a> {
             }
         })
     }
+}
+
+/// Answers 201 if the registry could mount the blob from another of its repositories, and else 202.
+async fn start_upload(connection: &Connection, name: &Reference, blob: &Blob) -> Result<Response> {
+    let start = Call::new(Method::POST, name, "blobs/uploads/");
+    let started = [StatusCode::CREATED, StatusCode::ACCEPTED];
+    if let Content::Remote(source) = &blob.content
+        && source.registry() == name.registry()
+    {
+        let mut mount = start.clone();
+        mount.target += &format!("?mount={}&from={}", blob.descriptor.digest, source.location().1);
+        mount.source = Some(source.location().1);
+        // Harbor refuses some mounts, where the specification has it start an upload.
+        match connection.send(&mount, &started).await {
+            Err(error) if !error.is::<Transient>() => progress::detail(format_args!("{error:#}; uploading instead")),
+            result => return result,
+        }
+    }
+    connection.send(&start, &started).await
 }

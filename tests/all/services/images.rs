@@ -421,3 +421,15 @@ fn a_hidden_tag_counts_as_absent_and_a_pushed_bundle_costs_no_pull() {
     assert!(!proxy.requests().iter().any(|request| request.method == "GET" && request.path.contains("-bundle/")));
     validate(&project, &run);
 }
+
+#[test]
+#[ignore = "needs docker-registry and crane"]
+fn a_layer_whose_mount_is_refused_is_uploaded() {
+    let (project, proxy, _server, _storage) = behind_proxy();
+    let base = format!("127.0.0.1:{}/base", proxy.port);
+    project.ok(&format!("push --set images.operator.name={base}"));
+    project.append("example/operator/operator.sh", "# changed\n");
+    proxy.on("POST mount=", 99, Action::status(403));
+    validate(&project, &project.ok(&format!("{PUSH} --set images.operator.base={base}:1.2.0")));
+    assert!(proxy.requests().iter().any(|request| request.path.contains("mount=")));
+}
