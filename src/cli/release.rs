@@ -21,7 +21,7 @@ pub struct Release {
     /// Leave out a step
     #[arg(long = "skip", value_name = "STEP", value_delimiter = ',', value_parser = skippable_step())]
     skipped: Vec<Step>,
-    /// Overwrite someone else's commits on the branch, and open a closed pull request anew
+    /// Overwrite an image that olmship did not build and someone else's commits, and open a closed pull request anew
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -34,6 +34,9 @@ pub struct Release {
 #[derive(Args)]
 #[command(after_help = "Examples:\n  olmship push\n  olmship push --dry-run --online")]
 pub struct Push {
+    /// Overwrite an operator image that olmship did not build
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     scope: Scope,
 }
@@ -88,7 +91,7 @@ impl Release {
 
 impl Push {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        run(&self.scope.options(&[Step::Push]), globals)
+        run(&Options { force: self.force, ..self.scope.options(&[Step::Push]) }, globals)
     }
 }
 

@@ -28,6 +28,11 @@ pub struct Source {
 }
 
 impl Source {
+    /// Whether olmship made the image, from any source.
+    pub fn is_recorded_in(manifest: &Manifest) -> bool {
+        manifest.annotations.contains_key(SOURCE_ANNOTATION)
+    }
+
     pub fn made(&self, manifest: &Manifest) -> bool {
         manifest.annotations.get(SOURCE_ANNOTATION) == Some(&self.hash)
     }

@@ -112,6 +112,7 @@ impl Planner<'_> {
         let Some(found) = self.find(&spec.image).await? else { return Ok(None) };
         if !source.made(&found.manifest) {
             if !self.inputs.may_be_published {
+                self.require_replaceable(&spec.image, &found)?;
                 return Ok(None);
             }
             progress::warn(format_args!(
@@ -120,6 +121,16 @@ impl Planner<'_> {
             ));
         }
         Ok(Some(found.descriptor.digest))
+    }
+
+    /// A team's own pipeline may have pushed the tag, often for more platforms than olmship is set to build.
+    fn require_replaceable(&self, name: &Reference, found: &Found) -> Result<(), Problem> {
+        if Source::is_recorded_in(&found.manifest) || self.options.force || !self.options.runs(Step::Push) {
+            return Ok(());
+        }
+        Err(Problem::input(format!("{name} exists, and olmship did not build it")).help(
+            "to release that image, remove `dockerfile` or `base` from images.operator; to replace it, pass --force",
+        ))
     }
 
     async fn find(&self, name: &Reference) -> Result<Option<Found>> {

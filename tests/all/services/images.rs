@@ -433,3 +433,18 @@ fn a_layer_whose_mount_is_refused_is_uploaded() {
     validate(&project, &project.ok(&format!("{PUSH} --set images.operator.base={base}:1.2.0")));
     assert!(proxy.requests().iter().any(|request| request.path.contains("mount=")));
 }
+
+#[test]
+#[ignore = "needs docker-registry and crane"]
+fn a_teams_own_image_is_replaced_only_by_force() {
+    let (project, proxy, _server, _storage) = behind_proxy();
+    let name = format!("127.0.0.1:{}/acme/operator:1.2.0", proxy.port);
+    succeed(project.program("tar").args(["-cf", "../layer.tar", "olmship.yaml"]));
+    crane(&project, &format!("append --new_layer ../layer.tar --new_tag {name}"));
+    let digest = || crane(&project, &format!("digest {name}"));
+    let theirs = digest();
+    project.run(PUSH).exits(2).says("olmship did not build it");
+    assert_eq!(digest(), theirs);
+    project.ok("push --force");
+    assert_ne!(digest(), theirs);
+}
