@@ -112,7 +112,10 @@ impl Mirror {
             self.token.as_ref().zip(reqwest::Url::parse(&self.url).ok().filter(|url| url.scheme().starts_with("http")))
         {
             let header = format!("Authorization: Basic {}", Secret::basic("x-access-token", token).expose());
-            settings.push((format!("http.{}/.extraHeader", url.origin().ascii_serialization()), header));
+            let origin = format!("{}/", url.origin().ascii_serialization());
+            settings.push((format!("http.{origin}.extraHeader"), header));
+            // CircleCI sends all of https://github.com over SSH, where the token is of no use. The longer match wins.
+            settings.push((format!("url.{origin}.insteadOf"), origin));
             // git would send the header on to wherever a redirect leads.
             settings.push(("http.followRedirects".to_owned(), "false".to_owned()));
         }

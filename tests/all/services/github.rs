@@ -163,3 +163,14 @@ fn status_says_who_must_act_and_a_webhook_gets_the_outcome() {
     gitea.proxy.on("check-runs", 99, checks(json!("failure")));
     project.run("status --wait").exits(1).says("failed checks: hosted-pipeline").says("next, you:");
 }
+
+#[test]
+#[ignore = "needs gitea"]
+fn git_keeps_to_the_token_where_ci_has_sent_the_forge_another_way() {
+    let gitea = Gitea::start();
+    let project = one_hub(&gitea);
+    let forge = format!("http://127.0.0.1:{}", gitea.proxy.port);
+    succeed(project.program("git").args(["config", "--global", "url.file:///nowhere.insteadOf", &forge]));
+    project.ok(SUBMIT);
+    gitea.assert_one_pull_of_one_commit("openshift");
+}
