@@ -72,12 +72,21 @@ pub struct Answer {
 
 impl Answer {
     pub fn message(&self) -> String {
-        let details = self.body["errors"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|error| error["message"].as_str().or(error.as_str()));
-        shortened(&self.body["message"].as_str().into_iter().chain(details).collect::<Vec<_>>().join(": "), 400)
+        let detail = |error: &Value| match error["message"].as_str().or(error.as_str()) {
+            Some(message) => Some(message.to_owned()),
+            None => Some(format!("`{}` is {}", error["field"].as_str()?, error["code"].as_str()?)),
+        };
+        let summary = self.body["message"].as_str().map(str::to_owned);
+        shortened(&summary.into_iter().chain(self.errors().filter_map(detail)).collect::<Vec<_>>().join(": "), 400)
+    }
+
+    /// Whether GitHub's validation names this field.
+    pub fn faults(&self, field: &str) -> bool {
+        self.errors().any(|error| error["field"] == field)
+    }
+
+    fn errors(&self) -> impl Iterator<Item = &Value> {
+        self.body["errors"].as_array().into_iter().flatten()
     }
 
     pub fn success(self) -> Result<Value> {

@@ -191,11 +191,20 @@ impl<'a> Submitter<'a> {
 
     async fn open(&self, Submission { change, draft, .. }: &Submission<'_>, body: &str) -> Result<Pull> {
         let head = format!("{}:{}", self.fork_owner, change.branch);
-        let request =
+        let path = format!("/repos/{}/pulls", self.upstream);
+        let mut request =
             json!({"title": change.title, "body": body, "head": head, "base": self.hub.branch(), "draft": draft});
-        let answer = self.forge.post(&format!("/repos/{}/pulls", self.upstream), &request).await?;
+        let mut answer = self.forge.post(&path, &request).await?;
+        // By default the hub's maintainers may edit the branch, which some tokens and organisations cannot grant.
+        if answer.faults("fork_collab") {
+            request["maintainer_can_modify"] = false.into();
+            answer = self.forge.post(&path, &request).await?;
+        }
         // Another run was quicker, or the forge has yet to notice the push.
-        if answer.message().contains("already exists") || answer.status == http::StatusCode::NOT_FOUND {
+        if answer.message().contains("already exists")
+            || answer.status == http::StatusCode::NOT_FOUND
+            || answer.faults("head")
+        {
             bail!(Transient::new(format!("cannot open the pull request: {} {}", answer.status, answer.message())));
         }
         self.keep_oldest(Pull(answer.success()?), &change.branch).await

@@ -1,5 +1,7 @@
 //! Where GitHub differs from Gitea, the proxy answers as GitHub's API description says.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::{Value, json};
 
 use super::gitea::{Gitea, SUBMIT};
@@ -172,5 +174,30 @@ fn git_keeps_to_the_token_where_ci_has_sent_the_forge_another_way() {
     let forge = format!("http://127.0.0.1:{}", gitea.proxy.port);
     succeed(project.program("git").args(["config", "--global", "url.file:///nowhere.insteadOf", &forge]));
     project.ok(SUBMIT);
+    gitea.assert_one_pull_of_one_commit("openshift");
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_head_that_is_not_seen_yet_and_edits_that_cannot_be_granted_are_got_past() {
+    let gitea = Gitea::start();
+    let project = one_hub(&gitea);
+    let refusal = |field: &str, code: &str| {
+        let errors = json!([{"resource": "PullRequest", "field": field, "code": code}]);
+        Action::json(422, json!({"message": "Validation Failed", "errors": errors}))
+    };
+    let has_seen_head = AtomicBool::new(false);
+    gitea.proxy.script(move |_, request| {
+        if request.method != "POST" || !request.path.ends_with("/pulls") {
+            Action::Pass
+        } else if !has_seen_head.swap(true, Ordering::SeqCst) {
+            refusal("head", "invalid")
+        } else if serde_json::from_slice::<Value>(&request.body).unwrap()["maintainer_can_modify"] != false {
+            refusal("fork_collab", "custom")
+        } else {
+            Action::Pass
+        }
+    });
+    project.ok(&format!("{SUBMIT} -v")).says("`head` is invalid");
     gitea.assert_one_pull_of_one_commit("openshift");
 }
