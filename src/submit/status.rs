@@ -1,5 +1,8 @@
 //! Where a release stands in one hub, and who must do what next.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
@@ -143,11 +146,12 @@ impl Status {
 
     /// GitHub has check runs beside the older commit statuses; Gitea has only those.
     async fn read_checks(&mut self, forge: &Forge, commit: &str) -> Result<()> {
-        let checks = [
-            forge.list(&format!("{commit}/check-runs"), "/check_runs").await?,
-            forge.list(&format!("{commit}/status"), "/statuses").await?,
-        ]
-        .concat();
+        let mut checks = forge.list(&format!("{commit}/check-runs"), "/check_runs").await?;
+        // The failed runs of a superseded suite stay listed.
+        checks.sort_by_key(|run| Reverse(run["id"].as_u64()));
+        let mut names = HashSet::new();
+        checks.retain(|run| names.insert((run["app"]["id"].as_u64(), run["name"].to_string())));
+        checks.extend(forge.list(&format!("{commit}/status"), "/statuses").await?);
         let first = |check: &Value, keys: &[&str]| {
             keys.iter().find_map(|key| check[key].as_str()).unwrap_or_default().to_owned()
         };

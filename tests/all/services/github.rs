@@ -164,6 +164,9 @@ fn status_says_who_must_act_and_a_webhook_gets_the_outcome() {
     project.run("status --wait --timeout 1").exits(3).says("pending checks: hosted-pipeline");
     gitea.proxy.on("check-runs", 99, checks(json!("failure")));
     project.run("status --wait").exits(1).says("failed checks: hosted-pipeline").says("next, you:");
+    let run = |id: u32, conclusion: &str| json!({"id": id, "name": "hosted-pipeline", "conclusion": conclusion});
+    gitea.proxy.on("check-runs", 99, Action::json(200, json!({"check_runs": [run(1, "failure"), run(2, "success")]})));
+    project.ok("status").lacks("failed checks");
 }
 
 #[test]
