@@ -58,8 +58,9 @@ pub struct Submitter<'a> {
 impl<'a> Submitter<'a> {
     /// Reads only, so it serves as the preflight too.
     pub async fn connect(hub: &'a Hub, address: Address, force: bool) -> Result<Self> {
-        let token::Login { token, app_account } =
-            token::find(hub, &address).await?.ok_or_else(|| token::missing(hub))?;
+        let found = token::find(hub, &address).await?.ok_or_else(|| token::missing(hub))?;
+        token::require_reach(hub, &address, &found)?;
+        let token::Login { token, app_account } = found;
         let forge = Forge::connect(&address, Some(&token)).await?;
         let mut login = None;
         if app_account.is_none() {

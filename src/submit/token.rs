@@ -70,6 +70,23 @@ fn takes_github_token(forge: &Url) -> bool {
         || ["GITHUB_SERVER_URL", "GH_HOST"].into_iter().any(is_named)
 }
 
+/// An App or a fine-grained token can open a pull request only where its owner has access, which no team has to a public hub.
+pub fn require_reach(hub: &Hub, address: &Address, login: &Login) -> Result<(), Problem> {
+    let kind = match login.app_account {
+        Some(_) => "a GitHub App",
+        None if login.token.expose().starts_with("github_pat_") => "a fine-grained token",
+        None => return Ok(()),
+    };
+    if address.web.host_str() != Some("github.com") || !address.repository.eq_ignore_ascii_case(hub.profile.repo) {
+        return Ok(());
+    }
+    let problem = Problem::outside(format!("{kind} cannot open a pull request on {}", address.repository));
+    Err(problem.help(format!(
+        "give hub `{}` a classic token with the scopes public_repo and workflow; its `tokenEnv` names the variable",
+        hub.name
+    )))
+}
+
 pub fn missing(hub: &Hub) -> Problem {
     let variable = hub.config.token_env.as_deref().unwrap_or(OWN_VARIABLE);
     Problem::input(format!("there is no token for hub `{}`", hub.name)).help(format!(
@@ -103,6 +120,25 @@ async fn app_login(hub: &Hub, address: &Address, id: &str, key: &Secret) -> Resu
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+    use crate::hub::Repository;
+    use crate::profile::HubProfile;
+
+    #[test]
+    fn a_public_hub_takes_no_app_and_no_fine_grained_token() {
+        let profile = HubProfile::named("openshift").unwrap();
+        let reaches = |url: &str, token: &str, app: Option<&str>| {
+            let repository = Repository::Git { url: url.to_owned() };
+            let hub = Hub { name: "openshift".to_owned(), profile, repository, config: Default::default() };
+            let login = Login { token: Secret::new(token), app_account: app.map(str::to_owned) };
+            require_reach(&hub, &Address::of(&hub).unwrap(), &login).is_ok()
+        };
+        let public = format!("https://github.com/{}.git", profile.repo);
+        assert!(reaches(&public, "ghp_planted", None));
+        assert!(!reaches(&public, "github_pat_planted", None) && !reaches(&public, "ghs_planted", Some("acme")));
+        assert!(reaches("https://github.com/acme/operators.git", "github_pat_planted", None));
+    }
+
     #[test]
     fn githubs_variables_stay_with_github() {
         let takes = |url: &str| super::takes_github_token(&url.parse().unwrap());
