@@ -10,7 +10,7 @@ use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, LogParams, Patch, PatchParams,
     PostParams, TypeMeta,
 };
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use serde_json::{Value, json};
 
@@ -125,11 +125,21 @@ pub fn to_json(object: DynamicObject, (api_version, kind): Kind) -> Value {
     json!(DynamicObject { types, ..object })
 }
 
+/// Like kubectl, and unlike kube, this passes over a file of `KUBECONFIG` that does not exist.
+fn read_kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
+    let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    let files: Vec<_> = std::env::split_paths(&listed).filter(|file| file.exists()).collect();
+    if files.is_empty() {
+        return Kubeconfig::read();
+    }
+    files.iter().try_fold(Kubeconfig::default(), |merged, file| merged.merge(Kubeconfig::read_from(file)?))
+}
+
 impl Cluster {
     pub async fn connect(context: &str) -> Result<Self> {
         crate::http_client::install_crypto();
         // The parser's own error may quote a line of the file, and so a key.
-        let kubeconfig = Kubeconfig::read().map_err(|_| {
+        let kubeconfig = read_kubeconfig().map_err(|_| {
             Problem::input("cannot read the kubeconfig").help("set KUBECONFIG, or check ~/.kube/config")
         })?;
         let known = kubeconfig.contexts.iter().map(|named| named.name.as_str());

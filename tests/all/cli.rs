@@ -85,3 +85,10 @@ fn under_github_actions_findings_become_annotations_and_a_summary() {
             && !project.read("summary.md").contains("`<img>`")
     );
 }
+
+#[test]
+fn a_missing_file_in_kubeconfig_is_passed_over() {
+    let project = Sandbox::example().with_env("KUBECONFIG", "absent:kubeconfig");
+    project.write("kubeconfig", "contexts: [{name: staging, context: {cluster: a, user: a}}]");
+    project.run("check --context stagin").exits(2).says("staging");
+}
