@@ -2,20 +2,18 @@
 //! logins, retries and tags work the same for every image.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
 
-use super::{OperatorImageSpec, context};
+use super::{OperatorImageSpec, context, docker};
 use crate::config::Builder;
 use crate::diagnostic::Problem;
+use crate::image::layout;
 use crate::image::oci::{Draft, Platform};
-use crate::image::{layer, layout};
 use crate::program::{self, Program};
 use crate::reference::Reference;
 use crate::{files, http_client, progress};
@@ -89,7 +87,7 @@ async fn build_one(spec: &OperatorImageSpec<'_>, builder: Builder, platform: Opt
     if builder == Builder::Docker {
         export.args(["save", "--output"]).arg(output.path().join("image.tar")).arg(id.trim());
         Program::new(export).silent_for(BUILD_SILENCE).stdout().await?;
-        return read_docker_archive(output.path());
+        return docker::read_archive(output.path());
     }
     export.args(["push", "--quiet", "--format=oci", id.trim()]).arg(format!("oci:{}", output.path().display()));
     Program::new(export).silent_for(BUILD_SILENCE).stdout().await?;
@@ -120,31 +118,4 @@ fn plain_http_settings(spec: &OperatorImageSpec, dockerfile: &str) -> Option<Str
     let lacking: BTreeSet<_> = hosts.filter(|host| is_plain(host) && !existing.contains(host.as_str())).collect();
     let entries = lacking.iter().map(|host| format!("\n[[registry]]\nlocation = \"{host}\"\ninsecure = true\n"));
     (!lacking.is_empty()).then(|| existing.clone() + &entries.collect::<String>())
-}
-
-fn read_docker_archive(folder: &Path) -> Result<Draft> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "PascalCase")]
-    struct Saved {
-        config: String,
-        layers: Vec<String>,
-    }
-
-    tar::Archive::new(File::open(folder.join("image.tar"))?).unpack(folder)?;
-    let [saved]: [Saved; 1] = serde_json::from_slice(&fs::read(folder.join("manifest.json"))?)
-        .context("`docker save` wrote no single image")?;
-    let compressed = |name: &String| {
-        let mut file = BufReader::new(File::open(folder.join(name))?);
-        // With containerd's store the layers come compressed already.
-        let mut plain: Box<dyn io::Read> = if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-            Box::new(flate2::bufread::MultiGzDecoder::new(file))
-        } else {
-            Box::new(file)
-        };
-        anyhow::Ok(layer::on_disk(|out| Ok(io::copy(&mut plain, out).map(drop)?))?.0)
-    };
-    Draft::from_parts(
-        &fs::read(folder.join(saved.config))?,
-        saved.layers.iter().map(compressed).collect::<Result<_>>()?,
-    )
 }

@@ -3,6 +3,7 @@
 mod assemble;
 mod builder;
 mod context;
+mod docker;
 
 use std::path::PathBuf;
 
