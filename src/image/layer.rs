@@ -12,7 +12,7 @@ use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
 use tar::{EntryType, Header};
 
-use super::oci::{Blob, Content, Descriptor, LAYER, finish_digest};
+use super::oci::{Blob, Content, Descriptor, LAYER, ZSTD_LAYER, finish_digest};
 use crate::files::FileSet;
 
 /// Higher levels take twice the time for a few percent.
@@ -77,6 +77,17 @@ pub fn on_disk(write_tar: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(
     let (mut file, descriptor, diff_id) = compress(BufWriter::new(File::create(&path)?), write_tar)?;
     file.flush()?;
     Ok((Blob { descriptor, content: Content::File { path, _folder: Some(folder) } }, diff_id))
+}
+
+/// A layer that is compressed with zstd already, copied to a temporary file.
+pub fn of_zstd(mut compressed: impl Read) -> Result<Blob> {
+    let folder = Arc::new(crate::files::scratch_folder()?);
+    let path = folder.path().join("layer");
+    let mut file = Hashing::new(File::create(&path)?);
+    io::copy(&mut compressed, &mut file)?;
+    let (_, digest, size) = file.finish();
+    let content = Content::File { path, _folder: Some(folder) };
+    Ok(Blob { descriptor: Descriptor::new(ZSTD_LAYER, digest, size), content })
 }
 
 fn compress<W: Write>(out: W, write_tar: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<(W, Descriptor, String)> {
