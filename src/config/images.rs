@@ -43,7 +43,7 @@ pub struct OperatorImage {
     pub target: Option<String>,
     /// Values may hold `{{ version }}`. They stay in the image's history, so pass no secret.
     pub build_args: IndexMap<String, String>,
-    /// Default: the first that is installed.
+    /// Default: docker if its daemon answers and it has buildx, and else the first that is installed.
     pub builder: Option<Builder>,
     /// The image to add `files` to, or `scratch`.
     pub base: Option<String>,

@@ -8,6 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tempfile::TempDir;
 
 use super::{OperatorImageSpec, context, docker};
 use crate::config::Builder;
@@ -19,7 +20,8 @@ use crate::reference::Reference;
 use crate::{files, http_client, progress};
 
 /// A compiler can work for long without a word.
-const BUILD_SILENCE: Duration = Duration::from_secs(3600);
+pub(super) const BUILD_SILENCE: Duration = Duration::from_secs(3600);
+const ID_FILE: &str = "id";
 
 fn program_of(builder: Builder) -> &'static str {
     match builder {
@@ -29,7 +31,11 @@ fn program_of(builder: Builder) -> &'static str {
     }
 }
 
+/// BuildKit comes first, since Dockerfiles are written against it.
 pub(super) fn choose(wanted: Option<Builder>) -> Result<Builder, Problem> {
+    if wanted.is_none() && *docker::HAS_BUILDKIT {
+        return Ok(Builder::Docker);
+    }
     let candidates = wanted.map_or(vec![Builder::Buildah, Builder::Podman, Builder::Docker], |builder| vec![builder]);
     candidates.iter().copied().find(|builder| program::is_installed(program_of(*builder))).ok_or_else(|| {
         let names: Vec<_> = candidates.into_iter().map(program_of).collect();
@@ -54,7 +60,6 @@ async fn build_one(spec: &OperatorImageSpec<'_>, builder: Builder, platform: Opt
     let (operator, name) = (&spec.config.images.operator, program_of(builder));
     let (dockerfile, context) = context::paths(spec)?;
     let output = files::scratch_folder()?;
-    let id_file = output.path().join("id");
     progress::status(
         "Building",
         format_args!(
@@ -63,8 +68,8 @@ async fn build_one(spec: &OperatorImageSpec<'_>, builder: Builder, platform: Opt
             platform.map(|platform| format!(" for {platform}")).unwrap_or_default()
         ),
     );
-    let mut command = Command::new(name);
-    command.args(["build", "--iidfile"]).arg(&id_file).arg("--file").arg(&dockerfile);
+    let mut command = build_command(builder, output.path());
+    command.arg("--file").arg(&dockerfile);
     if let Some(settings) = plain_http_settings(spec, &files::read_text(&dockerfile)?) {
         let path = output.path().join("registries.conf");
         fs::write(&path, settings)?;
@@ -76,22 +81,48 @@ async fn build_one(spec: &OperatorImageSpec<'_>, builder: Builder, platform: Opt
     command.args(
         operator.build_args.iter().map(|(name, value)| format!("--build-arg={name}={}", spec.config.expand(value))),
     );
-    // A buildx builder in a container keeps its result to itself unless asked.
+    command.arg(Path::new(".").join(&context));
+    let built = Program::new(command).silent_for(BUILD_SILENCE).stdout().await;
+    built.map_err(|error| with_cure(error, builder, &context))?;
+    export(builder, output).await
+}
+
+fn build_command(builder: Builder, output: &Path) -> Command {
     if builder == Builder::Docker {
-        command.arg("--load");
+        return docker::build_command(output);
     }
-    command.arg(Path::new(".").join(context));
-    Program::new(command).silent_for(BUILD_SILENCE).stdout().await?;
-    let id = fs::read_to_string(&id_file).with_context(|| format!("{name} did not say which image it built"))?;
-    let mut export = Command::new(name);
+    let mut command = Command::new(program_of(builder));
+    command.args(["build", "--iidfile"]).arg(output.join(ID_FILE));
+    command
+}
+
+async fn export(builder: Builder, output: TempDir) -> Result<Draft> {
     if builder == Builder::Docker {
-        export.args(["save", "--output"]).arg(output.path().join("image.tar")).arg(id.trim());
-        Program::new(export).silent_for(BUILD_SILENCE).stdout().await?;
-        return docker::read_archive(output.path());
+        return docker::export(output.path()).await;
     }
-    export.args(["push", "--quiet", "--format=oci", id.trim()]).arg(format!("oci:{}", output.path().display()));
-    Program::new(export).silent_for(BUILD_SILENCE).stdout().await?;
+    let name = program_of(builder);
+    let id = fs::read_to_string(output.path().join(ID_FILE));
+    let id = id.with_context(|| format!("{name} did not say which image it built"))?;
+    let mut push = Command::new(name);
+    push.args(["push", "--quiet", "--format=oci", id.trim()]).arg(format!("oci:{}", output.path().display()));
+    Program::new(push).silent_for(BUILD_SILENCE).stdout().await?;
     layout::read_layout(output)
+}
+
+/// Adds the cure for the two ways in which a kubebuilder project's first build fails.
+fn with_cure(error: anyhow::Error, builder: Builder, context: &Path) -> anyhow::Error {
+    let message = format!("{error:#}");
+    let is_buildkit = builder == Builder::Docker && *docker::HAS_BUILDKIT;
+    let cure = if message.to_lowercase().contains("exec format error") {
+        "this machine cannot run that platform's programs: start the compiling stage with \
+         `FROM --platform=$BUILDPLATFORM`, which is also faster, or install QEMU"
+    } else if !is_buildkit && context::takes_back_by_wildcard(context, builder) {
+        "if a file is missing: only BuildKit follows a line such as `!**/*.go` of .dockerignore into an excluded \
+         folder. Name the folders instead (`!cmd`, `!api`, `!internal`), or build with Docker and buildx"
+    } else {
+        return error;
+    };
+    Problem::outside(message).help(cure).into()
 }
 
 /// Docker speaks plain HTTP to loopback by itself, but buildah and podman must be told. This is the

@@ -117,6 +117,12 @@ fn is_executable(_: &fs::Metadata) -> bool {
     false
 }
 
+/// Whether the ignore file takes back files of folders that it cannot name.
+pub(super) fn takes_back_by_wildcard(context: &Path, builder: Builder) -> bool {
+    let is_wild = |glob: &str| glob.rsplit_once('/').is_some_and(|(folders, _)| folders.contains('*'));
+    Ignored::read(context, Some(builder)).0.iter().any(|(glob, leaves_out)| !leaves_out && is_wild(glob.glob().glob()))
+}
+
 /// The patterns of `.containerignore` or `.dockerignore`, each with whether it leaves out or takes back in.
 struct Ignored(Vec<(GlobMatcher, bool)>);
 

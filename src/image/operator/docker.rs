@@ -3,15 +3,57 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use flate2::bufread::MultiGzDecoder;
 use serde::Deserialize;
 
+use super::builder::BUILD_SILENCE;
 use crate::image::layer;
 use crate::image::oci::{Blob, Draft};
+use crate::program::Program;
+use crate::wait;
 
-pub(super) fn read_archive(folder: &Path) -> Result<Draft> {
+/// Whether a daemon answers, and buildx is there to drive its BuildKit.
+pub(super) static HAS_BUILDKIT: LazyLock<bool> = LazyLock::new(|| {
+    let answers = |arguments: &[&str]| {
+        let program = Program::named("docker", arguments).silent_for(Duration::from_secs(20));
+        wait::blocking(program.stdout()).is_ok()
+    };
+    answers(&["buildx", "version"]) && answers(&["version"])
+});
+
+/// The start of a build into `folder`'s own tag. With containerd's store, the id that buildx reports may name nothing.
+pub(super) fn build_command(folder: &Path) -> Command {
+    let mut command = Command::new("docker");
+    if *HAS_BUILDKIT {
+        // A builder in a container keeps its result to itself unless asked.
+        command.args(["buildx", "build", "--load"]);
+    } else {
+        command.arg("build");
+    }
+    command.args(["--tag", &tag_of(folder)]);
+    command
+}
+
+fn tag_of(folder: &Path) -> String {
+    format!("olmship-build:{:016x}", xxhash_rust::xxh3::xxh3_64(folder.as_os_str().as_encoded_bytes()))
+}
+
+pub(super) async fn export(folder: &Path) -> Result<Draft> {
+    let mut save = Command::new("docker");
+    save.args(["save", "--output"]).arg(folder.join("image.tar")).arg(tag_of(folder));
+    let saved = Program::new(save).silent_for(BUILD_SILENCE).stdout().await;
+    // A tag that stays behind harms no release.
+    _ = Program::named("docker", ["image", "rm", "--no-prune", &tag_of(folder)]).output().await;
+    saved?;
+    read_archive(folder)
+}
+
+fn read_archive(folder: &Path) -> Result<Draft> {
     #[derive(Deserialize)]
     #[serde(rename_all = "PascalCase")]
     struct Saved {

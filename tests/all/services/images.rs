@@ -213,7 +213,7 @@ fn a_dockerfile_is_built_once_for_each_source() {
     );
     project.write("image/file", "content");
     let name = format!("127.0.0.1:{}/acme/operator", proxy.port);
-    project.configure("/images/operator", json!({"name": name, "dockerfile": "image/Dockerfile", "context": "image", "target": "wanted", "buildArgs": {"NOTE": "$(id); {{ version }}"}, "platforms": ["linux/amd64", "linux/arm64"]}));
+    project.configure("/images/operator", json!({"name": name, "dockerfile": "image/Dockerfile", "builder": "buildah", "context": "image", "target": "wanted", "buildArgs": {"NOTE": "$(id); {{ version }}"}, "platforms": ["linux/amd64", "linux/arm64"]}));
     validate(&project, &project.ok(PUSH).says("Building"));
     assert!(crane(&project, &format!("config --platform linux/arm64 {name}:1.2.0")).contains("$(id); 1.2.0"));
     assert!(!project.ok(PUSH).stderr.contains("Building"));
@@ -371,7 +371,7 @@ fn a_dry_runs_build_is_the_one_that_is_pushed_from_any_folder_of_the_context() {
     let name = format!("127.0.0.1:{}/acme/operator", proxy.port);
     assembled.configure(
         "/images",
-        json!({"pin": true, "operator": {"name": name, "dockerfile": "../Dockerfile", "context": ".."}}),
+        json!({"pin": true, "operator": {"name": name, "dockerfile": "../Dockerfile", "context": "..", "builder": "buildah"}}),
     );
     assembled.replace(crate::support::CSV_TEMPLATE, "images.memcached", "images.operator");
     project.copy(&assembled.path(""), "olm");
