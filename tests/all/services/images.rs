@@ -35,11 +35,11 @@ fn password_settings(storage: &Sandbox) -> String {
     format!("auth: {{htpasswd: {{realm: test, path: {}}}}}\n", storage.path("../passwords").display())
 }
 
-fn crane(project: &Sandbox, arguments: &str) -> String {
+pub fn crane(project: &Sandbox, arguments: &str) -> String {
     succeed(project.program("crane").args(arguments.split(' ')))
 }
 
-fn validate(project: &Sandbox, run: &Run) {
+pub fn validate(project: &Sandbox, run: &Run) {
     for name in run.column("images", "name") {
         crane(project, &format!("validate --remote {}", name.as_str().unwrap()));
     }

@@ -2,6 +2,7 @@
 
 mod api_server;
 mod asked_cluster;
+mod builders;
 mod gitea;
 mod github;
 mod images;

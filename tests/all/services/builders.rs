@@ -1,0 +1,97 @@
+//! A Dockerfile with each builder. Docker's daemon is the test's own, and has no network.
+
+use serde_json::{Value, json};
+
+use super::images::{crane, validate};
+use super::{Server, eventually, registry};
+use crate::support::{Sandbox, succeed};
+
+const PUSH: &str = "push --format json";
+/// It fails unless the context has `cmd/main.go`.
+const DOCKERFILE: &str = "FROM scratch AS build\nCOPY . /src\nFROM scratch\nCOPY --from=build /src/cmd/main.go /\n";
+
+struct Bench {
+    _servers: [Server; 2],
+    project: Sandbox,
+    image: String,
+    _storage: Sandbox,
+}
+
+impl Bench {
+    fn start() -> Self {
+        let storage = Sandbox::empty();
+        let (registry, port) = registry(&storage, "");
+        let folder = storage.path("..").display().to_string();
+        // In namespaces of its own, so that its mounts and its containerd end with it.
+        let daemon = format!(
+            "--mount --net --pid --mount-proc --kill-child dockerd --bridge=none --iptables=false --storage-driver=vfs
+             --data-root={folder}/data --exec-root={folder}/run --pidfile={folder}/pid --host=unix://{folder}/socket"
+        );
+        let daemon = Server::start(storage.program("unshare").args(daemon.split_whitespace()));
+        let project = Sandbox::example()
+            .with_env("DOCKER_HOST", format!("unix://{folder}/socket"))
+            .with_env("BUILDAH_ISOLATION", "chroot")
+            .with_env("STORAGE_DRIVER", "vfs");
+        eventually(|| project.program("docker").arg("version").output().unwrap().status.success().then_some(()));
+        let image = format!("127.0.0.1:{port}/acme/operator");
+        project.configure("/hubs/openshift", Value::Null);
+        project.configure(
+            "/images/operator",
+            json!({"name": image, "dockerfile": "image/Dockerfile", "context": "image"}),
+        );
+        project.write("image/Dockerfile", DOCKERFILE);
+        project.write("image/cmd/main.go", "package main");
+        Self { _servers: [daemon, registry], project, image, _storage: storage }
+    }
+
+    /// A plugin in the user's folder hides the system's.
+    fn set_buildx(&self, script: &str) {
+        self.project.install("../home/.docker/cli-plugins/docker-buildx", script);
+    }
+}
+
+const WITH_BUILDX: &str = r#"exec docker-buildx "$@""#;
+const WITHOUT_BUILDX: &str = "exit 1";
+
+#[test]
+#[ignore = "needs docker-registry, buildah, podman, Docker with buildx, and crane"]
+fn each_builder_makes_a_valid_image() {
+    let bench = Bench::start();
+    let project = &bench.project;
+    let builders =
+        [("buildah", WITH_BUILDX), ("podman", WITH_BUILDX), ("docker", WITH_BUILDX), ("docker", WITHOUT_BUILDX)];
+    for (round, (builder, buildx)) in builders.into_iter().enumerate() {
+        bench.set_buildx(buildx);
+        project.write("image/cmd/main.go", format!("round {round}"));
+        let run = project.ok(&format!("{PUSH} --set images.operator.builder={builder}"));
+        validate(project, &run.says(&format!("with {builder}")));
+        assert!(crane(project, &format!("export {}:1.2.0 -", bench.image)).contains(&format!("round {round}")));
+    }
+    assert_eq!(succeed(project.program("docker").args(["images", "--quiet", "olmship-build"])).trim(), "");
+}
+
+#[test]
+#[ignore = "needs docker-registry, buildah, Docker with buildx, and crane"]
+fn an_ignore_file_that_needs_buildkit_gets_it_or_is_explained() {
+    let bench = Bench::start();
+    let project = &bench.project;
+    project.write("image/.dockerignore", "**\n!**/*.go\n");
+    bench.set_buildx(WITHOUT_BUILDX);
+    project.run(PUSH).exits(3).says("with buildah").says("only BuildKit");
+    bench.set_buildx(WITH_BUILDX);
+    validate(project, &project.ok(PUSH).says("with docker"));
+
+    project.write("image/.dockerignore", "**\n!cmd\n");
+    project.ok("push --set images.operator.builder=buildah --set version=1.3.0").says("with buildah");
+}
+
+#[test]
+#[ignore = "needs docker-registry, buildah and Docker"]
+fn a_program_of_another_platform_is_explained() {
+    let bench = Bench::start();
+    let project = &bench.project;
+    project.write("image/foreign", "\x7fELF of no machine");
+    succeed(project.program("chmod").args(["+x", "image/foreign"]));
+    project.write("image/Dockerfile", "FROM scratch\nCOPY foreign /\nRUN [\"/foreign\"]\n");
+    project.run("push --set images.operator.builder=buildah").exits(3).says("$BUILDPLATFORM");
+}
