@@ -35,7 +35,7 @@ jobs:
   real-olm:
     executor: machine
     environment:
-      OLM_RELEASE: https://github.com/operator-framework/operator-lifecycle-manager/releases/download/v0.32.0
+      OLM_RELEASE: https://github.com/operator-framework/operator-lifecycle-manager/releases/download/v0.46.0
       OLMSHIP_TEST_CONTEXT: kind-olmship
       OLMSHIP_TEST_REGISTRY: localhost:5000
       OLMSHIP_TEST_PAUSE: registry.k8s.io/pause:3.10

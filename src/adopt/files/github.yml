@@ -12,7 +12,7 @@ permissions:
 env:
   OLMSHIP_CRATE: @CRATE@
   OLMSHIP_CONFIG: @CONFIG@
-  OLM_RELEASE: https://github.com/operator-framework/operator-lifecycle-manager/releases/download/v0.32.0
+  OLM_RELEASE: https://github.com/operator-framework/operator-lifecycle-manager/releases/download/v0.46.0
   REGISTRY: @REGISTRY@
 
 jobs:
