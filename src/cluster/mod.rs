@@ -24,7 +24,7 @@ pub use cleanup::remove_leftovers;
 pub use interrupt::Interrupt;
 pub use junit::junit;
 pub use namespaces::claim;
-pub use olm::CatalogSupport;
+pub use olm::{CannotExtract, CatalogSupport};
 pub use rehearsal::rehearse;
 pub use run::run;
 use serde::Serialize;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::api::{CRD, Cluster, DEPLOYMENT, Fields, refusal};
 use crate::diagnostic::Problem;
 use crate::progress;
+use crate::reference::Reference;
 
 const START_TIMEOUT: Duration = Duration::from_secs(300);
 const CATALOG_SOURCE_CRD: &str = "catalogsources.operators.coreos.com";
@@ -21,6 +22,14 @@ pub struct CatalogSupport {
     pub extracts_content: bool,
     /// The catalog's pod can run under restricted pod security.
     pub restricts_pod: bool,
+}
+
+/// The catalog's pod crashed under OLM's own opm. From v0.32 to v0.34 it always does, and their CRD does not show it.
+#[derive(Debug, thiserror::Error)]
+#[error("OLM cannot serve a catalog that has no opm inside")]
+pub struct CannotExtract {
+    /// The opm image that this OLM runs.
+    pub opm: Reference,
 }
 
 impl Cluster {

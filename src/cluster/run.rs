@@ -12,7 +12,7 @@ use super::diagnosis::{self, Cause, CauseTimers};
 use super::installer::{Classic, Installer};
 use super::namespaces::{self, Namespaces, PULL_SECRET};
 use super::watch::Watch;
-use super::{Failure, Interrupt, Scenario, Setup, TestCatalog, TestResult, evidence};
+use super::{CannotExtract, Failure, Interrupt, Scenario, Setup, TestCatalog, TestResult, evidence};
 use crate::diagnostic::Problem;
 use crate::progress;
 
@@ -73,8 +73,9 @@ pub async fn run(
     }
     let duration = started.elapsed();
     drop(run.watch);
-    // The next scenario needs the cluster to itself.
-    if setup.keep && (is_last || outcome.is_err()) {
+    // The next scenario needs the cluster to itself, as does a second try.
+    let is_tried_again = outcome.as_ref().is_err_and(|error| error.is::<CannotExtract>());
+    if setup.keep && (is_last || outcome.is_err()) && !is_tried_again {
         run.warnings.push(format!("kept namespace {}; `olmship test --cleanup` removes it", run.namespaces.operator));
     } else {
         progress::status("Cleaning", format_args!("namespace {} on {}", run.namespaces.operator, cluster.context));

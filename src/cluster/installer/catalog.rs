@@ -6,14 +6,14 @@
 
 use std::net::SocketAddr;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use crate::cluster::TestCatalog;
 use crate::cluster::api::{CATALOG_SOURCE, Fields, JOB, POD, SUBSCRIPTION, object};
 use crate::cluster::diagnosis::{self, Cause, CauseTimers};
 use crate::cluster::namespaces::{Namespaces, PULL_SECRET};
 use crate::cluster::run::ScenarioRun;
+use crate::cluster::{CannotExtract, TestCatalog};
 
 pub const NAME: &str = "olmship-test";
 const NUDGE: &str = "olmship/nudge";
@@ -51,11 +51,27 @@ pub async fn await_catalogs(run: &mut ScenarioRun<'_>) -> Result<()> {
         if beside.filter(|source| is_ready(source)).count() > run.setup.config.catalogs.len() {
             return Ok(());
         }
+        if let Some(crash) = failed_extraction(run) {
+            bail!(crash);
+        }
         tend_catalog(run).await?;
         let causes = diagnosis::install_causes(&run.watch.snapshot, "");
         let state = Cause::new("", "the CatalogSource is not READY; is OLM's catalog-operator running?", 0);
         run.wait("starting the catalog", deadline, &mut timers, causes, state).await?;
     }
+}
+
+fn failed_extraction(run: &ScenarioRun<'_>) -> Option<CannotExtract> {
+    if !run.catalog.support.extracts_content {
+        return None;
+    }
+    let has_crashed = |pod: &&Value| diagnosis::containers(pod).any(|container| diagnosis::restarts(container) > 0);
+    let pod = catalog_pods(run).find(has_crashed)?;
+    Some(CannotExtract { opm: pod.text("/spec/containers/0/image").parse().ok()? })
+}
+
+fn catalog_pods<'a>(run: &'a ScenarioRun<'_>) -> impl Iterator<Item = &'a Value> {
+    run.watch.snapshot.of(POD).filter(|pod| pod["metadata"]["labels"]["olm.catalogSource"] == NAME)
 }
 
 /// Keeps the Subscription's source pointed at the catalog, whose pod OLM may replace.
@@ -103,13 +119,9 @@ async fn nudge(run: &ScenarioRun<'_>, object: &Value, occasion: &str) -> Result<
 /// Where the catalog answers, quickest first.
 fn catalog_addresses(run: &ScenarioRun<'_>) -> Vec<String> {
     let snapshot = &run.watch.snapshot;
-    let is_serving = |pod: &&Value| {
-        pod["metadata"]["labels"]["olm.catalogSource"] == NAME
-            && pod["status"]["phase"] == "Running"
-            && pod["metadata"]["deletionTimestamp"].is_null()
-    };
-    let pods = snapshot
-        .of(POD)
+    let is_serving =
+        |pod: &&Value| pod["status"]["phase"] == "Running" && pod["metadata"]["deletionTimestamp"].is_null();
+    let pods = catalog_pods(run)
         .filter(is_serving)
         .filter_map(|pod| Some(SocketAddr::new(pod.text("/status/podIP").parse().ok()?, GRPC_PORT).to_string()));
     let served = snapshot.find(CATALOG_SOURCE.1, &run.namespaces.catalog, NAME).filter(|source| is_ready(source));

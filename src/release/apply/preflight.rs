@@ -169,7 +169,7 @@ pub async fn against_plan(hubs: &mut Vec<&HubPlan>, access: &Access<'_>, options
     })
     .await;
     if let Some(clusters) = &access.clusters
-        && let Err(error) = clusters.require_room(&plan::scenarios_of(hubs.clone())).await
+        && let Err(error) = clusters.require_ready(&plan::scenarios_of(hubs.clone()), access.pusher.registries).await
     {
         log.fail(error);
         hubs.clear();

@@ -1,19 +1,21 @@
 //! Running scenarios on every cluster at once.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use futures_util::future::{join_all, try_join_all};
 use indexmap::IndexSet;
 
-use crate::cluster::{self, CatalogSupport, Cluster, Interrupt, Setup, TestCatalog, TestResult};
+use crate::cluster::{self, CannotExtract, CatalogSupport, Cluster, Interrupt, Setup, TestCatalog, TestResult};
 use crate::config::Project;
 use crate::diagnostic::{Problem, count};
 use crate::files::OutputFolder;
 use crate::image::{DEFAULT_OPM_IMAGE, Image, Pusher, Registries, catalog_image};
 use crate::progress;
 use crate::reference::Reference;
-use crate::release::plan::{PlannedScenario, TestImages, short};
+use crate::release::plan::{PlannedScenario, short};
 use crate::release::{Log, TestOptions, dist};
 use crate::secret::Secret;
+
+const NO_OPM: &str = "cannot read the opm image for the test's catalog; `images.catalog.base` names another";
 
 /// Clusters that answer, and all that a test on them needs.
 pub struct TestClusters {
@@ -55,10 +57,15 @@ impl TestClusters {
         self.clusters.len()
     }
 
-    /// Fails where a cluster has something already that a scenario would create.
-    pub async fn require_room(&self, scenarios: &[&PlannedScenario]) -> Result<()> {
+    /// Fails where a cluster has something already that a scenario would create, or could not serve its catalog.
+    pub async fn require_ready(&self, scenarios: &[&PlannedScenario], registries: &Registries) -> Result<()> {
         for cluster in &self.clusters {
             try_join_all(scenarios.iter().map(|planned| cluster::claim(cluster, &planned.scenario))).await?;
+            let needed_opm = cluster.catalog_support().await?.map(opm_needed_by).transpose()?.flatten();
+            let bases = scenarios.iter().filter_map(|planned| planned.images.opm.as_ref().or(needed_opm.as_ref()));
+            for opm in IndexSet::<_>::from_iter(bases) {
+                registries.require(opm).await.context(NO_OPM)?;
+            }
         }
         Ok(())
     }
@@ -106,16 +113,29 @@ impl TestClusters {
         results: &mut Vec<TestResult>,
     ) -> Result<()> {
         let support = cluster.ensure_olm(&self.setup.olm).await?;
+        let mut needed_opm = opm_needed_by(support)?;
         for (number, planned) in scenarios.iter().enumerate() {
             ensure!(!interrupt.has_happened(), "the test was interrupted");
             progress::status("Testing", format_args!("{} on {}", planned.scenario.name(), cluster.context));
-            let catalog = TestCatalog {
-                image: push_images(planned, support, pusher).await?,
-                support,
-                pull_secret: self.setup.config.pull_secret.then(|| pull_secret(planned, pusher.registries)),
+            let run = async |needed_opm: Option<&Reference>| {
+                let opm = planned.images.opm.as_ref().or(needed_opm);
+                let catalog = TestCatalog {
+                    image: push_images(planned, opm, pusher).await?,
+                    support: CatalogSupport { extracts_content: opm.is_none(), ..support },
+                    pull_secret: self.setup.config.pull_secret.then(|| pull_secret(planned, pusher.registries)),
+                };
+                let is_last = number + 1 == scenarios.len();
+                cluster::run(cluster, &planned.scenario, &catalog, &self.setup, interrupt, is_last).await
             };
-            let is_last = number + 1 == scenarios.len();
-            let result = cluster::run(cluster, &planned.scenario, &catalog, &self.setup, interrupt, is_last).await?;
+            let result = match run(needed_opm.as_ref()).await {
+                Ok(result) => result,
+                Err(error) => {
+                    let crash: CannotExtract = error.downcast()?;
+                    progress::warn(format_args!("{}: {crash}; trying again with {}", cluster.context, crash.opm));
+                    needed_opm = Some(crash.opm);
+                    run(needed_opm.as_ref()).await?
+                }
+            };
             let passed = result.passed;
             results.push(result);
             if !passed {
@@ -126,8 +146,13 @@ impl TestClusters {
     }
 }
 
+/// The base for a catalog, if this OLM is known to need opm inside.
+fn opm_needed_by(support: CatalogSupport) -> Result<Option<Reference>, Problem> {
+    (!support.extracts_content).then(|| DEFAULT_OPM_IMAGE.parse().map_err(Problem::input)).transpose()
+}
+
 /// Pushes a scenario's bundles and its catalog, and returns the catalog by digest.
-async fn push_images(planned: &PlannedScenario, support: CatalogSupport, pusher: &Pusher<'_>) -> Result<Reference> {
+async fn push_images(planned: &PlannedScenario, opm: Option<&Reference>, pusher: &Pusher<'_>) -> Result<Reference> {
     let push = async |repository: &Reference, image: &Image| {
         let by_digest = repository.with_digest(image.digest());
         if !pusher.holds(&by_digest, image.digest()).await? {
@@ -136,13 +161,12 @@ async fn push_images(planned: &PlannedScenario, support: CatalogSupport, pusher:
         }
         anyhow::Ok(by_digest)
     };
-    let TestImages { bundles, catalogs, opm } = &planned.images;
     for image in &planned.bundles {
-        push(bundles, image).await?;
+        push(&planned.images.bundles, image).await?;
     }
-    let opm = opm.clone().unwrap_or(DEFAULT_OPM_IMAGE.parse().map_err(Problem::input)?);
-    let base = if support.extracts_content { None } else { Some((&opm, pusher.registries)) };
-    push(catalogs, &catalog_image(planned.catalog.clone(), base).await?).await
+    let base = opm.map(|opm| (opm, pusher.registries));
+    let catalog = catalog_image(planned.catalog.clone(), base).await.context(NO_OPM)?;
+    push(&planned.images.catalogs, &catalog).await
 }
 
 fn pull_secret(planned: &PlannedScenario, registries: &Registries) -> Secret {

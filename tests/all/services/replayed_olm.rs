@@ -131,6 +131,21 @@ impl Bench {
         Some(())
     }
 
+    /// An image that stands in for opm's.
+    fn push_opm(&self) -> String {
+        let (project, name) = (Sandbox::example(), format!("127.0.0.1:{}/opm", self.registry.1));
+        let files = json!([{"from": "olmship.yaml", "to": "/bin/opm"}]);
+        project.configure("/images/operator", json!({"name": name, "base": "scratch", "files": files}));
+        project.ok("push --set hubs=null");
+        format!("{name}:1.2.0")
+    }
+
+    /// The test's own CatalogSource, which has an image.
+    fn catalog_source(&self) -> Option<Value> {
+        let sources = self.cluster.list(&format!("{OLM}/catalogsources"));
+        sources.into_iter().find(|source| source["spec"]["image"].is_string())
+    }
+
     fn inventory(&self) -> Vec<String> {
         [self.cluster.names(NAMESPACES), self.cluster.names(CRDS)].concat()
     }
@@ -260,10 +275,7 @@ fn a_cluster_without_olm_can_be_given_an_old_one_and_tested_beside_another() {
     old.test("config-changed", "").exits(3).says("has no OLM");
     old.sandbox.write("olm.json", json!({"apiVersion": "v1", "kind": "List", "items": olm_crds(&[])}).to_string());
     old.sandbox.configure("/test/olm", json!(["olm.json", "rest.yaml"]));
-    let base = Sandbox::example();
-    base.configure("/images/operator", json!({"name": format!("127.0.0.1:{}/opm", old.registry.1), "base": "scratch", "files": [{"from": "olmship.yaml", "to": "/bin/opm"}]}));
-    base.ok("push --set hubs=null");
-    old.sandbox.configure("/images/catalog/base", json!(format!("127.0.0.1:{}/opm:1.2.0", old.registry.1)));
+    old.sandbox.configure("/images/catalog/base", json!(old.push_opm()));
     // The first installation stops after the CRDs, and the next run must finish it.
     old.sandbox.write("rest.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: olm}}");
     old.test("config-changed", "").exits(3).says("cannot create OLM's ConfigMap");
@@ -285,20 +297,37 @@ fn a_cluster_without_olm_can_be_given_an_old_one_and_tested_beside_another() {
         new.replaying("config-changed", || old.test("config-changed", "--context new --keep --format json")).exits(0);
     assert_eq!(run.column("tests", "context"), ["test", "new"]);
     assert!(old.cluster.names(NAMESPACES).contains(&"olm".to_owned()));
-    let pod_settings = |bench: &Bench| {
-        bench
-            .cluster
-            .list(&format!("{OLM}/catalogsources"))
-            .into_iter()
-            .find(|source| source["spec"]["image"].is_string())
-            .unwrap()["spec"]["grpcPodConfig"]
-            .clone()
-    };
+    let pod_settings = |bench: &Bench| bench.catalog_source().unwrap()["spec"]["grpcPodConfig"].clone();
     assert_eq!(pod_settings(&old), Value::Null);
-    assert_eq!(
-        pod_settings(&new),
-        json!({"securityContextConfig": "restricted", "extractContent": {"catalogDir": "/configs"}})
-    );
+    assert_eq!(pod_settings(&new), json!({"securityContextConfig": "restricted"}));
+}
+
+#[test]
+#[ignore = "needs etcd, the Kubernetes programs and docker-registry"]
+fn a_catalog_that_olm_cannot_extract_gets_olms_own_opm_inside() {
+    let bench = Bench::start();
+    let (cluster, opm) = (&bench.cluster, bench.push_opm());
+    let arguments = bench.arguments("config-changed", "--keep");
+    let run = std::thread::scope(|scope| {
+        let run = scope.spawn(|| bench.sandbox.run(&arguments));
+        let first = eventually(|| bench.catalog_source());
+        assert_eq!(first["spec"]["grpcPodConfig"]["extractContent"], json!({"catalogDir": "/configs"}));
+        let pods = format!("{NAMESPACES}/{}/pods", first["metadata"]["namespace"].as_str().unwrap());
+        let pod = json!({
+            "metadata": {"name": "catalog", "labels": {"olm.catalogSource": "olmship-test"}},
+            "spec": {"containers": [{"name": "registry-server", "image": opm}]},
+        });
+        eventually(|| cluster.send("POST", &pods, &pod));
+        let crashed = json!({"status": {"containerStatuses": [{"name": "registry-server", "restartCount": 1}]}});
+        cluster.send("PATCH", &format!("{pods}/catalog/status"), &crashed).unwrap();
+        eventually(|| bench.catalog_source().filter(|source| source["spec"]["image"] != first["spec"]["image"]));
+        bench.replaying("config-changed", || run.join().unwrap())
+    });
+    run.exits(0).says(&format!("trying again with {opm}"));
+    let spec = &bench.catalog_source().unwrap()["spec"];
+    assert_eq!(spec["grpcPodConfig"], json!({"securityContextConfig": "restricted"}));
+    let config = super::images::crane(&bench.sandbox, &format!("config {}", spec["image"].as_str().unwrap()));
+    assert!(config.contains("/bin/opm"), "{config}");
 }
 
 #[test]
