@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Found, Identity, Request, SCHEMA_FILE, Versioned};
-use crate::bundle::{Bundle, FOLDERS, key, placeholders};
+use crate::bundle::{Bundle, Csv, FOLDERS, key, placeholders};
 use crate::config::Project;
 use crate::diagnostic::Problem;
 use crate::files::{self, FileSet};
@@ -205,6 +205,11 @@ impl Draft {
         }
         if let Some(name) = ["Dockerfile", "Containerfile"].into_iter().find(|name| root.join(name).is_file()) {
             self.guess(&key("dockerfile"), name, "which olmship then builds");
+            let csv = found.bundle.as_ref().and_then(Bundle::csv);
+            let platforms = csv.map(Csv::claimed_platforms).unwrap_or_default();
+            if !platforms.is_empty() {
+                self.guess(&key("platforms"), platforms, "as the last bundle's labels claim");
+            }
         }
         if let Some(image) = identity.unrelated_image() {
             self.notes.push(format!(

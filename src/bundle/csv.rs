@@ -121,6 +121,20 @@ impl<'a> Csv<'a> {
         InstallMode::ALL.into_iter().filter(move |mode| self.install_mode(*mode).is_true())
     }
 
+    /// The platforms that the labels claim, such as `linux/arm64`. OLM takes Linux for granted.
+    pub fn claimed_platforms(self) -> Vec<String> {
+        let supported = self.0.at("metadata.labels").entries().filter(|(_, value)| value.text() == "supported");
+        let labels: Vec<&str> = supported.map(|(key, _)| key).collect();
+        let claimed = |prefix: &str| Vec::from_iter(labels.iter().filter_map(|key| key.strip_prefix(prefix)));
+        let mut systems = claimed("operatorframework.io/os.");
+        if systems.is_empty() {
+            systems.push("linux");
+        }
+        let architectures = claimed("operatorframework.io/arch.");
+        let of_system = |system| architectures.iter().map(move |architecture| format!("{system}/{architecture}"));
+        systems.into_iter().flat_map(of_system).collect()
+    }
+
     /// Whether the console offers to install into this namespace.
     pub fn suggests_namespace(self, namespace: &str) -> bool {
         let template = self.annotation("operatorframework.io/suggested-namespace-template");

@@ -34,7 +34,7 @@ pub struct OperatorImage {
     pub current: Option<CurrentImage>,
     /// The name that stands for this image in `manifests`, such as `controller`.
     pub placeholder: Option<String>,
-    /// Such as `linux/arm64`. Default: the builder's own, or `linux/amd64` for an assembled image.
+    /// Such as `linux/arm64`. Default: `linux/amd64`.
     pub platforms: Vec<String>,
     pub dockerfile: Option<PathBuf>,
     /// The Dockerfile's context. Default: the project's folder.

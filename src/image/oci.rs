@@ -52,6 +52,10 @@ impl Platform {
         }
     }
 
+    pub fn all_or_default(names: &[String]) -> Vec<Self> {
+        if names.is_empty() { vec![Self::default()] } else { names.iter().map(|name| Self::named(name)).collect() }
+    }
+
     pub fn satisfies(&self, wanted: &Self) -> bool {
         self.os == wanted.os
             && self.architecture == wanted.architecture

@@ -16,16 +16,10 @@ use crate::image::registry::Registries;
 use crate::reference::Reference;
 use crate::render;
 
-fn platforms(spec: &OperatorImageSpec) -> Vec<Platform> {
-    Some(spec.platforms().collect::<Vec<_>>())
-        .filter(|platforms| !platforms.is_empty())
-        .unwrap_or_else(|| vec![Platform::default()])
-}
-
 pub(super) fn hash(spec: &OperatorImageSpec, base: Option<&Reference>) -> Result<String> {
     let mut hashing = Hashing::new(io::sink());
     write!(hashing, "{}{}", spec.settings(), base.map_or("", Reference::selector))?;
-    for platform in platforms(spec) {
+    for platform in spec.platforms() {
         layer::write_tar(&entries(spec, &platform)?, &mut hashing)?;
     }
     Ok(hashing.finish().1)
@@ -34,7 +28,7 @@ pub(super) fn hash(spec: &OperatorImageSpec, base: Option<&Reference>) -> Result
 /// Each file or folder of `files`, for every platform.
 pub(super) fn sources(spec: &OperatorImageSpec) -> Result<Vec<PathBuf>, Problem> {
     let mut paths = Vec::new();
-    for platform in platforms(spec) {
+    for platform in spec.platforms() {
         for file in &spec.config.images.operator.files {
             paths.push(source(spec, &file.from, &platform)?);
         }
@@ -64,7 +58,7 @@ pub(super) async fn drafts(
     let operator = &spec.config.images.operator;
     let bases = match base {
         Some(base) => registries.drafts(base).await.context("cannot read the base image")?,
-        None => platforms(spec).iter().map(Draft::scratch).collect(),
+        None => spec.platforms().iter().map(Draft::scratch).collect(),
     };
     let assemble = |platform: Platform| {
         let fits = |draft: &&Draft| {
@@ -98,7 +92,7 @@ pub(super) async fn drafts(
         }
         anyhow::Ok(draft)
     };
-    platforms(spec).into_iter().map(assemble).collect()
+    spec.platforms().into_iter().map(assemble).collect()
 }
 
 fn entries(spec: &OperatorImageSpec, platform: &Platform) -> Result<Entries> {

@@ -48,26 +48,16 @@ pub(super) async fn build(spec: &OperatorImageSpec<'_>) -> Result<Vec<Draft>> {
     let builder = choose(spec.config.images.operator.builder)?;
     let mut drafts = Vec::new();
     for platform in spec.platforms() {
-        drafts.push(build_one(spec, builder, Some(&platform)).await?);
-    }
-    if drafts.is_empty() {
-        drafts.push(build_one(spec, builder, None).await?);
+        drafts.push(build_one(spec, builder, &platform).await?);
     }
     Ok(drafts)
 }
 
-async fn build_one(spec: &OperatorImageSpec<'_>, builder: Builder, platform: Option<&Platform>) -> Result<Draft> {
+async fn build_one(spec: &OperatorImageSpec<'_>, builder: Builder, platform: &Platform) -> Result<Draft> {
     let (operator, name) = (&spec.config.images.operator, program_of(builder));
     let (dockerfile, context) = context::paths(spec)?;
     let output = files::scratch_folder()?;
-    progress::status(
-        "Building",
-        format_args!(
-            "{}{} with {name}",
-            spec.image,
-            platform.map(|platform| format!(" for {platform}")).unwrap_or_default()
-        ),
-    );
+    progress::status("Building", format_args!("{} for {platform} with {name}", spec.image));
     let mut command = build_command(builder, output.path());
     command.arg("--file").arg(&dockerfile);
     if let Some(settings) = plain_http_settings(spec, &files::read_text(&dockerfile)?) {
@@ -76,7 +66,7 @@ async fn build_one(spec: &OperatorImageSpec<'_>, builder: Builder, platform: Opt
         command.env("CONTAINERS_REGISTRIES_CONF", path);
     }
     command
-        .args(platform.map(|platform| format!("--platform={platform}")))
+        .arg(format!("--platform={platform}"))
         .args(operator.target.as_ref().map(|target| format!("--target={target}")));
     command.args(
         operator.build_args.iter().map(|(name, value)| format!("--build-arg={name}={}", spec.config.expand(value))),

@@ -128,8 +128,8 @@ impl<'a> OperatorImageSpec<'a> {
         Ok(Image::of_platforms(drafts, &Annotations::from([(SOURCE_ANNOTATION.to_owned(), source.hash.clone())])))
     }
 
-    fn platforms(&self) -> impl Iterator<Item = Platform> {
-        self.config.images.operator.platforms.iter().map(|name| Platform::named(name))
+    fn platforms(&self) -> Vec<Platform> {
+        Platform::all_or_default(&self.config.images.operator.platforms)
     }
 
     /// The settings that shape the image, as input for the source's hash.

@@ -6,13 +6,16 @@ use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
 
 use super::keep_those;
-use crate::bundle::Csv;
+use crate::bundle::{Csv, Deployment};
+use crate::config::Config;
 use crate::diagnostic::{Problem, listed};
 use crate::image::{Denied, Platform, Registries};
 use crate::reference::Reference;
 use crate::release::Log;
 use crate::release::plan::{HubBundle, HubPlan};
 use crate::render::Pins;
+
+const OFFERED: &str = "on which OLM offers the operator";
 
 /// Which of a bundle's images to ask for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,45 +54,52 @@ pub fn distinct(public: &BTreeMap<String, Pins>) -> usize {
     public.values().flatten().collect::<BTreeSet<_>>().len()
 }
 
-/// The platforms that the CSV's labels claim. OLM takes Linux for granted.
-fn claimed_platforms(csv: Csv) -> Vec<Platform> {
-    let claimed = |prefix: &str| {
-        csv.0
-            .at("metadata.labels")
-            .entries()
-            .filter(|(_, value)| value.text() == "supported")
-            .filter_map(|(key, _)| key.strip_prefix(prefix))
-            .collect::<Vec<_>>()
-    };
-    let systems =
-        Some(claimed("operatorframework.io/os.")).filter(|systems| !systems.is_empty()).unwrap_or(vec!["linux"]);
-    claimed("operatorframework.io/arch.")
-        .into_iter()
-        .flat_map(|architecture| systems.iter().map(move |system| Platform::named(&format!("{system}/{architecture}"))))
-        .collect()
+/// Where the labels claim no architecture, OLM offers the operator on amd64.
+fn needed_platforms(csv: Csv, image: &str) -> Vec<Platform> {
+    let claimed = csv.claimed_platforms();
+    let mut containers = csv.deployments().flat_map(Deployment::containers);
+    if claimed.is_empty() && containers.any(|container| container.get("image").text() == image) {
+        return vec![Platform::default()];
+    }
+    claimed.iter().map(|name| Platform::named(name)).collect()
+}
+
+fn lacking(needed: &[Platform], offered: &[Platform]) -> Vec<Platform> {
+    needed.iter().filter(|wanted| !offered.iter().any(|platform| platform.satisfies(wanted))).cloned().collect()
+}
+
+fn require_built_for(needed: &[Platform], config: &Config) -> Result<(), Problem> {
+    let lacking = lacking(needed, &Platform::all_or_default(&config.images.operator.platforms));
+    if lacking.is_empty() {
+        return Ok(());
+    }
+    Err(Problem::operator(format!("the operator's image would lack {}, {OFFERED}", listed(lacking)))
+        .help("add to images.operator.platforms, or change the CSV's `operatorframework.io/arch.` labels"))
 }
 
 async fn public_images(rendering: &HubBundle, stranger: &Registries, scope: Scope) -> Result<Pins> {
     let config = &rendering.config;
     let mut images = rendering.images()?;
     images.retain(|_, image| !rendering.package.profile.registries_with_login.contains(&image.registry()));
+    let csv = rendering.bundle.require_csv()?;
     if scope == Scope::NotOwn
         && config.builds_operator()
         && let Some(own) = config.operator_image().and_then(|name| name.parse::<Reference>().ok())
     {
+        for (text, _) in images.iter().filter(|(_, image)| image.same_repository(&own)) {
+            require_built_for(&needed_platforms(csv, text), config)?;
+        }
         images.retain(|_, image| !image.same_repository(&own));
     }
-    let claimed = claimed_platforms(rendering.bundle.require_csv()?);
-    let sightings = try_join_all(images.values().map(|image| look(image, &claimed, stranger))).await?;
+    let sightings =
+        try_join_all(images.iter().map(|(text, image)| look(image, needed_platforms(csv, text), stranger))).await?;
     let (mut public, mut faults) = (Pins::new(), Vec::new());
     for ((text, image), sighting) in images.into_iter().zip(sightings) {
         match sighting {
             Sighting::Public { digest } => _ = public.insert(text, image.with_digest(&digest)),
             Sighting::Missing => faults.push(format!("{image} does not exist")),
             Sighting::NeedsLogin => faults.push(format!("{image} cannot be pulled without a login, or does not exist")),
-            Sighting::Lacks(platforms) => {
-                faults.push(format!("{image} lacks {}, which the CSV's labels claim", listed(platforms)))
-            }
+            Sighting::Lacks(platforms) => faults.push(format!("{image} lacks {}, {OFFERED}", listed(platforms))),
         }
     }
     if !faults.is_empty() {
@@ -101,17 +111,15 @@ async fn public_images(rendering: &HubBundle, stranger: &Registries, scope: Scop
     Ok(public)
 }
 
-async fn look(image: &Reference, claimed: &[Platform], stranger: &Registries) -> Result<Sighting> {
+async fn look(image: &Reference, needed: Vec<Platform>, stranger: &Registries) -> Result<Sighting> {
     let found = match stranger.find(image).await {
         Ok(Some(found)) => found,
         Ok(None) => return Ok(Sighting::Missing),
         Err(error) if error.is::<Denied>() => return Ok(Sighting::NeedsLogin),
         Err(error) => return Err(error),
     };
-    let mut lacking = claimed.to_vec();
-    if !lacking.is_empty() {
-        let offered = stranger.platforms(image, &found).await?;
-        lacking.retain(|wanted| !offered.iter().any(|platform| platform.satisfies(wanted)));
-    }
+    // A related image that no label speaks of may be an artifact, which has no platform.
+    let offered = if needed.is_empty() { Vec::new() } else { stranger.platforms(image, &found).await? };
+    let lacking = lacking(&needed, &offered);
     Ok(if lacking.is_empty() { Sighting::Public { digest: found.descriptor.digest } } else { Sighting::Lacks(lacking) })
 }

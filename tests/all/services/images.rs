@@ -448,3 +448,21 @@ fn a_teams_own_image_is_replaced_only_by_force() {
     project.ok("push --force");
     assert_ne!(digest(), theirs);
 }
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_platform_that_olm_offers_must_be_built() {
+    let (project, proxy, _server, _storage) = behind_proxy();
+    let operand = format!("127.0.0.1:{}/operand", proxy.port);
+    project.ok(&format!("push --set images.operator.name={operand} --set images.operator.platforms=[linux/arm64]"));
+    project.configure("/images/related/memcached", json!(format!("{operand}:1.2.0")));
+    let submit = |platform: &str| {
+        project.run(&format!("submit --dry-run --online --set images.operator.platforms=[linux/{platform}]"))
+    };
+    project.replace(crate::support::CSV_TEMPLATE, "arch.amd64", "arch.arm64");
+    submit("amd64").exits(1).says("would lack linux/arm64");
+    submit("arm64").exits(0);
+    project.replace(crate::support::CSV_TEMPLATE, "arch.arm64", "os.linux");
+    submit("arm64").exits(1).says("would lack linux/amd64");
+    submit("amd64").exits(0);
+}
