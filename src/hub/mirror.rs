@@ -70,8 +70,9 @@ impl Mirror {
     }
 
     async fn start_over(&self) -> Result<()> {
+        // The git of a killed run may still be writing here, and so keep the folder from going.
         _ = fs::remove_dir_all(&self.folder);
-        fs::create_dir(&self.folder).with_context(|| format!("cannot make {}", self.folder.display()))?;
+        fs::create_dir_all(&self.folder).with_context(|| format!("cannot make {}", self.folder.display()))?;
         self.git(&["init", "--quiet", "--bare", "--template=", "--object-format=sha1"], b"").await?;
         File::create(self.folder.join(READY))?;
         Ok(())
