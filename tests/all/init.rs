@@ -206,3 +206,16 @@ fn a_charts_templates_folder_is_left_to_it() {
     project.ok("render");
     assert_eq!(project.yaml("olmship.yaml")["folders"]["templates"], "olm-templates");
 }
+
+#[test]
+fn the_operators_image_is_built_for_the_platforms_that_the_bundle_claims() {
+    let project = Sandbox::empty();
+    project.copy(&repository().join("bundle"), "../bundle");
+    let mut csv = project.yaml(&format!("../{RENDERED_CSV}"));
+    csv["metadata"]["labels"] =
+        json!({"operatorframework.io/arch.arm64": "supported", "operatorframework.io/arch.s390x": "supported"});
+    project.write(format!("../{RENDERED_CSV}"), yaml_serde::to_string(&csv).unwrap());
+    project.write("Dockerfile", "FROM scratch");
+    project.ok("init --from ../bundle");
+    assert_eq!(project.yaml("olmship.yaml")["images"]["operator"]["platforms"], json!(["linux/arm64", "linux/s390x"]));
+}
