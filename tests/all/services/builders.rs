@@ -82,6 +82,7 @@ fn an_ignore_file_that_needs_buildkit_gets_it_or_is_explained() {
     validate(project, &project.ok(PUSH).says("with docker"));
 
     project.write("image/.dockerignore", "**\n!cmd\n");
+    project.write("image/cmd/main.go", "package other");
     project.ok("push --set images.operator.builder=buildah --set version=1.3.0").says("with buildah");
 }
 
