@@ -60,6 +60,11 @@ impl<'a> Csv<'a> {
         self.strategy().get("deployments").items().map(Deployment)
     }
 
+    /// The containers of all deployments.
+    pub fn containers(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.deployments().flat_map(Deployment::containers)
+    }
+
     /// The entries of `permissions` and `clusterPermissions`.
     pub fn permissions(self) -> impl Iterator<Item = Node<'a>> + Clone {
         self.strategy().get("permissions").items().chain(self.strategy().get("clusterPermissions").items())
@@ -153,7 +158,7 @@ impl<'a> Csv<'a> {
 
     /// The value of each `RELATED_IMAGE_` variable, with the rest of its name.
     pub fn related_variables(self) -> impl Iterator<Item = (&'a str, Node<'a>)> {
-        let containers = self.deployments().flat_map(Deployment::containers);
+        let containers = self.containers();
         let named = |variable: Node<'a>| {
             Some((variable.get("name").text().strip_prefix(RELATED_IMAGE)?, variable.get("value")))
         };
@@ -165,7 +170,7 @@ impl<'a> Csv<'a> {
 
     /// Every place that names an image: containers, `RELATED_IMAGE_*`, `containerImage` and `relatedImages`.
     pub fn images(self) -> impl Iterator<Item = Node<'a>> {
-        let containers = self.deployments().flat_map(Deployment::containers);
+        let containers = self.containers();
         let related = self.related_variables().map(|(_, image)| image);
         let listed = self.spec().get("relatedImages").items().map(|entry| entry.get("image"));
         containers

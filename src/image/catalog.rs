@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::layer;
 use super::oci::{Annotations, Draft, Image, Platform};
 use super::registry::Registries;
-use crate::bundle::{Bundle, Csv, Deployment, Gvk};
+use crate::bundle::{Bundle, Csv, Gvk};
 use crate::files::FileSet;
 use crate::graph::{Channel, Entry};
 use crate::reference::Reference;
@@ -107,8 +107,7 @@ fn bundle_object(package: &str, bundle: &Bundle, csv: Csv, image: &Reference) ->
     .chain(stated.filter(|stated| stated.get("type").text() != "olm.package").map(Node::to_json));
     all.for_each(|property| properties.extend((!properties.contains(&property)).then_some(property)));
     let running = csv
-        .deployments()
-        .flat_map(Deployment::containers)
+        .containers()
         .chain(csv.spec().get("relatedImages").items())
         .map(|holder| holder.get("image").text().to_owned());
     let related: BTreeSet<String> =

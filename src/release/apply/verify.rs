@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
 
 use super::keep_those;
-use crate::bundle::{Csv, Deployment};
+use crate::bundle::Csv;
 use crate::config::Config;
 use crate::diagnostic::{Problem, listed};
 use crate::image::{Denied, Platform, Registries};
@@ -57,7 +57,7 @@ pub fn distinct(public: &BTreeMap<String, Pins>) -> usize {
 /// Where the labels claim no architecture, OLM offers the operator on amd64.
 fn needed_platforms(csv: Csv, image: &str) -> Vec<Platform> {
     let claimed = csv.claimed_platforms();
-    let mut containers = csv.deployments().flat_map(Deployment::containers);
+    let mut containers = csv.containers();
     if claimed.is_empty() && containers.any(|container| container.get("image").text() == image) {
         return vec![Platform::default()];
     }

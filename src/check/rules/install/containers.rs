@@ -23,7 +23,7 @@ rules! {
 const LEAST_MEMORY: f64 = (1 << 20) as f64;
 
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
-    for container in csv.deployments().flat_map(Deployment::containers) {
+    for container in csv.containers() {
         let limit = container.at("resources.limits.memory");
         if quantity(limit.text()).is_some_and(|bytes| bytes > 0.0 && bytes < LEAST_MEMORY) {
             report.add(&MEMORY_TOO_SMALL, limit, format!("a memory limit of {limit} is less than 1Mi"));

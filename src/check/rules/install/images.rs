@@ -1,4 +1,4 @@
-use crate::bundle::{Csv, Deployment};
+use crate::bundle::Csv;
 use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::listed;
@@ -18,7 +18,7 @@ rules! {
 const RETIRED_REGISTRIES: [&str; 2] = ["gcr.io/kubebuilder/", "k8s.gcr.io/"];
 
 pub fn check(csv: Csv, report: &mut Findings) {
-    for container in csv.deployments().flat_map(Deployment::containers) {
+    for container in csv.containers() {
         let (image, policy) = (container.get("image"), container.get("imagePullPolicy"));
         if let Some(registry) = RETIRED_REGISTRIES.iter().find(|registry| image.text().starts_with(*registry)) {
             report
@@ -29,11 +29,7 @@ pub fn check(csv: Csv, report: &mut Findings) {
             "with `imagePullPolicy: Never`, no node pulls the image".to_owned()
         });
     }
-    let running = csv
-        .deployments()
-        .flat_map(Deployment::containers)
-        .map(|container| container.get("image"))
-        .filter(|image| !image.is_empty());
+    let running = csv.containers().map(|container| container.get("image")).filter(|image| !image.is_empty());
     for image in running.clone().chain(csv.spec().get("relatedImages").items().map(|related| related.get("image"))) {
         if let Err(reason) = image.text().parse::<Reference>() {
             report.add(&INVALID_IMAGE, image, reason);

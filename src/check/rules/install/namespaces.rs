@@ -46,7 +46,7 @@ pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, report: &mut Findings) 
 }
 
 fn variables(csv: Csv<'_>) -> impl Iterator<Item = Node<'_>> + Clone {
-    csv.deployments().flat_map(Deployment::containers).flat_map(|container| container.get("env").items())
+    csv.containers().flat_map(|container| container.get("env").items())
 }
 
 /// A variable by its name, and any other field by its path's end.
@@ -89,7 +89,7 @@ fn of_variables(csv: Csv<'_>) -> impl Iterator<Item = Node<'_>> {
 }
 
 fn of_flags(csv: Csv<'_>) -> impl Iterator<Item = (Node<'_>, &str)> {
-    let flags = csv.deployments().flat_map(Deployment::containers).flat_map(Deployment::flags);
+    let flags = csv.containers().flat_map(Deployment::flags);
     let own = flags.filter(move |(flag, value, _)| {
         OWN_NAMESPACE_FLAGS.contains(flag) || (flag.ends_with("-namespace") && is_scaffolds(csv, value))
     });
@@ -99,7 +99,7 @@ fn of_flags(csv: Csv<'_>) -> impl Iterator<Item = (Node<'_>, &str)> {
 fn of_addresses<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> impl Iterator<Item = (Node<'a>, &'a str)> {
     let shipped = bundle.objects().filter(|object| object.kind() == "Service").map(|service| service.name().to_owned());
     let services: Vec<_> = shipped.chain(csv.deployments().map(Deployment::service_name)).collect();
-    let words = csv.deployments().flat_map(Deployment::containers).flat_map(Deployment::words);
+    let words = csv.containers().flat_map(Deployment::words);
     let values = variables(csv).map(|variable| variable.get("value"));
     let endpoints = monitors(bundle).flat_map(|monitor| monitor.get("endpoints").items());
     let server_names = endpoints.map(|endpoint| endpoint.at("tlsConfig.serverName"));

@@ -1,4 +1,4 @@
-use crate::bundle::{CRD_KIND, CSV_KIND, Csv, Deployment};
+use crate::bundle::{CRD_KIND, CSV_KIND, Csv};
 use crate::check::Findings;
 use crate::check::Release;
 use crate::check::rule::rules;
@@ -54,8 +54,7 @@ fn check_version(csv: Csv, version: &Version, report: &mut Findings) {
 }
 
 fn check_image(csv: Csv, image: &str, report: &mut Findings) {
-    let running: Vec<_> =
-        csv.deployments().flat_map(Deployment::containers).map(|container| container.get("image")).collect();
+    let running: Vec<_> = csv.containers().map(|container| container.get("image")).collect();
     let is_operator = |node: &Node| match (node.text().parse::<Reference>(), image.parse::<Reference>()) {
         (Ok(run), Ok(own)) => {
             run.same_repository(&own) && (run.selector() == own.selector() || (run.tag.is_some() && run.tag == own.tag))

@@ -3,7 +3,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use regex::Regex;
 
-use crate::bundle::{Bundle, Csv, Deployment, is_todo, placeholders, shell_placeholders};
+use crate::bundle::{Bundle, Csv, is_todo, placeholders, shell_placeholders};
 use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::diagnostic::Severity;
@@ -16,7 +16,7 @@ rules! {
 }
 
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
-    let images = csv.deployments().flat_map(Deployment::containers).map(|container| container.get("image"));
+    let images = csv.containers().map(|container| container.get("image"));
     let is_image = |node: crate::yaml::Node| images.clone().any(|image| image.span() == node.span());
     // Names of variables and fields are often written in capitals on purpose.
     let is_name = |node: crate::yaml::Node| {
@@ -68,8 +68,7 @@ pub fn check_release(bundle: &Bundle, report: &mut Findings) {
     for document in documents.filter(|document| document.text().contains("{{") || document.text().contains("${")) {
         let root = document.root();
         let variables: Vec<_> = Csv(root)
-            .deployments()
-            .flat_map(Deployment::containers)
+            .containers()
             .flat_map(|container| container.get("env").items())
             .map(|variable| variable.get("name").text())
             .collect();
