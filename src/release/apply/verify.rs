@@ -57,11 +57,11 @@ pub fn distinct(public: &BTreeMap<String, Pins>) -> usize {
 /// Where the labels claim no architecture, OLM offers the operator on amd64.
 fn needed_platforms(csv: Csv, image: &str) -> Vec<Platform> {
     let claimed = csv.claimed_platforms();
-    let mut containers = csv.containers();
-    if claimed.is_empty() && containers.any(|container| container.get("image").text() == image) {
-        return vec![Platform::default()];
+    let is_deployed = csv.containers().any(|container| container.get("image").text() == image);
+    if claimed.is_empty() && !is_deployed {
+        return Vec::new();
     }
-    claimed.iter().map(|name| Platform::named(name)).collect()
+    Platform::all_or_default(&claimed)
 }
 
 fn lacking(needed: &[Platform], offered: &[Platform]) -> Vec<Platform> {
