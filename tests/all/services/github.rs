@@ -177,8 +177,7 @@ fn git_keeps_to_the_token_where_ci_has_sent_the_forge_another_way() {
     let forge = format!("http://127.0.0.1:{}", gitea.proxy.port);
     // Like a deploy key, the other way reads the hub and reaches no fork.
     project.git(&format!("clone --bare {forge}/hubs/openshift.git ../ssh/hubs/openshift.git"));
-    let rewrite = format!("url.file://{}.insteadOf", project.path("../ssh").display());
-    succeed(project.program("git").args(["config", "--global", &rewrite, &forge]));
+    project.git(&format!("config --global url.file://{}.insteadOf {forge}", project.path("../ssh").display()));
     project.ok(SUBMIT);
     gitea.assert_one_pull_of_one_commit("openshift");
 }
