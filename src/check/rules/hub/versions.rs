@@ -29,9 +29,7 @@ rules! {
 
 pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, package: Option<&Package>, report: &mut Findings) {
     let labels = csv.0.at("metadata.labels");
-    if hub.platform == Some(Platform::OpenShift)
-        && !labels.keys().any(|key| key.starts_with("operatorframework.io/arch."))
-    {
+    if hub.platform == Some(Platform::OpenShift) && csv.claimed_platforms().is_empty() {
         report.add(
             &NO_ARCHITECTURE_LABEL,
             labels,
