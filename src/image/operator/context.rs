@@ -9,7 +9,7 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::{Copied, OperatorImageSpec};
 use crate::config::Builder;
-use crate::diagnostic::Problem;
+use crate::diagnostic::{Problem, listed};
 use crate::image::layer::Hashing;
 use crate::{files, render};
 
@@ -23,7 +23,7 @@ pub(super) fn paths(spec: &OperatorImageSpec) -> Result<(PathBuf, PathBuf), Prob
 pub(super) fn hash(spec: &OperatorImageSpec) -> Result<String> {
     let (dockerfile, context) = paths(spec)?;
     let mut hashing = Hashing::new(io::sink());
-    write!(hashing, "{}\0{}\0", spec.settings(), files::read_text(&dockerfile)?)?;
+    write!(hashing, "{}\0{}\0{}\0", spec.settings(), listed(spec.platforms()), files::read_text(&dockerfile)?)?;
     for name in inputs(spec, &context)? {
         let path = context.join(&name);
         let mut add = || match fs::symlink_metadata(&path)? {
