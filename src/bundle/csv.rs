@@ -140,6 +140,12 @@ impl<'a> Csv<'a> {
         systems.into_iter().flat_map(of_system).collect()
     }
 
+    /// `spec.release`, which numbers the rebuilds of one version. opm takes a number too.
+    pub fn release(self) -> Option<&'a str> {
+        let release = self.spec().get("release");
+        if release.is_empty() { None } else { Some(release.as_typed()) }
+    }
+
     /// Whether the console offers to install into this namespace.
     pub fn suggests_namespace(self, namespace: &str) -> bool {
         let template = self.annotation("operatorframework.io/suggested-namespace-template");

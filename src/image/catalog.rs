@@ -97,7 +97,10 @@ fn bundle_object(package: &str, bundle: &Bundle, csv: Csv, image: &Reference) ->
         bundle.metadata_list("properties").chain(annotated.iter().flat_map(|document| document.root().items()));
     let mut properties: Vec<Value> = Vec::new();
     let all = [
-        property("olm.package", json!({"packageName": package, "version": csv.version()})),
+        property(
+            "olm.package",
+            compact(json!({"packageName": package, "version": csv.version(), "release": csv.release()})),
+        ),
         property("olm.csv.metadata", csv_metadata(csv)),
     ]
     .into_iter()

@@ -211,3 +211,15 @@ fn a_dry_run_plans_the_tests_and_refuses_what_they_would() {
     assert_eq!(*planned, json!(expected.map(|name| format!("{name}, OwnNamespace)"))));
     project.run("release --dry-run --from 0.9.0").exits(2).says("has no 0.9.0 to start from");
 }
+
+#[test]
+fn the_catalog_carries_a_bundles_release() {
+    let project = Sandbox::example();
+    project.replace(CSV_TEMPLATE, "\nspec:\n", "\nspec:\n  release: \"2\"\n");
+    project.ok("push --dry-run --set hubs=null");
+    let unpacked = |blob: Vec<u8>| std::io::read_to_string(flate2::read::GzDecoder::new(blob.as_slice())).ok();
+    let mut layers = files(&project.path("dist/images/blobs")).into_values().filter_map(unpacked);
+    assert!(
+        layers.any(|layer| layer.contains(r#""packageName":"memcached-operator","version":"1.2.0","release":"2""#))
+    );
+}

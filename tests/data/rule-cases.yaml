@@ -327,6 +327,9 @@ install/left-out-object:
 install/invalid-skip-range:
   new: {csv#/metadata/annotations/olm.skipRange: ^1.0.0}
   near_miss: {new: {csv#/metadata/annotations/olm.skipRange: ">=1.0.0 <1.1.0 || 0.9.0"}}
+install/invalid-release:
+  new: {csv#/spec/release: "2"}
+  near_miss: {new: {csv#/spec/release: "2", csv#/metadata/name: widget-v1.1.0-2}}
 install/invalid-install-mode:
   new: {csv#/spec/installModes/1/type: ManyNamespaces}
   # This entry is `supported: false`.
