@@ -13,7 +13,7 @@ use reqwest::{Body, Certificate, Response, Url};
 use tokio::sync::Notify;
 
 use super::auth::{self, Challenge, Token};
-use super::login::{self, Login};
+use super::login::{self, Login, Logins};
 use crate::config::RegistryConfig;
 use crate::diagnostic::{Problem, shortened};
 use crate::http_client::{self, Clients};
@@ -94,7 +94,7 @@ struct Inner {
     root: Url,
     timeout: Duration,
     /// Looked for only when the registry asks, since that may run a credential helper.
-    login: LazyCell<Option<Login>, Box<dyn FnOnce() -> Option<Login>>>,
+    logins: LazyCell<Logins, Box<dyn FnOnce() -> Logins>>,
     challenge: RefCell<Option<Challenge>>,
     tokens: RefCell<HashMap<Vec<String>, Token>>,
 }
@@ -146,15 +146,15 @@ impl Connection {
         });
         let answer = answer.await.map_err(|error| Problem::outside(format!("{error:#}")).help(format!("check the image's name; `registries.\"{registry}\"` takes `ca` for a private authority, and `plainHttp`")))?;
         let name = registry.to_owned();
-        let login: Box<dyn FnOnce() -> Option<Login>> =
-            Box::new(move || uses_login.then(|| login::find(&name, &settings)).flatten());
+        let logins: Box<dyn FnOnce() -> Logins> =
+            Box::new(move || if uses_login { login::find(&name, &settings) } else { Logins::default() });
         let challenge = RefCell::new(challenge_in(&answer));
         Ok(Self(Rc::new(Inner {
             registry: registry.to_owned(),
             clients,
             root,
             timeout,
-            login: LazyCell::new(login),
+            logins: LazyCell::new(logins),
             challenge,
             tokens: RefCell::default(),
         })))
@@ -215,6 +215,10 @@ impl Connection {
         is_first || reused_token
     }
 
+    fn login(&self, call: &Call) -> Option<&Login> {
+        self.0.logins.of(&call.repository)
+    }
+
     fn fresh_token(&self, call: &Call) -> Option<Token> {
         self.0.tokens.borrow().get(&call.scopes()).filter(|token| token.is_fresh()).cloned()
     }
@@ -224,7 +228,7 @@ impl Connection {
         let (realm, service) = match challenge {
             None => return Ok(None),
             Some(Challenge::Basic) => {
-                let Some(Login::Password { user, password }) = &*self.0.login else { return Ok(None) };
+                let Some(Login::Password { user, password }) = self.login(call) else { return Ok(None) };
                 return Ok(Some(format!("Basic {}", Secret::basic(user, password).expose())));
             }
             Some(Challenge::Bearer { realm, service }) => (realm, service),
@@ -237,9 +241,9 @@ impl Connection {
     }
 
     async fn fetch_token(&self, call: &Call, realm: &Url, service: Option<&str>) -> Result<Token> {
-        let Inner { registry, clients, root, login, .. } = &*self.0;
+        let Inner { registry, clients, root, .. } = &*self.0;
         ensure!(realm.scheme() == "https" || root.scheme() == "http", "{registry} asks for the login over plain HTTP");
-        let request = auth::token_request(clients.reaching(realm)?, realm, service, &call.scopes(), login.as_ref());
+        let request = auth::token_request(clients.reaching(realm)?, realm, service, &call.scopes(), self.login(call));
         let response = watched(registry, self.0.timeout, &Notify::new(), request.send()).await?;
         if !response.status().is_success() {
             return Err(self.refusal(call, response).await);
@@ -267,7 +271,7 @@ impl Connection {
         } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let (action, login) = (
                 if call.pushes { "push to" } else { "pull from" },
-                if self.0.login.is_some() { "the login may not" } else { "a login is needed to" },
+                if self.login(call).is_some() { "the login may not" } else { "a login is needed to" },
             );
             Denied(Problem::outside(format!("{message}; {login} {action} it")).help(format!("run `docker login {registry}`, or set OLMSHIP_REGISTRY, OLMSHIP_REGISTRY_USERNAME and OLMSHIP_REGISTRY_PASSWORD"))).into()
         } else {

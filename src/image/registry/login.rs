@@ -23,12 +23,32 @@ impl Login {
     }
 }
 
+/// One registry's logins.
+#[derive(Default)]
+pub(super) struct Logins {
+    /// Podman's, each for a namespace or a repository. The first that fits counts.
+    pub scoped: Vec<(String, Login)>,
+    pub general: Option<Login>,
+}
+
+impl Logins {
+    pub fn of(&self, repository: &str) -> Option<&Login> {
+        self.scoped_to(repository).or(self.general.as_ref())
+    }
+
+    pub fn scoped_to(&self, repository: &str) -> Option<&Login> {
+        let fits =
+            |scope: &str| repository.strip_prefix(scope).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        self.scoped.iter().find(|(scope, _)| fits(scope)).map(|(_, login)| login)
+    }
+}
+
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// The variables that the config names, then olmship's own, then Podman's and Docker's files and their helpers.
-pub(super) fn find(registry: &str, settings: &RegistryConfig) -> Option<Login> {
+pub(super) fn find(registry: &str, settings: &RegistryConfig) -> Logins {
     let from = |user: &str, password: &str| {
         Some(Login::Password { user: variable(user)?, password: Secret::from_env(password)? })
     };
@@ -39,10 +59,13 @@ pub(super) fn find(registry: &str, settings: &RegistryConfig) -> Option<Login> {
             .filter(|host| host == registry)
             .and_then(|_| from("OLMSHIP_REGISTRY_USERNAME", "OLMSHIP_REGISTRY_PASSWORD"))
     };
-    configured().or_else(general).or_else(|| from_files(registry))
+    match configured().or_else(general) {
+        Some(login) => Logins { scoped: Vec::new(), general: Some(login) },
+        None => from_files(registry),
+    }
 }
 
-fn from_files(registry: &str) -> Option<Login> {
+fn from_files(registry: &str) -> Logins {
     let below = |folder: Option<PathBuf>, name: &str| folder.map(|folder| folder.join(name));
     let folder = |name: &str| variable(name).map(PathBuf::from);
     let files = [
@@ -51,13 +74,19 @@ fn from_files(registry: &str) -> Option<Login> {
         below(folder("XDG_CONFIG_HOME").or(below(std::env::home_dir(), ".config")), "containers/auth.json"),
         below(folder("DOCKER_CONFIG").or(below(std::env::home_dir(), ".docker")), "config.json"),
     ];
-    files.iter().flatten().filter(|file| file.exists()).find_map(|file| {
-        // Only a warning: a public image needs no login, and a later file may have one.
-        LoginFile::read(file)
-            .and_then(|logins| logins.login(registry))
-            .inspect_err(|error| {
-                progress::warn(format_args!("no login for {registry} from {}: {error}", file.display()))
-            })
-            .ok()?
-    })
+    let mut logins = Logins::default();
+    for file in files.iter().flatten().filter(|file| file.exists()) {
+        match LoginFile::read(file).and_then(|file| file.logins(registry)) {
+            Ok(Logins { scoped, general }) => {
+                logins.scoped.extend(scoped);
+                logins.general = general;
+            }
+            // Only a warning: a public image needs no login, and a later file may have one.
+            Err(error) => progress::warn(format_args!("no login for {registry} from {}: {error}", file.display())),
+        }
+        if logins.general.is_some() {
+            break;
+        }
+    }
+    logins
 }

@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde::Deserialize;
 
-use super::login::Login;
+use super::login::{Login, Logins};
 use crate::program::{self, Program};
 use crate::reference::DOCKER_HUB;
 use crate::secret::Secret;
@@ -51,8 +51,22 @@ impl LoginFile {
         serde_json::from_str(text).map_err(|error| anyhow!("line {} is not JSON of the expected form", error.line()))
     }
 
+    pub fn logins(&self, registry: &str) -> Result<Logins> {
+        let mut scoped = Vec::new();
+        // Backwards, a key comes before those that it starts with.
+        for (key, entry) in self.auths.iter().flatten().rev() {
+            if let Some((host, scope)) = key.split_once('/')
+                && host == registry
+                && let Some(login) = entry.login()?
+            {
+                scoped.push((scope.to_owned(), login));
+            }
+        }
+        Ok(Logins { scoped, general: self.general_login(registry)? })
+    }
+
     /// The registry's own helper, then its entry, then the helper for all registries.
-    pub fn login(&self, registry: &str) -> Result<Option<Login>> {
+    fn general_login(&self, registry: &str) -> Result<Option<Login>> {
         let server = if registry == DOCKER_HUB { DOCKER_HUB_KEY } else { registry };
         if let Some((server, helper)) = keyed(&self.cred_helpers, server).filter(|(_, helper)| !helper.is_empty()) {
             return ask(helper, server);
@@ -133,7 +147,7 @@ mod tests {
 
     fn login(auths: Value, registry: &str) -> Option<String> {
         let file = LoginFile::parse(&format!("{}\r\n", json!({"auths": auths, "credsStore": ""}))).unwrap();
-        file.login(registry).unwrap().map(|login| match login {
+        file.logins(registry).unwrap().of("team/operator").map(|login| match login {
             Login::Password { user, password } => format!("{user} with {}", password.expose()),
             Login::IdentityToken(token) => format!("token {}", token.expose()),
         })
@@ -160,11 +174,20 @@ mod tests {
             ("docker.io", "docker.io", true),
             ("https://r.test/v2/", "r.test", true),
             ("r.test:5000", "r.test", false),
-            ("r.test/team", "r.test", false),
+            ("r.test/team", "r.test", true),
+            ("r.test/tea", "r.test", false),
+            ("r.test/other", "r.test", false),
             (DOCKER_HUB_KEY, "r.test", false),
         ] {
             assert_eq!(login(json!({key: {"auth": "Ym90OmE6Yg=="}}), registry).is_some(), matches, "{key}");
         }
+    }
+
+    #[test]
+    fn the_longest_key_wins() {
+        let entry = |user: &str| json!({"username": user, "password": "p"});
+        let auths = json!({"r.test": entry("a"), "r.test/team/operator": entry("c"), "r.test/team": entry("b")});
+        assert_eq!(login(auths, "r.test").as_deref(), Some("c with p"));
     }
 
     #[test]

@@ -7,6 +7,7 @@ mod auth;
 mod connection;
 mod login;
 mod login_file;
+mod pull_secret;
 mod push;
 
 use std::cell::RefCell;
@@ -31,7 +32,6 @@ use super::oci::{self, Blob, Content, Descriptor, Draft, Manifest, Platform};
 use crate::config::{Project, RegistryConfig};
 use crate::reference::Reference;
 use crate::retry::{Transient, retry};
-use crate::secret::Secret;
 
 /// The distribution specification's own limit for a manifest; ample for a config too.
 const MAX_DOCUMENT_BYTES: usize = 4 << 20;
@@ -61,21 +61,6 @@ impl Registries {
     /// The same registries as a stranger sees them.
     pub fn anonymous(&self) -> Self {
         Self { settings: self.settings.clone(), uses_logins: false, connections: RefCell::default() }
-    }
-
-    /// A `.dockerconfigjson` with olmship's own logins for these registries.
-    pub fn docker_config(&self, registries: std::collections::BTreeSet<&str>) -> Secret {
-        let entry =
-            |registry: &str| match login::find(registry, &self.settings.get(registry).cloned().unwrap_or_default())? {
-                login::Login::Password { user, password } => {
-                    Some((registry.to_owned(), serde_json::json!({"auth": Secret::basic(&user, &password).expose()})))
-                }
-                login::Login::IdentityToken(_) => None,
-            };
-        Secret::new(
-            serde_json::json!({"auths": registries.into_iter().filter_map(entry).collect::<serde_json::Value>()})
-                .to_string(),
-        )
     }
 
     async fn connection(&self, image: &Reference) -> Result<Connection> {

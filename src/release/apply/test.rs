@@ -174,5 +174,5 @@ fn pull_secret(planned: &PlannedScenario, registries: &Registries) -> Secret {
     let mut images: Vec<Reference> =
         csvs.flat_map(|csv| csv.images()).filter_map(|image| image.text().parse().ok()).collect();
     images.extend([planned.images.bundles.clone(), planned.images.catalogs.clone()]);
-    registries.docker_config(images.iter().map(Reference::registry).collect())
+    registries.pull_secret(&images)
 }

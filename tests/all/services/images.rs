@@ -105,6 +105,21 @@ fn a_private_authority_and_a_password_work_from_each_source() {
 }
 
 #[test]
+#[ignore = "needs docker-registry, htpasswd and podman"]
+fn podmans_login_for_a_namespace_goes_to_that_namespace_alone() {
+    let storage = Sandbox::empty();
+    let (_server, port) = registry(&storage, &password_settings(&storage));
+    let host = format!("127.0.0.1:{port}");
+    let project = assembled(&host).with_env("REGISTRY_AUTH_FILE", storage.path("../auth.json").display());
+    let login = format!("login --tls-verify=false --username bot --password-stdin {host}/acme");
+    storage.write("../password", "planted-password");
+    let password = std::fs::File::open(storage.path("../password")).unwrap();
+    succeed(project.program("podman").env("STORAGE_DRIVER", "vfs").args(login.split(' ')).stdin(password));
+    project.ok(PUSH);
+    project.run(&format!("push --set images.operator.name={host}/other/operator")).exits(3).says("a login is needed");
+}
+
+#[test]
 #[ignore = "needs docker-registry and htpasswd"]
 fn a_credential_helper_gives_the_login_or_its_fault_is_named() {
     let storage = Sandbox::empty();
