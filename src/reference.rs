@@ -30,6 +30,18 @@ impl Reference {
         self.location().0
     }
 
+    /// The region of an image in an account's own ECR.
+    pub fn ecr_region(&self) -> Option<&str> {
+        match self.registry().split('.').collect::<Vec<_>>()[..] {
+            [_, "dkr", "ecr" | "ecr-fips", region, "amazonaws", ..] => Some(region),
+            _ => None,
+        }
+    }
+
+    pub fn is_on_ecr(&self) -> bool {
+        self.ecr_region().is_some() || self.registry() == "public.ecr.aws"
+    }
+
     pub fn same_repository(&self, other: &Self) -> bool {
         self.location() == other.location()
     }

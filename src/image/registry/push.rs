@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -14,6 +14,7 @@ use tokio_util::io::ReaderStream;
 
 use super::Registries;
 use super::connection::{Call, Connection, location};
+use crate::diagnostic::Problem;
 use crate::image::oci::{Blob, Content, Descriptor, Image};
 use crate::progress;
 use crate::reference::Reference;
@@ -41,6 +42,9 @@ impl<'a> Pusher<'a> {
     /// Asks whether the login may push, by touching an upload that does not exist.
     pub async fn check_access(&self, repository: &Reference) -> Result<()> {
         let connection = self.registries.connection(repository).await?;
+        if repository.is_on_ecr() {
+            return start_on_ecr(&connection, repository).await;
+        }
         let call = Call::new(Method::PATCH, repository, "blobs/uploads/00000000-0000-0000-0000-000000000000");
         let not_about_access = [
             StatusCode::NOT_FOUND,
@@ -191,4 +195,15 @@ async fn start_upload(connection: &Connection, name: &Reference, blob: &Blob) ->
         }
     }
     connection.send(&start, &started).await
+}
+
+/// ECR makes no repository on a push, unless the account has a template for that. Only starting an upload tells.
+async fn start_on_ecr(connection: &Connection, repository: &Reference) -> Result<()> {
+    let start = Call::new(Method::POST, repository, "blobs/uploads/");
+    let answer = retry(async || connection.send(&start, &[StatusCode::ACCEPTED, StatusCode::NOT_FOUND]).await).await?;
+    if answer.status() == StatusCode::NOT_FOUND {
+        let problem = Problem::outside(format!("ECR has no repository {}", repository.name));
+        bail!(problem.help("ECR's repositories must exist before the first push: run `aws ecr create-repository`, or `aws ecr-public create-repository`"));
+    }
+    Ok(())
 }

@@ -68,8 +68,10 @@ pub async fn preflight<'a>(
     let repositories = repositories(inputs, options, &mut missing);
     let mut refusing = Vec::new();
     for repository in &repositories {
+        // One login or outage need not be told three times, but each repository that ECR lacks must be.
         if !refusing.contains(&repository.registry())
             && missing.note(access.pusher.check_access(repository).await).is_none()
+            && !repository.is_on_ecr()
         {
             refusing.push(repository.registry());
         }

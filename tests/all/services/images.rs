@@ -364,6 +364,22 @@ fn a_proxy_carries_plain_http_only_when_that_is_asked_for() {
 
 #[test]
 #[ignore = "needs docker-registry"]
+fn each_repository_that_ecr_lacks_is_named_before_the_build() {
+    let (_, proxy, _server, _storage) = behind_proxy();
+    let (host, address) = ("1.dkr.ecr.eu-west-1.amazonaws.invalid", format!("http://127.0.0.1:{}", proxy.port));
+    let project = assembled(host).with_env("HTTP_PROXY", address);
+    project.configure(&format!("/registries/{host}/plainHttp"), json!(true));
+    proxy.on("/operator-", usize::MAX, Action::json(404, json!({"errors": [{"code": "NAME_UNKNOWN"}]})));
+    let lacks = |name: &str| format!("ECR has no repository {host}/acme/{name}\n");
+    let run = project.run(PUSH).exits(3).says("create-repository").lacks(&lacks("operator"));
+    run.says(&lacks("operator-bundle")).says(&lacks("operator-catalog"));
+    assert!(proxy.requests().iter().all(|request| request.body.is_empty()));
+    proxy.pass_all();
+    project.ok(PUSH);
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
 fn a_patched_base_is_picked_up() {
     let (project, proxy, _server, _storage) = behind_proxy();
     let base = format!("127.0.0.1:{}/base", proxy.port);
