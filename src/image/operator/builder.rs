@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::{OperatorImageSpec, context, docker};
+use super::{OperatorImageSpec, context, docker, emulation};
 use crate::config::Builder;
 use crate::diagnostic::Problem;
 use crate::image::layout;
@@ -104,8 +104,7 @@ fn with_cure(error: anyhow::Error, builder: Builder, context: &Path) -> anyhow::
     let message = format!("{error:#}");
     let is_buildkit = builder == Builder::Docker && *docker::HAS_BUILDKIT;
     let cure = if message.to_lowercase().contains("exec format error") {
-        "this machine cannot run that platform's programs: start the compiling stage with \
-         `FROM --platform=$BUILDPLATFORM`, which is also faster, or install QEMU"
+        emulation::CURE
     } else if !is_buildkit && context::takes_back_by_wildcard(context, builder) {
         "if a file is missing: only BuildKit follows a line such as `!**/*.go` of .dockerignore into an excluded \
          folder. Name the folders instead (`!cmd`, `!api`, `!internal`), or build with Docker and buildx"

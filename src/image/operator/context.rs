@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobMatcher};
 
+use super::dockerfile::Dockerfile;
 use super::{Copied, OperatorImageSpec};
 use crate::config::Builder;
 use crate::diagnostic::{Problem, listed};
@@ -62,7 +63,8 @@ fn inputs(spec: &OperatorImageSpec, context: &Path) -> Result<Vec<String>> {
 /// What the stage which becomes the image copies from the context.
 pub(super) fn copied(spec: &OperatorImageSpec) -> Result<Copied> {
     let (dockerfile, context) = paths(spec)?;
-    let sources = copy_sources(&files::read_text(&dockerfile)?, spec.config.images.operator.target.as_deref());
+    let sources =
+        Dockerfile::parse(&files::read_text(&dockerfile)?, spec.config.images.operator.target.as_deref()).sources();
     if sources.is_empty() {
         return Ok(Vec::new());
     }
@@ -78,33 +80,6 @@ pub(super) fn copied(spec: &OperatorImageSpec) -> Result<Copied> {
         copied.push((files::normalized(&context.join(&source)), taken.collect()));
     }
     Ok(copied)
-}
-
-/// What `COPY` and `ADD` take from the context, in the stage `target` or else in the last, and in those that it starts from.
-fn copy_sources(dockerfile: &str, target: Option<&str>) -> Vec<String> {
-    let mut stages: Vec<(String, Vec<String>)> = Vec::new();
-    let sources_of = |stages: &[(String, Vec<String>)], name: &str| {
-        stages.iter().find(|(stage, _)| stage == name).map(|(_, sources)| sources.clone())
-    };
-    for line in dockerfile.replace("\r\n", "\n").replace("\\\n", " ").lines() {
-        let words: Vec<_> = line.split([' ', '\t', '[', ']', '"', ',']).filter(|word| !word.is_empty()).collect();
-        let [instruction, arguments @ .., last] = words.as_slice() else { continue };
-        let mut operands = arguments.iter().filter(|word| !word.starts_with("--"));
-        match (instruction.to_uppercase().as_str(), stages.last_mut()) {
-            ("FROM", _) => {
-                let inherited = sources_of(&stages, operands.next().unwrap_or(last));
-                stages.push(((*last).to_owned(), inherited.unwrap_or_default()));
-            }
-            ("COPY" | "ADD", Some((_, sources))) if !arguments.iter().any(|word| word.starts_with("--from")) => {
-                sources.extend(operands.map(|word| (*word).to_owned()));
-            }
-            _ => {}
-        }
-    }
-    match target {
-        Some(name) => sources_of(&stages, name).unwrap_or_default(),
-        None => stages.pop().map(|(_, sources)| sources).unwrap_or_default(),
-    }
 }
 
 #[cfg(unix)]
@@ -156,16 +131,5 @@ impl Ignored {
             .rev()
             .find(|(glob, _)| Path::new(name).ancestors().any(|path| glob.is_match(path)))
             .is_some_and(|(_, leaves_out)| *leaves_out)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn only_the_images_own_stage_counts() {
-        let dockerfile = "FROM go AS build\nCOPY . .\nFROM base\nCOPY --from=build /a /a\ncopy --chown=1 roles \\\n  [\"x\"] /opt/\n";
-        assert_eq!(super::copy_sources(dockerfile, None), ["roles", "x"]);
-        assert_eq!(super::copy_sources(dockerfile, Some("build")), ["."]);
-        assert_eq!(super::copy_sources(&format!("{dockerfile}FROM build\n"), None), ["."]);
     }
 }

@@ -4,10 +4,13 @@ mod assemble;
 mod builder;
 mod context;
 mod docker;
+mod dockerfile;
+mod emulation;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use dockerfile::Dockerfile;
 
 use super::oci::{Annotations, Image, Manifest, Platform};
 use super::registry::Registries;
@@ -82,6 +85,19 @@ impl<'a> OperatorImageSpec<'a> {
             context::paths(self)?;
         }
         assemble::sources(self).map(drop)
+    }
+
+    /// Fails when the builder could not build for one of the platforms.
+    pub async fn require_emulators(&self) -> Result<()> {
+        emulation::require(self).await
+    }
+
+    fn runs_on_target(&self) -> Result<bool, Problem> {
+        if !self.needs_builder() {
+            return Ok(false);
+        }
+        let text = crate::files::read_text(&context::paths(self)?.0)?;
+        Ok(Dockerfile::parse(&text, self.config.images.operator.target.as_deref()).runs_on_target())
     }
 
     /// Names the files that git ignores and the image would hold.

@@ -65,7 +65,7 @@ pub async fn preflight<'a>(
     let mut missing = Missing::default();
     let pusher = Pusher::new(registries);
     let mut access = Access { pusher, clusters: None, hubs: Vec::new(), submitters: BTreeMap::new(), identity: None };
-    let repositories = repositories(inputs, options, &mut missing);
+    let repositories = repositories(inputs, options, &mut missing).await;
     let mut refusing = Vec::new();
     for repository in &repositories {
         // One login or outage need not be told three times, but each repository that ECR lacks must be.
@@ -125,7 +125,7 @@ pub async fn preflight<'a>(
 }
 
 /// The repositories that the run pushes to.
-fn repositories(inputs: &Inputs, options: &Options, missing: &mut Missing) -> IndexSet<Reference> {
+async fn repositories(inputs: &Inputs, options: &Options, missing: &mut Missing) -> IndexSet<Reference> {
     let project = &inputs.project;
     let mut configs: Vec<_> = inputs.hubs.iter().map(|state| project.config.for_hub(&state.hub.config)).collect();
     if configs.is_empty() {
@@ -135,7 +135,9 @@ fn repositories(inputs: &Inputs, options: &Options, missing: &mut Missing) -> In
     let mut repositories = IndexSet::new();
     for config in &configs {
         if pushes && let Some(Some(spec)) = missing.note(OperatorImageSpec::new(project, config)) {
-            missing.note(spec.require_inputs());
+            if missing.note(spec.require_inputs()).is_some() && !inputs.may_be_published {
+                missing.note(spec.require_emulators().await);
+            }
             repositories.insert(spec.image.with_tag("latest"));
         }
         if pushes || (tests && options.test.registry.is_none()) {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::images::{crane, validate};
 use super::{Server, eventually, registry};
-use crate::support::{Sandbox, succeed};
+use crate::support::{Run, Sandbox, succeed};
 
 const PUSH: &str = "push --format json";
 /// It fails unless the context has `cmd/main.go`.
@@ -95,4 +95,24 @@ fn a_program_of_another_platform_is_explained() {
     succeed(project.program("chmod").args(["+x", "image/foreign"]));
     project.write("image/Dockerfile", "FROM scratch\nCOPY foreign /\nRUN [\"/foreign\"]\n");
     project.run("push --set images.operator.builder=buildah").exits(3).says("$BUILDPLATFORM");
+}
+
+#[test]
+#[ignore = "needs docker-registry, buildah, and Docker with buildx"]
+fn a_platform_without_an_emulator_is_refused_before_any_build() {
+    let bench = Bench::start();
+    let project = &bench.project;
+    bench.set_buildx(WITH_BUILDX);
+    project.configure("/images/operator/platforms", json!(["linux/amd64", "linux/s390x"]));
+    project.ok("push --set version=1.3.0");
+    project.append("image/Dockerfile", "RUN [\"/main.go\"]\n");
+    let refusal = "runs programs for linux/s390x, which the builder cannot";
+    project.run(PUSH).exits(3).says(refusal).says("$BUILDPLATFORM").lacks("Building");
+
+    // A user namespace has a list of emulators of its own, which starts empty.
+    let script = r#"mount -t binfmt_misc none /proc/sys/fs/binfmt_misc && exec "$@""#;
+    let mut alone = project.program("unshare");
+    alone.args(["--map-root-user", "--mount", "sh", "-c", script, "-", env!("CARGO_BIN_EXE_olmship")]);
+    let output = alone.args(["push", "--set", "images.operator.builder=buildah"]).output().unwrap();
+    Run::from(output).exits(3).says(refusal).lacks("Building");
 }
