@@ -12,6 +12,7 @@ mod junit;
 mod namespaces;
 mod olm;
 mod prove;
+mod pull_probe;
 mod rehearsal;
 mod run;
 mod setup;
@@ -21,6 +22,7 @@ use std::time::Duration;
 
 pub use api::Cluster;
 pub use cleanup::remove_leftovers;
+pub use diagnosis::PRIVATE_CURE;
 pub use interrupt::Interrupt;
 pub use junit::junit;
 pub use namespaces::claim;

@@ -13,4 +13,4 @@ pub use catalog::{DEFAULT_OPM_IMAGE, catalog_files, catalog_image};
 pub use layout::{built_before, layout};
 pub use oci::{Image, Platform};
 pub use operator::{OperatorImageSpec, Source};
-pub use registry::{Denied, Found, Pushed, Pusher, Registries};
+pub use registry::{ABSENT_TAG, Denied, Found, Pushed, Pusher, Registries};

@@ -182,8 +182,8 @@ impl fmt::Display for Summary {
                     all.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun));
                 write!(f, "reached: {}", listed(reached))
             }
-            Self::Missing(1) => write!(f, "1 thing is missing, and nothing was written"),
-            Self::Missing(things) => write!(f, "{things} things are missing, and nothing was written"),
+            Self::Missing(1) => write!(f, "1 thing is missing, and nothing was pushed"),
+            Self::Missing(things) => write!(f, "{things} things are missing, and nothing was pushed"),
             Self::Rendered(hubs) => write!(f, "{}", listed(hubs)),
             Self::Checked { warnings } => write!(f, "no errors, {}", count(*warnings, "warning")),
             Self::Pushed { new, before } => write!(f, "{} pushed, {before} there before", count(*new, "image")),

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 pub use idle::why_idle;
 pub use olm::{install_causes, missing_apis};
-pub use pods::{containers, pod_causes, restarts};
+pub use pods::{PRIVATE_CURE, containers, pod_causes, restarts, wants_login};
 use serde_json::Value;
 
 use super::Failure;

@@ -6,6 +6,16 @@ use super::Cause;
 use crate::cluster::api::{EVENT, Fields, POD, REPLICA_SET};
 use crate::cluster::watch::Snapshot;
 
+pub const PRIVATE_CURE: &str = "make it public, or set `test.pullSecret: true` to give the cluster olmship's login";
+
+/// By the words of containerd and CRI-O for a pull that failed.
+pub fn wants_login(complaint: &str) -> bool {
+    let complaint = complaint.to_lowercase();
+    ["unauthorized", "denied", "no basic auth", "authentication required", "403 forbidden"]
+        .iter()
+        .any(|words| complaint.contains(words))
+}
+
 /// The status of each of a pod's containers.
 pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> + Clone {
     pod.list("/status/initContainerStatuses").iter().chain(pod.list("/status/containerStatuses"))
@@ -97,16 +107,16 @@ fn container_cause(pod: &Value, pod_name: &str, container: &Value, event: Option
     match waiting.text("/reason") {
         "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
             let reason = event.unwrap_or(waiting.text("/message"));
+            let mut message = format!("{pod_name} cannot pull {}: {reason}", container.text("/image"));
+            if wants_login(reason) {
+                message = format!("{message}. A new repository is often private: {PRIVATE_CURE}");
+            }
             // A registry that did not answer may do so on the next try.
-            let is_final =
-                ["not found", "unauthorized", "denied", "unknown", "Invalid", "no basic auth", "no match for platform"]
+            let is_final = wants_login(reason)
+                || ["not found", "unknown", "Invalid", "no match for platform"]
                     .iter()
                     .any(|word| reason.contains(word));
-            Some(Cause::new(
-                key,
-                format!("{pod_name} cannot pull {}: {reason}", container.text("/image")),
-                if is_final { 2 } else { 15 },
-            ))
+            Some(Cause::new(key, message, if is_final { 2 } else { 15 }))
         }
         "CreateContainerConfigError" | "CreateContainerError" | "RunContainerError" => Some(Cause::new(
             key,

@@ -215,6 +215,11 @@ impl Connection {
         is_first || reused_token
     }
 
+    /// Without tokens, a registry has no way to let strangers into some repositories only.
+    pub fn always_wants_password(&self) -> bool {
+        *self.0.challenge.borrow() == Some(Challenge::Basic)
+    }
+
     fn login(&self, call: &Call) -> Option<&Login> {
         self.0.logins.of(&call.repository)
     }

@@ -9,6 +9,7 @@ mod login;
 mod login_file;
 mod pull_secret;
 mod push;
+mod visibility;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -26,6 +27,7 @@ use http::{Method, StatusCode};
 use indexmap::IndexMap;
 pub use push::{Pushed, Pusher};
 use tokio::sync::OnceCell;
+pub use visibility::ABSENT_TAG;
 
 use super::layer::Hashing;
 use super::oci::{self, Blob, Content, Descriptor, Draft, Manifest, Platform};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::Result;
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 
 use super::{TestClusters, keep_those, verify};
 use crate::config::Project;
@@ -66,21 +66,17 @@ pub async fn preflight<'a>(
     let pusher = Pusher::new(registries);
     let mut access = Access { pusher, clusters: None, hubs: Vec::new(), submitters: BTreeMap::new(), identity: None };
     let repositories = repositories(inputs, options, &mut missing).await;
-    let mut refusing = Vec::new();
-    for repository in &repositories {
-        // One login or outage need not be told three times, but each repository that ECR lacks must be.
-        if !refusing.contains(&repository.registry())
-            && missing.note(access.pusher.check_access(repository).await).is_none()
-            && !repository.is_on_ecr()
-        {
-            refusing.push(repository.registry());
-        }
-    }
+    let may_push = require_push_access(repositories.keys(), &access.pusher, &mut missing).await;
     if options.runs(Step::Push) {
         missing.note(dist::images_folder(project).require_writable());
     }
     if options.runs(Step::Test) {
         access.clusters = missing.note(TestClusters::prepare(Some(project), &options.test).await);
+    }
+    if may_push && let Some(clusters) = &access.clusters {
+        for (repository, _) in repositories.iter().filter(|(_, holds)| **holds == Holds::TestImages) {
+            missing.note(clusters.require_pullable(repository, registries).await);
+        }
     }
     for state in &inputs.hubs {
         let hub = &state.hub;
@@ -90,6 +86,10 @@ pub async fn preflight<'a>(
         {
             if access.identity.is_none() {
                 access.identity = missing.note(Identity::of(project).await);
+            }
+            if may_push && options.runs(Step::Push) && options.runs(Step::Verify) && !inputs.may_be_published {
+                let config = project.config.for_hub(&hub.config);
+                missing.note(verify::require_public_operator(&config, hub.profile, registries).await);
             }
             let connected = Submitter::connect(hub, address, options.force).await;
             // A forge that is down fails its own hub, as does a pull request that is in the way.
@@ -124,29 +124,54 @@ pub async fn preflight<'a>(
     (inputs.hubs.is_empty() || !access.hubs.is_empty()).then_some(access)
 }
 
+async fn require_push_access(
+    repositories: impl Iterator<Item = &Reference>,
+    pusher: &Pusher<'_>,
+    missing: &mut Missing,
+) -> bool {
+    let mut refusing = Vec::new();
+    for repository in repositories {
+        // One login or outage need not be told three times, but each repository that ECR lacks must be.
+        let is_told = refusing.contains(&repository.registry()) && !repository.is_on_ecr();
+        if !is_told && missing.note(pusher.check_access(repository).await).is_none() {
+            refusing.push(repository.registry());
+        }
+    }
+    refusing.is_empty()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Holds {
+    ReleaseImages,
+    /// Perhaps the release's too.
+    TestImages,
+}
+
 /// The repositories that the run pushes to.
-async fn repositories(inputs: &Inputs, options: &Options, missing: &mut Missing) -> IndexSet<Reference> {
+async fn repositories(inputs: &Inputs, options: &Options, missing: &mut Missing) -> IndexMap<Reference, Holds> {
     let project = &inputs.project;
     let mut configs: Vec<_> = inputs.hubs.iter().map(|state| project.config.for_hub(&state.hub.config)).collect();
     if configs.is_empty() {
         configs.push(project.config.clone());
     }
     let (pushes, tests) = (options.runs(Step::Push), options.runs(Step::Test));
-    let mut repositories = IndexSet::new();
+    let siblings_hold = if tests && options.test.registry.is_none() { Holds::TestImages } else { Holds::ReleaseImages };
+    let mut repositories = IndexMap::new();
     for config in &configs {
         if pushes && let Some(Some(spec)) = missing.note(OperatorImageSpec::new(project, config)) {
             if missing.note(spec.require_inputs()).is_some() && !inputs.may_be_published {
                 missing.note(spec.require_emulators().await);
             }
-            repositories.insert(spec.image.with_tag("latest"));
+            repositories.insert(spec.image.with_tag("latest"), Holds::ReleaseImages);
         }
-        if pushes || (tests && options.test.registry.is_none()) {
-            repositories.extend(missing.note(config.bundle_repository()));
-            repositories.extend(missing.note(config.catalog_repository()));
+        if pushes || siblings_hold == Holds::TestImages {
+            for repository in [config.bundle_repository(), config.catalog_repository()] {
+                repositories.extend(missing.note(repository).map(|repository| (repository, siblings_hold)));
+            }
         }
     }
-    if tests {
-        repositories.extend(options.test.registry.clone());
+    if tests && let Some(repository) = &options.test.registry {
+        repositories.insert(repository.clone(), Holds::TestImages);
     }
     repositories
 }

@@ -8,7 +8,7 @@ use crate::cluster::{self, CannotExtract, CatalogSupport, Cluster, Interrupt, Se
 use crate::config::Project;
 use crate::diagnostic::{Problem, count};
 use crate::files::OutputFolder;
-use crate::image::{DEFAULT_OPM_IMAGE, Image, Pusher, Registries, catalog_image};
+use crate::image::{ABSENT_TAG, DEFAULT_OPM_IMAGE, Image, Pusher, Registries, catalog_image};
 use crate::progress;
 use crate::reference::Reference;
 use crate::release::plan::{PlannedScenario, short};
@@ -55,6 +55,21 @@ impl TestClusters {
 
     pub fn count(&self) -> usize {
         self.clusters.len()
+    }
+
+    /// Fails where a cluster could not pull the test's images from `repository`.
+    pub async fn require_pullable(&self, repository: &Reference, registries: &Registries) -> Result<()> {
+        if self.setup.config.pull_secret || !registries.is_private(repository).await? {
+            return Ok(());
+        }
+        for cluster in &self.clusters {
+            if cluster.is_denied(&repository.with_tag(ABSENT_TAG)).await {
+                let message =
+                    format!("{} is private, and cluster `{}` has no login for it", repository.name, cluster.context);
+                bail!(Problem::outside(message).help(cluster::PRIVATE_CURE));
+            }
+        }
+        Ok(())
     }
 
     /// Fails where a cluster has something already that a scenario would create, or could not serve its catalog.

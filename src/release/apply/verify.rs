@@ -10,6 +10,7 @@ use crate::bundle::Csv;
 use crate::config::Config;
 use crate::diagnostic::{Problem, listed};
 use crate::image::{Denied, Platform, Registries};
+use crate::profile::HubProfile;
 use crate::reference::Reference;
 use crate::release::Log;
 use crate::release::plan::{HubBundle, HubPlan};
@@ -48,6 +49,21 @@ pub async fn hubs(
     })
     .await;
     public
+}
+
+/// Fails where the hub could not pull the image that olmship is yet to push.
+pub async fn require_public_operator(config: &Config, hub: &HubProfile, registries: &Registries) -> Result<()> {
+    let Some(image) = config.operator_image().and_then(|name| name.parse::<Reference>().ok()) else { return Ok(()) };
+    if config.builds_operator()
+        && !hub.registries_with_login.contains(&image.registry())
+        && registries.is_private(&image).await?
+    {
+        bail!(
+            Problem::operator(format!("{} is private, and the hubs install with no login of yours", image.name))
+                .help("make the repository public. For a private hub, pass --skip verify")
+        );
+    }
+    Ok(())
 }
 
 pub fn distinct(public: &BTreeMap<String, Pins>) -> usize {
