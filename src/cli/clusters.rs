@@ -3,6 +3,7 @@
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 
+use crate::cluster::OlmRelease;
 use crate::config::InstallMode;
 use crate::reference::Reference;
 use crate::release::{Start, TestOptions};
@@ -27,6 +28,9 @@ pub struct Clusters {
     /// How long to wait for each stage [default: test.timeout]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u64>,
+    /// Give a cluster without OLM this version of it, or the crds.yaml and olm.yaml under this URL
+    #[arg(long, value_name = "VERSION")]
+    install_olm: Option<OlmRelease>,
     /// Leave the last or the failed scenario on the cluster
     #[arg(long)]
     keep: bool,
@@ -34,7 +38,7 @@ pub struct Clusters {
 
 impl Clusters {
     pub fn options(self) -> TestOptions {
-        let Self { contexts, registry, from, modes, timeout, keep } = self;
+        let Self { contexts, registry, from, modes, timeout, install_olm, keep } = self;
         let is_named = |name: &str| modes.iter().any(|mode| mode == name);
         TestOptions {
             contexts,
@@ -43,6 +47,7 @@ impl Clusters {
             every_mode: is_named(EVERY_MODE),
             registry,
             timeout,
+            install_olm,
             keep,
         }
     }

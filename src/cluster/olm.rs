@@ -50,7 +50,7 @@ impl Cluster {
 
     pub fn lacks_olm(&self) -> Problem {
         Problem::outside(format!("cluster `{}` has no OLM", self.context))
-            .help("install it (`operator-sdk olm install`), or name its crds.yaml and olm.yaml under `test.olm`")
+            .help("pass `--install-olm v0.46.0`, or name its crds.yaml and olm.yaml under `test.olm`")
     }
 
     /// Installs OLM from `manifests` unless the cluster has it. It is left there for the next test.
@@ -64,7 +64,7 @@ impl Cluster {
         progress::status("Installing", format_args!("OLM on {}", self.context));
         let (mut crds, others): (Vec<_>, Vec<_>) = manifests.iter().cloned().partition(|object| object.kind() == CRD);
         let marked = crds.iter_mut().find(|crd| crd.name() == CATALOG_SOURCE_CRD);
-        let marked = marked.ok_or_else(|| Problem::input("the manifests of `test.olm` lack OLM's CRDs"))?;
+        let marked = marked.ok_or_else(|| Problem::input("the manifests that are to install OLM lack its CRDs"))?;
         let mark = |value: Option<&str>| json!({"metadata": {"annotations": {UNFINISHED: value}}});
         json_patch::merge(marked, &mark(Some("true")));
         let marked = marked.clone();

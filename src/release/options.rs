@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use super::Step;
+use crate::cluster::OlmRelease;
 use crate::config::{Config, InstallMode, TestConfig};
 use crate::reference::Reference;
 use crate::version::{self, Level, Version};
@@ -38,6 +39,8 @@ pub struct TestOptions {
     /// Where the test's own images go.
     pub registry: Option<Reference>,
     pub timeout: Option<u64>,
+    /// For a cluster without OLM, unless the config has `test.olm`.
+    pub install_olm: Option<OlmRelease>,
     pub keep: bool,
 }
 

@@ -41,13 +41,13 @@ pub async fn connect(project: Option<&Project>, contexts: &[String]) -> Result<V
 impl TestClusters {
     pub async fn prepare(project: Option<&Project>, options: &TestOptions) -> Result<Self> {
         let config = options.over(&project.map(|project| project.config.test.clone()).unwrap_or_default());
-        let setup = Setup::new(project, config, options.keep)?;
+        let mut setup = Setup::new(project, config, options.keep)?;
         let folder = dist::test_folder(project);
         folder.require_writable()?;
         let clusters = connect(project, &options.contexts).await?;
         for cluster in &clusters {
             if setup.olm.is_empty() && cluster.catalog_support().await?.is_none() {
-                bail!(cluster.lacks_olm());
+                setup.olm = options.install_olm.as_ref().ok_or_else(|| cluster.lacks_olm())?.objects().await?;
             }
         }
         Ok(Self { clusters, setup, folder })
