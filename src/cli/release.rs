@@ -1,5 +1,7 @@
 //! `release`, and `push` and `submit`, which are parts of it.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -24,6 +26,9 @@ pub struct Release {
     /// Overwrite an image that olmship did not build and someone else's commits, and open a closed pull request anew
     #[arg(long)]
     force: bool,
+    /// Wait this long for an operator's image that another pipeline builds
+    #[arg(long, value_name = "SECONDS", conflicts_with = "dry_run")]
+    wait_for_image: Option<u64>,
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]
@@ -84,8 +89,9 @@ impl Scope {
 
 impl Release {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        let Self { bump, skipped, force, scope, clusters } = self;
-        run(&Options { bump, skipped, force, test: clusters.options(), ..scope.options(&Step::ALL) }, globals)
+        let Self { bump, skipped, force, wait_for_image, scope, clusters } = self;
+        let (wait_for_image, test) = (wait_for_image.map(Duration::from_secs), clusters.options());
+        run(&Options { bump, skipped, force, wait_for_image, test, ..scope.options(&Step::ALL) }, globals)
     }
 }
 

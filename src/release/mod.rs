@@ -73,6 +73,11 @@ async fn plan_and_apply(inputs: &Inputs, options: &Options, log: &mut Log) -> (P
     {
         bundles.refuse_all(error, log);
     }
+    if let Some(limit) = options.wait_for_image
+        && let Err(error) = apply::await_images(&bundles.accepted, &registries, limit).await
+    {
+        bundles.refuse_all(error, log);
+    }
     let plan = plan::plan(inputs, bundles, &registries, options, log).await;
     let results = match &access {
         _ if plan.hubs.is_empty() => Results::default(),

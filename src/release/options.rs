@@ -1,6 +1,7 @@
 //! What the command line asks of a release.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use super::Step;
 use crate::cluster::OlmRelease;
@@ -19,6 +20,8 @@ pub struct Options {
     pub bump: Option<Level>,
     pub dry_run: Option<DryRun>,
     pub force: bool,
+    /// How long an operator's image that is built elsewhere may take to appear.
+    pub wait_for_image: Option<Duration>,
     pub test: TestOptions,
 }
 

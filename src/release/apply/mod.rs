@@ -1,5 +1,6 @@
 //! The steps that write to the world. They change nothing in the plan.
 
+mod await_image;
 mod preflight;
 mod push;
 mod submit;
@@ -7,6 +8,7 @@ mod test;
 pub(super) mod verify;
 
 use anyhow::Result;
+pub(super) use await_image::await_images;
 pub(super) use preflight::{Access, preflight};
 pub(super) use test::{TestClusters, connect};
 

@@ -1,0 +1,44 @@
+//! Waiting for an operator's image that another pipeline builds from the same tag.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+use crate::diagnostic::Problem;
+use crate::image::{Denied, Registries};
+use crate::progress;
+use crate::reference::Reference;
+use crate::release::plan::HubBundle;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+pub async fn await_images(hubs: &[HubBundle], registries: &Registries, limit: Duration) -> Result<()> {
+    let started = Instant::now();
+    for config in hubs.iter().map(|hub| &hub.config).filter(|config| !config.builds_operator()) {
+        let Some(name) = config.operator_image() else { continue };
+        let image: Reference = name.parse().map_err(Problem::input)?;
+        let mut pause = FIRST_PAUSE;
+        while !exists(&image, registries).await? {
+            let left = limit.saturating_sub(started.elapsed());
+            if left.is_zero() {
+                let problem = Problem::outside(format!("{image} has not appeared after {limit:?}"));
+                bail!(problem.help("see whether the pipeline that builds it has started; then run this again"));
+            }
+            if pause == FIRST_PAUSE {
+                progress::status("Waiting", format_args!("for {image}, which is built elsewhere"));
+            }
+            tokio::time::sleep(pause.min(left)).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+    Ok(())
+}
+
+/// Before its first push, a repository is often refused and not missing.
+async fn exists(image: &Reference, registries: &Registries) -> Result<bool> {
+    match registries.find(image).await {
+        Err(error) if error.is::<Denied>() => Ok(false),
+        found => Ok(found?.is_some()),
+    }
+}
