@@ -12,6 +12,7 @@ mod config;
 mod diagnostic;
 mod diff;
 mod files;
+mod git_settings;
 mod graph;
 mod http_client;
 mod hub;

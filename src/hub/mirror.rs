@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::diagnostic::Problem;
 use crate::files::{self, FileSet, MAX_FILE_BYTES, stays_inside};
+use crate::git_settings::{git_with, token_settings};
 use crate::program::Program;
 use crate::retry::Transient;
 use crate::secret::Secret;
@@ -97,8 +98,7 @@ impl Mirror {
         }
     }
 
-    /// A git command in the cache. Settings and the token travel in the environment, and so
-    /// reach neither an argument list nor a file.
+    /// A git command in the cache.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut settings = [
             ("remote.origin.url", self.url.as_str()),
@@ -109,24 +109,11 @@ impl Mirror {
         ]
         .map(|(key, value)| (key.to_owned(), value.to_owned()))
         .to_vec();
-        if let Some((token, url)) =
-            self.token.as_ref().zip(reqwest::Url::parse(&self.url).ok().filter(|url| url.scheme().starts_with("http")))
-        {
-            let header = format!("Authorization: Basic {}", Secret::basic("x-access-token", token).expose());
-            let origin = format!("{}/", url.origin().ascii_serialization());
-            settings.push((format!("http.{origin}.extraHeader"), header));
-            // CircleCI sends all of https://github.com over SSH, where the token is of no use. The longer match wins.
-            settings.push((format!("url.{origin}.insteadOf"), origin));
-            // git would send the header on to wherever a redirect leads.
-            settings.push(("http.followRedirects".to_owned(), "false".to_owned()));
+        if let Some(token) = &self.token {
+            settings.extend(token_settings(&self.url, token));
         }
-        let inherited = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0_usize);
-        let mut command = Command::new("git");
-        command.args(arguments).env("GIT_DIR", &self.folder).env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
-        command.env("GIT_CONFIG_COUNT", (inherited + settings.len()).to_string());
-        for (number, (key, value)) in (inherited..).zip(settings) {
-            command.env(format!("GIT_CONFIG_KEY_{number}"), key).env(format!("GIT_CONFIG_VALUE_{number}"), value);
-        }
+        let mut command = git_with(&settings);
+        command.args(arguments).env("GIT_DIR", &self.folder);
         // Inside a git hook these point at the user's repository.
         for variable in ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"] {
             command.env_remove(variable);
