@@ -10,7 +10,7 @@ use super::Request;
 use crate::config::Project;
 use crate::diagnostic::Problem;
 use crate::files;
-use crate::version::{self, Part, Version};
+use crate::version::{self, Level, Part, Version};
 use crate::yaml::Document;
 
 pub(super) fn open(project: &Project) -> Result<Repository, Problem> {
@@ -89,51 +89,64 @@ pub(super) fn tagged_version(project: &Project) -> Result<Version> {
 }
 
 /// The version that the Conventional Commits since the last release call for. It counts from that
-/// release's tag, so once there is one, asking twice gives one bump.
+/// release's tag, so asking twice gives one bump.
 pub(super) fn called_for(project: &Project, current: &Version) -> Result<Version> {
     let repository = open(project)?;
-    let head = repository
-        .head()
-        .and_then(|head| head.peel_to_commit())
-        .map_err(|_| Problem::input("the git repository has no commit yet"))?
-        .id();
+    let head = head_commit(&repository)?.id();
     let is_behind = |commit: Oid| commit == head || repository.graph_descendant_of(head, commit).unwrap_or(false);
-    let last = releases(&repository, project)?.into_iter().rfind(|(_, commit)| is_behind(*commit));
-    if last.is_none() && repository.is_shallow() {
+    match releases(&repository, project)?.into_iter().rfind(|(_, commit)| is_behind(*commit)) {
+        Some((version, commit)) => Ok(after(&version, &messages(&repository, project, commit)?).max(current.clone())),
+        None => called_for_untagged(project, current),
+    }
+}
+
+/// The same for a release without a tag, for which the commit that set its version stands in.
+pub(super) fn called_for_untagged(project: &Project, current: &Version) -> Result<Version> {
+    let repository = open(project)?;
+    let request = Request { level: &Level::Auto, operand: None, allow_backwards: false, dated_by_commit: false };
+    let has_version =
+        |commit: &git2::Commit| version_at(&commit.id().to_string(), project, &request).as_ref() == Some(current);
+    let history = std::iter::successors(Some(head_commit(&repository)?), |commit| commit.parent(0).ok());
+    let Some(first) = history.take_while(has_version).last() else { return Ok(current.clone()) };
+    if repository.is_shallow() && first.parent(0).is_err() {
         bail!(
             Problem::input("this clone is shallow, and lacks the last release's tag")
                 .help("fetch the whole history: `fetch-depth: 0` on GitHub Actions")
         );
     }
-    let messages = messages(&repository, project, last.as_ref().map(|(_, commit)| *commit))?;
-    let base = last.map_or_else(|| current.clone(), |(version, _)| version);
-    // Before 1.0 a breaking change moves the minor number, as it does for Cargo.
-    let part = messages
-        .iter()
-        .filter_map(|message| part_called_for(message))
-        .max()
-        .map(|part| if base.major == 0 { part.min(Part::Minor) } else { part });
-    Ok(part.map_or(base.clone(), |part| version::increment(&base, part)).max(current.clone()))
+    Ok(after(current, &messages(&repository, project, first.id())?))
+}
+
+fn head_commit(repository: &Repository) -> Result<git2::Commit<'_>, Problem> {
+    let commit = repository.head().and_then(|head| head.peel_to_commit());
+    commit.map_err(|_| Problem::input("the git repository has no commit yet"))
+}
+
+fn after(release: &Version, messages: &[String]) -> Version {
+    match messages.iter().filter_map(|message| part_called_for(message)).max() {
+        // Before 1.0 a breaking change moves the minor number, as it does for Cargo.
+        Some(part) if release.major == 0 => version::increment(release, part.min(Part::Minor)),
+        Some(part) => version::increment(release, part),
+        None => release.clone(),
+    }
 }
 
 /// The subjects of the project's commits since a release's tag, oldest first. None without that tag.
 pub fn subjects_since(project: &Project, release: &Version) -> Option<Vec<String>> {
     let repository = open(project).ok()?;
     let (_, tagged) = releases(&repository, project).ok()?.into_iter().find(|(version, _)| version == release)?;
-    let messages = messages(&repository, project, Some(tagged)).ok()?;
+    let messages = messages(&repository, project, tagged).ok()?;
     let subjects = messages.iter().rev().filter_map(|message| message.lines().next());
     let is_news = |subject: &&str| !subject.starts_with("Merge ") && !subject.starts_with("chore: release ");
     Some(subjects.filter(is_news).map(str::to_owned).collect())
 }
 
 /// The messages of the commits after `last` that touch the project, newest first.
-fn messages(repository: &Repository, project: &Project, last: Option<Oid>) -> Result<Vec<String>> {
+fn messages(repository: &Repository, project: &Project, last: Oid) -> Result<Vec<String>> {
     let paths = own_paths(repository, project);
     let mut walk = repository.revwalk()?;
     walk.push_head()?;
-    if let Some(last) = last {
-        walk.hide(last)?;
-    }
+    walk.hide(last)?;
     let mut messages = Vec::new();
     for id in walk {
         let commit = repository.find_commit(id?)?;
