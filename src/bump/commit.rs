@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 
 use super::{Bump, Request, Unfinished, history, version_files};
 use crate::bundle::Bundle;
-use crate::config::Project;
+use crate::config::{Author, Project};
 use crate::diagnostic::{Problem, listed};
 use crate::program::Program;
 use crate::render::{Rendering, Sources};
@@ -18,10 +18,19 @@ use crate::{files, progress, render, wait};
 /// A hook may run a whole test suite without a word.
 const HOOK_SILENCE: Duration = Duration::from_secs(3600);
 
+#[derive(Default)]
+pub struct CommitStyle {
+    /// In place of git's user.
+    pub author: Option<Author>,
+    /// Keep the commit from starting a pipeline.
+    pub skips_ci: bool,
+}
+
 pub(super) struct ReleaseCommit {
     /// The work tree's root.
     root: PathBuf,
     message: String,
+    style: CommitStyle,
     /// The config and the files of `bump.files`.
     version_files: Vec<PathBuf>,
     /// The rendered folders, but for those that git ignores.
@@ -34,10 +43,10 @@ pub(super) struct ReleaseCommit {
 
 impl ReleaseCommit {
     /// Fails where the commit or the tag could not be made.
-    pub fn prepare(bump: &Bump, request: &Request, wants_tag: bool) -> Result<Self> {
+    pub fn prepare(bump: &Bump, request: &Request, wants_tag: bool, style: CommitStyle) -> Result<Self> {
         let project = &bump.project;
         let repository = history::open(project)?;
-        let tag = format!("{}{}", project.config.bump.tag_prefix(), bump.to);
+        let tag = project.config.bump.tag(&bump.to);
         let is_tagged = wants_tag && repository.find_reference(&format!("refs/tags/{tag}")).is_ok();
         let is_of_this_version = || {
             history::version_at(&format!("refs/tags/{tag}"), project, request).is_none_or(|version| version == bump.to)
@@ -68,6 +77,7 @@ impl ReleaseCommit {
                 Some(name) => format!("chore: move {name} to {}", bump.to),
                 None => format!("chore: release {} {}", project.config.package, bump.to),
             },
+            style,
             version_files,
             bundles,
             is_committed: history::committed_version(project, request).as_ref() == Some(&bump.to),
@@ -150,10 +160,11 @@ impl ReleaseCommit {
         };
         let mut paths = self.version_files.clone();
         paths.extend(self.bundle_paths()?);
+        let message = if self.style.skips_ci { format!("{} [skip ci]", self.message) } else { self.message.clone() };
         let commit = || {
             run(&["add", "--all"], &paths)?;
             if !self.changed(&paths)?.is_empty() {
-                run(&["commit", "--quiet", "--message", &self.message], &paths)?;
+                run(&["commit", "--quiet", "--message", &message], &paths)?;
             }
             anyhow::Ok(())
         };
@@ -219,6 +230,10 @@ impl ReleaseCommit {
     fn git(&self, arguments: &[&str], paths: &[PathBuf]) -> Program<'static> {
         let mut command = Command::new("git");
         command.current_dir(&self.root).args(arguments);
+        if let Some(Author { name, email }) = &self.style.author {
+            command.envs([("GIT_AUTHOR_NAME", name), ("GIT_AUTHOR_EMAIL", email)]);
+            command.envs([("GIT_COMMITTER_NAME", name), ("GIT_COMMITTER_EMAIL", email)]);
+        }
         if !paths.is_empty() {
             command.arg("--").args(paths.iter().map(|path| literal(path)));
         }

@@ -2,26 +2,28 @@
 
 mod commit;
 mod history;
+mod origin;
 mod plan;
 mod unfinished;
 mod version_files;
 
 use anyhow::Result;
+pub use commit::CommitStyle;
 use commit::ReleaseCommit;
 pub use history::subjects_since;
+pub use origin::{Origin, Overtaken};
 pub use plan::{Bump, Request};
 pub use unfinished::Unfinished;
 
 use crate::config::Project;
 use crate::render::{self, BundleUpdate, Remark, Sources};
-use crate::version::Level;
+use crate::version::{Level, Version};
 
 /// What is to become of a bump in git.
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum InGit {
     Nothing,
     Commit,
-    CommitAndTag,
+    CommitAndTag(CommitStyle),
 }
 
 pub struct Bumped {
@@ -39,7 +41,8 @@ pub fn run(project: &Project, request: &Request, in_git: InGit, unfinished: Opti
     };
     let commit = match in_git {
         InGit::Nothing => None,
-        _ => Some(ReleaseCommit::prepare(&bump, request, in_git == InGit::CommitAndTag)?),
+        InGit::Commit => Some(ReleaseCommit::prepare(&bump, request, false, CommitStyle::default())?),
+        InGit::CommitAndTag(style) => Some(ReleaseCommit::prepare(&bump, request, true, style)?),
     };
     let names_version = matches!(request.level, Level::Exact { .. } | Level::Tag);
     let has_work = bump.from != bump.to || commit.as_ref().map_or(names_version, ReleaseCommit::is_due);
@@ -73,4 +76,10 @@ pub fn run(project: &Project, request: &Request, in_git: InGit, unfinished: Opti
 /// Whether a release that is dated by its commit gets the same date on every run.
 pub fn has_fixed_date(project: &Project) -> bool {
     render::source_date().or(history::commit_time(project)).is_some()
+}
+
+/// The version that the commits since the release of the configured one call for.
+pub fn next_version(project: &Project, is_tagged: bool) -> Result<Version> {
+    let current = &project.config.version;
+    if is_tagged { history::called_for(project, current) } else { history::called_for_untagged(project, current) }
 }

@@ -3,7 +3,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::{Exit, Format, Globals, print};
-use crate::bump::{self, Bumped, InGit, Request, Unfinished};
+use crate::bump::{self, Bumped, CommitStyle, InGit, Request, Unfinished};
 use crate::version::Level;
 use crate::{files, progress};
 
@@ -38,7 +38,7 @@ impl Bump {
         let request =
             Request { level: &self.level, operand, allow_backwards: self.allow_backwards, dated_by_commit: false };
         let in_git = match (self.commit, self.tag) {
-            (_, true) => InGit::CommitAndTag,
+            (_, true) => InGit::CommitAndTag(CommitStyle::default()),
             (true, _) => InGit::Commit,
             _ => InGit::Nothing,
         };

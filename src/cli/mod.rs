@@ -1,5 +1,6 @@
 //! The command line: what is typed, and what is printed.
 
+mod auto_release;
 mod bump;
 mod check;
 mod clusters;
@@ -57,6 +58,7 @@ enum Command {
     Submit(release::Submit),
     Status(status::Status),
     Release(release::Release),
+    AutoRelease(auto_release::AutoRelease),
     Explain(explain::Explain),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  olmship completions bash > /etc/bash_completion.d/olmship")]
@@ -145,6 +147,7 @@ impl Command {
             Self::Submit(command) => command.run(globals),
             Self::Status(command) => command.run(globals),
             Self::Release(command) => command.run(globals),
+            Self::AutoRelease(command) => command.run(globals),
             Self::Explain(command) => command.run(globals),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

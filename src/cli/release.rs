@@ -20,6 +20,15 @@ pub struct Release {
     /// Bump first, unless a hub still lacks the current version; takes what `bump` takes
     #[arg(long, value_name = "LEVEL")]
     bump: Option<Level>,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    whole: Whole,
+}
+
+/// The options that `release` and `auto-release` share.
+#[derive(Args)]
+pub struct Whole {
     /// Leave out a step
     #[arg(long = "skip", value_name = "STEP", value_delimiter = ',', value_parser = skippable_step())]
     skipped: Vec<Step>,
@@ -27,10 +36,8 @@ pub struct Release {
     #[arg(long)]
     force: bool,
     /// Wait this long for an operator's image that another pipeline builds
-    #[arg(long, value_name = "SECONDS", conflicts_with = "dry_run")]
+    #[arg(long, value_name = "SECONDS")]
     wait_for_image: Option<u64>,
-    #[command(flatten)]
-    scope: Scope,
     #[command(flatten)]
     clusters: Clusters,
 }
@@ -87,11 +94,18 @@ impl Scope {
     }
 }
 
+impl Whole {
+    pub fn options(self) -> Options {
+        let Self { skipped, force, wait_for_image, clusters } = self;
+        let (wait_for_image, test) = (wait_for_image.map(Duration::from_secs), clusters.options());
+        Options { steps: Step::ALL.to_vec(), skipped, force, wait_for_image, test, ..Options::default() }
+    }
+}
+
 impl Release {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        let Self { bump, skipped, force, wait_for_image, scope, clusters } = self;
-        let (wait_for_image, test) = (wait_for_image.map(Duration::from_secs), clusters.options());
-        run(&Options { bump, skipped, force, wait_for_image, test, ..scope.options(&Step::ALL) }, globals)
+        let Options { hubs, dry_run, .. } = self.scope.options(&Step::ALL);
+        run(&Options { bump: self.bump, hubs, dry_run, ..self.whole.options() }, globals)
     }
 }
 

@@ -1,6 +1,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::version::Version;
+
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct BumpConfig {
@@ -35,6 +37,10 @@ impl VersionFile {
 }
 
 impl BumpConfig {
+    pub fn tag(&self, version: &Version) -> String {
+        format!("{}{version}", self.tag_prefix())
+    }
+
     pub fn tag_prefix(&self) -> &str {
         self.tag_prefix.as_deref().unwrap_or("v")
     }

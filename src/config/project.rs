@@ -60,6 +60,11 @@ impl Project {
         Ok(Self::from_document(written, overrides)?)
     }
 
+    /// As the file is now, with the same overrides.
+    pub fn reopen(&self) -> anyhow::Result<Self> {
+        Self::open(self.written.path(), &self.overrides)
+    }
+
     /// For a command that needs no project, but is given `--set`.
     pub fn of_overrides(overrides: &[Override]) -> Result<Self, Problem> {
         Self::from_document(Document::parse(CONFIG_FILE, "package: unnamed\nversion: 0.0.0\n".to_owned())?, overrides)

@@ -157,6 +157,10 @@ impl Log {
         }
     }
 
+    pub fn has_failed(&self) -> bool {
+        !self.errors.is_empty()
+    }
+
     pub fn into_errors(self) -> Vec<anyhow::Error> {
         self.errors
     }

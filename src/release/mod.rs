@@ -1,6 +1,7 @@
 //! A release. Data flows one way: load, plan, apply, report.
 
 mod apply;
+mod auto;
 mod changes;
 mod dist;
 mod dry_run;
@@ -15,6 +16,8 @@ mod results;
 mod status;
 mod test_path;
 
+use anyhow::Result;
+pub use auto::{AutoRelease, auto_release};
 pub use changes::ReleaseChanges;
 pub use leftovers::clean_up;
 use load::Inputs;
@@ -39,22 +42,34 @@ pub struct Finished {
 
 /// Runs as far as it can.
 pub async fn run(project: &Project, options: &Options) -> Finished {
+    let finished = run_saving(project, options, async |inputs, _| inputs.save(options)).await;
+    notify::send(project, options, &finished).await;
+    finished
+}
+
+/// `save` is a whole release's first write. It comes once the preflight and the check have let some hub through.
+async fn run_saving(
+    project: &Project,
+    options: &Options,
+    save: impl AsyncFnOnce(&Inputs, &Log) -> Result<()>,
+) -> Finished {
     let mut log = Log::default();
     let report = match load::load(project, options, &mut log).await {
         Some(inputs) => {
-            let (plan, results) = plan_and_apply(&inputs, options, &mut log).await;
+            let (plan, results) = plan_and_apply(&inputs, options, save, &mut log).await;
             Report::new(&inputs.project.config, options, plan, results, &log)
         }
         None => Report::new(&project.config, options, Plan::default(), Results::default(), &log),
     };
-    let finished = Finished { report, errors: log.into_errors() };
-    if let Some(variable) = options.webhook(&project.config) {
-        notify::send(variable, &finished).await;
-    }
-    finished
+    Finished { report, errors: log.into_errors() }
 }
 
-async fn plan_and_apply(inputs: &Inputs, options: &Options, log: &mut Log) -> (Plan, Results) {
+async fn plan_and_apply(
+    inputs: &Inputs,
+    options: &Options,
+    save: impl AsyncFnOnce(&Inputs, &Log) -> Result<()>,
+    log: &mut Log,
+) -> (Plan, Results) {
     let registries = Registries::new(Some(&inputs.project));
     // A dry run has no access, and so nothing that could write to a server.
     let mut access = None;
@@ -69,11 +84,12 @@ async fn plan_and_apply(inputs: &Inputs, options: &Options, log: &mut Log) -> (P
     // The operator's build reads the bumped files.
     if options.is_whole()
         && !bundles.accepted.is_empty()
-        && let Err(error) = inputs.save(options)
+        && let Err(error) = save(inputs, log).await
     {
         bundles.refuse_all(error, log);
     }
-    if let Some(limit) = options.wait_for_image
+    if access.is_some()
+        && let Some(limit) = options.wait_for_image
         && let Err(error) = apply::await_images(&bundles.accepted, &registries, limit).await
     {
         bundles.refuse_all(error, log);

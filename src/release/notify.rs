@@ -5,13 +5,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
-use super::Finished;
+use super::{Finished, Options};
+use crate::config::Project;
 use crate::secret::{Secret, redact};
 use crate::{http_client, progress};
 
 /// The release has happened either way, so a failure here only warns.
-pub(super) async fn send(variable: &str, finished: &Finished) {
-    if let Err(error) = post(variable, &message(finished)).await {
+pub(super) async fn send(project: &Project, options: &Options, finished: &Finished) {
+    if let Some(variable) = options.webhook(&project.config)
+        && let Err(error) = post(variable, &message(finished)).await
+    {
         progress::warn(format_args!("the webhook was not told: {error:#}"));
     }
 }

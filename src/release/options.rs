@@ -9,7 +9,7 @@ use crate::config::{Config, InstallMode, TestConfig};
 use crate::reference::Reference;
 use crate::version::{self, Level, Version};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// The steps that the command covers. Rendering is always done.
     pub steps: Vec<Step>,
@@ -33,7 +33,7 @@ pub struct DryRun {
 }
 
 /// Anything unset comes from the config.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TestOptions {
     pub contexts: Vec<String>,
     pub from: Option<Start>,

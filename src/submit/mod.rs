@@ -16,7 +16,7 @@ pub use evidence::Evidence;
 pub use forge::Address;
 pub use identity::Identity;
 pub use open::{Action, Submission, Submitted, Submitter};
-pub use status::{Status, status};
+pub use status::{Stage, Status, status};
 pub use text::{Release, markdown, release_text};
 
 use crate::version::Version;

@@ -1,0 +1,31 @@
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::release::{Whole, finish};
+use super::{Exit, Format, Globals, block_on, print};
+use crate::release;
+
+/// For a pipeline, on each merge: bump as the commits call for, push the commit and its tag, and release
+#[derive(Args)]
+#[command(after_help = "Example:\n  olmship auto-release --context kind-ci --install-olm v0.46.0")]
+pub struct AutoRelease {
+    /// Mark the release's commit [skip ci], so that it starts no pipeline
+    #[arg(long)]
+    skip_ci: bool,
+    #[command(flatten)]
+    whole: Whole,
+}
+
+impl AutoRelease {
+    pub fn run(self, globals: &Globals) -> Result<Exit> {
+        match block_on(release::auto_release(&globals.project()?, &self.whole.options(), self.skip_ci))?? {
+            release::AutoRelease::Ran(finished) => return finish(&finished, globals),
+            release::AutoRelease::Skipped(reason) if globals.format == Format::Json => {
+                print::json(&json!({"skipped": reason}))?
+            }
+            release::AutoRelease::Skipped(reason) => print::line(format_args!("Nothing was released: {reason}"))?,
+        }
+        Ok(Exit::Success)
+    }
+}
