@@ -1,10 +1,6 @@
 version: 2.1
 
 executors:
-  debian:
-    docker:
-      - image: rust:1.95-bookworm
-    resource_class: large
   machine:
     machine:
       image: ubuntu-2404:current
@@ -63,24 +59,9 @@ jobs:
           command: "cargo test --locked --test all real_olm:: -- --ignored --skip shared_cases"
           no_output_timeout: 30m
 
-  binary:
-    parameters:
-      class: {type: string}
-    executor: debian
-    resource_class: << parameters.class >>
-    steps:
-      - checkout
-      - run: cargo build --locked --release
-      - run: install -D target/release/olmship "binaries/olmship-linux-$(uname -m)"
-      - store_artifacts: {path: binaries}
-
 workflows:
   main:
     jobs:
       - test: &on-tags-too
           filters: {tags: {only: /^v.*/}}
       - real-olm: *on-tags-too
-      - binary:
-          matrix: {parameters: {class: [large, arm.large]}}
-          requires: [test, real-olm]
-          filters: {tags: {only: /^v.*/}, branches: {only: main}}

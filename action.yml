@@ -1,0 +1,20 @@
+name: Set up olmship
+description: Installs the olmship of this action's version, and caches the hubs.
+inputs:
+  download:
+    description: The address of another copy of the release's files.
+    default: ""
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      env:
+        OLMSHIP_DOWNLOAD: ${{ inputs.download }}
+      run: |
+        export OLMSHIP_DOWNLOAD=${OLMSHIP_DOWNLOAD:-$("$GITHUB_ACTION_PATH/packaging/address.sh")}
+        OLMSHIP_INSTALL_DIR=$RUNNER_TEMP/olmship sh "$GITHUB_ACTION_PATH/packaging/install.sh"
+    - uses: actions/cache@v5
+      with:
+        path: ~/.cache/olmship
+        key: olmship-${{ github.run_id }}
+        restore-keys: olmship-

@@ -1,0 +1,10 @@
+#!/bin/sh
+# Completes a folder of binaries with the install script and the checksums.
+set -eu
+here=$(dirname "$0")
+folder=${1:?the folder of the binaries}
+
+address=$("$here/address.sh")
+sed "s|{OLMSHIP_DOWNLOAD:-}|{OLMSHIP_DOWNLOAD:-$address}|" "$here/install.sh" >"$folder/install.sh"
+cd "$folder"
+sha256sum install.sh olmship-* >SHA256SUMS
