@@ -23,6 +23,12 @@ impl WorkTree {
         &self.root
     }
 
+    /// As the remote had it when it was cloned.
+    pub fn default_branch(&self) -> Option<String> {
+        let branch = self.repository.find_reference("refs/remotes/origin/HEAD").ok()?.resolve().ok()?;
+        Some(branch.name().ok()?.strip_prefix("refs/remotes/origin/")?.to_owned())
+    }
+
     fn name(&self, path: &Path) -> Option<PathBuf> {
         Some(crate::files::real_path(path).ok()?.strip_prefix(&self.root).ok()?.to_owned())
     }

@@ -72,7 +72,7 @@ pub fn init(request: &Request) -> Result<Adoption> {
     };
     if let Some(pipeline) = &request.pipeline {
         written.push(pipeline.file(&project));
-        adoption.todo.extend(pipeline.todo());
+        adoption.todo.extend(pipeline.todo(&project));
     }
     written.iter().try_for_each(|(path, _)| require_free(path))?;
     let mut transaction = Transaction::begin(project.root())?;

@@ -2,77 +2,223 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::config::{CONFIG_FILE, Project};
+use crate::config::{CONFIG_FILE, Config, ManifestSource, Project};
 use crate::reference::Reference;
+use crate::work_tree::WorkTree;
 use crate::{files, yaml};
 
-#[derive(Clone, Copy)]
+/// Empty while Cargo.toml names none.
+const REPOSITORY: &str = env!("CARGO_PKG_REPOSITORY");
+const OLM: &str = "v0.46.0";
+const KIND: &str = "https://kind.sigs.k8s.io/dl/v0.30.0/kind-linux-amd64";
+const INSTALL: &str = r#"curl -fsSL "${OLMSHIP_DOWNLOAD:?}/install.sh" | sh"#;
+const QEMU: &str = "docker run --privileged --rm tonistiigi/binfmt --install all";
+const GITLAB_FILE: &str = ".gitlab-ci.yml";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Service {
     GitHub,
     CircleCi,
+    GitLab,
 }
 
 pub struct Pipeline {
     pub service: Service,
     /// Release each merge to the default branch, rather than each tag.
     pub on_merge: bool,
+    /// The address of olmship's release files, in place of its own.
+    pub download: Option<String>,
+}
+
+/// A template's line that ends in a mark such as `#merge` is for the pipelines of which that holds.
+#[derive(Clone, Copy, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+enum Mark {
+    Tag,
+    Merge,
+    Qemu,
+    Ecr,
+    Password,
+    Helm,
+    Kustomize,
+}
+
+/// The folder that the services look in, which may lie above the project.
+struct Checkout {
+    top: PathBuf,
+    config: String,
+    test_folder: String,
+}
+
+impl Checkout {
+    fn of(project: &Project) -> Self {
+        let root = real(project.root());
+        let top = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&root).to_owned();
+        let config = files::relative(&root.join(files::folder_name(project.written.path())), &top);
+        let test_folder = files::relative(&root.join(&project.config.folders.dist).join("test"), &top);
+        Self { top, config, test_folder }
+    }
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default()
 }
 
 impl Pipeline {
-    /// The services look for it at the repository's root, which may lie above the project.
     pub(super) fn file(&self, project: &Project) -> (PathBuf, Vec<u8>) {
-        let real =
-            |path: &std::path::Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
-        let (root, here) = (real(project.root()), real(".".as_ref()));
-        let top = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&root);
-        let config = files::relative(&root.join(files::folder_name(project.written.path())), top);
-        let (name, text) = match self.service {
-            Service::GitHub => (workflow_name(top, &config, &project.config.package), include_str!("files/github.yml")),
-            Service::CircleCi => (".circleci/config.yml".to_owned(), include_str!("files/circleci.yml")),
+        let (checkout, config) = (Checkout::of(project), &project.config);
+        let template = match self.service {
+            Service::GitHub => include_str!("files/github.yml"),
+            Service::CircleCi => include_str!("files/circleci.yml"),
+            Service::GitLab => include_str!("files/gitlab.yml"),
         };
-        let image = project.config.images.operator.name.as_ref().and_then(|name| name.parse::<Reference>().ok());
-        let prefix = project.config.bump.tag_prefix();
-        let settings = [
-            ("@CRATE@", format!("olmship@{}", env!("CARGO_PKG_VERSION"))),
-            ("@CONFIG@", config),
-            ("@NAME@", format!("olmship-{}", project.config.package)),
-            ("@REGISTRY@", image.as_ref().map_or("quay.io", Reference::registry).to_owned()),
-            ("@TAG_GLOB@", format!("{prefix}[0-9]*")),
-            ("@TAG_PATTERN@", format!("/^{}[0-9].*/", regex::escape(prefix))),
+        let mut text = self.variant(template, config);
+        let commands = [
+            ("@NAME@", format!("olmship-{}", config.package)),
+            ("@INSTALL@", INSTALL.to_owned()),
+            ("@QEMU@", QEMU.to_owned()),
+            ("@ECR_LOGIN@", ecr_login(config)),
+            ("@RELEASE@", self.release_command(config)),
         ];
-        let text = settings
-            .into_iter()
-            .fold(self.variant(text), |text, (mark, value)| text.replace(mark, &yaml::emit_flow(&value.into())));
-        (files::relative(&top.join(name), &here).into(), text.into())
+        for (place, command) in commands {
+            text = text.replace(place, &command);
+        }
+        for (place, value) in self.values(config, &checkout) {
+            text = text.replace(place, &yaml::emit_flow(&value));
+        }
+        let path = checkout.top.join(self.file_name(&checkout, &config.package));
+        (files::relative(&path, &real(Path::new("."))).into(), text.into())
     }
 
-    /// Lines that end in `#tag` or `#merge` belong to that trigger only.
-    fn variant(&self, text: &str) -> String {
-        let (wanted, other) = if self.on_merge { (" #merge", " #tag") } else { (" #tag", " #merge") };
-        text.lines()
-            .filter(|line| !line.ends_with(other))
-            .flat_map(|line| [line.trim_end_matches(wanted), "\n"])
-            .collect()
-    }
-
-    pub(super) fn todo(&self) -> [String; 2] {
-        let install =
-            "the pipeline's `cargo install` step: olmship is in no crate registry yet, so give it `--git URL`";
-        [self.secrets().to_owned(), install.to_owned()]
-    }
-
-    fn secrets(&self) -> &'static str {
+    fn file_name(&self, checkout: &Checkout, package: &str) -> String {
         match self.service {
-            Service::GitHub => {
-                "the repository's secrets OLMSHIP_TOKEN, REGISTRY_USER and REGISTRY_PASSWORD, and its variables RELEASE_NAME and RELEASE_EMAIL"
-            }
-            Service::CircleCi => {
-                "a context `olmship` with OLMSHIP_TOKEN, REGISTRY_USER, REGISTRY_PASSWORD, RELEASE_NAME and RELEASE_EMAIL"
-            }
+            Service::GitHub => workflow_name(&checkout.top, &checkout.config, package),
+            Service::CircleCi => ".circleci/config.yml".to_owned(),
+            Service::GitLab if checkout.top.join(GITLAB_FILE).exists() => format!(".gitlab/olmship-{package}.yml"),
+            Service::GitLab => GITLAB_FILE.to_owned(),
         }
     }
+
+    fn values(&self, config: &Config, checkout: &Checkout) -> [(&'static str, Value); 10] {
+        let prefix = config.bump.tag_prefix();
+        let tag_pattern = format!("/^{}[0-9].*/", regex::escape(prefix).replace('/', r"\/"));
+        let default_branch = WorkTree::around(&checkout.top).and_then(|git| git.default_branch());
+        [
+            ("@DOWNLOAD@", self.download().unwrap_or_default().into()),
+            ("@CONFIG@", checkout.config.clone().into()),
+            ("@TEST_FOLDER@", checkout.test_folder.clone().into()),
+            ("@REGISTRY@", operator(config).as_ref().map_or("quay.io", Reference::registry).into()),
+            ("@OLM@", OLM.into()),
+            ("@KIND@", KIND.into()),
+            ("@BRANCHES@", default_branch.map_or(["main", "master"].into(), |branch| [branch].into())),
+            ("@TAG_GLOB@", format!("{prefix}[0-9]*").into()),
+            ("@TAG_RULE@", format!("$CI_COMMIT_TAG =~ {tag_pattern}").into()),
+            ("@TAG_PATTERN@", tag_pattern.into()),
+        ]
+    }
+
+    fn download(&self) -> Option<String> {
+        match &self.download {
+            Some(address) => Some(address.trim_end_matches('/').to_owned()),
+            None if REPOSITORY.is_empty() => None,
+            None => Some(format!("{REPOSITORY}/releases/download/v{}", env!("CARGO_PKG_VERSION"))),
+        }
+    }
+
+    fn release_command(&self, config: &Config) -> String {
+        let mut command = if self.on_merge { "olmship auto-release" } else { "olmship release --bump tag" }.to_owned();
+        command += r#" --config "$OLMSHIP_CONFIG" --context kind-olmship --install-olm "$OLM""#;
+        if !config.builds_operator() {
+            // The tag starts the image's own pipeline, which `[skip ci]` would prevent.
+            command += " --wait-for-image 1800";
+        } else if self.on_merge && self.service == Service::CircleCi {
+            command += " --skip-ci";
+        }
+        command
+    }
+
+    fn variant(&self, template: &str, config: &Config) -> String {
+        let mut text = String::new();
+        for line in template.lines() {
+            let marked = line.rsplit_once(" #").and_then(|(content, mark)| Some((content, mark.parse::<Mark>().ok()?)));
+            match marked {
+                Some((content, mark)) if self.holds(mark, config) => text.extend([content, "\n"]),
+                Some(_) => {}
+                None => text.extend([line, "\n"]),
+            }
+        }
+        text
+    }
+
+    fn holds(&self, mark: Mark, config: &Config) -> bool {
+        let variants = config.hubs.values().map(|hub| config.for_hub(hub));
+        let configs: Vec<_> = variants.chain([config.clone()]).collect();
+        let mut sources = configs.iter().flat_map(|config| &config.manifests);
+        match mark {
+            Mark::Tag => !self.on_merge,
+            Mark::Merge => self.on_merge,
+            Mark::Qemu => configs.iter().any(builds_for_other_platforms),
+            Mark::Ecr => operator(config).is_some_and(|image| image.is_on_ecr()),
+            Mark::Password => !self.holds(Mark::Ecr, config),
+            Mark::Helm => sources.any(|source| matches!(source, ManifestSource::Helm(_))),
+            Mark::Kustomize => sources.any(|source| matches!(source, ManifestSource::Kustomize(_))),
+        }
+    }
+
+    pub(super) fn todo(&self, project: &Project) -> Vec<String> {
+        let mut secrets = vec!["OLMSHIP_TOKEN"];
+        if self.holds(Mark::Ecr, &project.config) {
+            secrets.extend(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]);
+        } else {
+            secrets.extend(["OLMSHIP_REGISTRY_USERNAME", "OLMSHIP_REGISTRY_PASSWORD"]);
+        }
+        let (secrets_place, variables_place) = match self.service {
+            Service::GitHub => ("the repository's secrets", "the repository's variables"),
+            Service::CircleCi => ("a context `olmship` with", "in that context,"),
+            Service::GitLab => ("the project's masked CI/CD variables", "its variables"),
+        };
+        let mut todo = vec![format!("{secrets_place} {}", secrets.join(", "))];
+        if project.config.submit.author.is_none() {
+            todo.push(format!("{variables_place} GIT_AUTHOR_NAME and GIT_AUTHOR_EMAIL, for the sign-off"));
+        }
+        if self.on_merge {
+            let needless =
+                if self.service == Service::GitHub { ", if that is protected or a tag starts a workflow" } else { "" };
+            todo.push(format!("the secret OLMSHIP_PUSH_TOKEN: a token that may push to the default branch{needless}"));
+        }
+        let name = self.file_name(&Checkout::of(project), &project.config.package);
+        if self.service == Service::GitLab && name != GITLAB_FILE {
+            todo.push(format!("`include: {name}` in {GITLAB_FILE}"));
+        }
+        if self.download().is_none() {
+            todo.push(format!(
+                "OLMSHIP_DOWNLOAD in {name}: olmship has no public address yet, so name a copy of its release files, or pass --download"
+            ));
+        }
+        todo
+    }
+}
+
+fn operator(config: &Config) -> Option<Reference> {
+    config.images.operator.name.as_ref()?.parse().ok()
+}
+
+/// The hosted runners are amd64.
+fn builds_for_other_platforms(config: &Config) -> bool {
+    let operator = &config.images.operator;
+    operator.dockerfile.is_some() && operator.platforms.iter().any(|platform| platform != "linux/amd64")
+}
+
+/// ECR's password lasts 12 hours, so each run asks for its own.
+fn ecr_login(config: &Config) -> String {
+    let ask = match operator(config).as_ref().and_then(Reference::ecr_region) {
+        Some(region) => format!("aws ecr get-login-password --region {region}"),
+        None => "aws ecr-public get-login-password --region us-east-1".to_owned(),
+    };
+    format!(r#"{ask} | docker login --username AWS --password-stdin "$OLMSHIP_REGISTRY""#)
 }
 
 /// Each further operator of a repository gets a workflow of its own.

@@ -31,12 +31,16 @@ pub struct Init {
     /// What makes the pipeline release
     #[arg(long, value_enum, value_name = "EVENT", default_value = "tag", requires = "ci")]
     on: Event,
+    /// Where the pipeline downloads olmship: the folder of a release's install.sh
+    #[arg(long, value_name = "URL", requires = "ci")]
+    download: Option<reqwest::Url>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Service {
     Github,
     Circleci,
+    Gitlab,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -51,8 +55,13 @@ impl Init {
             let service = match service {
                 Service::Github => adopt::Service::GitHub,
                 Service::Circleci => adopt::Service::CircleCi,
+                Service::Gitlab => adopt::Service::GitLab,
             };
-            Pipeline { service, on_merge: self.on == Event::Merge }
+            Pipeline {
+                service,
+                on_merge: self.on == Event::Merge,
+                download: self.download.as_ref().map(ToString::to_string),
+            }
         });
         let config_file = globals.config.clone().unwrap_or_else(|| CONFIG_FILE.into());
         let adoption = adopt::init(&adopt::Request {

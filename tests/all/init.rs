@@ -191,7 +191,7 @@ fn a_pipeline_goes_to_the_repositorys_root() {
     project.ok("init --config olm/olmship.yaml --ci github --on merge");
     let workflow = project.yaml(".github/workflows/olmship.yml");
     assert_eq!(workflow["env"]["OLMSHIP_CONFIG"], "olm/olmship.yaml");
-    assert!(workflow["jobs"]["release"].to_string().contains("olmship bump auto --commit --tag"));
+    assert!(workflow["jobs"]["release"].to_string().contains("olmship auto-release"));
     project.ok("init --config olm/olmship.yaml --ci circleci");
     let config = project.yaml(".circleci/config.yml");
     assert_eq!(config["workflows"]["olmship"]["jobs"][1]["release"]["filters"]["tags"]["only"], "/^v[0-9].*/");

@@ -116,7 +116,7 @@ fn each_operator_of_a_repository_has_its_own_commits_tags_and_workflow() {
     let project = Sandbox::empty();
     project.commit("start");
     for name in ["gear", "lever"] {
-        project.ok(&format!("init --ci github --config {name}/olmship.yaml")).says("--git URL");
+        project.ok(&format!("init --ci github --config {name}/olmship.yaml"));
     }
     assert!(project.read(".github/workflows/olmship-lever.yml").contains("lever-v[0-9]*"));
     project.commit("chore: adopt");
