@@ -46,21 +46,30 @@ pub(super) fn choose(wanted: Option<Builder>) -> Result<Builder, Problem> {
 
 pub(super) async fn build(spec: &OperatorImageSpec<'_>) -> Result<Vec<Draft>> {
     let builder = choose(spec.config.images.operator.builder)?;
+    let (dockerfile, context) = context::paths(spec)?;
+    let is_buildkit = builder == Builder::Docker && *docker::HAS_BUILDKIT;
+    let copy = if is_buildkit { None } else { context::filtered_copy(&context, builder)? };
+    let context = copy.as_ref().map_or(context.as_path(), TempDir::path);
     let mut drafts = Vec::new();
     for platform in spec.platforms() {
-        drafts.push(build_one(spec, builder, &platform).await?);
+        drafts.push(build_one(spec, builder, &dockerfile, context, &platform).await?);
     }
     Ok(drafts)
 }
 
-async fn build_one(spec: &OperatorImageSpec<'_>, builder: Builder, platform: &Platform) -> Result<Draft> {
+async fn build_one(
+    spec: &OperatorImageSpec<'_>,
+    builder: Builder,
+    dockerfile: &Path,
+    context: &Path,
+    platform: &Platform,
+) -> Result<Draft> {
     let (operator, name) = (&spec.config.images.operator, program_of(builder));
-    let (dockerfile, context) = context::paths(spec)?;
     let output = files::scratch_folder()?;
     progress::status("Building", format_args!("{} for {platform} with {name}", spec.image));
     let mut command = build_command(builder, output.path());
-    command.arg("--file").arg(&dockerfile);
-    if let Some(settings) = plain_http_settings(spec, &files::read_text(&dockerfile)?) {
+    command.arg("--file").arg(dockerfile);
+    if let Some(settings) = plain_http_settings(spec, &files::read_text(dockerfile)?) {
         let path = output.path().join("registries.conf");
         fs::write(&path, settings)?;
         command.env("CONTAINERS_REGISTRIES_CONF", path);
@@ -71,9 +80,9 @@ async fn build_one(spec: &OperatorImageSpec<'_>, builder: Builder, platform: &Pl
     command.args(
         operator.build_args.iter().map(|(name, value)| format!("--build-arg={name}={}", spec.config.expand(value))),
     );
-    command.arg(Path::new(".").join(&context));
+    command.arg(Path::new(".").join(context));
     let built = Program::new(command).silent_for(BUILD_SILENCE).stdout().await;
-    built.map_err(|error| with_cure(error, builder, &context))?;
+    built.map_err(with_cure)?;
     export(builder, output).await
 }
 
@@ -99,19 +108,12 @@ async fn export(builder: Builder, output: TempDir) -> Result<Draft> {
     layout::read_layout(output)
 }
 
-/// Adds the cure for the two ways in which a kubebuilder project's first build fails.
-fn with_cure(error: anyhow::Error, builder: Builder, context: &Path) -> anyhow::Error {
+fn with_cure(error: anyhow::Error) -> anyhow::Error {
     let message = format!("{error:#}");
-    let is_buildkit = builder == Builder::Docker && *docker::HAS_BUILDKIT;
-    let cure = if message.to_lowercase().contains("exec format error") {
-        emulation::CURE
-    } else if !is_buildkit && context::takes_back_by_wildcard(context, builder) {
-        "if a file is missing: only BuildKit follows a line such as `!**/*.go` of .dockerignore into an excluded \
-         folder. Name the folders instead (`!cmd`, `!api`, `!internal`), or build with Docker and buildx"
-    } else {
-        return error;
-    };
-    Problem::outside(message).help(cure).into()
+    if message.to_lowercase().contains("exec format error") {
+        return Problem::outside(message).help(emulation::CURE).into();
+    }
+    error
 }
 
 /// Docker speaks plain HTTP to loopback by itself, but buildah and podman must be told. This is the

@@ -1,11 +1,12 @@
 //! The hash of a Dockerfile and its context.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobMatcher};
+use tempfile::TempDir;
 
 use super::dockerfile::Dockerfile;
 use super::{Copied, OperatorImageSpec};
@@ -13,6 +14,8 @@ use crate::config::Builder;
 use crate::diagnostic::{Problem, listed};
 use crate::image::layer::Hashing;
 use crate::{files, render};
+
+const IGNORE_FILES: [&str; 2] = [".containerignore", ".dockerignore"];
 
 /// The Dockerfile, and its context.
 pub(super) fn paths(spec: &OperatorImageSpec) -> Result<(PathBuf, PathBuf), Problem> {
@@ -92,10 +95,26 @@ fn is_executable(_: &fs::Metadata) -> bool {
     false
 }
 
-/// Whether the ignore file takes back files of folders that it cannot name.
-pub(super) fn takes_back_by_wildcard(context: &Path, builder: Builder) -> bool {
+/// Only BuildKit follows a line such as kubebuilder's `!**/*.go` into an excluded folder.
+/// For such a context, this makes a copy with just the files that are meant.
+pub(super) fn filtered_copy(context: &Path, builder: Builder) -> Result<Option<TempDir>> {
+    let ignored = Ignored::read(context, Some(builder));
     let is_wild = |glob: &str| glob.rsplit_once('/').is_some_and(|(folders, _)| folders.contains('*'));
-    Ignored::read(context, Some(builder)).0.iter().any(|(glob, leaves_out)| !leaves_out && is_wild(glob.glob().glob()))
+    if !ignored.0.iter().any(|(glob, leaves_out)| !leaves_out && is_wild(glob.glob().glob())) {
+        return Ok(None);
+    }
+    // An archive carries modes and links on every system.
+    let mut archive = tar::Builder::new(tempfile::tempfile_in(files::scratch_root()?)?);
+    archive.follow_symlinks(false);
+    for name in files::list(context)? {
+        if !ignored.covers(&name) && !IGNORE_FILES.contains(&name.as_str()) {
+            archive.append_path_with_name(context.join(&name), &name)?;
+        }
+    }
+    let (mut file, copy) = (archive.into_inner()?, files::scratch_folder()?);
+    file.rewind()?;
+    tar::Archive::new(file).unpack(&copy)?;
+    Ok(Some(copy))
 }
 
 /// The patterns of `.containerignore` or `.dockerignore`, each with whether it leaves out or takes back in.
@@ -103,7 +122,7 @@ struct Ignored(Vec<(GlobMatcher, bool)>);
 
 impl Ignored {
     fn read(context: &Path, builder: Option<Builder>) -> Self {
-        let text = [".containerignore", ".dockerignore"]
+        let text = IGNORE_FILES
             .into_iter()
             .skip((builder == Some(Builder::Docker)).into())
             .find_map(|name| files::read_text(&context.join(name)).ok())

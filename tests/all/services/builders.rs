@@ -7,8 +7,7 @@ use super::{Server, eventually, registry};
 use crate::support::{Run, Sandbox, succeed};
 
 const PUSH: &str = "push --format json";
-/// It fails unless the context has `cmd/main.go`.
-const DOCKERFILE: &str = "FROM scratch AS build\nCOPY . /src\nFROM scratch\nCOPY --from=build /src/cmd/main.go /\n";
+const DOCKERFILE: &str = "FROM scratch AS build\nCOPY . /src\nFROM scratch\nCOPY --from=build /src /\n";
 
 struct Bench {
     _servers: [Server; 2],
@@ -58,6 +57,10 @@ const WITHOUT_BUILDX: &str = "exit 1";
 fn each_builder_makes_a_valid_image() {
     let bench = Bench::start();
     let project = &bench.project;
+    // As kubebuilder writes it.
+    project.write("image/.dockerignore", "**\n!**/*.go\n**/*_test.go\n");
+    project.write("image/cmd/main_test.go", "left out");
+    project.write("image/.env", "left out");
     let builders =
         [("buildah", WITH_BUILDX), ("podman", WITH_BUILDX), ("docker", WITH_BUILDX), ("docker", WITHOUT_BUILDX)];
     for (round, (builder, buildx)) in builders.into_iter().enumerate() {
@@ -65,25 +68,21 @@ fn each_builder_makes_a_valid_image() {
         project.write("image/cmd/main.go", format!("round {round}"));
         let run = project.ok(&format!("{PUSH} --set images.operator.builder={builder}"));
         validate(project, &run.says(&format!("with {builder}")));
-        assert!(crane(project, &format!("export {}:1.2.0 -", bench.image)).contains(&format!("round {round}")));
+        let content = crane(project, &format!("export {}:1.2.0 -", bench.image));
+        assert!(content.contains(&format!("round {round}")) && !content.contains("left out"), "{builder}");
     }
     assert_eq!(succeed(project.program("docker").args(["images", "--quiet", "olmship-build"])).trim(), "");
 }
 
 #[test]
 #[ignore = "needs docker-registry, buildah, Docker with buildx, and crane"]
-fn an_ignore_file_that_needs_buildkit_gets_it_or_is_explained() {
+fn docker_builds_unasked_only_with_buildx() {
     let bench = Bench::start();
-    let project = &bench.project;
-    project.write("image/.dockerignore", "**\n!**/*.go\n");
     bench.set_buildx(WITHOUT_BUILDX);
-    project.run(PUSH).exits(3).says("with buildah").says("only BuildKit");
+    bench.project.ok(PUSH).says("with buildah");
     bench.set_buildx(WITH_BUILDX);
-    validate(project, &project.ok(PUSH).says("with docker"));
-
-    project.write("image/.dockerignore", "**\n!cmd\n");
-    project.write("image/cmd/main.go", "package other");
-    project.ok("push --set images.operator.builder=buildah --set version=1.3.0").says("with buildah");
+    bench.project.write("image/cmd/main.go", "package other");
+    bench.project.ok(PUSH).says("with docker");
 }
 
 #[test]
