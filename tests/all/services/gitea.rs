@@ -7,6 +7,7 @@ use crate::support::http::{Proxy, call, free_port};
 use crate::support::{Sandbox, succeed};
 
 pub const HUBS: [&str; 2] = ["operatorhub", "openshift"];
+pub const PROJECT: &str = "operator";
 pub const SUBMIT: &str = "submit --skip verify --format json";
 
 pub struct Gitea {
@@ -15,7 +16,7 @@ pub struct Gitea {
     /// All of olmship's requests pass through this.
     pub proxy: Proxy,
     pub token: String,
-    owner_token: String,
+    pub owner_token: String,
     home: Sandbox,
 }
 
@@ -64,6 +65,22 @@ impl Gitea {
             &format!("/hubs/{hub}/repo"),
             json!(format!("http://127.0.0.1:{}/hubs/{hub}.git", self.proxy.port)),
         );
+    }
+
+    /// Makes a repository of the project's own commits, and its `origin`.
+    pub fn host_project(&self, project: &Sandbox) {
+        self.as_owner("POST", "/user/repos", json!({"name": PROJECT}));
+        project.git(&format!("remote add origin {}", self.url("hubs", PROJECT)));
+        project.git("push --set-upstream origin main");
+    }
+
+    /// A CI job's checkout of the project: it may only read, and git knows no user.
+    pub fn job(&self, revision: &str) -> Sandbox {
+        let job = Sandbox::empty().with_env("OLMSHIP_TOKEN", &self.token);
+        job.write("../home/.gitconfig", "");
+        job.git(&format!("clone http://127.0.0.1:{}/hubs/{PROJECT}.git .", self.port));
+        job.git(&format!("reset --hard {revision}"));
+        job.with_env("GIT_AUTHOR_NAME", "Release Bot").with_env("GIT_AUTHOR_EMAIL", "bot@example.com")
     }
 
     fn url(&self, owner: &str, hub: &str) -> String {

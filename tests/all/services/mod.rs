@@ -2,8 +2,9 @@
 
 mod api_server;
 mod asked_cluster;
+mod auto_release;
 mod builders;
-mod gitea;
+pub mod gitea;
 mod github;
 mod images;
 mod killed_bump;
