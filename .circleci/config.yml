@@ -56,7 +56,7 @@ jobs:
             kubectl --namespace olm delete catalogsource --all
             kubectl --namespace olm wait --for=condition=Available --timeout=5m deployment/olm-operator deployment/catalog-operator
       - run:
-          command: "cargo test --locked --test all real_olm:: -- --ignored --skip shared_cases"
+          command: "cargo test --locked --test all real_olm:: -- --ignored --skip shared_cases --skip each_pipeline"
           no_output_timeout: 30m
 
 workflows:

@@ -1,10 +1,13 @@
 //! Against any cluster with real OLM. docs/development.md has the command.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::services::pipelines::Team;
+use crate::support::pipeline::Service;
 use crate::support::{CSV_TEMPLATE, Run, Sandbox, cases, files, required_variable, succeed};
 
 /// Tests share the cluster, and each compares it before and after.
@@ -77,11 +80,12 @@ fn shared_cases_upgrade_or_stall_as_expected() {
     walk(&connected(Sandbox::empty()), crate::corpus::rows("upgrades/expected.tsv").into_iter().map(package).collect());
 }
 
-/// The example with one hub, and the images of all its versions in the test's registry.
-fn example() -> Sandbox {
+/// The example, with the images of these versions in the test's registry.
+fn example_with(versions: &[&str]) -> Sandbox {
     let (project, pause) = (connected(Sandbox::example()), required_variable("OLMSHIP_TEST_PAUSE"));
     // A node keeps the image that it once pulled for a tag, so each run has names of its own.
-    let registry = format!("{}/run-{}", required_variable("OLMSHIP_TEST_REGISTRY"), std::process::id());
+    let registry =
+        format!("{}/run-{}", required_variable("OLMSHIP_TEST_REGISTRY"), jiff::Timestamp::now().as_millisecond());
     for name in files(&project.path("")).keys().filter_map(|name| name.to_str()) {
         project.write(
             name,
@@ -91,9 +95,15 @@ fn example() -> Sandbox {
     let name = project.yaml("olmship.yaml")["images"]["operator"]["name"].clone();
     let files = json!([{"from": "example/operator/operator.sh", "to": "/operator.sh"}]);
     project.configure("/images/operator", json!({"name": name, "base": required_variable("OLMSHIP_TEST_BUSYBOX"), "files": files, "entrypoint": ["sh", "/operator.sh"], "user": "65532"}));
-    ["1.0.0", "1.1.0", "1.2.0"]
-        .iter()
-        .for_each(|version| _ = project.ok(&format!("push --set hubs=null --set version={version}")));
+    for version in versions {
+        project.ok(&format!("push --set hubs=null --set version={version}"));
+    }
+    project
+}
+
+/// With one hub, and every version pushed.
+fn example() -> Sandbox {
+    let project = example_with(&["1.0.0", "1.1.0", "1.2.0"]);
     project.configure("/hubs/operatorhub", json!(null));
     project
 }
@@ -136,4 +146,20 @@ fn an_operator_that_does_nothing_is_diagnosed() {
             test(&project, "").exits(1).says(cause);
         }
     });
+}
+
+#[test]
+#[ignore = "needs a cluster with OLM, and gitea"]
+fn each_pipeline_ends_with_two_pull_requests() {
+    let view = ["config", "view", "--minify", "--flatten", "--output", "json", "--context", &context()];
+    let kubeconfig: Value = serde_json::from_str(&succeed(Command::new("kubectl").args(view))).unwrap();
+    for service in [Service::GitHub, Service::CircleCi, Service::GitLab] {
+        for event in ["tag", "merge"] {
+            let (project, kubeconfig) = (example_with(&["1.1.0"]), kubeconfig.clone());
+            project.configure("/test/settle", json!(0));
+            leaving_nothing(|| {
+                Team { project, kubeconfig, mirrors: &[], around: &|_, job| job() }.release(service, event)
+            });
+        }
+    }
 }

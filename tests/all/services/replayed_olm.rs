@@ -16,7 +16,7 @@ const NAMESPACES: &str = "/api/v1/namespaces";
 const CLUSTER_ROLES: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
 
 /// CRDs with the names of OLM's. `pod_settings` are the fields of a CatalogSource's `grpcPodConfig`.
-fn olm_crds(pod_settings: &[&str]) -> Vec<Value> {
+pub fn olm_crds(pod_settings: &[&str]) -> Vec<Value> {
     let open = |properties: Value| json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": properties});
     let schema = open(
         json!({"spec": open(json!({"grpcPodConfig": open(pod_settings.iter().map(|name| (*name, if *name == "extractContent" { open(json!({})) } else { json!({"type": "string"}) })).collect())}))}),
@@ -44,7 +44,7 @@ pub struct Bench {
 }
 
 impl Bench {
-    fn without_olm() -> Self {
+    pub fn without_olm() -> Self {
         let (cluster, sandbox) = (ApiServer::start(), Sandbox::empty());
         sandbox.write("../home/.kube/config", cluster.kubeconfig().to_string());
         sandbox.write("olmship.yaml", "package: widget\nversion: 1.1.0\ntest: {settle: 0}\n");

@@ -65,23 +65,31 @@ fn an_untidy_file_is_rendered_so_that_yamllint_accepts_it() {
 #[test]
 #[ignore = "needs actionlint and check-jsonschema"]
 fn the_pipelines_are_valid() {
-    let is_valid_circleci = |project: &Sandbox| {
-        succeed(project.program("check-jsonschema").args([
-            "--builtin-schema",
-            "vendor.circle-ci",
-            ".circleci/config.yml",
-        ]))
+    let fits = |project: &Sandbox, schema: &str, file: &str| {
+        succeed(project.program("check-jsonschema").args(["--builtin-schema", &format!("vendor.{schema}"), file]))
     };
-    for event in ["tag", "merge"] {
+    for (event, has_every_step) in [("tag", false), ("merge", false), ("merge", true)] {
         let project = Sandbox::example();
-        project.ok(&format!("init --ci github --on {event}"));
-        project.ok(&format!("init --ci circleci --on {event}"));
+        if has_every_step {
+            project.configure("/images/operator/name", json!("1.dkr.ecr.eu-west-1.amazonaws.invalid/operator"));
+            project.configure("/images/operator/platforms", json!(["linux/arm64"]));
+            project.configure("/manifests", json!([{"kustomize": "example"}, {"helm": {"chart": "example"}}]));
+        }
+        for service in ["github", "circleci", "gitlab"] {
+            project.ok(&format!("init --ci {service} --on {event}"));
+        }
         succeed(project.program("actionlint").arg(".github/workflows/olmship.yml"));
-        is_valid_circleci(&project);
+        fits(&project, "circle-ci", ".circleci/config.yml");
+        fits(&project, "gitlab-ci", ".gitlab-ci.yml");
+        for word in ["--region eu-west-1", "binfmt", "helm", "kustomize"] {
+            assert_eq!(project.read(".gitlab-ci.yml").contains(word), has_every_step, "{word}");
+        }
     }
     let own = Sandbox::empty();
-    own.copy(&crate::support::repository().join(".circleci"), ".circleci");
-    is_valid_circleci(&own);
+    let file = |name: &str| crate::support::repository().join(name).display().to_string();
+    fits(&own, "circle-ci", &file(".circleci/config.yml"));
+    fits(&own, "github-actions", &file("action.yml"));
+    succeed(own.program("actionlint").arg(file(".github/workflows/release.yml")));
 }
 
 #[test]

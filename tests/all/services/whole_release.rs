@@ -30,6 +30,11 @@ fn released_once(bench: &Bench, gitea: &Gitea, registry: &str) -> Sandbox {
 }
 
 fn replayed(bench: &Bench, project: &Sandbox, call: &str) -> Run {
+    replaying(bench, project, || project.run(call)).exits(0)
+}
+
+/// Replays the example's install of 1.2.0, and its upgrade from 1.1.0.
+pub fn replaying<T: Send>(bench: &Bench, project: &Sandbox, work: impl FnOnce() -> T + Send) -> T {
     let path = |subscription: &Value| {
         let mut path = vec![format!("dist/operatorhub/{PACKAGE}/1.2.0")];
         if subscription["spec"]["startingCSV"] == "memcached-operator.v1.1.0" {
@@ -37,7 +42,7 @@ fn replayed(bench: &Bench, project: &Sandbox, call: &str) -> Run {
         }
         path
     };
-    bench.replaying_package("installed", project, &path, || project.run(call)).exits(0)
+    bench.replaying_package("installed", project, &path, work)
 }
 
 fn digest(project: &Sandbox, image: &str) -> Value {

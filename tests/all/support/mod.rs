@@ -1,5 +1,6 @@
 mod case;
 pub mod http;
+pub mod pipeline;
 mod sandbox;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,101 @@
+//! The generated pipelines, from the download of olmship to two pull requests.
+
+use serde_json::{Value, json};
+
+use super::gitea::{Gitea, HUBS};
+use super::replayed_olm::{Bench, olm_crds};
+use super::whole_release::replaying;
+use crate::support::Sandbox;
+use crate::support::http::{Action, Proxy, free_port};
+use crate::support::pipeline::{Service, release_files};
+
+/// A team's repository, whose next release is 1.2.0, and the cluster that stands in for kind's.
+pub struct Team<'a> {
+    pub project: Sandbox,
+    pub kubeconfig: Value,
+    pub mirrors: &'a [(&'a str, &'a str)],
+    /// Runs a job in a checkout, with whatever the cluster needs meanwhile.
+    pub around: &'a dyn Fn(&Sandbox, &(dyn Fn() -> String + Sync)) -> String,
+}
+
+impl Team<'_> {
+    /// Releases with a tag or a merge, runs that job again, and expects one pull request in each hub.
+    pub fn release(mut self, service: Service, event: &str) {
+        let (gitea, project) = (Gitea::start(), &self.project);
+        self.kubeconfig["contexts"][0]["name"] = "kind-olmship".into();
+        project.configure("/version", json!("1.1.0"));
+        project.ok("render");
+        project.ok("submit --dry-run --hub operatorhub");
+        project.merge_into("operatorhub");
+        HUBS.iter().for_each(|hub| gitea.host(project, hub));
+        project.ok(&format!("init --ci {} --on {event} --download {}", service.name(), release_files(project)));
+        project.commit("chore: release 1.1.0");
+        project.append("example/operator/operator.sh", "# more\n");
+        project.commit("feat: more");
+        gitea.host_project(project);
+        let tag = (event == "tag").then_some("v1.2.0");
+        if let Some(tag) = tag {
+            project.git(&format!("tag {tag}"));
+            project.git("push --tags");
+        }
+
+        let commit = project.git("rev-parse HEAD");
+        service.run(&gitea.job(&commit), "check", None, &[]);
+        let [first, second] = [(); 2].map(|()| {
+            let job = gitea.job(&commit).with_env("OLMSHIP_PUSH_TOKEN", &gitea.owner_token);
+            job.write("../home/.kube/config", self.kubeconfig.to_string());
+            let mirrors = self.mirrors;
+            (self.around)(&job, &|| service.run(&job, "release", tag, mirrors))
+        });
+        assert_eq!(first.matches("opened").count(), 2, "{first}");
+        assert!(second.contains(if tag.is_some() { "unchanged" } else { "no commit since 1.2.0" }), "{second}");
+        for hub in HUBS {
+            gitea.assert_one_pull_of_one_commit(hub);
+            let text = gitea.open_pulls(hub)[0]["body"].to_string();
+            assert!(text.contains("upgrade to 1.2.0: the CSV reached Succeeded"), "{text}");
+        }
+    }
+}
+
+/// With OLM's part replayed, and its CRDs installed by the pipeline.
+fn release(service: Service, event: &str) {
+    let bench = Bench::without_olm();
+    let registry = format!("127.0.0.1:{}", bench.registry.1);
+    let project = Sandbox::assembled_example(&registry);
+    project.ok(&format!(
+        "push --set hubs=null --set images.operator.name={registry}/memcached --set images.operator.tag=1.6"
+    ));
+    project.configure("/test", json!({"settle": 0}));
+    let olm = Proxy::start(free_port());
+    olm.script(|_, request| {
+        let public_catalog = json!({"apiVersion": "operators.coreos.com/v1alpha1", "kind": "CatalogSource", "metadata": {"name": "hub", "namespace": "absent"}});
+        match request.path.as_str() {
+            "/olm/crds.yaml" => Action::Answer(302, "Location: /assets/1\r\n".to_owned(), String::new()),
+            "/assets/1" => Action::json(200, json!({"apiVersion": "v1", "kind": "List", "items": olm_crds(&["extractContent"])})),
+            "/olm/olm.yaml" => Action::json(200, public_catalog),
+            _ => Action::status(404),
+        }
+    });
+    let mirrors = [("OLM", &*format!("http://127.0.0.1:{}/olm", olm.port))];
+    let around = |job: &Sandbox, work: &(dyn Fn() -> String + Sync)| replaying(&bench, job, work);
+    Team { project, kubeconfig: bench.cluster.kubeconfig(), mirrors: &mirrors, around: &around }
+        .release(service, event);
+}
+
+#[test]
+#[ignore = "needs etcd, the Kubernetes programs, docker-registry, gitea and curl"]
+fn github_releases_a_tag() {
+    release(Service::GitHub, "tag");
+}
+
+#[test]
+#[ignore = "needs etcd, the Kubernetes programs, docker-registry, gitea and curl"]
+fn circleci_releases_a_merge() {
+    release(Service::CircleCi, "merge");
+}
+
+#[test]
+#[ignore = "needs etcd, the Kubernetes programs, docker-registry, gitea and curl"]
+fn gitlab_releases_a_merge() {
+    release(Service::GitLab, "merge");
+}

@@ -1,0 +1,140 @@
+//! Runs the shell steps of a pipeline that `init --ci` wrote, as its service would.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::{Run, Sandbox, repository, succeed};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Service {
+    GitHub,
+    CircleCi,
+    GitLab,
+}
+
+/// A shell script, with the variables that the pipeline gives it.
+struct Step {
+    script: String,
+    variables: BTreeMap<String, String>,
+}
+
+/// A release's files in a folder, with the binary under test. Returns their address.
+pub fn release_files(holder: &Sandbox) -> String {
+    let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+    let folder = holder.path("../release");
+    std::fs::create_dir(&folder).unwrap();
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_olmship"), folder.join(format!("olmship-linux-{architecture}")))
+        .unwrap();
+    succeed(Command::new(repository().join("packaging/assemble.sh")).arg(&folder));
+    format!("file://{}", folder.display())
+}
+
+fn variables(map: &Value) -> BTreeMap<String, String> {
+    let entries = map.as_object().into_iter().flatten();
+    entries.map(|(name, value)| (name.clone(), value.as_str().unwrap().to_owned())).collect()
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().unwrap().iter()
+}
+
+impl Service {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub fn file(self) -> &'static str {
+        match self {
+            Self::GitHub => ".github/workflows/olmship.yml",
+            Self::CircleCi => ".circleci/config.yml",
+            Self::GitLab => ".gitlab-ci.yml",
+        }
+    }
+
+    fn steps(self, pipeline: &Value, job: &str) -> Vec<Step> {
+        match self {
+            Self::GitHub => {
+                let step = |step: &Value| {
+                    let variables = variables(&pipeline["env"]).into_iter().chain(variables(&step["env"])).collect();
+                    Some(Step { script: step["run"].as_str()?.to_owned(), variables })
+                };
+                list(&pipeline["jobs"][job]["steps"]).filter_map(step).collect()
+            }
+            Self::CircleCi => {
+                let spelt_out = list(&pipeline["jobs"][job]["steps"]).flat_map(|step| match step.as_str() {
+                    Some(command) => list(&pipeline["commands"][command]["steps"]).collect(),
+                    None => vec![step],
+                });
+                let step = |step: &Value| {
+                    let script = step["run"].as_str().or(step["run"]["command"].as_str())?.to_owned();
+                    Some(Step { script, variables: variables(&pipeline["executors"]["linux"]["environment"]) })
+                };
+                spelt_out.filter_map(step).collect()
+            }
+            // One shell runs a whole job.
+            Self::GitLab => {
+                let job = &pipeline[format!("olmship-memcached-operator-{job}")];
+                let base = &pipeline[job["extends"].as_str().unwrap()];
+                let lines = list(&base["before_script"]).chain(list(&job["script"])).map(|line| line.as_str().unwrap());
+                vec![Step { script: lines.collect::<Vec<_>>().join("\n"), variables: variables(&base["variables"]) }]
+            }
+        }
+    }
+
+    /// What the service says of the commit that it builds.
+    fn event(self, checkout: &Sandbox, tag: Option<&str>) -> (&'static str, String) {
+        if tag.is_some() || self == Self::GitLab {
+            checkout.git("checkout --detach");
+        }
+        match (self, tag) {
+            (Self::GitHub, Some(tag)) => ("GITHUB_REF", format!("refs/tags/{tag}")),
+            (Self::GitHub, None) => ("GITHUB_REF", "refs/heads/main".to_owned()),
+            (Self::CircleCi, Some(tag)) => ("CIRCLE_TAG", tag.to_owned()),
+            (Self::CircleCi, None) => ("CIRCLE_BRANCH", "main".to_owned()),
+            (Self::GitLab, Some(tag)) => ("CI_COMMIT_TAG", tag.to_owned()),
+            (Self::GitLab, None) => ("CI_COMMIT_BRANCH", "main".to_owned()),
+        }
+    }
+
+    /// The checkout's own variables are the secrets. `mirrors` replace addresses of the pipeline's.
+    ///
+    /// What only a hosted machine has is stood in for: its actions and orbs are left out, `apk` does nothing, and
+    /// kind starts no cluster, since the kubeconfig names one.
+    #[track_caller]
+    pub fn run(self, checkout: &Sandbox, job: &str, tag: Option<&str>, mirrors: &[(&str, &str)]) -> String {
+        checkout.install("apk", "");
+        checkout.install("getent", "echo 127.0.0.1 docker");
+        checkout.write("../kind", "#!/bin/sh\ntest \"$1 $2 $3 $4\" = 'create cluster --name olmship'");
+        let path = |name: &str| checkout.path(name).display().to_string();
+        let (event, mut output) = (self.event(checkout, tag), String::new());
+        let (added_path, bash_env) = (format!("../path-{job}"), format!("../bash-env-{job}"));
+        checkout.write(&added_path, "");
+        for Step { script, variables } in self.steps(&checkout.yaml(self.file()), job) {
+            let mut shell = checkout.program("bash");
+            let secrets: BTreeMap<_, _> = checkout.env.iter().cloned().collect();
+            match self {
+                // A step sees only the secrets that it names.
+                Self::GitHub => {
+                    _ = secrets.keys().fold(&mut shell, Command::env_remove).env("GITHUB_PATH", path(&added_path))
+                }
+                Self::CircleCi => _ = shell.env("BASH_ENV", path(&bash_env)),
+                Self::GitLab => {}
+            }
+            for (name, value) in variables {
+                match value.strip_prefix("${{ ").and_then(|rest| rest.strip_suffix(" }}")?.split_once('.')) {
+                    Some((_, secret)) => shell.env(name, secrets.get(secret).cloned().unwrap_or_default()),
+                    None => shell.env(name, value.replace("$CI_PROJECT_DIR/", &path(""))),
+                };
+            }
+            shell
+                .envs(mirrors.iter().copied())
+                .env("KIND", format!("file://{}", path("../kind")))
+                .env(event.0, &event.1);
+            let script = format!("PATH={}$PATH\n{script}", checkout.read(&added_path).replace('\n', ":"));
+            output += &Run::from(shell.args(["-eo", "pipefail", "-c", &script]).output().unwrap()).exits(0).all();
+        }
+        output
+    }
+}
