@@ -13,6 +13,7 @@ mod graph;
 mod init;
 mod limits;
 mod ordinary_files;
+mod packaging;
 mod real_olm;
 mod reliability;
 mod render;

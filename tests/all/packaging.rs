@@ -1,0 +1,82 @@
+//! The install script, and the Action and the hook that call it.
+
+use std::process::Command;
+
+use crate::support::pipeline::release_files;
+use crate::support::{Run, Sandbox, files, repository};
+
+fn run(command: &mut Command) -> Run {
+    command.output().unwrap().into()
+}
+
+#[test]
+fn a_binary_that_does_not_match_its_sum_replaces_nothing() {
+    let home = Sandbox::empty();
+    let address = release_files(&home);
+    let install = || run(home.program("sh").arg(home.path("../release/install.sh")).env("OLMSHIP_DOWNLOAD", &address));
+    install().exits(0).says("Add ");
+    run(home.program("../home/.local/bin/olmship").arg("--version")).exits(0).says(env!("CARGO_PKG_VERSION"));
+
+    home.write("../home/.local/bin/olmship", "the earlier one");
+    home.replace("../release/SHA256SUMS", "  olmship-", "0  olmship-");
+    install().exits(1).says("does not match its checksum");
+    assert_eq!(Vec::from_iter(files(&home.path("../home/.local/bin")).into_values()), [b"the earlier one"]);
+}
+
+/// A copy of this repository's packaging in `../olmship`, whose `repository` has a release.
+fn published(project: &Sandbox) {
+    release_files(project);
+    project.copy(&repository().join("packaging"), "../olmship/packaging");
+    run(project.program("chmod").args(["-R", "+x", "../olmship/packaging"])).exits(0);
+    let forge = project.path("../forge");
+    project
+        .write("../olmship/Cargo.toml", format!("version = \"7.0.0\"\nrepository = \"file://{}\"\n", forge.display()));
+    std::fs::create_dir_all(forge.join("releases/download")).unwrap();
+    std::fs::rename(project.path("../release"), forge.join("releases/download/v7.0.0")).unwrap();
+}
+
+#[test]
+fn the_action_puts_its_own_version_on_the_path() {
+    let project = Sandbox::example();
+    published(&project);
+    let action: serde_json::Value = yaml_serde::from_str(include_str!("../../action.yml")).unwrap();
+    let mut step = project.program("bash");
+    step.args(["-eo", "pipefail", "-c", action["runs"]["steps"][0]["run"].as_str().unwrap()])
+        .env("OLMSHIP_DOWNLOAD", "");
+    for (name, path) in [("GITHUB_ACTION_PATH", "../olmship"), ("RUNNER_TEMP", "../temp"), ("GITHUB_PATH", "../path")] {
+        step.env(name, project.path(path));
+    }
+    run(&mut step).exits(0);
+    run(project.program("olmship").env("PATH", project.read("../path").trim()).arg("check")).exits(0);
+}
+
+#[test]
+fn the_hook_downloads_once_and_fails_on_drift() {
+    let project = Sandbox::example();
+    published(&project);
+    let hooks: serde_json::Value = yaml_serde::from_str(include_str!("../../.pre-commit-hooks.yaml")).unwrap();
+    let hook = |number: usize| {
+        run(project.program("sh").args(["-c", &format!("../olmship/{}", hooks[number]["entry"].as_str().unwrap())]))
+    };
+    hook(0).exits(0);
+    project.remove("../forge");
+    hook(1).exits(0);
+    project.replace("olmship.yaml", "[stable]", "[fast]");
+    hook(0).exits(1);
+}
+
+#[test]
+fn init_says_when_the_pipeline_has_nowhere_to_download_from() {
+    let notice = "olmship has no public address yet";
+    let said = Sandbox::example().ok("init --ci github").stdout;
+    assert_eq!(said.contains(notice), env!("CARGO_PKG_REPOSITORY").is_empty());
+    Sandbox::example().ok("init --ci github --download https://files.test/olmship").lacks(notice);
+}
+
+#[test]
+fn an_existing_gitlab_pipeline_gets_a_file_to_include() {
+    let project = Sandbox::example();
+    project.write(".gitlab-ci.yml", "theirs");
+    project.ok("init --ci gitlab").says("`include: .gitlab/olmship-memcached-operator.yml` in .gitlab-ci.yml");
+    assert_eq!(project.read(".gitlab-ci.yml"), "theirs");
+}
