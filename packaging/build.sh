@@ -16,5 +16,5 @@ case $target in
   *-windows-msvc) system=windows suffix=.exe ;;
 esac
 
-maturin build --locked --release --target "$target" --out "$folder" "$@"
-cp "${CARGO_TARGET_DIR:-target}/$target/release/olmship$suffix" "$folder/olmship-$system-$architecture$suffix"
+maturin build --locked --profile dist --target "$target" --out "$folder" "$@"
+cp "${CARGO_TARGET_DIR:-target}/$target/dist/olmship$suffix" "$folder/olmship-$system-$architecture$suffix"
