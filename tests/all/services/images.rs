@@ -30,7 +30,7 @@ fn behind_proxy() -> (Sandbox, Proxy, (Server, u16), Sandbox) {
 }
 
 /// Makes a registry ask for `bot` and `planted-password`.
-fn password_settings(storage: &Sandbox) -> String {
+pub fn password_settings(storage: &Sandbox) -> String {
     storage.write("../passwords", succeed(Command::new("htpasswd").args(["-Bbn", "bot", "planted-password"])));
     format!("auth: {{htpasswd: {{realm: test, path: {}}}}}\n", storage.path("../passwords").display())
 }

@@ -357,3 +357,39 @@ fn a_create_whose_answer_is_lost_is_not_sent_again() {
         1
     );
 }
+
+#[test]
+#[ignore = "needs etcd, the Kubernetes programs, docker-registry and htpasswd"]
+fn a_private_repository_is_refused_only_if_the_cluster_is_denied_too() {
+    let bench = Bench::start();
+    let (_server, port) = registry(&bench.sandbox, &super::images::password_settings(&bench.sandbox));
+    let host = format!("127.0.0.1:{port}");
+    let project = Sandbox::assembled_example(&host)
+        .with_env("OLMSHIP_REGISTRY", &host)
+        .with_env("OLMSHIP_REGISTRY_USERNAME", "bot")
+        .with_env("OLMSHIP_REGISTRY_PASSWORD", "planted-password");
+    project.write("../home/.kube/config", bench.cluster.kubeconfig().to_string());
+    // The CRD ends each run just after the preflight.
+    bench.cluster.send("POST", CRDS, &project.yaml(crate::support::CRD_TEMPLATE)).unwrap();
+    bench.cluster.send("POST", "/api/v1/namespaces/default/serviceaccounts", &json!({"metadata": {"name": "default"}}));
+    let pods = "/api/v1/namespaces/default/pods";
+    let with_kubelet_saying = |message: &str| {
+        let waiting = json!({"name": "probe", "state": {"waiting": {"reason": "ErrImagePull", "message": message}}});
+        std::thread::scope(|scope| {
+            let run = scope.spawn(|| project.run("test --context test"));
+            eventually(|| {
+                for name in bench.cluster.names(pods) {
+                    let status = json!({"status": {"containerStatuses": [waiting]}});
+                    bench.cluster.send("PATCH", &format!("{pods}/{name}/status"), &status);
+                }
+                run.is_finished().then_some(())
+            });
+            run.join().unwrap()
+        })
+    };
+    let denied = with_kubelet_saying("pull access denied: authorization failed: no basic auth credentials");
+    denied.exits(3).says("operator-bundle is private").says("operator-catalog is private").says("test.pullSecret");
+    with_kubelet_saying("failed to resolve reference: not found").exits(2).says("already has");
+    assert_eq!(bench.cluster.names(pods), [""; 0]);
+    project.run("test --context test --set test.pullSecret=true").exits(2).says("already has");
+}

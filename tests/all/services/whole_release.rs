@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::gitea::{Gitea, HUBS};
 use super::replayed_olm::Bench;
-use crate::support::http::Proxy;
+use crate::support::http::{Action, Proxy};
 use crate::support::{Run, Sandbox, files, succeed};
 
 const PACKAGE: &str = "operators/memcached-operator";
@@ -134,4 +134,38 @@ fn what_a_later_step_would_refuse_is_refused_before_the_push() {
     bench.cluster.send("POST", super::api_server::CRDS, &project.yaml(crate::support::CRD_TEMPLATE)).unwrap();
     project.run(&format!("{RELEASE} --hub openshift")).exits(2).says("already has CustomResourceDefinition");
     assert!(registry.requests().iter().all(|request| request.body.is_empty()), "{:?}", registry.writes());
+}
+
+/// Like Quay: anyone gets a token, and a stranger's opens only the repositories whose names end as one of `public`.
+fn hide_repositories(registry: &Proxy, public: &'static [&str]) {
+    let challenge = format!("WWW-Authenticate: Bearer realm=\"http://127.0.0.1:{}/token\"\r\n", registry.port);
+    registry.script(move |_, request| {
+        let is_public = public.iter().any(|name| request.path.contains(&format!("{name}/")));
+        match request.header("authorization") {
+            login if request.path.starts_with("/token") => {
+                Action::json(200, json!({"token": if login.is_some() { "of-a-member" } else { "of-a-stranger" }}))
+            }
+            Some("Bearer of-a-member") => Action::Pass,
+            Some(_) if is_public => Action::Pass,
+            _ => Action::Answer(401, challenge.clone(), String::new()),
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs etcd, the Kubernetes programs, docker-registry and gitea"]
+fn a_private_operator_is_refused_before_the_push_unless_only_a_push_can_create_it() {
+    let (bench, gitea) = (Bench::start(), Gitea::start());
+    let registry = Proxy::start(bench.registry.1);
+    let host = format!("127.0.0.1:{}", registry.port);
+    let project = released_once(&bench, &gitea, &host)
+        .with_env("OLMSHIP_REGISTRY", &host)
+        .with_env("OLMSHIP_REGISTRY_USERNAME", "bot")
+        .with_env("OLMSHIP_REGISTRY_PASSWORD", "planted-password");
+    let release = "release --bump minor --skip test --hub operatorhub";
+    hide_repositories(&registry, &["/memcached"]);
+    project.run(release).exits(1).says("Pushing").says("cannot be pulled without a login");
+    project.run(release).exits(1).says(&format!("{host}/operator is private")).says("nothing was pushed");
+    hide_repositories(&registry, &["/memcached", "/operator"]);
+    project.ok(release);
 }
