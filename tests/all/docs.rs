@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use crate::support::{CRD_TEMPLATE, CSV_TEMPLATE, RENDERED_CSV, Run, Sandbox, files, repository};
 
 /// A fenced block, with the HTML comment on the line before it.
-struct Block<'a> {
-    setting: &'a str,
-    language: &'a str,
-    text: &'a str,
+pub struct Block<'a> {
+    pub setting: &'a str,
+    pub language: &'a str,
+    pub text: &'a str,
 }
 
 fn pages() -> Vec<PathBuf> {
@@ -23,7 +23,7 @@ fn pages() -> Vec<PathBuf> {
         .collect()
 }
 
-fn blocks(page: &str) -> Vec<Block<'_>> {
+pub fn blocks(page: &str) -> Vec<Block<'_>> {
     let pieces: Vec<_> = page.split("```").collect();
     pieces
         .chunks_exact(2)
@@ -113,7 +113,8 @@ fn the_commands_run() {
 
 #[test]
 fn the_output_shown_is_the_real_one() {
-    for path in pages() {
+    // The walk-through needs services, and has a test of its own.
+    for path in pages().into_iter().filter(|path| !path.ends_with("walkthrough.md")) {
         let page = fs::read_to_string(&path).unwrap();
         let current =
             blocks(&page).iter().filter(|block| block.language == "console").fold(page.clone(), |page, block| {

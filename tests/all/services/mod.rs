@@ -14,6 +14,7 @@ mod pull_requests;
 mod replayed_olm;
 mod schemas;
 mod tools;
+mod walkthrough;
 mod whole_release;
 
 use std::net::TcpStream;

@@ -1,0 +1,74 @@
+//! The walk-through's commands, in order, give the output that it shows.
+
+use std::collections::BTreeMap;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::gitea::{Gitea, HUBS};
+use super::replayed_olm::Bench;
+use crate::docs::blocks;
+use crate::support::{Run, Sandbox};
+
+const PAGE: &str = include_str!("../../../docs/walkthrough.md");
+
+/// `…` stands for anything, and columns may be wider.
+fn pattern(shown: &str) -> Regex {
+    let words: Vec<_> = shown.split_whitespace().map(|word| regex::escape(word).replace('…', ".*")).collect();
+    Regex::new(&format!(r"(?s)^\s*{}\s*$", words.join(r"\s*"))).unwrap()
+}
+
+fn repository(bench: &Bench, gitea: &Gitea) -> Sandbox {
+    let project = Sandbox::empty()
+        .with_env("OLMSHIP_TOKEN", &gitea.token)
+        .with_env("BUILDAH_ISOLATION", "chroot")
+        .with_env("STORAGE_DRIVER", "vfs")
+        .with_env("DOCKER_HOST", "unix:///absent");
+    let files: BTreeMap<String, String> = yaml_serde::from_str(include_str!("../../data/kubebuilder.yaml")).unwrap();
+    files.iter().for_each(|(name, text)| project.write(name, text));
+    project.commit("start");
+    project.install("olmship", &format!(r#"exec '{}' "$@""#, env!("CARGO_BIN_EXE_olmship")));
+    project.install("kind", "");
+    let mut kubeconfig = bench.cluster.kubeconfig();
+    kubeconfig["contexts"][0]["name"] = "kind-kind".into();
+    project.write("../home/.kube/config", kubeconfig.to_string());
+    project
+}
+
+fn edit_config(project: &Sandbox, edit: &str, gitea: &Gitea) {
+    let mut config = project.yaml("olmship.yaml");
+    json_patch::merge(&mut config, &yaml_serde::from_str(edit).unwrap());
+    project.write("olmship.yaml", yaml_serde::to_string(&config).unwrap());
+    for hub in HUBS {
+        project.write(format!("example/hubs/{hub}/README.md"), "A hub");
+        gitea.host(project, hub);
+    }
+    project.remove("example");
+}
+
+#[test]
+#[ignore = "needs etcd, the Kubernetes programs, docker-registry, gitea, kustomize and buildah"]
+fn the_walkthrough_ends_with_a_merge() {
+    let (bench, gitea) = (Bench::start(), Gitea::start());
+    let project = repository(&bench, &gitea);
+    let page = PAGE.replace("quay.io", &format!("127.0.0.1:{}", bench.registry.1));
+    let bundle = |_: &Value| vec!["dist/operatorhub/operators/memcached-operator/0.1.0".to_owned()];
+    let mut commands = 0;
+    for block in blocks(&page) {
+        if block.language == "yaml" {
+            edit_config(&project, block.text, &gitea);
+            continue;
+        }
+        if block.setting.contains("after the merge") {
+            HUBS.iter().for_each(|hub| gitea.merge(hub));
+        }
+        for step in block.text.split("$ ").skip(1) {
+            let (command, shown) = step.split_once('\n').unwrap();
+            let work = || Run::from(project.program("sh").args(["-c", command]).output().unwrap());
+            let run = bench.replaying_package("installed", &project, &bundle, work).exits(0);
+            assert!(pattern(shown).is_match(&run.stdout), "{command} printed:\n{}", run.stdout);
+            commands += 1;
+        }
+    }
+    assert!(commands > 0);
+}
