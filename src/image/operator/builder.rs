@@ -1,7 +1,6 @@
 //! buildah, podman or docker. They only build: olmship takes the result and pushes it itself, so that
 //! logins, retries and tags work the same for every image.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -10,14 +9,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::{OperatorImageSpec, context, docker, emulation};
+use super::{OperatorImageSpec, context, docker, emulation, registries_conf};
 use crate::config::Builder;
 use crate::diagnostic::Problem;
 use crate::image::layout;
 use crate::image::oci::{Draft, Platform};
 use crate::program::{self, Program};
-use crate::reference::Reference;
-use crate::{files, http_client, progress};
+use crate::{files, progress};
 
 /// A compiler can work for long without a word.
 pub(super) const BUILD_SILENCE: Duration = Duration::from_secs(3600);
@@ -69,7 +67,7 @@ async fn build_one(
     progress::status("Building", format_args!("{} for {platform} with {name}", spec.image));
     let mut command = build_command(builder, output.path());
     command.arg("--file").arg(dockerfile);
-    if let Some(settings) = plain_http_settings(spec, &files::read_text(dockerfile)?) {
+    if let Some(settings) = registries_conf::for_build(spec.config, &files::read_text(dockerfile)?) {
         let path = output.path().join("registries.conf");
         fs::write(&path, settings)?;
         command.env("CONTAINERS_REGISTRIES_CONF", path);
@@ -110,34 +108,12 @@ async fn export(builder: Builder, output: TempDir) -> Result<Draft> {
 
 fn with_cure(error: anyhow::Error) -> anyhow::Error {
     let message = format!("{error:#}");
-    if message.to_lowercase().contains("exec format error") {
-        return Problem::outside(message).help(emulation::CURE).into();
-    }
-    error
-}
-
-/// Docker speaks plain HTTP to loopback by itself, but buildah and podman must be told. This is the
-/// user's `registries.conf` with the base images' plain registries added; none when it lacks nothing.
-fn plain_http_settings(spec: &OperatorImageSpec, dockerfile: &str) -> Option<String> {
-    let config = &spec.config;
-    let home = std::env::home_dir().map(|home| home.join(".config/containers/registries.conf"));
-    let places = [
-        std::env::var_os("CONTAINERS_REGISTRIES_CONF").map(Into::into),
-        home,
-        Some("/etc/containers/registries.conf".into()),
-    ];
-    let existing = places.iter().flatten().find_map(|path| fs::read_to_string(path).ok()).unwrap_or_default();
-    let is_plain = |host: &String| {
-        config.registries.get(host).is_some_and(|settings| settings.plain_http)
-            || format!("http://{host}").parse().is_ok_and(|url| http_client::is_loopback(&url))
+    let cure = if message.to_lowercase().contains("exec format error") {
+        emulation::CURE
+    } else if message.contains("short-name") {
+        "name the base image with its registry, as in `FROM docker.io/library/golang`"
+    } else {
+        return error;
     };
-    let words = dockerfile
-        .split([' ', '\t', '\r', '\n', '=', '"'])
-        .chain(config.images.operator.build_args.values().map(String::as_str));
-    let hosts = words.filter_map(|word| {
-        Some(format!("{}/image", word.split_once('/')?.0).parse::<Reference>().ok()?.registry().to_owned())
-    });
-    let lacking: BTreeSet<_> = hosts.filter(|host| is_plain(host) && !existing.contains(host.as_str())).collect();
-    let entries = lacking.iter().map(|host| format!("\n[[registry]]\nlocation = \"{host}\"\ninsecure = true\n"));
-    (!lacking.is_empty()).then(|| existing.clone() + &entries.collect::<String>())
+    Problem::outside(message).help(cure).into()
 }

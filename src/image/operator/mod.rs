@@ -6,6 +6,7 @@ mod context;
 mod docker;
 mod dockerfile;
 mod emulation;
+mod registries_conf;
 
 use std::path::PathBuf;
 

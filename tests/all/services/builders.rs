@@ -87,6 +87,21 @@ fn docker_builds_unasked_only_with_buildx() {
 
 #[test]
 #[ignore = "needs docker-registry, buildah and Docker"]
+fn a_short_name_means_docker_hub_to_buildah_too() {
+    let bench = Bench::start();
+    let project = &bench.project;
+    let host = bench.image.split('/').next().unwrap();
+    let mirror = format!("[[registry]]\nprefix = 'docker.io'\nlocation = '{host}'\ninsecure = true\n");
+    project.write("../home/.config/containers/registries.conf", mirror);
+    let push = "push --set images.operator.builder=buildah";
+    let tag = host.replace(':', "-");
+    project.ok(&format!("{push} --set images.operator.name={host}/library/compiler --set images.operator.tag={tag}"));
+    project.write("image/Dockerfile", format!("FROM compiler:{tag}\nCOPY cmd /more\n"));
+    project.ok(push);
+}
+
+#[test]
+#[ignore = "needs docker-registry, buildah and Docker"]
 fn a_program_of_another_platform_is_explained() {
     let bench = Bench::start();
     let project = &bench.project;
