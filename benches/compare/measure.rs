@@ -29,7 +29,7 @@ impl Workspace {
     pub fn corpus(&self) -> Result<()> {
         let shared = PathBuf::from(std::env::var_os("OLMSHIP_SHARED").context("this section needs OLMSHIP_SHARED")?);
         if !self.path("hub").exists() {
-            self.run(&format!("tar -xf {}", shared.canonicalize()?.join("corpus/corpus.tar.xz").display()))?;
+            self.run(&format!("tar -xf {}", dunce::canonicalize(shared)?.join("corpus/corpus.tar.xz").display()))?;
         }
         Ok(())
     }

@@ -64,7 +64,7 @@ impl Checkout {
 }
 
 fn real(path: &Path) -> PathBuf {
-    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default()
+    dunce::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_default()
 }
 
 impl Pipeline {

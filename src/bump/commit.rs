@@ -61,9 +61,9 @@ impl ReleaseCommit {
             bail!(Problem::input("git is in the middle of a merge").help("commit or abort it first"));
         }
         let work_tree = WorkTree::around(project.root()).context("the project is in no git work tree")?;
-        let mut version_files = vec![project.written.path().canonicalize()?];
+        let mut version_files = vec![dunce::canonicalize(project.written.path())?];
         for path in version_files::named(project)?.into_keys() {
-            version_files.push(path.canonicalize()?);
+            version_files.push(dunce::canonicalize(&path)?);
         }
         version_files.retain(|path| !work_tree.ignores(path));
         let mut bundles = Vec::new();
@@ -107,8 +107,7 @@ impl ReleaseCommit {
         if !edited.is_empty() {
             progress::alert(format_args!("the commit will also hold your other changes to {}", listed(edited)));
         }
-        let sources: Vec<_> =
-            render::source_places(&bump.project).iter().flat_map(|path| path.canonicalize()).collect();
+        let sources: Vec<_> = render::source_places(&bump.project).iter().flat_map(dunce::canonicalize).collect();
         let mut lacking = self.changed(&sources)?;
         lacking.retain(|name| render::may_be_source(name) || sources.contains(&self.root.join(name)));
         lacking.retain(|name| !self.version_files.contains(&self.root.join(name)));

@@ -36,7 +36,7 @@ pub(super) fn committed_version(project: &Project, request: &Request) -> Option<
 
 pub(super) fn version_at(revision: &str, project: &Project, request: &Request) -> Option<Version> {
     let (repository, path) = (open(project).ok()?, project.written.path());
-    let name = files::relative(&path.canonicalize().ok()?, &repository.workdir()?.canonicalize().ok()?);
+    let name = files::relative(&dunce::canonicalize(path).ok()?, &dunce::canonicalize(repository.workdir()?).ok()?);
     let blob = repository.revparse_single(&format!("{revision}:{name}")).ok()?.peel_to_blob().ok()?;
     let config = Document::parse(path, files::decode(path, blob.content()).ok()?).ok()?;
     version::parse_tolerant(request.field(config.root()).as_typed())
@@ -173,7 +173,7 @@ fn own_paths(repository: &Repository, project: &Project) -> Vec<PathBuf> {
         paths.extend(operator.context.iter().chain(&operator.dockerfile).map(|path| project.path(path)));
         paths.extend(config.bump.files.iter().map(|file| project.path(&file.path)));
     }
-    let top = repository.workdir().and_then(|top| top.canonicalize().ok()).unwrap_or_default();
+    let top = repository.workdir().and_then(|top| dunce::canonicalize(top).ok()).unwrap_or_default();
     paths.iter().filter_map(|path| Some(files::real_path(path).ok()?.strip_prefix(&top).ok()?.to_owned())).collect()
 }
 

@@ -144,7 +144,7 @@ impl Bump {
     pub fn save(&self, renderings: &[Rendering]) -> Result<()> {
         let mut transaction = Transaction::begin(self.project.root())?;
         for edit in &self.edits {
-            transaction.write(edit.path.canonicalize()?, &files::encode_like(&edit.original, &edit.new))?;
+            transaction.write(dunce::canonicalize(&edit.path)?, &files::encode_like(&edit.original, &edit.new))?;
         }
         let mut updates = BundleUpdate::of_all(&self.project, renderings)?;
         if updates.iter().any(BundleUpdate::has_unknown_files)
@@ -160,7 +160,7 @@ impl Bump {
 
 fn with_edits(mut project: Project, edits: &[Edit]) -> Project {
     project.unsaved =
-        edits.iter().filter_map(|edit| Some((edit.path.canonicalize().ok()?, edit.new.clone()))).collect();
+        edits.iter().filter_map(|edit| Some((dunce::canonicalize(&edit.path).ok()?, edit.new.clone()))).collect();
     project
 }
 

@@ -35,7 +35,7 @@ pub(super) struct Note {
 }
 
 fn call(project: &Project, request: &Request) -> String {
-    let config = project.written.path().canonicalize().unwrap_or_default();
+    let config = dunce::canonicalize(project.written.path()).unwrap_or_default();
     let config = crate::files::relative(&config, &crate::files::boundary(project.root()).unwrap_or_default());
     format!("{config} {:?} {:?}", request.level, request.operand)
 }

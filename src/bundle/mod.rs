@@ -109,10 +109,9 @@ impl Bundle {
         let read = |name: String| {
             let path = folder.join(&name);
             let content = if path.is_symlink()
-                && !path
-                    .canonicalize()
+                && !dunce::canonicalize(&path)
                     .ok()
-                    .zip(folder.canonicalize().ok())
+                    .zip(dunce::canonicalize(folder).ok())
                     .is_some_and(|(real, folder)| real.starts_with(folder))
             {
                 Err(Problem::input("this is a link to something outside the bundle").help("put the file itself here"))

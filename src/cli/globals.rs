@@ -70,8 +70,8 @@ impl Globals {
     /// The settings for work on `path`: those named on the command line, or of the project that holds it.
     pub fn project_for(&self, path: &Path) -> Result<Option<Project>> {
         let holds_path = |config: &PathBuf| {
-            let root = config.canonicalize().ok().and_then(|config| Some(config.parent()?.to_owned()));
-            root.zip(path.canonicalize().ok()).is_some_and(|(root, path)| path.starts_with(root))
+            let root = dunce::canonicalize(config).ok().and_then(|config| Some(config.parent()?.to_owned()));
+            root.zip(dunce::canonicalize(path).ok()).is_some_and(|(root, path)| path.starts_with(root))
         };
         match self.config.clone().or_else(|| Project::find().filter(holds_path)) {
             Some(config) => Project::open(&config, &self.overrides).map(Some),

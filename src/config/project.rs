@@ -146,8 +146,8 @@ impl Project {
     }
 
     pub fn require_own(&self, path: &Path) -> Result<(), Problem> {
-        let real =
-            path.canonicalize().map_err(|error| Problem::input(format!("cannot read {}: {error}", path.display())))?;
+        let real = dunce::canonicalize(path)
+            .map_err(|error| Problem::input(format!("cannot read {}: {error}", path.display())))?;
         if files::boundary(self.root()).is_some_and(|boundary| real.starts_with(boundary)) {
             return Ok(());
         }
@@ -163,7 +163,7 @@ impl Project {
 
     /// What a bump that is not saved yet makes of a file.
     pub fn unsaved_text(&self, path: &Path) -> Option<&str> {
-        let real = path.canonicalize().ok()?;
+        let real = dunce::canonicalize(path).ok()?;
         self.unsaved.iter().find(|(edited, _)| *edited == real).map(|(_, text)| text.as_str())
     }
 

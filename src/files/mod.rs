@@ -20,7 +20,7 @@ pub type FileSet = BTreeMap<String, Vec<u8>>;
 
 /// What counts as the project for `folder`: its git work tree, or else the folder itself.
 pub fn boundary(folder: &Path) -> Option<PathBuf> {
-    let real = folder.canonicalize().ok()?;
+    let real = dunce::canonicalize(folder).ok()?;
     Some(real.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&real).to_owned())
 }
 
@@ -41,7 +41,7 @@ pub fn normalized(path: &Path) -> PathBuf {
 pub fn real_path(path: &Path) -> std::io::Result<PathBuf> {
     let absolute = std::path::absolute(path)?;
     let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(&absolute);
-    let mut real = existing.canonicalize()?;
+    let mut real = dunce::canonicalize(existing)?;
     real.extend(absolute.components().skip(existing.components().count()));
     Ok(real)
 }
@@ -71,8 +71,10 @@ pub fn is_hidden(name: &str) -> bool {
 
 /// A folder's own name, also when it is given as `.`.
 pub fn folder_name(folder: &Path) -> String {
-    let name =
-        folder.file_name().map(ToOwned::to_owned).or_else(|| Some(folder.canonicalize().ok()?.file_name()?.to_owned()));
+    let name = folder
+        .file_name()
+        .map(ToOwned::to_owned)
+        .or_else(|| Some(dunce::canonicalize(folder).ok()?.file_name()?.to_owned()));
     name.unwrap_or_default().to_string_lossy().into_owned()
 }
 

@@ -43,7 +43,7 @@ struct Change {
 impl Transaction {
     /// Files are staged in `folder`, and may lie anywhere in its git work tree.
     pub fn begin(folder: &Path) -> Result<Self> {
-        let root = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
+        let root = fs::create_dir_all(folder).and_then(|()| dunce::canonicalize(folder));
         let root = root.with_context(|| format!("cannot write {}", folder.display()))?;
         // Not every system can open a folder.
         let lock = File::open(&root).ok();

@@ -97,7 +97,7 @@ impl Repository {
         if (repo.contains("://") || is_scp_style) && !repo.starts_with('-') {
             Some(Self::Git { url: repo.to_owned() })
         } else if folder.join("HEAD").is_file() && folder.join("objects").is_dir() {
-            Some(Self::Git { url: format!("file://{}", folder.canonicalize().ok()?.display()) })
+            Some(Self::Git { url: format!("file://{}", dunce::canonicalize(&folder).ok()?.display()) })
         } else if folder.is_dir() {
             // The wrong folder would pass for an empty hub, and every upgrade for a first release.
             (folder.join("operators").is_dir() || crate::files::subfolders(&folder).is_empty())

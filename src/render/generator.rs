@@ -65,7 +65,7 @@ impl Generator {
     /// The programs read the disk, so where they would miss one of the `unsaved` edits, they run on a copy.
     pub fn run(&self, unsaved: &[(PathBuf, String)]) -> Result<Document> {
         let edit_of = |file: &Path| {
-            let real = file.canonicalize().ok()?;
+            let real = dunce::canonicalize(file).ok()?;
             unsaved.iter().find(|(edited, _)| *edited == real).map(|(_, text)| text)
         };
         let readable = if unsaved.is_empty() { Vec::new() } else { self.files_readable() };

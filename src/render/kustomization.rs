@@ -30,7 +30,7 @@ impl Kustomization {
         let (mut found, mut pending) = (Vec::<Self>::new(), vec![files::normalized(folder)]);
         let mut seen = std::collections::HashSet::new();
         while let Some(folder) = pending.pop() {
-            if seen.insert(folder.canonicalize().ok())
+            if seen.insert(dunce::canonicalize(&folder).ok())
                 && let Some(kustomization) = Self::read(&folder)
             {
                 let root = kustomization.document.root();

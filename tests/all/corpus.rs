@@ -13,7 +13,7 @@ use crate::services::mutations;
 use crate::support::{Sandbox, files, required_variable, set, succeed};
 
 pub fn shared(path: &str) -> PathBuf {
-    Path::new(&required_variable("OLMSHIP_SHARED")).canonicalize().unwrap().join(path)
+    dunce::canonicalize(required_variable("OLMSHIP_SHARED")).unwrap().join(path)
 }
 
 static CORPUS: LazyLock<PathBuf> = LazyLock::new(|| {

@@ -66,7 +66,10 @@ impl Home {
 
     /// How the config names a path, unless it lies outside the project.
     fn name(&self, path: &Path) -> Option<String> {
-        Some(files::relative(&path.canonicalize().ok().filter(|real| real.starts_with(&self.boundary))?, &self.root))
+        Some(files::relative(
+            &dunce::canonicalize(path).ok().filter(|real| real.starts_with(&self.boundary))?,
+            &self.root,
+        ))
     }
 }
 

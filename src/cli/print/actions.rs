@@ -62,8 +62,8 @@ pub(super) fn in_workspace(file: &Path) -> String {
     let from_root = || {
         let repository = || files::boundary(Path::new("."));
         let root = std::env::var_os("GITHUB_WORKSPACE")
-            .map_or_else(repository, |root| Path::new(&root).canonicalize().ok())?;
-        Some(file.canonicalize().ok()?.strip_prefix(root).ok()?.to_owned())
+            .map_or_else(repository, |root| dunce::canonicalize(Path::new(&root)).ok())?;
+        Some(dunce::canonicalize(file).ok()?.strip_prefix(root).ok()?.to_owned())
     };
     from_root().as_deref().unwrap_or(file).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

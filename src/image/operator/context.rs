@@ -57,7 +57,7 @@ fn inputs(spec: &OperatorImageSpec, context: &Path) -> Result<Vec<String>> {
         output.extend([render::backup_folder(&folder), folder]);
     }
     let output: Vec<_> = output.iter().flat_map(|path| files::real_path(path)).collect();
-    let root = context.canonicalize()?;
+    let root = dunce::canonicalize(context)?;
     let mut names = files::list(context)?;
     names.retain(|name| !output.iter().any(|own| root.join(name).starts_with(own)) && !ignored.covers(name));
     Ok(names)
