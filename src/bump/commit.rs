@@ -15,6 +15,7 @@ use crate::render::{Rendering, Sources};
 use crate::work_tree::WorkTree;
 use crate::{files, progress, render, wait};
 
+pub(super) const RELEASE_SUBJECT: &str = "chore: release ";
 /// A hook may run a whole test suite without a word.
 const HOOK_SILENCE: Duration = Duration::from_secs(3600);
 
@@ -75,7 +76,7 @@ impl ReleaseCommit {
             root: work_tree.root().to_owned(),
             message: match request.operand {
                 Some(name) => format!("chore: move {name} to {}", bump.to),
-                None => format!("chore: release {} {}", project.config.package, bump.to),
+                None => format!("{RELEASE_SUBJECT}{} {}", project.config.package, bump.to),
             },
             style,
             version_files,

@@ -7,6 +7,7 @@ use git_conventional::{Commit, Type};
 use git2::{Oid, Repository, Tree};
 
 use super::Request;
+use super::commit::RELEASE_SUBJECT;
 use crate::config::Project;
 use crate::diagnostic::Problem;
 use crate::files;
@@ -36,10 +37,21 @@ pub(super) fn committed_version(project: &Project, request: &Request) -> Option<
 
 pub(super) fn version_at(revision: &str, project: &Project, request: &Request) -> Option<Version> {
     let (repository, path) = (open(project).ok()?, project.written.path());
-    let name = files::relative(&dunce::canonicalize(path).ok()?, &dunce::canonicalize(repository.workdir()?).ok()?);
+    let name = config_name(&repository, project)?;
     let blob = repository.revparse_single(&format!("{revision}:{name}")).ok()?.peel_to_blob().ok()?;
     let config = Document::parse(path, files::decode(path, blob.content()).ok()?).ok()?;
     version::parse_tolerant(request.field(config.root()).as_typed())
+}
+
+fn config_name(repository: &Repository, project: &Project) -> Option<String> {
+    let (config, top) = (dunce::canonicalize(project.written.path()), dunce::canonicalize(repository.workdir()?));
+    Some(files::relative(&config.ok()?, &top.ok()?))
+}
+
+/// Whether a commit has the config, and this partial clone has not fetched it.
+fn lacks_config(repository: &Repository, project: &Project, commit: &git2::Commit) -> bool {
+    let entry = config_name(repository, project).and_then(|name| commit.tree().ok()?.get_path(Path::new(&name)).ok());
+    entry.is_some_and(|entry| repository.find_blob(entry.id()).is_err())
 }
 
 /// The files by which git locks what a commit and a tag change.
@@ -91,13 +103,20 @@ pub(super) fn tagged_version(project: &Project) -> Result<Version> {
 /// The version that the Conventional Commits since the last release call for. It counts from that
 /// release's tag, so asking twice gives one bump.
 pub(super) fn called_for(project: &Project, current: &Version) -> Result<Version> {
+    match last_release(project)? {
+        Some((version, commit)) => {
+            Ok(after(&version, &messages(&open(project)?, project, commit)?).max(current.clone()))
+        }
+        None => called_for_untagged(project, current),
+    }
+}
+
+/// The highest version that is tagged on the way to the current commit, with the tag's commit.
+pub(super) fn last_release(project: &Project) -> Result<Option<(Version, Oid)>> {
     let repository = open(project)?;
     let head = head_commit(&repository)?.id();
     let is_behind = |commit: Oid| commit == head || repository.graph_descendant_of(head, commit).unwrap_or(false);
-    match releases(&repository, project)?.into_iter().rfind(|(_, commit)| is_behind(*commit)) {
-        Some((version, commit)) => Ok(after(&version, &messages(&repository, project, commit)?).max(current.clone())),
-        None => called_for_untagged(project, current),
-    }
+    Ok(releases(&repository, project)?.into_iter().rfind(|(_, commit)| is_behind(*commit)))
 }
 
 /// The same for a release without a tag, for which the commit that set its version stands in.
@@ -113,6 +132,11 @@ pub(super) fn called_for_untagged(project: &Project, current: &Version) -> Resul
             Problem::input("this clone is shallow, and lacks the last release's tag")
                 .help("fetch the whole history: `fetch-depth: 0` on GitHub Actions")
         );
+    }
+    if first.parent(0).is_ok_and(|parent| lacks_config(&repository, project, &parent)) {
+        let problem =
+            Problem::input(format!("{current} has no tag, and this partial clone does not show when it was set"));
+        bail!(problem.help("tag that release, or clone without `--filter`"));
     }
     Ok(after(current, &messages(&repository, project, first.id())?))
 }
@@ -137,7 +161,7 @@ pub fn subjects_since(project: &Project, release: &Version) -> Option<Vec<String
     let (_, tagged) = releases(&repository, project).ok()?.into_iter().find(|(version, _)| version == release)?;
     let messages = messages(&repository, project, tagged).ok()?;
     let subjects = messages.iter().rev().filter_map(|message| message.lines().next());
-    let is_news = |subject: &&str| !subject.starts_with("Merge ") && !subject.starts_with("chore: release ");
+    let is_news = |subject: &&str| !subject.starts_with("Merge ") && !subject.starts_with(RELEASE_SUBJECT);
     Some(subjects.filter(is_news).map(str::to_owned).collect())
 }
 

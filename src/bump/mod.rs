@@ -17,7 +17,7 @@ pub use unfinished::Unfinished;
 
 use crate::config::Project;
 use crate::render::{self, BundleUpdate, Remark, Sources};
-use crate::version::{Level, Version};
+use crate::version::{self, Level, Version};
 
 /// What is to become of a bump in git.
 pub enum InGit {
@@ -78,8 +78,19 @@ pub fn has_fixed_date(project: &Project) -> bool {
     render::source_date().or(history::commit_time(project)).is_some()
 }
 
-/// The version that the commits since the release of the configured one call for.
-pub fn next_version(project: &Project, is_tagged: bool) -> Result<Version> {
-    let current = &project.config.version;
-    if is_tagged { history::called_for(project, current) } else { history::called_for_untagged(project, current) }
+/// The config's version, or a higher tag's: a pipeline that releases each tag commits no bump.
+pub fn latest_version(project: &Project) -> Result<Version> {
+    let tagged = history::last_release(project)?.map(|(version, _)| version);
+    Ok(tagged.filter(|tagged| *tagged > project.config.version).unwrap_or_else(|| project.config.version.clone()))
+}
+
+/// What the commits since [`latest_version`] call for. A prerelease leads to the next, since ending them is a person's choice.
+pub fn next_version(project: &Project, latest: &Version) -> Result<Option<Version>> {
+    let is_tagged = history::last_release(project)?.is_some_and(|(version, _)| version == *latest);
+    let next =
+        if is_tagged { history::called_for(project, latest)? } else { history::called_for_untagged(project, latest)? };
+    if next == *latest {
+        return Ok(None);
+    }
+    Ok(Some(if latest.pre.is_empty() { next } else { version::next_prerelease(latest) }))
 }

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use reqwest::Url;
 
+use super::commit::RELEASE_SUBJECT;
 use crate::config::Project;
 use crate::diagnostic::{Problem, listed};
 use crate::git_settings::{git_with, token_settings};
 use crate::program::{self, Program};
+use crate::progress;
 use crate::secret::Secret;
 use crate::work_tree::WorkTree;
 
@@ -32,7 +34,8 @@ pub enum Overtaken {
 }
 
 impl Origin {
-    pub async fn of(project: &Project) -> Result<Self> {
+    /// `branch` is the one that may be released, in place of origin's default.
+    pub async fn of(project: &Project, branch: Option<&str>) -> Result<Self> {
         let work_tree =
             WorkTree::around(project.root()).ok_or_else(|| Problem::input("the project is in no git repository"))?;
         let root = work_tree.root().to_owned();
@@ -51,7 +54,22 @@ impl Origin {
             origin.settings = token_settings(&url, &token);
             origin.remote = url;
         }
+        origin.require_branch(branch).await?;
         Ok(origin)
+    }
+
+    async fn require_branch(&self, named: Option<&str>) -> Result<()> {
+        let head = self
+            .git(&["ls-remote", "--symref", "--", &self.remote, "HEAD"])
+            .text()
+            .await
+            .context("cannot reach origin")?;
+        let default = head.strip_prefix("ref: refs/heads/").and_then(|rest| rest.split('\t').next());
+        if let Some(wanted) = named.or(default).filter(|wanted| *wanted != self.branch) {
+            let problem = Problem::input(format!("releases are made from {wanted}, and this is {}", self.branch));
+            bail!(problem.help("--branch names another than origin's default"));
+        }
+        Ok(())
     }
 
     fn git(&self, arguments: &[&str]) -> Program<'static> {
@@ -60,18 +78,22 @@ impl Origin {
         Program::new(command)
     }
 
+    async fn edited(&self) -> Result<String> {
+        self.git(&["diff", "--name-only", "HEAD"]).text().await
+    }
+
     fn reference(&self) -> String {
         format!("refs/heads/{}", self.branch)
     }
 
     /// Moves to the branch's newest commit, and returns that. A rerun starts at an older one, from before its own bump.
     pub async fn catch_up(&self) -> Result<String> {
-        let edited = self.git(&["diff", "--name-only", "HEAD"]).text().await?;
+        let edited = self.edited().await?;
         if !edited.is_empty() {
             let problem = Problem::input(format!("no commit holds the changes to {}", listed(edited.lines())));
             bail!(problem.help("a release is made from its tag alone: commit or undo them"));
         }
-        let (reference, mut fetch) = (self.reference(), vec!["fetch", "--progress", "--tags"]);
+        let (reference, mut fetch) = (self.reference(), vec!["fetch", "--progress", "--tags", "--force"]);
         if self.git(&["rev-parse", "--is-shallow-repository"]).text().await? == "true" {
             fetch.push("--unshallow");
         }
@@ -86,6 +108,15 @@ impl Origin {
         Ok(newest)
     }
 
+    /// Takes back a release that was not pushed, also one of a run that was killed. Edits that it had not staged stay.
+    pub async fn withdraw(&self, tag: &str, start: &str) -> Result<()> {
+        let subject = self.git(&["tag", "--list", "--format=%(contents:subject)", "--", tag]).text().await?;
+        if subject.starts_with(RELEASE_SUBJECT) {
+            self.git(&["tag", "--delete", "--", tag]).stdout().await?;
+        }
+        self.git(&["reset", "--quiet", "--merge", start]).stdout().await.map(drop)
+    }
+
     pub async fn has_tag(&self, tag: &str) -> Result<bool> {
         Ok(self.remote_object(&format!("refs/tags/{tag}")).await?.is_some())
     }
@@ -95,8 +126,7 @@ impl Origin {
         Ok(listing.split_whitespace().next().map(str::to_owned))
     }
 
-    /// Pushes the release's commit and tag, both or neither. So of several runs at once, one succeeds,
-    /// and the others are back at `start`.
+    /// Pushes the release's commit and tag, both or neither. So of several runs at once, one succeeds.
     pub async fn publish(&self, tag: &str, start: &str) -> Result<()> {
         let (branch, tag_reference) = (format!("HEAD:{}", self.reference()), format!("refs/tags/{tag}"));
         let push = ["push", "--progress", "--porcelain", "--atomic", "--", &self.remote, &branch, &tag_reference];
@@ -107,8 +137,6 @@ impl Origin {
             return Ok(());
         }
         let own_tag = self.git(&["rev-parse", &tag_reference]).text().await?;
-        self.git(&["tag", "--delete", "--", tag]).stdout().await?;
-        self.git(&["reset", "--quiet", "--keep", start]).stdout().await?;
         match self.remote_object(&tag_reference).await? {
             Some(pushed) if pushed == own_tag && !was_answered(&output) => {
                 bail!(Problem::outside(format!("origin took {tag}, but its answer was lost")).help("run this again"))
@@ -132,8 +160,12 @@ impl Origin {
     pub async fn at_tag<T>(&self, tag: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.git(&["checkout", "--quiet", "--detach", &format!("refs/tags/{tag}")]).stdout().await?;
         let result = work.await;
-        // The release may have rendered bundle/ anew.
-        self.git(&["checkout", "--quiet", "--force", "-"]).stdout().await?;
+        // The release may have rendered bundle/ anew, and the user may have edited anything.
+        if !self.edited().await?.is_empty() {
+            self.git(&["stash", "push", "--quiet", "--message", tag]).stdout().await?;
+            progress::warn(format_args!("what changed while {tag} was checked out is in `git stash`"));
+        }
+        self.git(&["checkout", "--quiet", "-"]).stdout().await?;
         result
     }
 }

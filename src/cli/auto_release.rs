@@ -4,12 +4,15 @@ use serde_json::json;
 
 use super::release::{Whole, finish};
 use super::{Exit, Format, Globals, block_on, print};
-use crate::release;
+use crate::release::{self, AutoOptions};
 
 /// For a pipeline, on each merge: bump as the commits call for, push the commit and its tag, and release
 #[derive(Args)]
 #[command(after_help = "Example:\n  olmship auto-release --context kind-ci --install-olm v0.46.0")]
 pub struct AutoRelease {
+    /// The branch that may be released [default: origin's default branch]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
     /// Mark the release's commit [skip ci], so that it starts no pipeline
     #[arg(long)]
     skip_ci: bool,
@@ -19,7 +22,8 @@ pub struct AutoRelease {
 
 impl AutoRelease {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        match block_on(release::auto_release(&globals.project()?, &self.whole.options(), self.skip_ci))?? {
+        let options = AutoOptions { branch: self.branch, skips_ci: self.skip_ci, release: self.whole.options() };
+        match block_on(release::auto_release(&globals.project()?, &options))?? {
             release::AutoRelease::Ran(finished) => return finish(&finished, globals),
             release::AutoRelease::Skipped(reason) if globals.format == Format::Json => {
                 print::json(&json!({"skipped": reason}))?

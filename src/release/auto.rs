@@ -2,16 +2,23 @@
 
 use anyhow::{Result, bail};
 
-use super::{Finished, Options, notify, run, run_saving, status};
+use super::{Finished, Inputs, Log, Options, notify, run, run_saving, status};
 use crate::bump::{self, CommitStyle, InGit, Origin, Overtaken, Request, Unfinished};
 use crate::config::{Author, Project};
-use crate::diagnostic::Problem;
+use crate::diagnostic::{Problem, listed};
 use crate::progress;
 use crate::submit::{Identity, Stage};
 use crate::version::{Level, Version};
 
 /// How often a merge may come between the fetch and the push.
 const ATTEMPTS: usize = 3;
+
+pub struct AutoOptions {
+    /// In place of origin's default.
+    pub branch: Option<String>,
+    pub skips_ci: bool,
+    pub release: Options,
+}
 
 pub enum AutoRelease {
     Ran(Box<Finished>),
@@ -21,100 +28,136 @@ pub enum AutoRelease {
 
 enum Due {
     New(Version),
-    /// The configured version is tagged, and these hubs have no pull request for it.
-    Unsubmitted(Vec<String>),
-    Nothing,
+    Unfinished(Latest),
+    Nothing(Latest),
 }
 
-pub async fn auto_release(project: &Project, options: &Options, skips_ci: bool) -> Result<AutoRelease> {
-    let origin = Origin::of(project).await?;
+/// The last version that was begun.
+struct Latest {
+    version: Version,
+    /// The hubs that have no pull request for it.
+    unsubmitted: Vec<String>,
+}
+
+pub async fn auto_release(project: &Project, options: &AutoOptions) -> Result<AutoRelease> {
+    let origin = Origin::of(project, options.branch.as_deref()).await?;
     for _ in 0..ATTEMPTS {
         let start = origin.catch_up().await?;
         let project = project.reopen()?;
         let version = match due(&project, &origin).await? {
             Due::New(version) => version,
-            Due::Unsubmitted(hubs) => return finish(&project, hubs, &origin, options).await,
-            Due::Nothing => return Ok(nothing_new(&project)),
+            Due::Unfinished(latest) => return finish(&project, &latest, &origin, &options.release).await,
+            Due::Nothing(latest) => return Ok(latest.nothing_new()),
         };
-        let level = Level::Exact { version: version.clone(), numbers: 3 };
-        let options = Options { bump: Some(level.clone()), ..options.clone() };
-        let finished = run_saving(&project, &options, async |_, log| {
-            if log.has_failed() {
-                bail!(Problem::outside(format!("{version} is not tagged, since a hub cannot take it")));
-            }
-            tag(&project, &level, skips_ci).await?;
-            let tag = project.config.bump.tag(&version);
-            origin.publish(&tag, &start).await?;
-            progress::status("Tagged", tag);
-            Ok(())
-        });
-        let finished = finished.await;
+        let finished = release_new(&project, &version, &origin, &start, options).await;
         match finished.errors.iter().find_map(anyhow::Error::downcast_ref) {
             Some(Overtaken::ByCommit) => progress::status("Restarting", "since the branch has moved on"),
             Some(Overtaken::ByTag) => {
                 return Ok(AutoRelease::Skipped(format!("another run has tagged {version}, and releases it")));
             }
             None => {
-                notify::send(&project, &options, &finished).await;
+                notify::send(&project, &options.release, &finished).await;
                 return Ok(AutoRelease::Ran(Box::new(finished)));
             }
         }
     }
-    bail!(
-        Problem::outside(format!("the branch moved on {ATTEMPTS} times before the release could be pushed"))
-            .help("run this again")
-    )
+    let problem = Problem::outside(format!("the branch moved on {ATTEMPTS} times before the release could be pushed"));
+    bail!(problem.help("run this again"))
 }
 
 async fn due(project: &Project, origin: &Origin) -> Result<Due> {
-    let current = &project.config.version;
-    let (statuses, errors) = status(project, &[], None).await?;
+    let version = bump::latest_version(project)?;
+    let mut at_latest = project.clone();
+    at_latest.config.version = version.clone();
+    let (statuses, errors) = status(&at_latest, &[], None).await?;
     if let Some(error) = errors.into_iter().next() {
         return Err(error);
     }
     let unsubmitted = statuses.iter().filter(|status| status.stage == Stage::NotSubmitted);
-    let unsubmitted: Vec<_> = unsubmitted.map(|status| status.hub.clone()).collect();
-    let is_nowhere = unsubmitted.len() == statuses.len();
-    let is_tagged = origin.has_tag(&project.config.bump.tag(current)).await?;
+    let latest = Latest { version, unsubmitted: unsubmitted.map(|status| status.hub.clone()).collect() };
+    let is_nowhere = latest.unsubmitted.len() == statuses.len();
+    let is_tagged = origin.has_tag(&project.config.bump.tag(&latest.version)).await?;
     // Someone has set this version by hand.
     if !is_tagged && is_nowhere {
-        return Ok(Due::New(current.clone()));
+        return Ok(Due::New(latest.version));
     }
-    let next = bump::next_version(project, is_tagged)?;
-    Ok(if next > *current {
-        Due::New(next)
-    } else if is_tagged && (is_nowhere || !unsubmitted.is_empty()) {
-        Due::Unsubmitted(unsubmitted)
-    } else {
-        Due::Nothing
+    Ok(match bump::next_version(project, &latest.version)? {
+        Some(next) => Due::New(next),
+        None if is_tagged && (is_nowhere || !latest.unsubmitted.is_empty()) => Due::Unfinished(latest),
+        None => Due::Nothing(latest),
     })
 }
 
-fn nothing_new(project: &Project) -> AutoRelease {
-    AutoRelease::Skipped(format!("no commit since {} calls for a release", project.config.version))
+impl Latest {
+    fn nothing_new(&self) -> AutoRelease {
+        let mut reason = format!("no commit since {} calls for a release", self.version);
+        if !self.unsubmitted.is_empty() {
+            let hubs = listed(&self.unsubmitted);
+            reason += &format!(
+                ". It is missing from {hubs}, and no tag holds its files for that: run `olmship release` by hand"
+            );
+        }
+        AutoRelease::Skipped(reason)
+    }
 }
 
-async fn tag(project: &Project, level: &Level, skips_ci: bool) -> Result<()> {
+fn exactly(version: &Version) -> Level {
+    Level::Exact { version: version.clone(), numbers: 3 }
+}
+
+async fn release_new(
+    project: &Project,
+    version: &Version,
+    origin: &Origin,
+    start: &str,
+    options: &AutoOptions,
+) -> Finished {
+    let tag = project.config.bump.tag(version);
+    let release = Options { bump: Some(exactly(version)), ..options.release.clone() };
+    let save = async |_: &Inputs, log: &Log| {
+        if log.has_failed() {
+            bail!(Problem::outside(format!("{version} is not tagged, since a hub cannot take it")));
+        }
+        if !origin.has_tag(&tag).await? {
+            origin.withdraw(&tag, start).await?;
+        }
+        let published = async {
+            commit_and_tag(project, version, options.skips_ci).await?;
+            origin.publish(&tag, start).await
+        };
+        if let Err(error) = published.await {
+            origin.withdraw(&tag, start).await?;
+            return Err(error);
+        }
+        progress::status("Tagged", &tag);
+        Ok(())
+    };
+    run_saving(project, &release, save).await
+}
+
+async fn commit_and_tag(project: &Project, version: &Version, skips_ci: bool) -> Result<()> {
     let Identity { name, email, .. } = Identity::of(project).await?;
     let style = CommitStyle { author: Some(Author { name, email }), skips_ci };
     // Dated as the release has rendered and checked it.
-    let request = Request { level, operand: None, allow_backwards: false, dated_by_commit: true };
+    let request = Request { level: &exactly(version), operand: None, allow_backwards: false, dated_by_commit: true };
     let unfinished = Unfinished::lock(project)?;
     bump::run(project, &request, InGit::CommitAndTag(style), Some(&unfinished))?;
     unfinished.finish()
 }
 
 /// Later commits must not get into the version, whose image another hub may name already.
-async fn finish(project: &Project, mut hubs: Vec<String>, origin: &Origin, options: &Options) -> Result<AutoRelease> {
-    let tag = project.config.bump.tag(&project.config.version);
+async fn finish(project: &Project, latest: &Latest, origin: &Origin, options: &Options) -> Result<AutoRelease> {
+    let tag = project.config.bump.tag(&latest.version);
     let work = async {
         let tagged = project.reopen()?;
+        let mut hubs = latest.unsubmitted.clone();
         hubs.retain(|hub| tagged.config.hubs.contains_key(hub));
         if hubs.is_empty() && !tagged.config.hubs.is_empty() {
-            return Ok(nothing_new(project));
+            return Ok(latest.nothing_new());
         }
         progress::status("Finishing", format_args!("the release of {tag}"));
-        Ok(AutoRelease::Ran(Box::new(run(&tagged, &Options { hubs, ..options.clone() }).await)))
+        let options = Options { hubs, bump: Some(exactly(&latest.version)), ..options.clone() };
+        Ok(AutoRelease::Ran(Box::new(run(&tagged, &options).await)))
     };
     origin.at_tag(&tag, work).await
 }

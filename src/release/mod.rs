@@ -17,7 +17,7 @@ mod status;
 mod test_path;
 
 use anyhow::Result;
-pub use auto::{AutoRelease, auto_release};
+pub use auto::{AutoOptions, AutoRelease, auto_release};
 pub use changes::ReleaseChanges;
 pub use leftovers::clean_up;
 use load::Inputs;

@@ -2,6 +2,7 @@
 //! `services` needs the programs that `.ci/run` installs, `real_olm` a cluster, and `corpus` OLMSHIP_SHARED.
 
 mod adoption;
+mod auto_release;
 mod bump;
 mod cli;
 mod compat;

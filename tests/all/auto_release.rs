@@ -1,0 +1,99 @@
+//! What `auto-release` makes of a repository's history. The hubs are folders, and origin is one too.
+
+use serde_json::{Value, json};
+
+use crate::support::{Run, Sandbox};
+
+const AUTO_RELEASE: &str = "auto-release --skip push,test,verify --format json";
+
+/// At 1.2.0, which no hub has.
+fn pushed_example() -> Sandbox {
+    let project = Sandbox::example();
+    project.git("init --bare ../origin");
+    project.git("-C ../origin config uploadpack.allowFilter true");
+    project.commit("start");
+    project.git("remote add origin ../origin");
+    project.git("push --set-upstream origin main");
+    project
+}
+
+fn merge(project: &Sandbox, message: &str) -> Run {
+    project.append("example/operator/operator.sh", "# more\n");
+    project.commit(message);
+    project.git("push --tags origin main");
+    project.run(AUTO_RELEASE)
+}
+
+fn version(run: Run) -> Value {
+    run.exits(0).json()["version"].take()
+}
+
+#[test]
+fn a_tag_that_is_ahead_of_the_config_is_the_latest_release() {
+    let project = pushed_example();
+    project.git("tag v1.3.0");
+    assert_eq!(version(merge(&project, "docs: words")), "1.3.0");
+    assert_eq!(
+        (project.git("status --porcelain"), project.git("branch --show-current")),
+        (String::new(), "main".to_owned())
+    );
+    assert_eq!(version(merge(&project, "fix: a fault")), "1.3.1");
+}
+
+#[test]
+fn a_prerelease_ends_only_by_hand() {
+    let project = pushed_example();
+    project.ok("bump 1.3.0-rc.1");
+    assert_eq!(version(merge(&project, "chore: a candidate")), "1.3.0-rc.1");
+    assert_eq!(version(merge(&project, "fix: a fault")), "1.3.0-rc.2");
+    project.ok("bump 1.3.0");
+    assert_eq!(version(merge(&project, "chore: it is ready")), "1.3.0");
+}
+
+#[test]
+fn a_hub_that_lacks_an_untagged_version_is_named() {
+    let project = pushed_example();
+    project.ok("submit --dry-run");
+    project.merge_into("openshift");
+    merge(&project, "docs: words").exits(0).says("It is missing from operatorhub");
+    assert_eq!(version(merge(&project, "feat: more")), "1.3.0");
+}
+
+#[test]
+fn a_partial_clone_that_hides_the_last_bump_is_refused() {
+    let project = pushed_example();
+    project.commit("feat: more");
+    project.configure("/channels", json!(["stable", "fast"]));
+    project.commit("chore: a channel");
+    project.git("push");
+    project.git(&format!("clone --filter=blob:none file://{} ../partial", project.path("../origin").display()));
+    project.ok("bump auto --dry-run").says("to 1.3.0");
+    project.run("bump auto --config ../partial/olmship.yaml").exits(2).says("partial clone");
+}
+
+#[test]
+fn only_the_default_branch_or_a_named_one_is_released() {
+    let project = pushed_example();
+    project.git("switch --create topic");
+    project.git("push origin topic");
+    project.run(AUTO_RELEASE).exits(2).says("releases are made from main, and this is topic");
+    project.ok(&format!("{AUTO_RELEASE} --branch topic"));
+}
+
+#[test]
+fn a_checkout_can_be_used_again_after_a_hook_failed_or_a_run_was_killed() {
+    let project = pushed_example();
+    project.ok(AUTO_RELEASE);
+    project.install("../my opérator/.git/hooks/commit-msg", r#"! grep -q release "$1""#);
+    merge(&project, "fix: a fault").exits(3);
+    assert_eq!(project.git("status --porcelain"), "");
+    project.remove(".git/hooks/commit-msg");
+
+    project.ok("bump patch --tag");
+    project.run(AUTO_RELEASE).exits(2).says("has commits that origin's main lacks");
+    project.git("reset --hard origin/main");
+    project.git("tag latest");
+    project.git("-C ../origin tag latest main^");
+    assert_eq!(version(project.run(AUTO_RELEASE)), "1.2.1");
+    assert_eq!(project.git("-C ../origin describe main"), "v1.2.1");
+}
