@@ -102,11 +102,14 @@ impl Pipeline {
         }
     }
 
-    fn values(&self, config: &Config, checkout: &Checkout) -> [(&'static str, Value); 10] {
+    fn values(&self, config: &Config, checkout: &Checkout) -> [(&'static str, Value); 12] {
         let prefix = config.bump.tag_prefix();
         let tag_pattern = format!("/^{}[0-9].*/", regex::escape(prefix).replace('/', r"\/"));
         let default_branch = WorkTree::around(&checkout.top).and_then(|git| git.default_branch());
+        let (check_stage, release_stage) = gitlab_stages(&checkout.top).unwrap_or(("test".into(), "deploy".into()));
         [
+            ("@CHECK_STAGE@", check_stage),
+            ("@RELEASE_STAGE@", release_stage),
             ("@DOWNLOAD@", self.download().unwrap_or_default().into()),
             ("@CONFIG@", checkout.config.clone().into()),
             ("@TEST_FOLDER@", checkout.test_folder.clone().into()),
@@ -219,6 +222,14 @@ fn ecr_login(config: &Config) -> String {
         None => "aws ecr-public get-login-password --region us-east-1".to_owned(),
     };
     format!(r#"{ask} | docker login --username AWS --password-stdin "$OLMSHIP_REGISTRY""#)
+}
+
+/// The first and the last of a pipeline's own stages. A job in a stage that it lacks would make all of it invalid.
+fn gitlab_stages(top: &Path) -> Option<(Value, Value)> {
+    let pipeline = yaml::Document::read(&top.join(GITLAB_FILE)).ok()?;
+    let stages = pipeline.roots().flat_map(|root| root.get("stages").items());
+    let stages: Vec<_> = stages.map(|stage| stage.text()).filter(|stage| !stage.starts_with('.')).collect();
+    Some(((*stages.first()?).into(), (*stages.last()?).into()))
 }
 
 /// Each further operator of a repository gets a workflow of its own.

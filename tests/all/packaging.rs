@@ -76,7 +76,9 @@ fn init_says_when_the_pipeline_has_nowhere_to_download_from() {
 #[test]
 fn an_existing_gitlab_pipeline_gets_a_file_to_include() {
     let project = Sandbox::example();
-    project.write(".gitlab-ci.yml", "theirs");
+    project.write(".gitlab-ci.yml", "stages: [build, e2e, .post]");
     project.ok("init --ci gitlab").says("`include: .gitlab/olmship-memcached-operator.yml` in .gitlab-ci.yml");
-    assert_eq!(project.read(".gitlab-ci.yml"), "theirs");
+    assert_eq!(project.read(".gitlab-ci.yml"), "stages: [build, e2e, .post]");
+    let included = project.yaml(".gitlab/olmship-memcached-operator.yml");
+    assert_eq!(included["olmship-memcached-operator-release"]["stage"], "e2e");
 }

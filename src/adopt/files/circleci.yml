@@ -13,7 +13,7 @@ executors:
 commands:
   set-up:
     steps:
-      - checkout
+      - checkout: {method: full}
       - restore_cache: {key: olmship-}
       - run: echo 'export PATH="$HOME/.local/bin:$PATH"' >> "$BASH_ENV"
       - run: @INSTALL@

@@ -33,7 +33,8 @@ jobs:
     if: github.ref_type == 'tag' #tag
     if: github.event_name == 'push' #merge
     runs-on: ubuntu-latest
-    concurrency: @NAME@
+    concurrency: {group: @NAME@, queue: max} #tag
+    concurrency: @NAME@ #merge
     permissions: {contents: write} #merge
     steps:
       - uses: actions/checkout@v6

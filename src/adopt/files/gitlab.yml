@@ -20,6 +20,7 @@
 
 @NAME@-check:
   extends: .@NAME@
+  stage: @CHECK_STAGE@
   rules:
     - if: $CI_COMMIT_BRANCH
   script:
@@ -28,7 +29,7 @@
 
 @NAME@-release:
   extends: .@NAME@
-  stage: deploy
+  stage: @RELEASE_STAGE@
   rules:
     - if: @TAG_RULE@ #tag
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH #merge

@@ -78,7 +78,9 @@ fn the_pipelines_are_valid() {
         for service in ["github", "circleci", "gitlab"] {
             project.ok(&format!("init --ci {service} --on {event}"));
         }
-        succeed(project.program("actionlint").arg(".github/workflows/olmship.yml"));
+        // GitHub's schema knows `queue`, and actionlint does not yet.
+        succeed(project.program("actionlint").args(["-ignore", "key \"queue\"", ".github/workflows/olmship.yml"]));
+        fits(&project, "github-workflows", ".github/workflows/olmship.yml");
         fits(&project, "circle-ci", ".circleci/config.yml");
         fits(&project, "gitlab-ci", ".gitlab-ci.yml");
         for word in ["--region eu-west-1", "binfmt", "helm", "kustomize"] {
