@@ -183,7 +183,7 @@ impl Draft {
         if let Some(bundle) = &found.bundle {
             self.describe_metadata(bundle, identity);
         }
-        if let Some(prefix) = super::pipeline::tag_prefix(root, &identity.package) {
+        if let Some(prefix) = super::checkout::tag_prefix(root, &identity.package) {
             self.guess(&["bump", "tagPrefix"], prefix, "since the repository holds another operator too");
         }
     }

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod carry;
+mod checkout;
 mod conventions;
 mod draft;
 mod identity;

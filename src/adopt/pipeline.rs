@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use walkdir::{DirEntry, WalkDir};
 
-use crate::config::{CONFIG_FILE, Config, ManifestSource, Project};
+use super::checkout::{Checkout, GITLAB_FILE, gitlab_stages, real, workflow_name};
+use crate::config::{Config, ManifestSource, Project};
 use crate::reference::Reference;
 use crate::work_tree::WorkTree;
 use crate::{files, yaml};
@@ -16,7 +16,6 @@ const OLM: &str = "v0.46.0";
 const KIND: &str = "https://kind.sigs.k8s.io/dl/v0.30.0/kind-linux-amd64";
 const INSTALL: &str = r#"curl -fsSL "${OLMSHIP_DOWNLOAD:?}/install.sh" | sh"#;
 const QEMU: &str = "docker run --privileged --rm tonistiigi/binfmt --install all";
-const GITLAB_FILE: &str = ".gitlab-ci.yml";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Service {
@@ -44,27 +43,6 @@ enum Mark {
     Password,
     Helm,
     Kustomize,
-}
-
-/// The folder that the services look in, which may lie above the project.
-struct Checkout {
-    top: PathBuf,
-    config: String,
-    test_folder: String,
-}
-
-impl Checkout {
-    fn of(project: &Project) -> Self {
-        let root = real(project.root());
-        let top = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&root).to_owned();
-        let config = files::relative(&root.join(files::folder_name(project.written.path())), &top);
-        let test_folder = files::relative(&root.join(&project.config.folders.dist).join("test"), &top);
-        Self { top, config, test_folder }
-    }
-}
-
-fn real(path: &Path) -> PathBuf {
-    dunce::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_default()
 }
 
 impl Pipeline {
@@ -222,35 +200,4 @@ fn ecr_login(config: &Config) -> String {
         None => "aws ecr-public get-login-password --region us-east-1".to_owned(),
     };
     format!(r#"{ask} | docker login --username AWS --password-stdin "$OLMSHIP_REGISTRY""#)
-}
-
-/// The first and the last of a pipeline's own stages. A job in a stage that it lacks would make all of it invalid.
-fn gitlab_stages(top: &Path) -> Option<(Value, Value)> {
-    let pipeline = yaml::Document::read(&top.join(GITLAB_FILE)).ok()?;
-    let stages = pipeline.roots().flat_map(|root| root.get("stages").items());
-    let stages: Vec<_> = stages.map(|stage| stage.text()).filter(|stage| !stage.starts_with('.')).collect();
-    Some(((*stages.first()?).into(), (*stages.last()?).into()))
-}
-
-/// Each further operator of a repository gets a workflow of its own.
-fn workflow_name(top: &Path, config: &str, package: &str) -> String {
-    let usual = ".github/workflows/olmship.yml";
-    match yaml::Document::read(&top.join(usual)) {
-        Ok(workflow) if workflow.root().at("env.OLMSHIP_CONFIG").as_str().is_some_and(|other| other != config) => {
-            format!(".github/workflows/olmship-{package}.yml")
-        }
-        _ => usual.to_owned(),
-    }
-}
-
-/// Tags of its own, for an operator whose repository holds another project already.
-pub(super) fn tag_prefix(root: &Path, package: &str) -> Option<String> {
-    let top = files::real_path(&Path::new(".").join(root))
-        .ok()?
-        .ancestors()
-        .find(|folder| folder.join(".git").exists())?
-        .to_owned();
-    let is_searched = |entry: &DirEntry| entry.depth() == 0 || !files::is_hidden(&entry.file_name().to_string_lossy());
-    let mut entries = WalkDir::new(top).max_depth(3).into_iter().filter_entry(is_searched).flatten();
-    entries.any(|entry| entry.file_name() == CONFIG_FILE).then(|| format!("{package}-v"))
 }
