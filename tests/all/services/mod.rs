@@ -13,6 +13,7 @@ pub mod pipelines;
 mod pull_requests;
 mod replayed_olm;
 mod schemas;
+mod token_auth;
 mod tools;
 mod walkthrough;
 mod whole_release;
