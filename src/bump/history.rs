@@ -104,11 +104,20 @@ pub(super) fn tagged_version(project: &Project) -> Result<Version> {
 /// release's tag, so asking twice gives one bump.
 pub(super) fn called_for(project: &Project, current: &Version) -> Result<Version> {
     match last_release(project)? {
-        Some((version, commit)) => {
-            Ok(after(&version, &messages(&open(project)?, project, commit)?).max(current.clone()))
-        }
+        Some((version, commit)) => Ok(called_for_since(project, &version, commit)?.max(current.clone())),
         None => called_for_untagged(project, current),
     }
+}
+
+/// The version that follows `release`, by the commits after its own.
+pub(super) fn called_for_since(project: &Project, release: &Version, commit: Oid) -> Result<Version> {
+    let messages = messages(&open(project)?, project, commit)?;
+    Ok(match messages.iter().filter_map(|message| part_called_for(message)).max() {
+        // Before 1.0 a breaking change moves the minor number, as it does for Cargo.
+        Some(part) if release.major == 0 => version::increment(release, part.min(Part::Minor)),
+        Some(part) => version::increment(release, part),
+        None => release.clone(),
+    })
 }
 
 /// The highest version that is tagged on the way to the current commit, with the tag's commit.
@@ -119,7 +128,7 @@ pub(super) fn last_release(project: &Project) -> Result<Option<(Version, Oid)>> 
     Ok(releases(&repository, project)?.into_iter().rfind(|(_, commit)| is_behind(*commit)))
 }
 
-/// The same for a release without a tag, for which the commit that set its version stands in.
+/// For a release without a tag, the commit that set its version stands in.
 pub(super) fn called_for_untagged(project: &Project, current: &Version) -> Result<Version> {
     let repository = open(project)?;
     let request = Request { level: &Level::Auto, operand: None, allow_backwards: false, dated_by_commit: false };
@@ -138,21 +147,12 @@ pub(super) fn called_for_untagged(project: &Project, current: &Version) -> Resul
             Problem::input(format!("{current} has no tag, and this partial clone does not show when it was set"));
         bail!(problem.help("tag that release, or clone without `--filter`"));
     }
-    Ok(after(current, &messages(&repository, project, first.id())?))
+    called_for_since(project, current, first.id())
 }
 
 fn head_commit(repository: &Repository) -> Result<git2::Commit<'_>, Problem> {
     let commit = repository.head().and_then(|head| head.peel_to_commit());
     commit.map_err(|_| Problem::input("the git repository has no commit yet"))
-}
-
-fn after(release: &Version, messages: &[String]) -> Version {
-    match messages.iter().filter_map(|message| part_called_for(message)).max() {
-        // Before 1.0 a breaking change moves the minor number, as it does for Cargo.
-        Some(part) if release.major == 0 => version::increment(release, part.min(Part::Minor)),
-        Some(part) => version::increment(release, part),
-        None => release.clone(),
-    }
 }
 
 /// The subjects of the project's commits since a release's tag, oldest first. None without that tag.

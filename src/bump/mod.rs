@@ -86,9 +86,10 @@ pub fn latest_version(project: &Project) -> Result<Version> {
 
 /// What the commits since [`latest_version`] call for. A prerelease leads to the next, since ending them is a person's choice.
 pub fn next_version(project: &Project, latest: &Version) -> Result<Option<Version>> {
-    let is_tagged = history::last_release(project)?.is_some_and(|(version, _)| version == *latest);
-    let next =
-        if is_tagged { history::called_for(project, latest)? } else { history::called_for_untagged(project, latest)? };
+    let next = match history::last_release(project)? {
+        Some((version, commit)) if version == *latest => history::called_for_since(project, latest, commit)?,
+        _ => history::called_for_untagged(project, latest)?,
+    };
     if next == *latest {
         return Ok(None);
     }
