@@ -22,7 +22,7 @@ pub use lint::lint;
 pub use node::Node;
 pub use origin::Origin;
 pub use path::Path;
-pub use rewrite::{rewrite, rewrite_or_emit, substitute};
+pub use rewrite::{extract, rewrite, rewrite_or_emit, substitute};
 pub use tidy::tidy;
 pub use trace::Trace;
 pub use tree::Kind;

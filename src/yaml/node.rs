@@ -191,6 +191,12 @@ impl<'a> Node<'a> {
         self.absent()
     }
 
+    /// As Go looks a field up.
+    pub fn get_in_any_case(self, key: &str) -> Self {
+        let alike = self.entries().filter(|(name, _)| name.eq_ignore_ascii_case(key));
+        alike.max_by_key(|(name, _)| *name).map_or(self.absent(), |(_, value)| value)
+    }
+
     /// The values of those of `keys` that are set.
     pub fn each_set<'k>(self, keys: &'k [&'k str]) -> impl Iterator<Item = Node<'a>> + Clone + use<'a, 'k> {
         self.entries().filter(|(key, value)| value.is_set() && keys.contains(key)).map(|(_, value)| value)

@@ -1,6 +1,7 @@
 //! Changing what a document means while touching as few of its bytes as possible.
 
 use serde_json::{Map, Value};
+use similar::Algorithm;
 
 use super::document::Document;
 use super::emit::{self, double_quoted, emit, emit_flow, inline_string, is_printable, new_line, single_quoted};
@@ -12,7 +13,16 @@ use crate::diagnostic::{Problem, Span};
 ///
 /// The result is parsed again, and refused unless it means exactly what was asked.
 pub fn rewrite(root: Node, wanted: &Value) -> Result<String, Problem> {
-    let mut splices = Splices::new(root.document());
+    rewrite_with(root, wanted, Pairing::ByContent)
+}
+
+/// Like [`rewrite`], for generated files: where the layout cannot be kept, it is given up.
+pub fn rewrite_or_emit(root: Node, wanted: &Value) -> String {
+    rewrite_with(root, wanted, Pairing::ByPosition).unwrap_or_else(|_| emit(wanted))
+}
+
+fn rewrite_with(root: Node, wanted: &Value, pairing: Pairing) -> Result<String, Problem> {
+    let mut splices = Splices { pairing, ..Splices::new(root.document()) };
     splices.node(root, wanted, Holder::Root);
     let text = splices.apply();
     let others_before = root.document().roots().take_while(|other| other.span().start < root.span().start).count();
@@ -30,9 +40,15 @@ pub fn rewrite(root: Node, wanted: &Value) -> Result<String, Problem> {
     }
 }
 
-/// Like [`rewrite`], for generated files: where the layout cannot be kept, it is given up.
-pub fn rewrite_or_emit(root: Node, wanted: &Value) -> String {
-    rewrite(root, wanted).unwrap_or_else(|_| emit(wanted))
+/// One document of a stream as a file of its own, with its bytes kept where they can stand alone.
+pub fn extract(root: Node) -> String {
+    let style = |node: Node| node.slot().map(|slot| slot.style);
+    let ends_in_text = matches!(root.descendants().last().and_then(style), Some(Style::Literal | Style::Folded));
+    if style(root) == Some(Style::Block) && column(root) == 0 && !ends_in_text {
+        root.source().replace("\r\n", "\n") + "\n"
+    } else {
+        emit(&root.to_json())
+    }
 }
 
 /// The file's text with each key and string passed through `replace`, and quoted again as its
@@ -60,6 +76,15 @@ pub fn substitute(document: &Document, replace: impl Fn(&str) -> Option<String>)
         visit(&mut splices, root, Holder::Root, &replace);
     }
     splices.apply()
+}
+
+/// Which old item of a list becomes which new one.
+#[derive(Clone, Copy, PartialEq)]
+enum Pairing {
+    /// Committed bundles were rendered this way, and must keep their bytes.
+    ByPosition,
+    /// Items may come and go anywhere, and each comment stays with its own.
+    ByContent,
 }
 
 /// What a node hangs from, which decides how a replacement is laid out.
@@ -92,9 +117,15 @@ pub(super) fn column(node: Node) -> usize {
     node.span().start - line_start(node.document().text(), node.span().start)
 }
 
+/// What tells a list's item from the others while its content changes.
+fn identity(item: &Value) -> String {
+    item.get("name").unwrap_or(item).to_string()
+}
+
 struct Splices<'a> {
     text: &'a str,
     json: bool,
+    pairing: Pairing,
     list: Vec<(Span, String)>,
 }
 
@@ -103,6 +134,7 @@ impl<'a> Splices<'a> {
         Self {
             text: document.text(),
             json: document.root().source().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"')),
+            pairing: Pairing::ByPosition,
             list: Vec::new(),
         }
     }
@@ -159,10 +191,7 @@ impl<'a> Splices<'a> {
                 self.node(value, new, holder.of_child(node, value));
                 last_kept = value;
             } else {
-                let end = self.text[value.span().end..]
-                    .find('\n')
-                    .map_or(self.text.len(), |offset| value.span().end + offset + 1);
-                self.push(line_start(self.text, value.key().span().start)..end, String::new());
+                self.remove_lines(value.key().span().start..value.span().end);
             }
         }
         let added: Map<_, _> = wanted
@@ -178,6 +207,9 @@ impl<'a> Splices<'a> {
     fn list(&mut self, node: Node, wanted: &[Value], holder: Holder) {
         let length = node.items().count();
         let can_grow = node.slot().is_some_and(|slot| slot.style == Style::Block);
+        if self.pairing == Pairing::ByContent && can_grow && !wanted.is_empty() && self.has_own_lines(node) {
+            return self.list_by_content(node, wanted, holder);
+        }
         if wanted.len() < length || (wanted.len() > length && !can_grow) {
             return self.replace(node, &wanted.into(), holder);
         }
@@ -187,6 +219,46 @@ impl<'a> Splices<'a> {
         if wanted.len() > length {
             self.append(node, column(node), |out, indent| emit::write_items(out, &wanted[length..], indent));
         }
+    }
+
+    fn has_own_lines(&self, list: Node) -> bool {
+        list.items().all(|item| self.text[line_start(self.text, item.span().start)..item.span().start].trim() == "-")
+    }
+
+    fn list_by_content(&mut self, node: Node, wanted: &[Value], holder: Holder) {
+        let items: Vec<Node> = node.items().collect();
+        let old: Vec<String> = items.iter().map(|item| identity(&item.to_json())).collect();
+        let new: Vec<String> = wanted.iter().map(identity).collect();
+        for step in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {
+            let (from, to) = (step.old_range(), step.new_range());
+            let paired = from.len().min(to.len());
+            for (item, value) in items[from.clone()].iter().zip(&wanted[to.clone()]) {
+                self.node(*item, value, holder.of_child(node, *item));
+            }
+            for item in &items[from.start + paired..from.end] {
+                self.remove_lines(item.span());
+            }
+            let added = &wanted[to.start + paired..to.end];
+            let write = |out: &mut String, indent| emit::write_items(out, added, indent);
+            match items[..from.end].last() {
+                _ if added.is_empty() => {}
+                Some(above) => self.append(*above, column(node), write),
+                None => self.prepend(node, write),
+            }
+        }
+    }
+
+    fn remove_lines(&mut self, span: Span) {
+        let end = self.text[span.end..].find('\n').map_or(self.text.len(), |offset| span.end + offset + 1);
+        self.push(line_start(self.text, span.start)..end, String::new());
+    }
+
+    /// Adds lines above the first line of `before`, in its column.
+    fn prepend(&mut self, before: Node, write: impl FnOnce(&mut String, usize)) {
+        let mut text = String::new();
+        write(&mut text, column(before));
+        new_line(&mut text, column(before));
+        self.push(before.span().start..before.span().start, text);
     }
 
     /// Adds lines below the last line of `after`.
