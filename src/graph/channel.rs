@@ -37,9 +37,14 @@ impl<'a> Entry<'a> {
 
     /// Whether a user who has `other` installed may upgrade to this entry.
     pub fn upgrades(&self, other: &Entry) -> bool {
-        self.replaces == Some(other.name)
-            || self.skips.contains(&other.name)
-            || self.range().is_some_and(|range| range.contains(&other.version))
+        self.takes(other.name, &other.version)
+    }
+
+    /// The same for a CSV that no channel lists.
+    pub fn takes(&self, name: &str, version: &Version) -> bool {
+        self.replaces == Some(name)
+            || self.skips.contains(&name)
+            || self.range().is_some_and(|range| range.contains(version))
     }
 
     /// A range that OLM cannot parse gives no edges.
@@ -66,6 +71,7 @@ pub struct Edge {
 }
 
 /// A channel's entries with the edges that they state. [`super::Routes`] tells which of them OLM takes.
+#[derive(Clone)]
 pub struct Channel<'a> {
     pub name: String,
     /// Sorted by version.
@@ -169,6 +175,16 @@ impl<'a> Channel<'a> {
         let reached: BTreeSet<usize> =
             self.chain.iter().copied().take_while(|at| self.skipped_by[*at].is_none()).collect();
         (0..self.entries.len()).filter(|at| self.skipped_by[*at].is_none() && !reached.contains(at)).collect()
+    }
+
+    /// What an index serves of it. Entries that the head's chain does not reach drop out.
+    pub fn served(self) -> Self {
+        let refused = self.off_chain();
+        if refused.is_empty() {
+            return self;
+        }
+        let kept = self.entries.into_iter().enumerate().filter(|(position, _)| !refused.contains(position));
+        Self::new(self.name, kept.map(|(_, entry)| entry).collect()).served()
     }
 
     /// Entries that replace or skip each other in a ring, if there are any.

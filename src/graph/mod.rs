@@ -1,7 +1,9 @@
 //! The upgrade graph as OLM walks it, and pictures of it.
 
+mod changes;
 mod channel;
 mod mermaid;
+mod relink;
 mod routes;
 mod semver;
 mod svg;
@@ -9,18 +11,21 @@ mod text;
 mod user_path;
 mod view;
 
+pub use changes::changes;
 pub use channel::{Channel, Edge, EdgeKind, Entry};
 pub use mermaid::mermaid;
+pub use relink::Links;
 pub use routes::Routes;
-pub use semver::{SemverTemplate, TIERS, link_in_order};
+pub use semver::{SemverTemplate, TIERS, link_in_order, same_series, tier_of};
 pub use svg::svg;
 pub use text::text;
 pub use user_path::user_paths;
 pub use view::{ChannelView, EdgeView, GraphView, Reachability, VersionView};
 
-use crate::version::OpenShift;
+use crate::version::{OpenShift, Version};
 
 /// One package's channels, as one catalog serves them.
+#[derive(Clone)]
 pub struct Catalog<'a> {
     /// The OpenShift versions that get this catalog. Empty for the package as a whole.
     pub openshift: Vec<OpenShift>,
@@ -35,6 +40,20 @@ impl<'a> Catalog<'a> {
 
     pub fn offers(&self, csv_name: &str) -> bool {
         self.channels.iter().any(|channel| channel.position(csv_name).is_some())
+    }
+
+    /// Whether some cluster gets both.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.openshift == other.openshift || self.openshift.iter().any(|version| other.openshift.contains(version))
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry<'a>> + Clone {
+        self.channels.iter().flat_map(|channel| &channel.entries)
+    }
+
+    /// Whether some entry lets the users of a CSV upgrade, be that listed or not.
+    pub fn leads_on(&self, name: &str, version: &Version) -> bool {
+        self.entries().any(|entry| entry.takes(name, version))
     }
 
     /// Whether both offer the same upgrades.

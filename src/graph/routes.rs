@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Channel, Edge, EdgeKind};
+use super::{Channel, Edge, EdgeKind, Entry};
 
 pub struct Routes {
     /// For each entry of the channel, the upgrade that OLM takes from it today.
@@ -41,6 +41,11 @@ impl Routes {
         self.next[from]
     }
 
+    /// Where someone goes who runs a version that the channel does not list.
+    pub fn way_in(&self, channel: &Channel, installed: &Entry) -> Option<usize> {
+        self.targets.iter().copied().find(|to| channel.entries[*to].upgrades(installed))
+    }
+
     pub fn taken(&self) -> impl Iterator<Item = Edge> {
         self.next.iter().flatten().copied()
     }
@@ -74,7 +79,6 @@ impl Routes {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::graph::Entry;
     use crate::yaml::Document;
 
     /// Entries are named by their versions.

@@ -11,6 +11,13 @@ pub struct OpenShift {
     pub minor: u64,
 }
 
+impl OpenShift {
+    /// That of the Kubernetes 1.x in it. The two have moved in step since 4.3.
+    pub fn kubernetes_minor(self) -> Option<u64> {
+        (self.major == 4).then_some(self.minor.saturating_add(13))
+    }
+}
+
 impl FromStr for OpenShift {
     type Err = String;
 
