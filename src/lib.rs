@@ -11,6 +11,7 @@ mod cluster;
 mod config;
 mod diagnostic;
 mod diff;
+mod fbc;
 mod files;
 mod git_settings;
 mod graph;

@@ -1,0 +1,113 @@
+//! Changes to the value of a template.
+
+use serde_json::{Value, json};
+
+use super::{CHANNEL, DEPRECATIONS, PACKAGE};
+use crate::graph::Links;
+
+/// Makes the list if there is none.
+pub fn list(value: &mut Value) -> &mut Vec<Value> {
+    if !value.is_array() {
+        *value = json!([]);
+    }
+    value.as_array_mut().expect("it was just made a list")
+}
+
+/// A basic template.
+pub struct Basic<'a>(pub &'a mut Value);
+
+impl Basic<'_> {
+    pub fn objects(&mut self) -> &mut Vec<Value> {
+        list(&mut self.0["entries"])
+    }
+
+    fn of_schema(&mut self, schema: &'static str) -> impl Iterator<Item = &mut Value> {
+        self.objects().iter_mut().filter(move |object| object["schema"] == schema)
+    }
+
+    pub fn package(&mut self) -> Option<&mut Value> {
+        self.of_schema(PACKAGE).next()
+    }
+
+    /// After the last object of its schema.
+    pub fn add(&mut self, object: Value) {
+        let objects = self.objects();
+        let last = objects.iter().rposition(|other| other["schema"] == object["schema"]);
+        objects.insert(last.map_or(objects.len(), |last| last + 1), object);
+    }
+
+    fn entries(&mut self, channel: &str) -> Option<&mut Vec<Value>> {
+        self.of_schema(CHANNEL).find(|object| object["name"] == channel).map(|object| list(&mut object["entries"]))
+    }
+
+    pub fn has_channel(&mut self, name: &str) -> bool {
+        self.entries(name).is_some()
+    }
+
+    /// Changes an entry's edges, or adds it next to the one that it replaces. The channel must be there.
+    pub fn link(&mut self, channel: &str, links: &Links) {
+        let Some(entries) = self.entries(channel) else { return };
+        let stated = json!(links);
+        if let Some(entry) = entries.iter_mut().find(|entry| entry["name"] == links.name).and_then(Value::as_object_mut)
+        {
+            for key in ["replaces", "skips", "skipRange"] {
+                match stated.get(key) {
+                    Some(value) => entry.insert(key.to_owned(), value.clone()),
+                    None => entry.shift_remove(key),
+                };
+            }
+            return;
+        }
+        let is_newest_first = entries.len() > 1 && entries[0]["replaces"] == entries[1]["name"];
+        let position = match entries.iter().position(|entry| entry["name"] == stated["replaces"]) {
+            Some(replaced) if is_newest_first => replaced,
+            Some(replaced) => replaced + 1,
+            None => entries.len(),
+        };
+        entries.insert(position, stated);
+    }
+
+    /// A channel goes with its last entry.
+    pub fn unlink(&mut self, channel: &str, name: &str) {
+        let Some(entries) = self.entries(channel) else { return };
+        entries.retain(|entry| entry["name"] != name);
+        if entries.is_empty() {
+            self.objects().retain(|object| !(object["schema"] == CHANNEL && object["name"] == channel));
+            self.drop_deprecation(CHANNEL, channel);
+        }
+    }
+
+    /// opm refuses one whose subject is gone.
+    pub fn drop_deprecation(&mut self, schema: &str, name: &str) {
+        for deprecations in self.of_schema(DEPRECATIONS) {
+            list(&mut deprecations["entries"])
+                .retain(|entry| entry["reference"] != json!({"schema": schema, "name": name}));
+        }
+        self.objects().retain(|object| !(object["schema"] == DEPRECATIONS && object["entries"] == json!([])));
+    }
+}
+
+/// A semver template. opm reads its keys in any case, so those that are there keep theirs.
+pub struct Semver<'a>(pub &'a mut Value);
+
+fn field<'a>(map: &'a mut Value, key: &str) -> &'a mut Value {
+    if !map.is_object() {
+        *map = json!({});
+    }
+    let stated = map.as_object().and_then(|map| map.keys().find(|name| name.eq_ignore_ascii_case(key)).cloned());
+    &mut map[stated.as_deref().unwrap_or(key)]
+}
+
+impl Semver<'_> {
+    fn bundles(&mut self, tier: &str) -> &mut Vec<Value> {
+        list(field(field(self.0, tier), "Bundles"))
+    }
+
+    pub fn add(&mut self, tier: &str, image: &str) {
+        self.bundles(tier).push(json!({"Image": image}));
+    }
+
+    pub fn remove(&mut self, tier: &str, image: &str) {
+        self.bundles(tier).retain_mut(|bundle| field(bundle, "Image") != image);
+    }
+}
