@@ -6,6 +6,7 @@ mod layer;
 mod layout;
 mod oci;
 mod operator;
+mod pull;
 mod registry;
 
 pub use bundle::bundle_image;
@@ -13,4 +14,5 @@ pub use catalog::{DEFAULT_OPM_IMAGE, catalog_files, catalog_image};
 pub use layout::{built_before, layout};
 pub use oci::{Image, Platform};
 pub use operator::{OperatorImageSpec, Source};
+pub use pull::pull_bundle;
 pub use registry::{ABSENT_TAG, Denied, Found, Pushed, Pusher, Registries};
