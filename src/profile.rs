@@ -21,6 +21,8 @@ pub struct HubProfile {
     /// What `updateGraph` in `ci.yaml` may be.
     pub update_graph_modes: &'static [&'static str],
     pub file_based_catalogs: bool,
+    /// Whether one pull request may remove a merged bundle and edit others, without file-based catalogs.
+    pub rebuilds_packages: bool,
     /// The OpenShift versions that each get a catalog of their own.
     pub openshift_catalogs: &'static [OpenShift],
     /// Where a catalog's bundle images may come from.
@@ -97,6 +99,7 @@ pub static NO_RULES: HubProfile = HubProfile {
     default_mode: None,
     update_graph_modes: &[],
     file_based_catalogs: true,
+    rebuilds_packages: true,
     openshift_catalogs: OPENSHIFT_CATALOGS,
     bundle_registries: &[],
     registries_with_login: &[],
@@ -115,6 +118,7 @@ static OPERATORHUB: HubProfile = HubProfile {
     default_mode: Some(GraphMode::Semver),
     update_graph_modes: &["replaces-mode", "semver-mode", "semver-skippatch"],
     file_based_catalogs: false,
+    rebuilds_packages: true,
     openshift_catalogs: &[],
     bundle_registries: &[],
     registries_with_login: &[],
@@ -145,6 +149,7 @@ static OPENSHIFT: HubProfile = HubProfile {
     default_mode: Some(GraphMode::Replaces),
     update_graph_modes: &["replaces-mode", "semver-mode"],
     file_based_catalogs: true,
+    rebuilds_packages: false,
     openshift_catalogs: OPENSHIFT_CATALOGS,
     // The hub's config.yaml.
     bundle_registries: &["quay.io/community-operator-pipeline-prod/", "quay.io/openshift-community-operators/"],

@@ -192,7 +192,7 @@ fn spelt_like(written: &str, level: &Level, version: &Version) -> String {
 /// Settings that were true of one release only.
 fn forget_last_release(config: &mut Value) {
     let forget = |scope: &mut Value| {
-        for keys in [&["skips"][..], &["replaces"], &["images", "operator", "current"]] {
+        for keys in [&["skips"][..], &["replaces"], &["releaseConfig", "skips"], &["images", "operator", "current"]] {
             let path = yaml::Path::of(keys);
             if path.find(scope).is_some() {
                 path.remove(scope);

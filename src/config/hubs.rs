@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{Config, Images, ManifestSource, Patch};
 use crate::profile::{HubProfile, NO_RULES};
-use crate::version::OpenShift;
+use crate::version::{OpenShift, OpenShiftRange};
 
 pub const OPENSHIFT_VERSIONS: &str = "com.redhat.openshift.versions";
 
@@ -16,8 +16,9 @@ pub enum UpdateGraph {
     SemverMode,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, strum::Display, strum::EnumString)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum TemplateKind {
     #[default]
     Basic,
@@ -42,9 +43,11 @@ pub struct HubConfig {
     pub token_env: Option<String>,
     /// The package's name in this hub.
     pub package: Option<String>,
+    /// Its folder in the hub's `operators/`, where that has another name than the package.
+    pub folder: Option<String>,
     pub channels: Option<Vec<String>>,
     pub default_channel: Option<String>,
-    /// The version or CSV that this release replaces in this hub. `bump` clears it.
+    /// The version or CSV that this release replaces in this hub, or `none`. `bump` clears it.
     pub replaces: Option<String>,
     /// In place of the top-level `manifests`.
     #[serde(deserialize_with = "yaml_serde::with::singleton_map_recursive::deserialize")]
@@ -67,8 +70,25 @@ pub struct HubConfig {
     pub reviewers: Vec<String>,
     /// The graph mode to have in `ci.yaml`.
     pub update_graph: Option<UpdateGraph>,
+    /// Where the hub publishes bundle images, as `<bundleRegistry>/<package>:<version>`. Default: that of its `rules`.
+    pub bundle_registry: Option<String>,
     /// Start a new package as a file-based catalog.
     pub catalog: Option<NewCatalog>,
+    /// Where a release goes in the package's file-based catalogs. The bundle itself stays as it is.
+    pub release_config: ReleaseConfig,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct ReleaseConfig {
+    /// Files of `catalog-templates/`. Default: those that the OpenShift range selects, but for any that the last release left.
+    pub templates: Option<Vec<String>>,
+    /// Default: the bundle's where the catalogs have them, or else those of the release before.
+    pub channels: Option<Vec<String>>,
+    /// Added to the top-level `skips`. `bump` clears it.
+    pub skips: Vec<String>,
+    /// In place of the CSV's range.
+    pub skip_range: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -78,6 +98,16 @@ pub struct NewCatalog {
     /// The catalogs to join, such as `v4.19`. Default: all that `openshiftVersions` selects.
     #[schemars(with = "Vec<String>")]
     pub versions: Vec<OpenShift>,
+}
+
+impl TemplateKind {
+    /// A template's `schema`, and its `type` in `ci.yaml`.
+    pub fn schema(self) -> &'static str {
+        match self {
+            Self::Basic => "olm.template.basic",
+            Self::Semver => "olm.semver",
+        }
+    }
 }
 
 impl HubConfig {
@@ -92,6 +122,19 @@ impl HubConfig {
 }
 
 impl Config {
+    pub fn replaces_nothing(&self) -> bool {
+        self.replaces.as_deref() == Some("none")
+    }
+
+    /// The version or CSV that `replaces` names.
+    pub fn replaced(&self) -> Option<&String> {
+        self.replaces.as_ref().filter(|_| !self.replaces_nothing())
+    }
+
+    pub fn openshift_range(&self) -> OpenShiftRange {
+        self.annotations.get(OPENSHIFT_VERSIONS).and_then(|range| range.parse().ok()).unwrap_or_default()
+    }
+
     /// The config as one hub sees it.
     pub fn for_hub(&self, hub: &HubConfig) -> Self {
         let mut config = self.clone();

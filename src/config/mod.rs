@@ -49,7 +49,7 @@ pub struct Config {
     /// The channels that a prerelease joins instead of `channels`.
     #[serde(default)]
     pub prerelease_channels: Vec<String>,
-    /// The version or CSV that this release replaces, instead of each hub's channel head. `bump` clears it.
+    /// The version or CSV that this release replaces, instead of each hub's channel head; or `none`. `bump` clears it.
     pub replaces: Option<String>,
     /// Versions or CSVs that upgrade straight to this release and are no longer offered. `bump` clears it.
     #[serde(default)]

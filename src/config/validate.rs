@@ -28,6 +28,9 @@ pub(super) fn validate<'a>(config: &Config, root: Node<'a>) -> Checked<'a> {
     }
     for (name, hub) in &config.hubs {
         hub_settings(name, hub, root.get("hubs").get(name))?;
+        if let Some(range) = &hub.release_config.skip_range {
+            parses::<Range>(&config.expand(range), root.get("hubs").get(name).at("releaseConfig.skipRange"))?;
+        }
         shared_settings(&config.for_hub(hub), root.get("hubs").get(name))?;
     }
     folders(config, root)?;
@@ -211,6 +214,18 @@ fn hub_settings<'a>(name: &str, hub: &HubConfig, node: Node<'a>) -> Checked<'a> 
         }
     }
     let is_branch = |branch: &String| !branch.starts_with('-') && branch.split('/').all(is_tag);
+    require(
+        hub.folder.iter().all(|folder| is_tag(folder)),
+        node.get("folder"),
+        "this is not the name of a package's folder",
+    )?;
+    for (key, names) in [("templates", &hub.release_config.templates), ("channels", &hub.release_config.channels)] {
+        require(
+            names.as_ref().is_none_or(|names| !names.is_empty()),
+            node.get("releaseConfig").get(key),
+            "a release needs at least one",
+        )?;
+    }
     require(hub.branch.iter().all(is_branch), node.get("branch"), "this is not a branch's name")?;
     require(
         hub.fork.iter().all(|fork| fork.split('/').count() <= 2 && fork.split('/').all(is_tag)),

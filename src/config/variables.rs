@@ -43,7 +43,13 @@ impl Config {
         }
         for hub in self.hubs.values_mut() {
             let own = plain.for_hub(hub);
-            for channel in hub.channels.iter_mut().flatten().chain(&mut hub.default_channel) {
+            for channel in hub
+                .channels
+                .iter_mut()
+                .chain(&mut hub.release_config.channels)
+                .flatten()
+                .chain(&mut hub.default_channel)
+            {
                 *channel = own.expand(channel);
             }
         }
