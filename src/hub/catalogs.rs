@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::{GraphMode, Package};
 use crate::bundle::{Bundle, SKIP_RANGE};
 use crate::graph::{Catalog, Channel, Entry, link_in_order};
+use crate::version::OpenShift;
 
 impl Package {
     /// Each distinct catalog. Without file-based catalogs, the first is the package as a whole,
@@ -31,6 +32,25 @@ impl Package {
                 .then(|| Catalog { openshift: vec![*version], ..self.index(&members) })
         });
         [whole].into_iter().chain(merged(per_version.collect())).collect()
+    }
+
+    /// What users get today: one catalog for each OpenShift version that has the package, or else one for all.
+    pub fn published_catalogs(&self) -> Vec<Catalog<'_>> {
+        if self.mode() == GraphMode::Catalog {
+            let versions = self.catalog_versions().into_iter();
+            return versions.map(|version| self.catalog_of(vec![version], &self.catalog_objects(version))).collect();
+        }
+        let served = |openshift: Option<OpenShift>| {
+            let is_member =
+                |bundle: &&Bundle| openshift.is_none_or(|version| bundle.openshift_range().contains(version));
+            let index = self.index(&self.bundles.iter().filter(is_member).collect::<Vec<_>>());
+            let channels: Vec<_> = index.channels.into_iter().map(Channel::served).collect();
+            (!channels.is_empty()).then(|| Catalog { openshift: Vec::from_iter(openshift), channels, ..index })
+        };
+        match self.profile.openshift_catalogs {
+            [] => Vec::from_iter(served(None)),
+            versions => versions.iter().filter_map(|version| served(Some(*version))).collect(),
+        }
     }
 
     /// What `opm index add` makes of these bundles, which are sorted by version.
@@ -81,7 +101,7 @@ fn entry_of(bundle: &Bundle) -> Option<Entry<'_>> {
 }
 
 /// Joins the catalogs that offer the same upgrades.
-fn merged(catalogs: Vec<Catalog>) -> Vec<Catalog> {
+pub fn merged(catalogs: Vec<Catalog>) -> Vec<Catalog> {
     let mut distinct: Vec<Catalog> = Vec::new();
     for catalog in catalogs {
         match distinct.iter_mut().find(|other| other.same_graph(&catalog)) {

@@ -1,6 +1,7 @@
 //! A pull request as a value: any set of changes to one package's files in a hub.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use xxhash_rust::xxh3::Xxh3;
 
@@ -13,6 +14,8 @@ pub struct HubChange {
     pub base: Option<String>,
     /// The same change always uses the same branch, which is how a rerun finds its pull request.
     pub branch: String,
+    /// Whether another change may later use the branch, as a second repair does. A version is released once.
+    pub recurs: bool,
     pub title: String,
     /// By their paths in the hub.
     pub files: BTreeMap<String, FileChange>,
@@ -21,7 +24,7 @@ pub struct HubChange {
 #[derive(Clone, PartialEq, Eq)]
 pub enum FileChange {
     Write(Vec<u8>),
-    #[cfg_attr(not(test), expect(dead_code, reason = "a release only adds files"))]
+    /// A file, or a folder with all that it holds.
     Delete,
 }
 
@@ -30,9 +33,9 @@ impl HubChange {
     pub fn applied_to(&self, mut before: FileSet) -> FileSet {
         for (path, change) in &self.files {
             match change {
-                FileChange::Write(bytes) => before.insert(path.clone(), bytes.clone()),
-                FileChange::Delete => before.remove(path),
-            };
+                FileChange::Write(bytes) => _ = before.insert(path.clone(), bytes.clone()),
+                FileChange::Delete => before.retain(|name, _| !Path::new(name).starts_with(path)),
+            }
         }
         before
     }
@@ -77,6 +80,7 @@ mod tests {
             package: "gear".into(),
             base: None,
             branch: String::new(),
+            recurs: false,
             title: String::new(),
             files: files.clone().map(|(path, change)| (path.to_owned(), change)).into(),
         };

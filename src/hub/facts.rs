@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use crate::bundle::{Bundle, Gvk, Object};
+use crate::fbc::Content;
 use crate::version::{OpenShift, Version};
 use crate::yaml::Document;
 
@@ -49,6 +50,18 @@ impl Facts {
             apis.get(&api_version).is_some_and(|kinds| kinds.iter().any(|kind| kind == gvk.kind))
         };
         self.removed_apis.iter().find(|(_, apis)| removes(apis)).map(|(release, _)| release)
+    }
+
+    /// The oldest OpenShift that ships this Kubernetes, or a later one.
+    pub fn first_openshift_with(&self, minimum: &Version) -> OpenShift {
+        let minimum = Version::new(minimum.major, minimum.minor, minimum.patch);
+        let known = self.openshift_kubernetes.iter().find(|(_, kubernetes)| **kubernetes >= minimum);
+        known.map_or(OpenShift { major: 4, minor: minimum.minor.saturating_sub(13).max(18) }, |(version, _)| *version)
+    }
+
+    /// What the catalog of an OpenShift version holds of each bundle.
+    pub fn content_for(&self, version: OpenShift) -> Content {
+        if version >= self.first_catalog_without_objects { Content::Metadata } else { Content::Objects }
     }
 
     /// The Kubernetes that the hubs' checks take an OpenShift version to ship.

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Package;
-use crate::bundle::Bundle;
+use crate::bundle::{Bundle, Csv};
+use crate::config::TemplateKind;
+use crate::fbc;
 use crate::graph::{Catalog, Channel, Entry, SemverTemplate, TIERS};
 use crate::reference::Reference;
 use crate::version::{self, OpenShift, Version};
@@ -19,7 +21,7 @@ impl<'a> Mapping<'a> {
     }
 
     pub fn is_semver(self) -> bool {
-        self.0.get("type").text() == "olm.semver"
+        self.0.get("type").text() == TemplateKind::Semver.schema()
     }
 
     pub fn catalogs(self) -> impl Iterator<Item = OpenShift> {
@@ -46,19 +48,48 @@ impl Package {
             (!catalog.openshift.is_empty()).then_some(catalog)
         };
         let mut catalogs: Vec<_> = self.mappings().filter_map(from_template).collect();
-        let mut rendered: BTreeMap<OpenShift, Vec<Node>> = BTreeMap::new();
-        for (version, document) in self
-            .rendered_catalogs()
-            .filter(|(version, _)| !catalogs.iter().any(|catalog| catalog.openshift.contains(version)))
-        {
-            rendered.entry(version).or_default().extend(document.roots());
+        for version in self.catalog_versions() {
+            if !catalogs.iter().any(|catalog| catalog.openshift.contains(&version)) {
+                catalogs.push(self.catalog_of(vec![version], &self.catalog_objects(version)));
+            }
         }
-        catalogs.extend(
-            rendered
-                .into_iter()
-                .map(|(version, objects)| basic_catalog(vec![version], &objects, self.members(&objects))),
-        );
         catalogs
+    }
+
+    /// The OpenShift versions that have a rendered catalog.
+    pub fn catalog_versions(&self) -> BTreeSet<OpenShift> {
+        self.rendered_catalogs().map(|(version, _)| version).collect()
+    }
+
+    pub fn catalog_objects(&self, version: OpenShift) -> Vec<Node<'_>> {
+        let documents = self.rendered_catalogs().filter(|(other, _)| *other == version);
+        documents.flat_map(|(_, document)| document.roots()).collect()
+    }
+
+    /// The graph of a catalog's objects, or of a basic template's.
+    pub fn catalog_of<'a>(&'a self, openshift: Vec<OpenShift>, objects: &[Node<'a>]) -> Catalog<'a> {
+        basic_catalog(openshift, objects, self.members(objects))
+    }
+
+    /// The `olm.bundle` objects of all rendered catalogs.
+    pub fn listed_bundles(&self) -> impl Iterator<Item = Node<'_>> {
+        let objects = self.rendered_catalogs().flat_map(|(_, document)| document.roots());
+        objects.filter(|object| fbc::schema(*object) == fbc::BUNDLE)
+    }
+
+    pub fn version_of(&self, csv_name: &str) -> Option<Version> {
+        let listed = || fbc::version_of(self.listed_bundles().find(|object| object.get("name").text() == csv_name)?);
+        self.bundle(csv_name).and_then(Bundle::version).or_else(listed).or_else(|| version::in_csv_name(csv_name))
+    }
+
+    /// The bundle that the hub has built an image from, if the image is tagged like the bundle's folder.
+    pub fn built_from(&self, image: &str) -> Option<&Bundle> {
+        let image: Reference = image.parse().ok()?;
+        let is_own = image.digest.is_none() && [&self.name, self.name_in_catalogs()].contains(&image.short_name());
+        let tag = image.tag.filter(|_| is_own)?;
+        self.bundles
+            .iter()
+            .find(|bundle| bundle.folder.ends_with(&tag) || bundle.folder.ends_with(tag.trim_start_matches('v')))
     }
 
     fn template_catalog<'a>(&'a self, mapping: Mapping<'a>) -> Option<Catalog<'a>> {
@@ -76,7 +107,12 @@ impl Package {
         if members.values().all(Vec::is_empty) {
             None
         } else if mapping.is_semver() {
-            let tiers = TIERS.map(|tier| members.remove(tier).unwrap_or_default());
+            // Of two images with one CSV, the graph can hold only the first.
+            let mut distinct = |tier| {
+                let (entries, mut names) = (members.remove(tier).unwrap_or_default(), BTreeSet::new());
+                Vec::from_iter(entries.into_iter().filter(|entry| names.insert(entry.name)))
+            };
+            let tiers = TIERS.map(&mut distinct);
             Some(Catalog { openshift, ..SemverTemplate(self.template_root(mapping)).render(tiers) })
         } else {
             Some(basic_catalog(openshift, &self.template_objects(mapping), members))
@@ -93,7 +129,7 @@ impl Package {
     /// The objects of a basic template; without one, of the newest catalog that it is mapped to.
     fn template_objects<'a>(&'a self, mapping: Mapping<'a>) -> Vec<Node<'a>> {
         let root = self.template_root(mapping);
-        if root.get("entries").is_list() && root.get("schema").text() != "olm.channel" {
+        if root.get("entries").is_list() && fbc::schema(root) != fbc::CHANNEL {
             return root.get("entries").items().collect();
         }
         let rendered = self
@@ -117,14 +153,21 @@ impl Package {
     }
 
     /// Bundles whose `release-config.yaml` asks for a template that does not hold them yet.
-    /// An older one was taken out on purpose.
+    /// An older one was taken out on purpose, like one that is withdrawn.
     fn awaited_by<'a>(&'a self, mapping: Mapping<'a>) -> Vec<(&'a Bundle, Node<'a>)> {
         let members = self.template_members(mapping);
         let held: BTreeSet<&Version> = members.values().flatten().map(|entry| &entry.version).collect();
-        let is_awaited = |bundle: &Bundle| {
-            bundle.version().is_some_and(|version| {
-                !held.contains(&version) && (bundle.is_next_release || Some(&&version) > held.last())
-            })
+        let entries = || members.values().flatten();
+        let is_awaited = |bundle: &Bundle, item: Node| {
+            let Some((name, version)) = bundle.csv().map(Csv::name).zip(bundle.version()) else { return false };
+            // A backport's pull request has left a gap in the chain for it.
+            let fills_gap = || {
+                entries().any(|entry| entry.replaces == Some(name))
+                    && entries().any(|entry| entry.name == item.get("replaces").text())
+            };
+            !held.contains(&version)
+                && self.withdrawn().all(|withdrawn| withdrawn != name)
+                && (bundle.is_next_release || Some(&&version) > held.last() || fills_gap())
         };
         let items = self.bundles.iter().flat_map(|bundle| {
             bundle
@@ -134,7 +177,9 @@ impl Package {
                 .map(move |item| (bundle, item))
         });
         items
-            .filter(|(bundle, item)| item.get("template_name").text() == mapping.template_name() && is_awaited(bundle))
+            .filter(|(bundle, item)| {
+                item.get("template_name").text() == mapping.template_name() && is_awaited(bundle, *item)
+            })
             .collect()
     }
 
@@ -149,10 +194,9 @@ impl Package {
     fn members<'a>(&'a self, objects: &[Node<'a>]) -> Members<'a> {
         let entry = |node: Node<'a>| {
             let name = node.get("name").text();
-            let version = self.bundle(name).and_then(Bundle::version).or_else(|| version::in_csv_name(name))?;
-            Some(Entry::linked(name, version, node))
+            Some(Entry::linked(name, self.version_of(name)?, node))
         };
-        let channels = objects.iter().filter(|object| object.get("schema").text() == "olm.channel");
+        let channels = objects.iter().filter(|object| fbc::schema(**object) == fbc::CHANNEL);
         channels
             .map(|channel| (channel.get("name").as_typed(), channel.get("entries").items().filter_map(entry).collect()))
             .collect()
@@ -160,31 +204,20 @@ impl Package {
 
     /// The image that the hub has built of a bundle, where its catalogs name it.
     pub fn published_image(&self, csv_name: &str) -> Option<Reference> {
-        let mut objects = self.rendered_catalogs().flat_map(|(_, document)| document.roots());
-        let bundle = objects
-            .find(|object| object.get("schema").text() == "olm.bundle" && object.get("name").text() == csv_name)?;
-        bundle.get("image").text().parse().ok()
+        self.listed_bundles().find(|object| object.get("name").text() == csv_name)?.get("image").text().parse().ok()
     }
 
     /// The CSV in a bundle image, told by its tag or by a rendered catalog.
-    fn csv_in_image(&self, image: &str) -> Option<(&str, Version)> {
-        let by_tag = || {
-            self.bundle_of(&version::parse(&image.parse::<Reference>().ok()?.tag?).ok()?)?.csv().map(|csv| csv.name())
-        };
-        let by_catalog = || {
-            self.rendered_catalogs()
-                .flat_map(|(_, document)| document.roots())
-                .find(|object| object.get("image").text() == image)
-                .map(|object| object.get("name").text())
-        };
-        let name = by_tag().or_else(by_catalog)?;
-        Some((name, self.bundle(name).and_then(Bundle::version).or_else(|| version::in_csv_name(name))?))
+    pub fn csv_in_image(&self, image: &str) -> Option<(&str, Version)> {
+        let by_tag = self.built_from(image).and_then(Bundle::csv).map(|csv| csv.name());
+        let listed = || self.listed_bundles().find(|object| object.get("image").text() == image);
+        let name = by_tag.or_else(|| Some(listed()?.get("name").text()))?;
+        Some((name, self.version_of(name)?))
     }
 
     /// The OpenShift versions whose rendered catalog offers a CSV.
     pub fn offered_on(&self, csv_name: &str) -> Vec<OpenShift> {
-        let offers =
-            |object: Node| object.get("schema").text() == "olm.bundle" && object.get("name").text() == csv_name;
+        let offers = |object: Node| fbc::schema(object) == fbc::BUNDLE && object.get("name").text() == csv_name;
         let mut versions: Vec<_> = self
             .rendered_catalogs()
             .filter(|(_, document)| document.roots().any(offers))
@@ -198,7 +231,7 @@ impl Package {
 fn basic_catalog<'a>(openshift: Vec<OpenShift>, objects: &[Node<'a>], members: Members<'a>) -> Catalog<'a> {
     let stated = objects
         .iter()
-        .find(|object| object.get("schema").text() == "olm.package")
+        .find(|object| fbc::schema(**object) == fbc::PACKAGE)
         .map(|package| package.get("defaultChannel").as_typed());
     // A new template takes its default from the release that creates it.
     let asked = members

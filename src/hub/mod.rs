@@ -8,17 +8,22 @@ mod mirror;
 mod owners;
 mod package;
 mod placement;
+mod places;
+mod release_config;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+pub use catalogs::merged;
 pub use change::{FileChange, HubChange};
 pub use facts::FACTS;
 pub use fbc::Mapping;
 pub use mirror::Mirror;
 pub use owners::CrdOwners;
-pub use package::{CI_FILE, Package};
+pub use package::{CI_FILE, Package, TEMPLATES, WITHDRAWN, hub_root};
 pub use placement::Placement;
+pub use places::{Newcomer, Place};
+pub use release_config::newcomer;
 
 use crate::config::{HubConfig, Project};
 use crate::diagnostic::Problem;
@@ -67,8 +72,9 @@ impl Hub {
         self.config.branch.as_deref().unwrap_or("main")
     }
 
-    /// What the hub holds of a package now.
+    /// What the hub holds now of a project's package, under whichever name it has there.
     pub async fn read(&self, package: &str) -> Result<Snapshot> {
+        let package = self.config.folder.as_deref().or(self.config.package.as_deref()).unwrap_or(package);
         match &self.repository {
             Repository::Folder(root) => Ok(Snapshot {
                 package: Package::read(&root.join("operators").join(package), self.profile)?,

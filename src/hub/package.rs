@@ -8,11 +8,19 @@ use crate::diagnostic::Problem;
 use crate::files::{self, FileSet};
 use crate::profile::{GraphMode, HubProfile};
 use crate::version::OpenShift;
-use crate::yaml::{Document, Node};
+use crate::yaml::{self, Document, Node};
 
 pub const CI_FILE: &str = "ci.yaml";
-const TEMPLATES: &str = "catalog-templates/";
+/// A key of `ci.yaml`. The hubs pass over keys that they do not know.
+pub const WITHDRAWN: &str = "olmshipWithdrawn";
+pub const TEMPLATES: &str = "catalog-templates/";
 const CATALOGS: &str = "catalogs/";
+
+/// The hub that holds `operators/<package>`.
+pub fn hub_root(package: &Path) -> PathBuf {
+    let operators = package.parent().filter(|parent| parent.ends_with("operators"));
+    operators.map_or_else(|| package.join("../.."), |operators| operators.with_file_name(""))
+}
 
 /// All that a hub holds of one operator.
 #[derive(Clone)]
@@ -59,11 +67,7 @@ impl Package {
             )
         };
         add_folder(TEMPLATES.to_owned(), folder.join(TEMPLATES));
-        let hub_root = folder
-            .parent()
-            .filter(|parent| parent.ends_with("operators"))
-            .map_or_else(|| folder.join("../.."), |parent| parent.with_file_name(""));
-        for catalog in files::subfolders(&hub_root.join(CATALOGS)) {
+        for catalog in files::subfolders(&hub_root(folder).join(CATALOGS)) {
             add_folder(format!("{CATALOGS}{}/", files::folder_name(&catalog)), catalog.join(&name));
         }
         let read = |(name, path): (String, PathBuf)| BundleFile {
@@ -120,14 +124,55 @@ impl Package {
         )
     }
 
-    /// The package with another `ci.yaml`, if one is given.
-    pub fn with_ci(&self, ci: Option<Document>) -> Self {
+    pub fn with_files(&self, files: &BTreeMap<String, Document>) -> Self {
         let mut package = self.clone();
-        if let Some(ci) = ci {
-            package.files.retain(|file| file.name != CI_FILE);
-            package.files.push(BundleFile { name: CI_FILE.to_owned(), content: Ok(ci) });
+        for (name, document) in files {
+            package.set_file(name, document.clone());
         }
         package
+    }
+
+    /// `ci.yaml` with this meaning, and its comments.
+    pub fn ci_meaning(&self, wanted: &serde_json::Value) -> Result<Document, Problem> {
+        let text = match self.ci().filter(|ci| ci.is_map()) {
+            Some(ci) => yaml::rewrite(ci, wanted)?,
+            None => format!("---\n{}", yaml::emit(wanted)),
+        };
+        Document::parse(self.folder.join(CI_FILE), text)
+    }
+
+    pub fn set_file(&mut self, name: &str, document: Document) {
+        self.files.retain(|file| file.name != name);
+        self.files.push(BundleFile { name: name.to_owned(), content: Ok(document) });
+    }
+
+    /// Fails on `ci.yaml`, a template or a catalog that cannot be parsed.
+    pub fn require_readable(&self) -> Result<(), Problem> {
+        self.files.iter().find_map(|file| file.content.as_ref().err()).cloned().map_or(Ok(()), Err)
+    }
+
+    /// The path in the hub of one of `files`, or of anything else below `operators/<package>`.
+    pub fn path_in_hub(&self, name: &str) -> String {
+        match name.strip_prefix(CATALOGS).and_then(|rest| rest.split_once('/')) {
+            Some((version, file)) => format!("{CATALOGS}{version}/{}/{file}", self.name),
+            None => format!("operators/{}/{name}", self.name),
+        }
+    }
+
+    /// The names in `files` of one catalog's files.
+    pub fn catalog_files(&self, version: OpenShift) -> impl Iterator<Item = &str> {
+        let prefix = format!("{CATALOGS}{version}/");
+        self.files.iter().map(|file| file.name.as_str()).filter(move |name| name.starts_with(&prefix))
+    }
+
+    /// What a Subscription calls it, which may differ from its folder's name.
+    pub fn name_in_catalogs(&self) -> &str {
+        self.bundles.iter().rev().map(Bundle::package).find(|name| !name.is_empty()).unwrap_or(&self.name)
+    }
+
+    /// The CSVs that `catalog withdraw` took out while nothing newer could lead their users on.
+    pub fn withdrawn(&self) -> impl Iterator<Item = &str> {
+        self.ci().into_iter().flat_map(|ci| ci.get(WITHDRAWN).texts())
     }
 
     /// The package once `bundle` is merged.
@@ -135,6 +180,11 @@ impl Package {
         self.bundles.retain(|other| other.version().is_none() || other.version() != bundle.version());
         self.bundles.push(bundle);
         Self::new(self.folder, self.profile, self.bundles, self.files)
+    }
+
+    pub fn without_next_release(&self) -> Self {
+        let published = self.bundles.iter().filter(|bundle| !bundle.is_next_release).cloned().collect();
+        Self::new(self.folder.clone(), self.profile, published, self.files.clone())
     }
 
     /// A bundle's position in `bundles`.
@@ -149,6 +199,10 @@ impl Package {
     pub fn bundle_of(&self, version: &crate::version::Version) -> Option<&Bundle> {
         let found = self.bundles.binary_search_by(|bundle| bundle.version().as_ref().cmp(&Some(version)));
         found.ok().map(|position| &self.bundles[position])
+    }
+
+    pub fn file(&self, name: &str) -> Option<&Document> {
+        self.files.iter().find(|file| file.name == name)?.content.as_ref().ok()
     }
 
     fn documents(&self, prefix: &'static str) -> impl Iterator<Item = (&str, &Document)> {

@@ -1,16 +1,17 @@
 //! Where the next release fits into what one hub holds.
 
-use crate::diagnostic::listed;
-use crate::version::OpenShift;
-use indexmap::{IndexMap, IndexSet};
+use std::collections::BTreeMap;
+
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{CI_FILE, GraphMode, Hub, Mapping, Package};
 use crate::bundle::Bundle;
-use crate::config::{Config, OPENSHIFT_VERSIONS, TemplateKind, UpdateGraph};
-use crate::diagnostic::Problem;
-use crate::graph::{Channel, Entry, TIERS};
-use crate::version::{self, OpenShiftRange, Version};
+use crate::config::{Config, UpdateGraph};
+use crate::diagnostic::{Problem, listed};
+use crate::graph::Links;
+use crate::profile::PipelineCheck;
+use crate::version::{self, OpenShift, Version};
 use crate::yaml::{self, Document};
 
 /// What a hub's rendering needs beyond the config.
@@ -21,9 +22,11 @@ pub struct Placement {
     /// The CSV's `spec.skips`.
     pub skips: Vec<String>,
     /// The items of `release-config.yaml`, for a file-based catalog. Null stands for what is left out.
-    catalog_items: Vec<Value>,
-    /// A new or changed `ci.yaml`.
-    pub ci: Option<Document>,
+    pub(super) catalog_items: Vec<Value>,
+    /// A range for those items, in place of the CSV's.
+    pub(super) catalog_range: Option<String>,
+    /// The package's own files that are new or changed, such as `ci.yaml`.
+    pub files: BTreeMap<String, Document>,
     pub unused: Vec<UnusedSetting>,
 }
 
@@ -38,15 +41,14 @@ pub struct UnusedSetting {
 impl Placement {
     /// Only the edges that the config states, for the bundle that belongs to no hub.
     pub fn neutral(config: &Config) -> Self {
-        Self { replaces: config.replaces.clone(), skips: config.skips.clone(), ..Self::default() }
+        Self { replaces: config.replaced().cloned(), skips: config.skips.clone(), ..Self::default() }
     }
 
     pub fn in_hub(hub: &Hub, published: &Package, config: &Config) -> Result<Self, Problem> {
-        if let Some(problem) = published.files.iter().find_map(|file| file.content.as_ref().err()) {
-            return Err(problem.clone());
-        }
+        published.require_readable()?;
         let ci = ci_file(hub, published, config)?;
-        let package = published.with_ci(ci.clone());
+        let ci = BTreeMap::from_iter(ci.map(|ci| (CI_FILE.to_owned(), ci)));
+        let package = published.with_files(&ci);
         let csv_name = |stated: &String| {
             let bundle = version::parse(stated).ok().and_then(|version| package.bundle_of(&version));
             match (bundle.and_then(Bundle::csv), version::parse(stated)) {
@@ -56,19 +58,21 @@ impl Placement {
                 (None, _) => stated.clone(),
             }
         };
-        let stated = Self {
-            replaces: config.replaces.as_ref().map(csv_name),
-            skips: config.skips.iter().map(csv_name).collect(),
-            ..Self::default()
-        };
-        let placed = match package.mode() {
+        let own_skips = hub.config.release_config.skips.iter().filter(|_| package.mode() == GraphMode::Catalog);
+        let mut skips: IndexSet<_> = config.skips.iter().chain(own_skips).map(csv_name).collect();
+        let withdrawn = withdrawn_below(hub, &package, config)?;
+        skips.extend(withdrawn.iter().map(|name| (*name).to_owned()));
+        let stated =
+            Self { replaces: config.replaced().map(csv_name), skips: Vec::from_iter(skips), ..Self::default() };
+        let mut placed = match package.mode() {
             GraphMode::Semver | GraphMode::SemverSkipPatch => Self::default(),
             GraphMode::Replaces => stated.after_heads(&package, config),
-            GraphMode::Catalog => {
-                Self { catalog_items: stated.catalog_items(hub, &package, config), ..Self::default() }
-            }
+            GraphMode::Catalog => stated.in_catalogs(hub, &package, config)?,
         };
-        Ok(Self { ci, unused: unused_settings(hub, &package, config), ..placed })
+        placed.files.extend(ci);
+        placed.unused.extend(unused_settings(hub, &package, config));
+        placed.unused.extend(unled(hub, &package, config, &withdrawn));
+        Ok(placed)
     }
 
     /// Replaces the head of the release's main channel. Its other channels may have run ahead of
@@ -84,95 +88,67 @@ impl Placement {
         let head = newest(&|channel| joins(channel) && channel == config.default_channel())
             .or_else(|| newest(&joins))
             .or(earlier.last());
-        if let Some((_, head_version, head_name)) = head
+        if let Some((head, head_version, head_name)) = head
             && self.replaces.is_none()
+            && !config.replaces_nothing()
         {
             let ahead =
                 earlier.iter().filter(|(bundle, version, _)| version > head_version && bundle.channels().any(joins));
             self.skips.extend(ahead.map(|(_, _, name)| (*name).to_owned()));
-            self.replaces = Some((*head_name).to_owned());
+            // The hub refuses to replace a bundle that some catalog of the release lacks. To skip it is allowed.
+            let mut targets = package
+                .profile
+                .openshift_catalogs
+                .iter()
+                .filter(|version| config.openshift_range().contains(**version));
+            if package.profile.runs(PipelineCheck::OpenShiftRange)
+                && targets.any(|version| !head.openshift_range().contains(*version))
+            {
+                let whole = package.catalogs().swap_remove(0);
+                let is_led_on = whole.leads_on(head_name, head_version);
+                self.skips.extend((!is_led_on).then(|| (*head_name).to_owned()));
+            } else {
+                self.replaces = Some((*head_name).to_owned());
+            }
         }
         self
     }
+}
 
-    /// The content of `release-config.yaml`. A catalog takes no edge from the CSV, so its range is restated.
-    pub fn release_config(&self, skip_range: Option<&str>) -> Option<Value> {
-        let mut items = self.catalog_items.clone();
-        for item in items.iter_mut().filter_map(Value::as_object_mut) {
-            item.entry("skipRange").and_modify(|range| *range = json!(skip_range));
-            item.retain(|_, value| !value.is_null());
+/// The withdrawn CSVs whose users still wait for an edge.
+fn withdrawn_below<'a>(hub: &Hub, package: &'a Package, config: &Config) -> Result<Vec<&'a str>, Problem> {
+    let mut waiting = Vec::new();
+    for (name, version) in package.withdrawn().filter_map(|name| Some((name, package.version_of(name)?))) {
+        if version == config.version && package.bundle_of(&version).is_none() {
+            let problem = Problem::operator(format!(
+                "hub `{}` has withdrawn {version}, and its users would not get it anew",
+                hub.name
+            ));
+            return Err(problem.help("bump the version"));
         }
-        (!items.is_empty()).then(|| json!({"catalog_templates": items}))
-    }
-
-    fn catalog_items(&self, hub: &Hub, package: &Package, config: &Config) -> Vec<Value> {
-        let range = openshift_range(config);
-        let is_targeted = |mapping: &Mapping| mapping.catalogs().any(|catalog| range.contains(catalog));
-        let any_targeted = package.mappings().any(|mapping| is_targeted(&mapping));
-        let items = package
-            .mappings()
-            .filter(|mapping| is_targeted(mapping) || !any_targeted)
-            .flat_map(|mapping| self.template_items(hub, package, mapping, config));
-        items.collect()
-    }
-
-    /// One item for each group of channels that share a head.
-    fn template_items(&self, hub: &Hub, package: &Package, mapping: Mapping, config: &Config) -> Vec<Value> {
-        let mut members = package.template_members(mapping);
-        members.values_mut().for_each(|entries| entries.retain(|entry| entry.version != config.version));
-        let previous = members
-            .values()
-            .flatten()
-            .filter(|entry| entry.version < config.version)
-            .max_by_key(|entry| &entry.version);
-        // After a prerelease in its own channel, the release belongs with the last real release.
-        let is_stated = hub.config.channels.is_some()
-            || config.release_channels() != config.channels
-            || config.channels.iter().any(|channel| members.contains_key(channel.as_str()));
-        let released = members
-            .values()
-            .flatten()
-            .filter(|entry| entry.version < config.version && entry.version.pre.is_empty())
-            .max_by_key(|entry| &entry.version);
-        let followed = if config.prerelease_channels.is_empty() { previous } else { released };
-        let holds = |entries: &[Entry], wanted: &Entry| entries.iter().any(|entry| entry.name == wanted.name);
-        let channels: Vec<&str> = match followed {
-            Some(followed) if !is_stated => {
-                members.iter().filter(|(_, entries)| holds(entries, followed)).map(|(channel, _)| *channel).collect()
-            }
-            _ => config.release_channels().iter().map(String::as_str).collect(),
-        };
-        if mapping.is_semver() {
-            let tier = |channel: &str| {
-                TIERS
-                    .into_iter()
-                    .find(|tier| channel.to_lowercase().starts_with(&tier.to_lowercase()))
-                    .unwrap_or(channel)
-                    .to_owned()
-            };
-            let tiers: indexmap::IndexSet<_> = channels.into_iter().map(tier).collect();
-            return vec![json!({"template_name": mapping.template_name(), "channels": tiers})];
+        if version < config.version && !package.catalogs().iter().all(|catalog| catalog.leads_on(name, &version)) {
+            waiting.push(name);
         }
-        let mut by_head: IndexMap<Option<String>, Vec<&str>> = IndexMap::new();
-        for name in channels {
-            let channel = Channel::new(name, members.get(name).cloned().unwrap_or_default());
-            let mut chain = std::iter::successors(channel.head(), |at| channel.replaced(*at))
-                .take(channel.entries.len())
-                .map(|at| &channel.entries[at]);
-            let head = chain
-                .find(|entry| entry.version < config.version && !self.skips.iter().any(|skipped| skipped == entry.name))
-                .or(previous);
-            by_head.entry(self.replaces.clone().or(head.map(|entry| entry.name.to_owned()))).or_default().push(name);
-        }
-        let item = |(replaces, channels): (Option<String>, Vec<&str>)| {
-            let default =
-                members.is_empty().then(|| config.default_channel()).filter(|default| channels.contains(default));
-            let skips = Some(&self.skips).filter(|skips| !skips.is_empty());
-
-            json!({"template_name": mapping.template_name(), "channels": channels, "defaultChannel": default, "replaces": replaces, "skips": skips, "skipRange": null})
-        };
-        by_head.into_iter().map(item).collect()
     }
+    Ok(waiting)
+}
+
+/// Where edges follow from version numbers, the release cannot skip a withdrawn version by itself.
+fn unled(hub: &Hub, package: &Package, config: &Config, withdrawn: &[&str]) -> Option<UnusedSetting> {
+    let links = Links { skip_range: config.skip_range.as_ref().map(|range| config.expand(range)), ..Links::default() };
+    let versions = withdrawn.iter().filter_map(|name| package.version_of(name));
+    let (unled, help): (Vec<_>, _) = match package.mode() {
+        GraphMode::Semver | GraphMode::SemverSkipPatch => {
+            (versions.filter(|version| !links.covers(version)).collect(), "cover it with `skipRange`")
+        }
+        GraphMode::Catalog if package.mappings().any(Mapping::is_semver) => {
+            (versions.collect(), "run `olmship catalog migrate --template basic` first")
+        }
+        _ => return None,
+    };
+    let reason =
+        format!("hub `{}` has withdrawn {}, whose users cannot upgrade to this release", hub.name, listed(&unled));
+    (!unled.is_empty()).then_some(UnusedSetting { setting: "version", reason, help })
 }
 
 fn unused_settings(hub: &Hub, package: &Package, config: &Config) -> Vec<UnusedSetting> {
@@ -180,7 +156,7 @@ fn unused_settings(hub: &Hub, package: &Package, config: &Config) -> Vec<UnusedS
     let mut unused = Vec::new();
     let mut add = |setting, reason: String, help| unused.push(UnusedSetting { setting, reason, help });
     if matches!(mode, GraphMode::Semver | GraphMode::SemverSkipPatch) {
-        for (setting, is_set) in [("replaces", config.replaces.is_some()), ("skips", !config.skips.is_empty())] {
+        for (setting, is_set) in [("replaces", config.replaced().is_some()), ("skips", !config.skips.is_empty())] {
             if is_set {
                 add(
                     setting,
@@ -202,7 +178,7 @@ fn unused_settings(hub: &Hub, package: &Package, config: &Config) -> Vec<UnusedS
             add(
                 "catalog",
                 format!("`catalog` applies only to a new package, and hub `{name}` has this one without catalogs"),
-                "convert the package with the hub's `make fbc-onboarding`, or remove the setting",
+                "convert the package with `olmship catalog migrate`, or remove the setting",
             );
         } else if !unmapped.is_empty() {
             add(
@@ -211,32 +187,14 @@ fn unused_settings(hub: &Hub, package: &Package, config: &Config) -> Vec<UnusedS
                     "`catalog` applies only to a new package, so hub `{name}` gets no catalog for {}",
                     listed(unmapped)
                 ),
-                "add it to `catalog_mapping` in the package's ci.yaml, in a pull request of its own",
+                "`olmship catalog add-openshift` adds one",
             );
         }
     }
-    let known: IndexSet<&str> = package
-        .mappings()
-        .filter(|mapping| !mapping.is_semver())
-        .flat_map(|mapping| package.template_members(mapping).into_keys())
-        .collect();
-    let is_followed = hub.config.channels.is_some()
-        || config.release_channels() != config.channels
-        || config.channels.iter().any(|channel| known.contains(channel.as_str()));
-    if mode == GraphMode::Catalog && !known.is_empty() && !is_followed {
-        add(
-            "channels",
-            format!(
-                "the catalogs of hub `{name}` have none of these channels, so the release joins those of the one before"
-            ),
-            "name the catalogs' channels, or open a new one with that hub's own `channels`",
-        );
+    if hub.config.release_config != Default::default() && mode != GraphMode::Catalog {
+        add("releaseConfig", format!("the package has no file-based catalogs in hub `{name}`"), "remove it");
     }
     unused
-}
-
-fn openshift_range(config: &Config) -> OpenShiftRange {
-    config.annotations.get(OPENSHIFT_VERSIONS).and_then(|range| range.parse().ok()).unwrap_or_default()
 }
 
 /// A first submission gets a `ci.yaml`. An existing one changes only where the config asks.
@@ -252,14 +210,10 @@ fn ci_file(hub: &Hub, published: &Package, config: &Config) -> Result<Option<Doc
                 .openshift_catalogs
                 .iter()
                 .copied()
-                .filter(|version| openshift_range(config).contains(*version))
+                .filter(|version| config.openshift_range().contains(*version))
                 .collect();
             let versions = if catalog.versions.is_empty() { &selected } else { &catalog.versions };
-            let (name, schema) = if catalog.template == TemplateKind::Semver {
-                ("semver.yaml", "olm.semver")
-            } else {
-                ("basic.yaml", "olm.template.basic")
-            };
+            let (name, schema) = (format!("{}.yaml", catalog.template), catalog.template.schema());
             wanted["fbc"] = json!({"enabled": true, "catalog_mapping": [{"template_name": name, "type": schema, "catalog_names": versions}]});
         }
         _ if published.mode() == GraphMode::Catalog => {}
@@ -282,6 +236,5 @@ fn ci_file(hub: &Hub, published: &Package, config: &Config) -> Result<Option<Doc
     if wanted == before {
         return Ok(None);
     }
-    let text = existing.map_or_else(|| Ok(format!("---\n{}", yaml::emit(&wanted))), |ci| yaml::rewrite(ci, &wanted))?;
-    Document::parse(published.folder.join(CI_FILE), text).map(Some)
+    published.ci_meaning(&wanted).map(Some)
 }

@@ -15,11 +15,11 @@ use crate::names::slug;
 use crate::reference::Reference;
 use crate::submit::Evidence;
 
-const PULL_REQUEST_FILE: &str = "pull-request.md";
+pub const PULL_REQUEST_FILE: &str = "pull-request.md";
 const JUNIT_FILE: &str = "junit.xml";
 const OLD_MARKER: &str = ".olmship";
 
-pub(super) fn hub_folder(project: &Project, hub: &str) -> OutputFolder {
+pub fn hub_folder(project: &Project, hub: &str) -> OutputFolder {
     OutputFolder {
         dist: project.dist_folder(),
         name: hub.to_owned(),

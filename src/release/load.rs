@@ -35,18 +35,18 @@ pub(super) struct Inputs {
 }
 
 /// The hubs that could be read, and the error of each other by its name.
-pub(super) struct HubsRead {
+pub struct HubsRead {
     pub hubs: Vec<Rc<HubState>>,
     pub unread: Vec<(String, anyhow::Error)>,
 }
 
 /// Reads the hubs with these names, or all of them, at once.
-pub(super) async fn read_hubs(project: &Project, names: &[String]) -> Result<HubsRead> {
+pub async fn read_hubs(project: &Project, names: &[String]) -> Result<HubsRead> {
     let mut hubs = Vec::new();
     for (name, config) in project.hubs(names)? {
         hubs.push(Hub::new(project, name, config)?);
     }
-    let reads = hubs.iter().map(|hub| hub.read(hub.config.package.as_ref().unwrap_or(&project.config.package)));
+    let reads = hubs.iter().map(|hub| hub.read(&project.config.package));
     let snapshots = join_all(reads).await;
     let mut read = HubsRead { hubs: Vec::new(), unread: Vec::new() };
     for (hub, snapshot) in hubs.into_iter().zip(snapshots) {

@@ -13,7 +13,7 @@ use crate::config::{Config, Project};
 use crate::diagnostic::{Problem, listed};
 use crate::diff::{self, Change};
 use crate::files::{self, FileSet};
-use crate::hub::{CI_FILE, FileChange, HubChange, Package, Placement};
+use crate::hub::{FileChange, HubChange, Package, Placement};
 use crate::profile::NO_RULES;
 use crate::progress;
 use crate::reference::Reference;
@@ -66,8 +66,8 @@ pub(super) fn check(checker: &Checker, renderings: &[HubBundle]) -> CheckResult 
     results.fold(CheckResult::default(), CheckResult::join).merge_hubs()
 }
 
-fn bundle_path(config: &Config) -> String {
-    format!("operators/{}/{}", config.package, config.version)
+fn bundle_path(package: &Package, config: &Config) -> String {
+    package.path_in_hub(&config.version.to_string())
 }
 
 impl HubBundle {
@@ -81,8 +81,8 @@ impl HubBundle {
             Some(HubState { hub, snapshot }) => {
                 let config = project.config.for_hub(&hub.config);
                 let placement = Placement::in_hub(hub, &snapshot.package, &config)?;
-                let folder = project.dist_folder().join(&hub.name).join(bundle_path(&config));
-                let before = snapshot.package.with_ci(placement.ci.clone());
+                let folder = project.dist_folder().join(&hub.name).join(bundle_path(&snapshot.package, &config));
+                let before = snapshot.package.with_files(&placement.files);
                 (config, placement, folder, before)
             }
             None => {
@@ -155,17 +155,18 @@ impl HubBundle {
     /// The pull request; none without a hub.
     pub fn change(&self) -> Result<Option<HubChange>, Problem> {
         let Some(state) = &self.hub else { return Ok(None) };
-        let Config { package, version, .. } = &self.config;
-        let folder = bundle_path(&self.config);
+        let (package, version) = (&self.package.name, &self.config.version);
+        let folder = bundle_path(&self.package, &self.config);
         let mut files: FileSet =
             self.bundle.file_set()?.into_iter().map(|(name, bytes)| (format!("{folder}/{name}"), bytes)).collect();
-        if let Some(ci) = &self.placement.ci {
-            files.insert(self.ci_path(), ci.text().into());
+        for (name, document) in &self.placement.files {
+            files.insert(self.package.path_in_hub(name), document.text().into());
         }
         Ok(Some(HubChange {
             package: package.clone(),
             base: state.snapshot.commit.clone(),
             branch: submit::release_branch(package, version),
+            recurs: false,
             title: format!("operator {package} ({version})"),
             files: files.into_iter().map(|(path, bytes)| (path, FileChange::Write(bytes))).collect(),
         }))
@@ -183,14 +184,13 @@ impl HubBundle {
         submit::release_text(project, &release, evidence)
     }
 
-    fn ci_path(&self) -> String {
-        format!("operators/{}/{CI_FILE}", self.config.package)
-    }
-
     /// What `change` does to the hub, line by line.
     pub fn text_diff(&self, change: &HubChange) -> String {
-        let old_ci = self.hub.as_ref().and_then(|state| state.snapshot.package.ci());
-        let before = FileSet::from_iter(old_ci.map(|ci| (self.ci_path(), ci.document().text().into())));
+        let old = |name: &String| {
+            let document = self.hub.as_ref()?.snapshot.package.file(name)?;
+            Some((self.package.path_in_hub(name), document.text().into()))
+        };
+        let before: FileSet = self.placement.files.keys().filter_map(old).collect();
         files::diff(Path::new(""), &before, &change.applied_to(before.clone()))
     }
 
@@ -252,6 +252,6 @@ impl HubBundle {
         let message =
             format!("hub `{}` has merged {awaited}, but has not put it into its catalogs yet", state.hub.name);
         Err(Problem::operator(message)
-            .help("this release has to replace that one: wait for the hub's catalog pull request, and run again"))
+            .help("this release has to replace that one: wait for the hub's catalog pull request, or run `olmship catalog add`"))
     }
 }
