@@ -3,12 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use indexmap::IndexSet;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Draft, Request};
 use crate::bundle::{ANNOTATIONS_FILE, Bundle, Parsed};
-use crate::config::{OPENSHIFT_VERSIONS, Override, Project};
-use crate::hub::{GraphMode, Hub, Package, Repository};
+use crate::config::{HubConfig, OPENSHIFT_VERSIONS, Override, Project};
+use crate::graph::same_series;
+use crate::hub::{FACTS, GraphMode, Hub, Package, Repository};
+use crate::reference::is_tag;
+use crate::version::OpenShiftRange;
 use crate::yaml::{self, Document};
 use crate::{files, wait};
 
@@ -56,7 +60,7 @@ pub(super) fn in_repository(root: &Path, sources: &[PathBuf], package: &str, dra
 
 /// What a hub holds of the package.
 pub(super) struct Published {
-    pub hub: String,
+    pub hub: Hub,
     pub package: Package,
 }
 
@@ -69,15 +73,27 @@ impl Published {
         let project = Project::from_document(Document::parse(&request.config_file, text)?, &of_hubs)?;
         let mut published = Vec::new();
         for (name, config) in &project.config.hubs {
-            let hub = match Hub::new(&project, name, config) {
+            let mut hub = match Hub::new(&project, name, config) {
                 Ok(hub) if request.online || matches!(hub.repository, Repository::Folder(_)) => hub,
                 _ => {
                     draft.unread_hubs.push(name.clone());
                     continue;
                 }
             };
-            let package = wait::block_on(hub.read(config.package.as_deref().unwrap_or(package)))??.package;
-            published.push(Self { hub: name.clone(), package });
+            let mut held = wait::block_on(hub.read(package))??.package;
+            if held.bundles.is_empty() && config.folder.is_none() {
+                for folder in other_folders(request, config.package.as_deref().unwrap_or(package)) {
+                    let trial =
+                        Hub { config: HubConfig { folder: Some(folder.clone()), ..config.clone() }, ..hub.clone() };
+                    let other = wait::block_on(trial.read(package))??.package;
+                    if other.bundles.last().is_some_and(|bundle| bundle.package() == held.name) {
+                        draft.guess(&["hubs", name, "folder"], folder, "where that hub keeps the package");
+                        (hub, held) = (trial, other);
+                        break;
+                    }
+                }
+            }
+            published.push(Self { hub, package: held });
         }
         Ok(published)
     }
@@ -89,21 +105,68 @@ impl Published {
     }
 
     /// The channels and the OpenShift range that this hub's users have, where the config says otherwise.
-    pub fn describe(&self, draft: &mut Draft) {
-        let (Some(bundle), hub) = (self.newest(), self.hub.as_str()) else { return };
-        let channels: Vec<_> = bundle.channels().collect();
-        let is_joined = channels.iter().any(|channel| draft.channels.iter().any(|own| own == channel));
-        if !is_joined && !channels.is_empty() && self.package.mode() != GraphMode::Catalog {
-            draft.guess(&["hubs", hub, "channels"], channels, "where that hub's subscribers are");
-            if let Some(default) = bundle.default_channel() {
-                draft.set(&["hubs", hub, "defaultChannel"], default);
+    pub fn describe(&self, adopted: Option<&Bundle>, draft: &mut Draft) {
+        let hub = self.hub.name.as_str();
+        if let Some(bundle) = self.newest().filter(|_| self.package.mode() != GraphMode::Catalog) {
+            let channels: Vec<_> = bundle.channels().collect();
+            let is_joined = |own: &String| channels.iter().any(|channel| own == channel || same_series(own, channel));
+            if !channels.is_empty() && !draft.channels.iter().any(is_joined) {
+                draft.guess(&["hubs", hub, "channels"], channels, "where that hub's subscribers are");
+                if let Some(default) = bundle.default_channel() {
+                    draft.set(&["hubs", hub, "defaultChannel"], default);
+                }
             }
         }
-        if let Some(range) = bundle.annotation(OPENSHIFT_VERSIONS)
-            && self.package.profile.file_based_catalogs
-            && range.as_typed().parse::<crate::version::OpenShiftRange>().is_ok()
-        {
-            draft.guess(&["hubs", hub, "openshiftVersions"], range.as_typed(), "as in that hub's newest bundle");
+        if let Some((range, reason)) = self.range(adopted).filter(|_| self.package.profile.file_based_catalogs) {
+            draft.guess(&["hubs", hub, "openshiftVersions"], range, reason);
         }
     }
+
+    fn range(&self, adopted: Option<&Bundle>) -> Option<(String, &'static str)> {
+        let stated = |bundle: &Bundle| {
+            let range = bundle.annotation(OPENSHIFT_VERSIONS)?.as_typed();
+            range.parse::<OpenShiftRange>().is_ok().then(|| range.to_owned())
+        };
+        let newest = self.newest();
+        // A bundle that the hub has yet to get has the last word, if it was made for the hub.
+        let unpublished =
+            adopted.filter(|bundle| bundle.version().is_some_and(|version| self.package.bundle_of(&version).is_none()));
+        if unpublished.is_some_and(|bundle| stated(bundle).is_some())
+            || adopted.is_some_and(|bundle| bundle.release_config().is_some())
+        {
+            return None;
+        }
+        let needed = adopted
+            .and_then(|bundle| bundle.csv()?.min_kube_version())
+            .filter(|_| self.package.mode() != GraphMode::Catalog);
+        let lowest = needed.map(|minimum| FACTS.first_openshift_with(&minimum));
+        match newest.and_then(stated) {
+            Some(range)
+                if lowest.is_none() || range.parse::<OpenShiftRange>().is_ok_and(|range| range.lowest >= lowest) =>
+            {
+                Some((range, "as in that hub's newest bundle"))
+            }
+            _ if adopted.and_then(stated).is_some() => None,
+            _ => Some((
+                lowest?.to_string(),
+                "the first with the CSV's `minKubeVersion`; that hub requires a range beside it",
+            )),
+        }
+    }
+}
+
+/// Where a hub may keep a package whose folder has another name.
+fn other_folders(request: &Request, package: &str) -> IndexSet<String> {
+    let in_hub = |source: &PathBuf| {
+        let folder = files::normalized(source).parent()?.to_owned();
+        folder.parent()?.ends_with("operators").then(|| files::folder_name(&folder))
+    };
+    let other_ending = package.strip_suffix("-operator").map_or(format!("{package}-operator"), str::to_owned);
+    request
+        .sources
+        .iter()
+        .filter_map(in_hub)
+        .chain([other_ending])
+        .filter(|folder| folder != package && is_tag(folder))
+        .collect()
 }

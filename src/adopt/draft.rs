@@ -139,6 +139,17 @@ impl Draft {
             .collect();
         for file in bundle.files.iter().filter(|file| FOLDERS.iter().any(|folder| file.name.starts_with(folder))) {
             let document = match &file.content {
+                // Such as a date in a file of its own.
+                Ok(document)
+                    if file.name.starts_with("metadata/") && document.root().is_set() && !document.root().is_map() =>
+                {
+                    let path =
+                        self.add_file(&self.templates.clone(), &file.name.replacen('/', "/_", 1), document.text());
+                    self.notes.push(format!(
+                        "{path} is no YAML mapping, so OLM passes over it, and the bundle leaves it out"
+                    ));
+                    continue;
+                }
                 Ok(document) => document,
                 // OLM passes over a file of metadata that it cannot read, so published bundles have such.
                 Err(problem) if file.name.starts_with("metadata/") && !bundle.folder.join(&file.name).is_symlink() => {

@@ -9,6 +9,7 @@ mod identity;
 mod makefile;
 mod patches;
 mod pipeline;
+mod release_config;
 mod skeleton;
 mod sources;
 mod template;
@@ -92,9 +93,12 @@ fn new_project(request: &Request, written: &mut Vec<(PathBuf, Vec<u8>)>, adoptio
     let (identity, published) = identify(request, &mut found, &mut draft)?;
     draft.describe(&found, &identity, root);
     for hub in &published {
-        hub.describe(&mut draft);
+        hub.describe(found.bundle.as_ref(), &mut draft);
     }
     let versioned = Versioned::new(&found, &identity);
+    if let Some(bundle) = &found.bundle {
+        release_config::adopt(bundle, &published, &versioned, request, &mut draft)?;
+    }
     match found.csv() {
         _ if found.base_csv().is_some() => {}
         Some(csv) => template::from_csv(csv, &found, &identity, &versioned, &mut draft),
