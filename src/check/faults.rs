@@ -70,7 +70,7 @@ impl Fault {
         self.is_about(earlier) && self.finding.message.detail == earlier.message.detail
     }
 
-    fn is_about(&self, other: &Finding) -> bool {
+    pub fn is_about(&self, other: &Finding) -> bool {
         self.finding.rule == other.rule && self.finding.subject.object == other.subject.object
     }
 

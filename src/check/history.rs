@@ -11,9 +11,10 @@ use super::faults::{Fault, Published};
 use super::rules::{BundlePair, check_upgrade};
 use crate::bundle::Bundle;
 use crate::diagnostic::{Finding, Scope, Severity};
-use crate::graph::{Catalog, Channel, ChannelView, Edge, EdgeView, GraphView, Reachability, Routes, VersionView};
-use crate::hub::GraphMode;
-use crate::hub::Package;
+use crate::graph::{
+    Catalog, Channel, ChannelView, Edge, EdgeView, Entry, GraphView, Reachability, Routes, VersionView,
+};
+use crate::hub::{GraphMode, Mapping, Package};
 use crate::version::Version;
 
 /// An upgrade, by the positions of its two bundles in the package.
@@ -35,9 +36,12 @@ pub struct History<'a> {
 
 impl<'a> History<'a> {
     pub fn new(package: &'a Package, checker: &'a Checker) -> Self {
+        Self::of_catalogs(package, package.catalogs(), checker)
+    }
+
+    pub fn of_catalogs(package: &'a Package, catalogs: Vec<Catalog<'a>>, checker: &'a Checker) -> Self {
         let next_release = package.bundles.iter().position(|bundle| bundle.is_next_release);
         let sources = vec![BTreeSet::new(); package.bundles.len()];
-        let catalogs = package.catalogs();
         let routes = catalogs.iter().flat_map(|catalog| &catalog.channels).map(Routes::classic).collect();
         let mut history = Self {
             package,
@@ -79,6 +83,24 @@ impl<'a> History<'a> {
     }
 
     fn brought_by(&self, release: usize, faults: &[Fault]) -> Vec<Finding> {
+        // A backport also brings the upgrade from itself to the newer version.
+        let onward = faults.iter().filter(|fault| fault.sources.contains(&release)).map(|fault| self.onward(fault));
+        self.arriving_at(release, faults).into_iter().chain(onward).collect()
+    }
+
+    /// A fault that the version below the backport has on the same upgrade is not the backport's.
+    fn onward(&self, fault: &Fault) -> Finding {
+        let mut finding = fault.finding.clone();
+        let Some(below) = self.nearest_source() else { return finding };
+        let earlier = self.judge(below, &self.package.bundles[fault.target]);
+        if earlier.iter().any(|earlier| fault.is_about(earlier)) {
+            finding.severity = Severity::Note;
+            finding.inherited_from = self.package.bundles[below].version();
+        }
+        finding
+    }
+
+    fn arriving_at(&self, release: usize, faults: &[Fault]) -> Vec<Finding> {
         let brought = faults.iter().filter(|fault| fault.target == release);
         let Some(nearest) = self.nearest_source() else { return Vec::new() };
         let bundle = &self.package.bundles[nearest];
@@ -100,7 +122,11 @@ impl<'a> History<'a> {
     /// The bundles to which some channel offers an upgrade straight to this one.
     fn offered_by(&self, bundle: &Bundle) -> BTreeSet<usize> {
         let mut offered = BTreeSet::new();
-        for (_, channel, _) in self.channels() {
+        // A semver template gives its edges to the newest patch, so they are gone once the release is in.
+        let is_relinked = self.package.mappings().any(Mapping::is_semver);
+        let published = is_relinked.then(|| self.package.without_next_release());
+        let earlier = published.as_ref().map(Package::catalogs).unwrap_or_default();
+        for channel in self.catalogs.iter().chain(&earlier).flat_map(|catalog| &catalog.channels) {
             let Some(position) = bundle.csv().and_then(|csv| channel.position(csv.name())) else { continue };
             let covered = channel.entries.iter().filter(|entry| channel.entries[position].upgrades(entry));
             offered.extend(covered.filter_map(|entry| self.package.position(entry.name)));
@@ -194,6 +220,12 @@ impl<'a> History<'a> {
             }
         }
         Vec::from_iter(rules)
+    }
+
+    /// The same between two entries. Nothing is known of a bundle that the package's folder lacks.
+    pub fn obstacles(&self, from: &Entry, to: &Entry) -> Vec<&'static str> {
+        let bundles = self.package.position(from.name).zip(self.package.bundle(to.name));
+        bundles.map(|(from, to)| self.would_stop(from, to)).unwrap_or_default()
     }
 
     fn versions(&self, positions: impl IntoIterator<Item = usize>) -> Vec<Version> {

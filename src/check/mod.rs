@@ -1,6 +1,7 @@
 //! Finding faults with no cluster.
 
 mod api;
+mod catalog_change;
 mod cel;
 mod faults;
 mod findings;
@@ -16,10 +17,11 @@ mod verdict;
 
 use std::path::{Path, PathBuf};
 
+pub use catalog_change::{CatalogVerdict, Catalogs};
 use findings::Findings;
 use history::History;
 use rayon::prelude::*;
-pub use rescue::{Rescue, rescue};
+pub use rescue::{Repair, Rescue, repairs, rescue};
 pub use rule::Rule;
 use rules::Memo;
 pub use rules::{Rehearsal, all_rules, as_decoded, rule_named};
@@ -165,6 +167,19 @@ impl Checker {
                 .map_err(|problem| if is_written { problem.at(rule.location()) } else { problem })?;
         }
         Ok(Self { waivers: project.config.check.waive.clone() })
+    }
+
+    /// Accepts all findings of these rules too.
+    pub fn waiving(mut self, rules: &[String]) -> Result<Self, Problem> {
+        for rule in rules {
+            let rule = rule_named(rule)?.name.to_owned();
+            self.waivers.push(Waiver { rule, reason: "accepted with --waive".to_owned(), matching: None });
+        }
+        Ok(self)
+    }
+
+    pub fn waiver_of(&self, finding: &Finding) -> Option<&Waiver> {
+        self.waivers.get(finding.waiver?)
     }
 
     pub fn path(&self, path: &Path, hub: &'static HubProfile) -> Result<CheckResult, Problem> {

@@ -30,9 +30,9 @@ impl Rule {
 /// Declares the rules of one file, and lists them as `RULES`. Each doc comment is what
 /// `olmship explain` and `docs/rules.md` show.
 macro_rules! rules {
-    ($($(#[doc = $doc:literal])+ $id:ident: $severity:ident $name:literal, $fix:literal;)+) => {
+    ($($(#[doc = $doc:literal])+ $visibility:vis $id:ident: $severity:ident $name:literal, $fix:literal;)+) => {
         $($(#[doc = $doc])+
-        static $id: $crate::check::Rule = $crate::check::Rule::new($name, $crate::diagnostic::Severity::$severity, &[$($doc),+], $fix);)+
+        $visibility static $id: $crate::check::Rule = $crate::check::Rule::new($name, $crate::diagnostic::Severity::$severity, &[$($doc),+], $fix);)+
         pub static RULES: &[&$crate::check::Rule] = &[$(&$id),+];
     };
 }

@@ -11,6 +11,7 @@ use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
 use bundle::Sizes;
+pub use graph::STRANDED_VERSION;
 pub use install::{Rehearsal, check_rehearsal, is_excusable};
 use rayon::prelude::*;
 pub use upgrade::{BundlePair, check_upgrade};

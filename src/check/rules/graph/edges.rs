@@ -4,7 +4,7 @@ use crate::bundle::{Bundle, SKIP_RANGE, key};
 use crate::check::rule::rules;
 use crate::check::{Findings, History};
 use crate::diagnostic::{Severity, listed};
-use crate::graph::{Channel, Entry, openshift_span};
+use crate::graph::{Channel, Entry, openshift_span, same_series};
 use crate::hub::GraphMode;
 use crate::version::{Range, Version};
 
@@ -96,7 +96,7 @@ fn check_channels(history: &History, earlier: &[Bundle], bundle: &Bundle, report
     };
     let is_in = |bundle: &Bundle, channel: &str| bundle.channels().any(|joined| joined == channel);
     let opened: Vec<_> = bundle.channels().filter(|channel| !is_in(previous, channel)).collect();
-    let is_superseded = |channel: &str| opened.iter().any(|new| succeeds(new, channel));
+    let is_superseded = |channel: &str| opened.iter().any(|new| same_series(new, channel));
     let left: Vec<_> =
         previous.channels().filter(|channel| !is_in(bundle, channel) && !is_superseded(channel)).collect();
     if let Some((before, version)) = previous.annotation(key::CHANNELS).zip(previous.version())
@@ -115,12 +115,6 @@ fn check_channels(history: &History, earlier: &[Bundle], bundle: &Bundle, report
             )
             .related(before.location(), "before");
     }
-}
-
-/// `stable-1.2` is expected to end where `stable-1.3` begins.
-fn succeeds(new: &str, old: &str) -> bool {
-    let family = |name: &str| name.replace(|c: char| c.is_ascii_digit() || c == '.', "");
-    family(old) != old && family(new) != new && family(new) == family(old)
 }
 
 /// What the next release does to the subscribers of each channel.
@@ -151,7 +145,7 @@ pub fn check_next_release(history: &History, report: &mut Findings) {
         );
     }
     if history.package.mode() == GraphMode::Catalog {
-        left.retain(|old| !joined.iter().any(|new| new == old || succeeds(new, old)));
+        left.retain(|old| !joined.iter().any(|new| new == old || same_series(new, old)));
         if let Some(previous) = previous
             && version.pre.is_empty()
             && !left.is_empty()

@@ -6,6 +6,7 @@ mod shape;
 use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
+pub use shape::STRANDED_VERSION;
 
 use crate::check::{Findings, History, Rule};
 use crate::diagnostic::{Finding, Scope};

@@ -9,8 +9,9 @@ use crate::profile::PipelineCheck;
 
 rules! {
     /// Installed versions have no way to the channel's head. Most often a later release skips the only
-    /// version that they could upgrade to, and OLM never offers a skipped version.
-    STRANDED_VERSION: Error "graph/stranded-version", "cover them with `skipRange` in the next release; `olmship graph --rescue` works it out";
+    /// version that they could upgrade to, and OLM never offers a skipped version. `olmship catalog` reports
+    /// it for each version whose users the change leaves without the way that they had.
+    pub STRANDED_VERSION: Error "graph/stranded-version", "cover them with `skipRange` in the next release; `olmship graph --rescue` works it out";
     /// A bundle that is not the head of its channel has no successor there. The OpenShift hub refuses
     /// every later release into that channel until one gives it an edge.
     DANGLING_BUNDLE: Error "graph/dangling-bundle", "name it in the next release's `replaces` or `skips`, or cover it with `skipRange`";

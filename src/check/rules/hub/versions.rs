@@ -110,12 +110,7 @@ fn check_range(bundle: &Bundle, csv: Csv, hub: &HubProfile, is_file_based: bool,
         .filter(|version| FACTS.kubernetes_of(*version).is_some_and(|kubernetes| *kubernetes < minimum))
         .collect();
     if stated.is_none() || !too_old.is_empty() {
-        let lowest = FACTS
-            .openshift_kubernetes
-            .iter()
-            .find(|(_, kubernetes)| **kubernetes >= minimum)
-            .map(|(version, _)| *version);
-        let fitting = lowest.unwrap_or(OpenShift { major: 4, minor: minimum.minor.saturating_sub(13).max(18) });
+        let fitting = FACTS.first_openshift_with(&minimum);
         let message = if stated.is_some() {
             format!(
                 "the bundle is offered to OpenShift {}, whose Kubernetes is older than {minimum}",

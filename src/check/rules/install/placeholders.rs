@@ -22,7 +22,9 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let is_name = |node: crate::yaml::Node| {
         matches!(node.key().text(), "name" | "key" | "base64data") && !node.is(csv.0.at("metadata.name"))
     };
-    let suspects = csv.0.descendants().filter(|node| may_be_placeholder(node.text()) && !is_name(*node));
+    // OLM puts the CSV into the Subscription's namespace, whatever it says.
+    let is_read = |node: crate::yaml::Node| !is_name(node) && !node.is(csv.0.at("metadata.namespace"));
+    let suspects = csv.0.descendants().filter(|node| may_be_placeholder(node.text()) && is_read(*node));
     for (node, text) in suspects.filter_map(|node| Some((node, node.as_str()?))) {
         let todo = text.contains("\"TODO\"").then_some("TODO").or(is_todo(text).then_some(text));
         let is_prose = node.key().text() == "description";

@@ -1,0 +1,222 @@
+//! What a change to a package's catalogs does to those who have it installed.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fmt;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use super::rescue::manual_step;
+use super::rules::{self, STRANDED_VERSION};
+use super::{CheckResult, Checker, Findings, History, folding};
+use crate::diagnostic::{Finding, Location, Scope, Severity, count, listed};
+use crate::graph::{Catalog, Channel, Entry, Routes, openshift_span};
+use crate::hub::{Package, merged};
+use crate::version::{OpenShift, Version};
+
+/// One side of a change. A catalog that goes stays in the list, without channels.
+pub struct Catalogs<'a> {
+    pub package: &'a Package,
+    pub catalogs: Vec<Catalog<'a>>,
+}
+
+/// Whether the versions that the catalogs offered can reach their channels' heads afterwards.
+#[derive(Default, Serialize)]
+pub struct CatalogVerdict {
+    pub reaching: BTreeSet<Version>,
+    pub stuck: BTreeMap<Version, Stop>,
+}
+
+/// Where a version's way ends, short of the head.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct Stop {
+    pub at: Version,
+    /// The upgrade from there that fails; none at a dead end.
+    pub to: Option<Version>,
+    pub rules: Vec<&'static str>,
+}
+
+/// Those who have lost their way for one cause.
+struct Loss {
+    location: Location,
+    versions: BTreeSet<Version>,
+    channels: IndexSet<String>,
+    openshift: BTreeSet<OpenShift>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Cause {
+    ChannelGone,
+    DeadEnd,
+    Fails(Stop),
+}
+
+impl Checker {
+    /// Only what the change brings is reported.
+    pub fn catalog_change(&self, before: Catalogs, after: Catalogs) -> (CheckResult, CatalogVerdict) {
+        let old = History::of_catalogs(before.package, merged(before.catalogs), self);
+        let new = History::of_catalogs(after.package, merged(after.catalogs), self);
+        let (verdict, losses) = compare(&old, &new);
+        let key = |finding: &Finding| (finding.rule, finding.message.detail.clone());
+        let known: HashSet<_> = rules::check_package(&old).iter().map(key).collect();
+        let mut findings = rules::check_package(&new);
+        findings.retain(|finding| finding.rule != STRANDED_VERSION.name && !known.contains(&key(finding)));
+        let had = |finding: &Finding| old.upgrade_findings.iter().any(|other| is_same_upgrade_fault(finding, other));
+        for mut finding in new.upgrade_findings.iter().filter(|finding| !had(finding)).cloned() {
+            // Whoever meets it was stuck before.
+            if !losses.keys().any(|cause| matches!(cause, Cause::Fails(stop) if stop.rules.contains(&finding.rule))) {
+                finding.severity = finding.severity.min(Severity::Warning);
+            }
+            findings.push(finding);
+        }
+        findings.extend(stranded(losses));
+        (CheckResult::new(folding::merge_crowds(self.settled(findings)), 0), verdict)
+    }
+}
+
+fn is_same_upgrade_fault(new: &Finding, old: &Finding) -> bool {
+    let (Scope::Upgrade { from, to, .. }, Scope::Upgrade { from: old_from, to: old_to, .. }) =
+        (&new.message.scope, &old.message.scope)
+    else {
+        return new.message == old.message;
+    };
+    (new.rule, &new.message.detail, to) == (old.rule, &old.message.detail, old_to)
+        && from.iter().all(|version| old_from.contains(version))
+}
+
+/// One channel as its subscribers walk it.
+struct Walk<'h, 'a> {
+    history: &'h History<'a>,
+    channel: &'h Channel<'a>,
+    routes: &'h Routes,
+    ends: Vec<usize>,
+}
+
+impl<'h, 'a> Walk<'h, 'a> {
+    fn new(history: &'h History<'a>, channel: &'h Channel<'a>, routes: &'h Routes) -> Self {
+        Self { history, channel, routes, ends: routes.ends(|edge| !history.broken_by(channel, edge).is_empty()) }
+    }
+
+    fn stop_from(&self, position: usize) -> Option<Stop> {
+        let (end, entries) = (self.ends[position], &self.channel.entries);
+        let next = self.routes.next(end);
+        (Some(end) != self.channel.head()).then(|| Stop {
+            at: entries[end].version.clone(),
+            to: next.map(|edge| entries[edge.to].version.clone()),
+            rules: next.map(|edge| self.history.broken_by(self.channel, edge)).unwrap_or_default(),
+        })
+    }
+
+    /// `earlier` still has the bundle of a version that the channel has lost.
+    fn stop_of(&self, installed: &Entry, earlier: &History) -> Option<Stop> {
+        if let Some(position) = self.channel.position(installed.name) {
+            return self.stop_from(position);
+        }
+        let Some(way_in) = self.routes.way_in(self.channel, installed) else { return Some(dead_end(installed)) };
+        let target = &self.channel.entries[way_in];
+        let rules = earlier.obstacles(installed, target);
+        if rules.is_empty() {
+            return self.stop_from(way_in);
+        }
+        Some(Stop { at: installed.version.clone(), to: Some(target.version.clone()), rules })
+    }
+}
+
+fn dead_end(installed: &Entry) -> Stop {
+    Stop { at: installed.version.clone(), to: None, rules: Vec::new() }
+}
+
+fn compare(old: &History, new: &History) -> (CatalogVerdict, IndexMap<Cause, Loss>) {
+    let (mut verdict, mut losses) = (CatalogVerdict::default(), IndexMap::new());
+    for (old_catalog, old_channel, old_routes) in old.channels() {
+        let was = Walk::new(old, old_channel, old_routes);
+        for catalog in new.catalogs.iter().filter(|catalog| catalog.overlaps(old_catalog)) {
+            let same =
+                new.channels().find(|(of, channel, _)| std::ptr::eq(*of, catalog) && channel.name == old_channel.name);
+            let now = same.map(|(_, channel, routes)| Walk::new(new, channel, routes));
+            for (position, entry) in old_channel.entries.iter().enumerate() {
+                let Some(stop) = now.as_ref().map_or(Some(dead_end(entry)), |now| now.stop_of(entry, old)) else {
+                    verdict.reaching.insert(entry.version.clone());
+                    continue;
+                };
+                verdict.stuck.entry(entry.version.clone()).or_insert(stop.clone());
+                if was.stop_from(position).is_some() {
+                    continue;
+                }
+                let cause = match (&now, &stop.to) {
+                    (None, _) => Cause::ChannelGone,
+                    (_, None) => Cause::DeadEnd,
+                    _ => Cause::Fails(stop),
+                };
+                let loss = losses.entry(cause).or_insert_with(|| Loss {
+                    location: entry.node.get("version").or(entry.node.get("name")).location(),
+                    versions: BTreeSet::new(),
+                    channels: IndexSet::new(),
+                    openshift: BTreeSet::new(),
+                });
+                loss.versions.insert(entry.version.clone());
+                loss.channels.insert(old_channel.name.clone());
+                loss.openshift
+                    .extend(catalog.openshift.iter().filter(|version| old_catalog.openshift.contains(version)));
+            }
+        }
+    }
+    verdict.reaching.retain(|version| !verdict.stuck.contains_key(version));
+    (verdict, losses)
+}
+
+fn stranded(losses: IndexMap<Cause, Loss>) -> Vec<Finding> {
+    let mut report = Findings::default();
+    for (cause, Loss { location, versions, channels, openshift }) in losses {
+        let reason = match cause {
+            Cause::ChannelGone => "the channel goes".to_owned(),
+            Cause::DeadEnd => "no edge leads from there to the head".to_owned(),
+            Cause::Fails(stop) => stop.to_string(),
+        };
+        let finding = report.add_at(
+            &STRANDED_VERSION,
+            location,
+            format!("this strands the users of {}: {reason}", listed(versions)),
+        );
+        finding.help(
+            "first offer a newer version that they can upgrade to; or accept it with `--waive graph/stranded-version`",
+        );
+        let openshift = (!openshift.is_empty()).then(|| openshift_span(&Vec::from_iter(openshift)));
+        finding.message.scope = Scope::Channels { names: Vec::from_iter(channels), openshift };
+    }
+    report.0
+}
+
+impl CatalogVerdict {
+    /// What those must do by hand whom an upgrade that fails holds up.
+    pub fn manual_steps(&self) -> Vec<String> {
+        let mut by_stop: IndexMap<&Stop, Vec<&Version>> = IndexMap::new();
+        for (version, stop) in self.stuck.iter().filter(|(_, stop)| stop.to.is_some()) {
+            by_stop.entry(stop).or_default().push(version);
+        }
+        let step = |(stop, versions): (&Stop, Vec<_>)| {
+            format!("For users of {}, {stop}. They {}.", listed(versions), manual_step(&stop.rules))
+        };
+        by_stop.into_iter().map(step).collect()
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.to {
+            Some(to) => write!(f, "the upgrade from {} to {to} fails ({})", self.at, listed(&self.rules)),
+            None => write!(f, "nothing upgrades {}", self.at),
+        }
+    }
+}
+
+impl fmt::Display for CatalogVerdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let total = count(self.reaching.len() + self.stuck.len(), "version");
+        write!(f, "{} of {total} offered so far can reach the head", self.reaching.len())?;
+        if !self.stuck.is_empty() {
+            write!(f, "; {} cannot", listed(self.stuck.keys()))?;
+        }
+        Ok(())
+    }
+}
