@@ -6,9 +6,10 @@ use serde_json::json;
 
 use super::{Exit, Format, Globals, block_on, fault_if, print};
 use crate::diagnostic::listed;
+use crate::output::one_line;
 use crate::{release, submit};
 
-/// Show where the release stands in each hub, and who must do what next
+/// Show where the release and any catalog change stand in each hub, and who must do what next
 #[derive(Args)]
 #[command(after_help = "Examples:\n  olmship status\n  olmship status --wait --timeout 7200")]
 pub struct Status {
@@ -44,17 +45,20 @@ impl Status {
 }
 
 fn describe(status: &submit::Status) -> String {
-    let headline = format!(
-        "{}: {} is {} {}",
-        print::bold(&status.hub),
-        status.version,
-        status.stage,
-        status.url.as_deref().unwrap_or_default()
-    );
+    let hub = print::bold(&status.hub);
+    let changes = status
+        .catalog_changes
+        .iter()
+        .map(|change| standing(&format!("{hub}: \"{}\"", one_line(&change.title)), &change.standing));
+    standing(&format!("{hub}: {}", status.version), &status.release) + &changes.collect::<String>()
+}
+
+fn standing(subject: &str, standing: &submit::Standing) -> String {
+    let headline = format!("{subject} is {} {}", standing.stage, standing.url.as_deref().unwrap_or_default());
     let lists = [
-        ("labels", &status.labels),
-        ("failed checks", &status.failed_checks),
-        ("pending checks", &status.pending_checks),
+        ("labels", &standing.labels),
+        ("failed checks", &standing.failed_checks),
+        ("pending checks", &standing.pending_checks),
     ];
     let lists = lists
         .into_iter()
@@ -63,6 +67,6 @@ fn describe(status: &submit::Status) -> String {
     format!(
         "{}\n{}",
         headline.trim_end(),
-        lists.chain(status.next.iter().map(|step| format!("  next, {step}\n"))).collect::<String>()
+        lists.chain(standing.next.iter().map(|step| format!("  next, {step}\n"))).collect::<String>()
     )
 }

@@ -73,7 +73,7 @@ async fn due(project: &Project, origin: &Origin) -> Result<Due> {
     if let Some(error) = errors.into_iter().next() {
         return Err(error);
     }
-    let unsubmitted = statuses.iter().filter(|status| status.stage == Stage::NotSubmitted);
+    let unsubmitted = statuses.iter().filter(|status| status.release.stage == Stage::NotSubmitted);
     let latest = Latest { version, unsubmitted: unsubmitted.map(|status| status.hub.clone()).collect() };
     let is_nowhere = latest.unsubmitted.len() == statuses.len();
     let is_tagged = origin.has_tag(&project.config.bump.tag(&latest.version)).await?;

@@ -80,6 +80,16 @@ pub enum PullState {
     Failed,
 }
 
+impl From<Action> for PullState {
+    fn from(action: Action) -> Self {
+        match action {
+            Action::Opened => Self::Opened,
+            Action::Updated => Self::Updated,
+            Action::Unchanged => Self::Unchanged,
+        }
+    }
+}
+
 impl Report {
     pub(super) fn new(config: &Config, options: &Options, plan: Plan, results: Results, log: &Log) -> Self {
         let mut report = Self {
@@ -144,14 +154,7 @@ impl PullRequest {
     /// Without a `delivery`, the hub has failed.
     fn new(hub: &str, planned: Option<&HubPlan>, delivery: Option<&Delivery>) -> Self {
         let (state, url) = match delivery {
-            Some(Delivery::Submitted(Submitted { action, url, .. })) => {
-                let state = match action {
-                    Action::Opened => PullState::Opened,
-                    Action::Updated => PullState::Updated,
-                    Action::Unchanged => PullState::Unchanged,
-                };
-                (state, Some(url.clone()))
-            }
+            Some(Delivery::Submitted(Submitted { action, url, .. })) => ((*action).into(), Some(url.clone())),
             Some(Delivery::Merged) => (PullState::Merged, None),
             Some(Delivery::Planned) => (PullState::Planned, None),
             Some(Delivery::NoForge) => (PullState::Skipped, None),

@@ -22,12 +22,12 @@ pub async fn status(
     names: &[String],
     timeout: Option<Duration>,
 ) -> Result<(Vec<Status>, Vec<anyhow::Error>)> {
-    let Some(timeout) = timeout else { return look(project, names).await };
+    let Some(timeout) = timeout else { return look(project, names, &[]).await };
     let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
     let left = || timeout.saturating_sub(started.elapsed());
     let mut last = Vec::new();
     loop {
-        let Ok(looked) = tokio::time::timeout(left().max(LAST_LOOK), look(project, names)).await else {
+        let Ok(looked) = tokio::time::timeout(left().max(LAST_LOOK), look(project, names, &last)).await else {
             return Ok((last, vec![Problem::outside(format!("a hub has not answered after {timeout:?}")).into()]));
         };
         let (statuses, errors) = looked?;
@@ -47,12 +47,13 @@ pub async fn status(
     }
 }
 
-async fn look(project: &Project, names: &[String]) -> Result<(Vec<Status>, Vec<anyhow::Error>)> {
+async fn look(project: &Project, names: &[String], last: &[Status]) -> Result<(Vec<Status>, Vec<anyhow::Error>)> {
     let HubsRead { hubs, unread } = read_hubs(project, names).await?;
     let mut errors: Vec<_> = unread.into_iter().map(|(_, error)| error).collect();
     let mut statuses = Vec::new();
     for state in hubs {
-        match submit::status(&state.hub, &state.snapshot.package, &project.config.version).await {
+        let earlier = last.iter().find(|status| status.hub == state.hub.name);
+        match submit::status(&state.hub, &state.snapshot.package, &project.config.version, earlier).await {
             Ok(status) => statuses.push(status),
             Err(error) => errors.push(error),
         }

@@ -16,11 +16,16 @@ pub use evidence::Evidence;
 pub use forge::Address;
 pub use identity::Identity;
 pub use open::{Action, Submission, Submitted, Submitter};
-pub use status::{Stage, Status, status};
-pub use text::{Release, markdown, release_text};
+pub use status::{Stage, Standing, Status, status};
+pub use text::{Release, capped, markdown, release_text, with_code};
 
 use crate::version::Version;
 
 pub fn release_branch(package: &str, version: &Version) -> String {
     format!("olmship/{package}-{version}")
+}
+
+/// No package's name holds the `_`, so the branch tells whose it is.
+pub fn catalog_branch(package: &str, action: &str) -> String {
+    format!("olmship/{package}_catalog-{action}")
 }

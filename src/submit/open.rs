@@ -86,7 +86,9 @@ impl<'a> Submitter<'a> {
 
     pub async fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
         let Submission { change, identity, .. } = *submission;
-        self.refuse_if_closed(&change.branch).await?;
+        if !self.follows_other_change(change).await? {
+            self.refuse_if_closed(&change.branch).await?;
+        }
         let fork = Fork {
             forge: &self.forge,
             upstream: &self.upstream,
@@ -222,6 +224,15 @@ impl<'a> Submitter<'a> {
         Ok(older)
     }
 
+    /// Whether the branch's last pull request made another change, and so says nothing of this one.
+    async fn follows_other_change(&self, change: &HubChange) -> Result<bool> {
+        if !change.recurs {
+            return Ok(false);
+        }
+        let record = self.pull(&change.branch).await?.and_then(|pull| Record::read(pull.body()));
+        Ok(record.is_none_or(|record| record.change != change.fingerprint()))
+    }
+
     pub async fn refuse_if_closed(&self, branch: &str) -> Result<()> {
         let Some(pull) = self.pull(branch).await?.filter(|pull| !pull.is_open()) else { return Ok(()) };
         if pull.is_merged() {
@@ -235,16 +246,39 @@ impl<'a> Submitter<'a> {
         Ok(())
     }
 
+    fn is_ours(&self, pull: &Pull, package: &Package) -> bool {
+        let own = [self.login.as_deref(), Some(&self.fork_owner)].into_iter().flatten();
+        own.chain(package.reviewers()).any(|login| login.eq_ignore_ascii_case(pull.author()))
+    }
+
+    /// Two changes that were each worked out without the other may together strand users.
+    pub async fn refuse_while_other_is_open(&self, package: &Package, branch: &str) -> Result<()> {
+        for pull in pulls::open_pulls(&self.forge, &self.upstream).await? {
+            let is_about = pull.changes_catalogs_of(&package.name) || pull.version_of(&package.name).is_some();
+            if is_about && pull.branch() != branch && self.is_ours(&pull, package) {
+                self.refuse_beside(&pull)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn refuse_beside(&self, pull: &Pull) -> Result<(), Problem> {
+        let message = format!("another pull request for the package is still open: {}", pull.url());
+        if !self.force {
+            return Err(Problem::operator(message)
+                .help("its edges may clash with these: wait for the merge, close it, or pass --force"));
+        }
+        progress::warn_once(message);
+        Ok(())
+    }
+
     /// A release's edges are worked out without an earlier version that is still open, and would be wrong once that merges.
     pub async fn refuse_while_earlier_is_open(&self, package: &Package, version: &Version) -> Result<()> {
-        let is_ours = |pull: &Pull| {
-            [self.login.as_deref(), Some(&self.fork_owner)]
-                .into_iter()
-                .flatten()
-                .chain(package.reviewers())
-                .any(|login| login.eq_ignore_ascii_case(pull.author()))
-        };
+        let is_ours = |pull: &Pull| self.is_ours(pull, package);
         for pull in pulls::open_pulls(&self.forge, &self.upstream).await? {
+            if pull.changes_catalogs_of(&package.name) && is_ours(&pull) {
+                self.refuse_beside(&pull)?;
+            }
             let Some(earlier) =
                 pull.version_of(&package.name).filter(|other| other < version && package.bundle_of(other).is_none())
             else {

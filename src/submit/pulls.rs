@@ -57,7 +57,7 @@ impl Pull {
     }
 
     /// GitHub's label is `owner:branch`. Gitea's is the branch, and outlives it where `ref` does not.
-    fn branch(&self) -> &str {
+    pub fn branch(&self) -> &str {
         Some(self.text("/head/label"))
             .filter(|label| !label.is_empty())
             .and_then(|label| label.rsplit(':').next())
@@ -70,11 +70,20 @@ impl Pull {
             && owner.is_none_or(|owner| owners.iter().any(|login| login.eq_ignore_ascii_case(owner)))
     }
 
+    pub fn title(&self) -> &str {
+        self.text("/title")
+    }
+
+    /// Whether `olmship catalog` opened it for this package.
+    pub fn changes_catalogs_of(&self, package: &str) -> bool {
+        self.branch().starts_with(&super::catalog_branch(package, ""))
+    }
+
     /// The version of `package` that it submits, by olmship's branch or the hubs' title `operator [N] name (1.2.0)`.
     pub fn version_of(&self, package: &str) -> Option<Version> {
         let by_branch = || self.branch().strip_prefix("olmship/")?.strip_prefix(package)?.strip_prefix('-');
         let by_title =
-            || self.text("/title").strip_prefix("operator")?.split_once(&format!(" {package} ("))?.1.strip_suffix(')');
+            || self.title().strip_prefix("operator")?.split_once(&format!(" {package} ("))?.1.strip_suffix(')');
         by_branch().and_then(|text| Version::parse(text).ok()).or_else(|| version::parse(by_title()?).ok())
     }
 }

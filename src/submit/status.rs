@@ -13,6 +13,7 @@ use super::{release_branch, token};
 use crate::diagnostic::listed;
 use crate::graph::openshift_span;
 use crate::hub::{GraphMode, Hub, Package};
+use crate::progress;
 use crate::version::Version;
 
 /// Labels that keep a hub's bot from merging, with who must act and how.
@@ -28,10 +29,11 @@ const BLOCKING_LABELS: [(&str, &str); 6] = [
     ),
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Stage {
+    #[default]
     #[strum(serialize = "not submitted")]
     NotSubmitted,
     Open,
@@ -47,6 +49,29 @@ pub enum Stage {
 pub struct Status {
     pub hub: String,
     pub version: Version,
+    #[serde(flatten)]
+    pub release: Standing,
+    /// Whether it needs the submitter, so that waiting is of no use.
+    pub is_stuck: bool,
+    /// Whether nothing more can be seen to happen.
+    pub is_done: bool,
+    /// The pull requests of `olmship catalog`.
+    pub catalog_changes: Vec<CatalogChange>,
+}
+
+#[derive(Serialize)]
+pub struct CatalogChange {
+    pub title: String,
+    #[serde(skip)]
+    number: u64,
+    #[serde(flatten)]
+    pub standing: Standing,
+}
+
+/// Of one pull request.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
     pub stage: Stage,
     pub url: Option<String>,
     pub labels: Vec<String>,
@@ -54,94 +79,134 @@ pub struct Status {
     pub pending_checks: Vec<String>,
     /// Who must do what, each as `who: what`.
     pub next: Vec<String>,
-    /// Whether it needs the submitter, so that waiting is of no use.
-    pub is_stuck: bool,
-    /// Whether nothing more can be seen to happen.
-    pub is_done: bool,
 }
 
-pub async fn status(hub: &Hub, package: &Package, version: &Version) -> Result<Status> {
-    let (labels, failed_checks, pending_checks, next) = Default::default();
-    let mut status = Status {
-        hub: hub.name.clone(),
-        version: version.clone(),
-        stage: Stage::NotSubmitted,
-        url: None,
-        labels,
-        failed_checks,
-        pending_checks,
-        next,
-        is_stuck: false,
-        is_done: false,
-    };
-    match (package.bundle_of(version).and_then(|bundle| bundle.csv()), Address::of(hub)) {
-        (Some(csv), _) => status.merged(package, csv.name()),
-        (None, Some(address)) => status.ask_forge(hub, &address, package).await?,
-        (None, None) => status
+/// A hub's forge, with whichever login there is.
+struct Reader<'a> {
+    hub: &'a Hub,
+    package: &'a Package,
+    address: Address,
+    forge: Forge,
+    has_login: bool,
+}
+
+/// The catalog changes of an `earlier` look are followed to their end. Of others, only the open ones are found.
+pub async fn status(hub: &Hub, package: &Package, version: &Version, earlier: Option<&Status>) -> Result<Status> {
+    let merged = package.bundle_of(version).and_then(|bundle| bundle.csv()).map(|csv| csv.name());
+    let mut release = merged.map(|name| Standing::merged(package, name)).unwrap_or_default();
+    let (mut catalog_changes, followed) = (Vec::new(), earlier.map_or(&[][..], |status| &status.catalog_changes));
+    if let Some(address) = Address::of(hub) {
+        let ask = async {
+            let reader = Reader::connect(hub, package, address).await?;
+            let open = pulls::open_pulls(&reader.forge, &reader.address.repository).await?;
+            if merged.is_none() {
+                release = reader.release(version, &open).await?;
+            }
+            reader.catalog_changes(open, followed).await
+        };
+        match ask.await {
+            // The hub's files alone tell of a merged release.
+            Err(error) if merged.is_some() && followed.is_empty() => progress::warn_once(format_args!(
+                "cannot look for catalog pull requests in hub `{}`: {error:#}",
+                hub.name
+            )),
+            answer => catalog_changes = answer?,
+        }
+    } else if merged.is_none() {
+        release
             .next
-            .push(format!("you: run `olmship submit`, and copy dist/{}/operators into the hub's folder", hub.name)),
+            .push(format!("you: run `olmship submit`, and copy dist/{}/operators into the hub's folder", hub.name));
     }
-    status.is_stuck = status.next.iter().any(|step| step.starts_with("you:"));
-    Ok(status)
+    let is_withdrawn = merged.is_some_and(|name| package.withdrawn().any(|withdrawn| withdrawn == name));
+    let is_out =
+        release.stage == Stage::InCatalog || is_withdrawn || (merged.is_some() && package.mode() != GraphMode::Catalog);
+    let changes = || catalog_changes.iter().map(|change| &change.standing);
+    let is_coming = changes().any(|change| change.stage == Stage::Open);
+    if is_coming && release.stage == Stage::Merged && !is_out {
+        release.next = vec!["the hub: merge the catalog pull request".to_owned()];
+    }
+    let is_stuck = changes().chain([&release]).flat_map(|standing| &standing.next).any(|step| step.starts_with("you:"));
+    let is_done = is_out && changes().all(|change| change.stage == Stage::Merged);
+    Ok(Status { hub: hub.name.clone(), version: version.clone(), release, is_stuck, is_done, catalog_changes })
 }
 
-impl Status {
-    fn merged(&mut self, package: &Package, csv_name: &str) {
+impl<'a> Reader<'a> {
+    async fn connect(hub: &'a Hub, package: &'a Package, address: Address) -> Result<Self> {
+        let login = token::find(hub, &address).await?;
+        let forge = Forge::connect(&address, login.as_ref().map(|login| &login.token)).await?;
+        Ok(Self { hub, package, address, forge, has_login: login.is_some() })
+    }
+
+    async fn release(&self, version: &Version, open: &[Pull]) -> Result<Standing> {
+        let mut owner = self.hub.config.fork_owner().map(str::to_owned);
+        if owner.is_none() && self.has_login {
+            // A workflow's own token has no account, and can still read.
+            owner = self.forge.read("/user").await?.body["login"].as_str().map(str::to_owned);
+        }
+        let branch = release_branch(&self.package.name, version);
+        let own = pulls::from_branch(&self.forge, &self.address.repository, owner.as_deref(), &branch).await?;
+        let by_hand = open.iter().find(|pull| pull.version_of(&self.package.name).as_ref() == Some(version));
+        match own.as_ref().or(by_hand) {
+            Some(pull) => self.standing(pull, "`olmship submit --force`").await,
+            None => Ok(Standing { next: vec!["you: run `olmship release`".to_owned()], ..Standing::default() }),
+        }
+    }
+
+    async fn catalog_changes(&self, mut pulls: Vec<Pull>, earlier: &[CatalogChange]) -> Result<Vec<CatalogChange>> {
+        pulls.retain(|pull| pull.changes_catalogs_of(&self.package.name));
+        for CatalogChange { number, .. } in earlier {
+            if pulls.iter().all(|pull| pull.number() != *number) {
+                pulls.push(Pull(
+                    self.forge.require(&format!("/repos/{}/pulls/{number}", self.address.repository)).await?,
+                ));
+            }
+        }
+        let mut changes = Vec::new();
+        for pull in pulls {
+            let standing = self.standing(&pull, "the command again with --force").await?;
+            changes.push(CatalogChange { title: pull.title().to_owned(), number: pull.number(), standing });
+        }
+        Ok(changes)
+    }
+
+    async fn standing(&self, pull: &Pull, rerun: &str) -> Result<Standing> {
+        let mut standing = Standing { url: Some(pull.url().to_owned()), labels: pull.labels(), ..Standing::default() };
+        if pull.is_merged() {
+            standing.stage = Stage::Merged;
+        } else if pull.is_open() {
+            let commit = format!("/repos/{}/commits/{}", self.address.repository, pull.head_commit());
+            standing.read_checks(&self.forge, &commit).await?;
+            standing.open(self.hub, self.package, pull);
+        } else {
+            standing.stage = Stage::Closed;
+            standing.next.push(format!("you: read why it was closed; reopen it, or run {rerun}"));
+        }
+        Ok(standing)
+    }
+}
+
+impl Standing {
+    fn merged(package: &Package, csv_name: &str) -> Self {
         let offered = package.offered_on(csv_name);
-        self.stage = if offered.is_empty() { Stage::Merged } else { Stage::InCatalog };
-        self.is_done = !offered.is_empty() || package.mode() != GraphMode::Catalog;
         let is_coming = package.bundle(csv_name).is_some_and(|bundle| bundle.release_config().is_some());
-        self.next.push(match package.mode() {
-            GraphMode::Catalog if self.is_done => {
+        let next = match package.mode() {
+            GraphMode::Catalog if !offered.is_empty() => {
                 format!("nobody: it is in the catalogs for {}", openshift_span(&offered))
             }
+            _ if package.withdrawn().any(|name| name == csv_name) => "nobody: it was withdrawn".to_owned(),
             GraphMode::Catalog if is_coming => {
                 "the hub's bot: open and merge the pull request that updates the catalogs".to_owned()
             }
             GraphMode::Catalog => {
-                "you: send a catalog pull request, since the bundle has no release-config.yaml".to_owned()
+                "you: run `olmship catalog add`, since the bundle has no release-config.yaml".to_owned()
             }
             _ => "the hub's pipeline: publish it, which the repository does not show".to_owned(),
-        });
-    }
-
-    async fn ask_forge(&mut self, hub: &Hub, address: &Address, package: &Package) -> Result<()> {
-        let login = token::find(hub, address).await?;
-        let forge = Forge::connect(address, login.as_ref().map(|login| &login.token)).await?;
-        let mut owner = hub.config.fork_owner().map(str::to_owned);
-        if owner.is_none() && login.is_some() {
-            // A workflow's own token has no account, and can still read.
-            owner = forge.read("/user").await?.body["login"].as_str().map(str::to_owned);
-        }
-        let own = pulls::from_branch(
-            &forge,
-            &address.repository,
-            owner.as_deref(),
-            &release_branch(&package.name, &self.version),
-        )
-        .await?;
-        let pull = match own {
-            Some(pull) => Some(pull),
-            None => pulls::open_pulls(&forge, &address.repository)
-                .await?
-                .into_iter()
-                .find(|pull| pull.version_of(&package.name).as_ref() == Some(&self.version)),
         };
-        let Some(pull) = pull else {
-            self.next.push("you: run `olmship release`".to_owned());
-            return Ok(());
-        };
-        (self.url, self.labels) = (Some(pull.url().to_owned()), pull.labels());
-        if pull.is_merged() {
-            self.stage = Stage::Merged;
-        } else if pull.is_open() {
-            self.read_checks(&forge, &format!("/repos/{}/commits/{}", address.repository, pull.head_commit())).await?;
-            self.open(hub, package, &pull);
-        } else {
-            self.stage = Stage::Closed;
-            self.next.push("you: read why it was closed; reopen it, or run `olmship submit --force`".to_owned());
+        Self {
+            stage: if offered.is_empty() { Stage::Merged } else { Stage::InCatalog },
+            next: vec![next],
+            ..Self::default()
         }
-        Ok(())
     }
 
     /// GitHub has check runs beside the older commit statuses; Gitea has only those.

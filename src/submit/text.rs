@@ -82,14 +82,14 @@ pub fn release_text(project: &Project, release: &Release, evidence: &Evidence) -
 }
 
 /// Like [`markdown`], but what stands between backticks stays code.
-fn with_code(text: &str) -> String {
+pub fn with_code(text: &str) -> String {
     let piece = |(number, piece): (usize, &str)| {
         if number % 2 == 1 && !piece.is_empty() { code(crate::secret::redact(piece)) } else { markdown(piece) }
     };
     text.split('`').enumerate().map(piece).collect()
 }
 
-fn capped(mut lines: Vec<String>) -> Vec<String> {
+pub fn capped(mut lines: Vec<String>) -> Vec<String> {
     if lines.len() > LIST_LINES {
         let more = lines.split_off(LIST_LINES).len();
         lines.push(format!("and {more} more"));
