@@ -1,0 +1,49 @@
+//! Catalogs that are not what their templates give.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::render::Rendering;
+use super::template::Template;
+use crate::diagnostic::Location;
+use crate::graph::openshift_span;
+use crate::version::OpenShift;
+
+/// How many differences a message names.
+const SHOWN: usize = 4;
+
+#[derive(Serialize)]
+pub struct Drift {
+    pub template: String,
+    pub catalogs: Vec<OpenShift>,
+    pub differences: Vec<String>,
+    /// Of the first difference that is in the catalog.
+    #[serde(flatten)]
+    pub location: Option<Location>,
+}
+
+impl Drift {
+    /// None for a catalog without a template.
+    pub(super) fn of(template: &Template, rendering: &Rendering, is_missing: bool) -> Option<Self> {
+        let differences = rendering.differences.iter().map(|difference| difference.text.clone());
+        Some(Self {
+            template: template.name.clone().filter(|_| !rendering.differences.is_empty())?,
+            catalogs: rendering.versions.clone(),
+            differences: if is_missing { vec!["is missing".to_owned()] } else { differences.collect() },
+            location: rendering.differences.iter().find_map(|difference| difference.location.clone()),
+        })
+    }
+}
+
+impl fmt::Display for Drift {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (shown, more) = self.differences.split_at(self.differences.len().min(SHOWN));
+        let span = openshift_span(&self.catalogs);
+        write!(f, "the catalog of {span} has drifted from {}: it {}", self.template, shown.join("; "))?;
+        if !more.is_empty() {
+            write!(f, "; and {} more", more.len())?;
+        }
+        Ok(())
+    }
+}
