@@ -1,0 +1,71 @@
+//! Edges in file-based catalogs for those who cannot reach the head.
+
+use super::{Edit, Proposal, Subject, not_offered};
+use crate::catalog::template::Template;
+use crate::check::{self, Repair};
+use crate::config::TemplateKind;
+use crate::diagnostic::Problem;
+use crate::fbc::Basic;
+use crate::graph::Catalog;
+use crate::version::Version;
+
+pub fn repair(subject: Subject, bad: Option<&Version>) -> Result<Proposal, Problem> {
+    let package = subject.package;
+    let (published, mut edit) = (package.published_catalogs(), Edit::of(package));
+    if let Some(bad) = bad.filter(|bad| published.iter().flat_map(Catalog::entries).all(|entry| entry.version != **bad))
+    {
+        return Ok(not_offered(package, std::slice::from_ref(bad)));
+    }
+    let mut hopeless = Vec::new();
+    for mut template in Template::all(package)? {
+        let before = template.clone();
+        let graph = match template.kind {
+            TemplateKind::Basic => package.catalog_of(Vec::new(), &before.objects()),
+            TemplateKind::Semver => package.catalog_of(Vec::new(), &package.catalog_objects(template.catalogs[0])),
+        };
+        let (lost, mut repairs): (Vec<_>, Vec<_>) = check::repairs(package, graph, bad, subject.checker)
+            .into_iter()
+            .partition(|repair| repair.bad_head.is_some());
+        hopeless.extend(lost);
+        repairs.retain(|repair| !repair.links.is_empty());
+        if repairs.is_empty() {
+            continue;
+        }
+        if template.kind == TemplateKind::Semver {
+            let problem = Problem::operator("the catalog needs edges that a semver template cannot state");
+            return Err(
+                problem.help("run `olmship catalog migrate --template basic`, which keeps the graph; then repair")
+            );
+        }
+        template.edit(|value| {
+            for Repair { channel, links, .. } in &repairs {
+                links.iter().for_each(|links| Basic(value).link(channel, links));
+            }
+        })?;
+        edit.templates.push(template);
+    }
+    conclude(edit, &hopeless, bad)
+}
+
+/// A channel whose head fails cannot be repaired. That is the answer only if it is all there is to do.
+pub(super) fn conclude(mut edit: Edit, hopeless: &[Repair], bad: Option<&Version>) -> Result<Proposal, Problem> {
+    let describe = |repair: &Repair| {
+        let head = repair.bad_head.as_ref()?;
+        let message = format!("no edge leads around {head}, since it is the head of `{}`", repair.channel);
+        let help = format!(
+            "release a good version with the edges of `olmship graph --rescue {head}`, or run `olmship catalog withdraw {head}`"
+        );
+        Some(Problem::operator(message).help(help))
+    };
+    let is_asked = |repair: &&Repair| {
+        bad.is_some() || repair.bad_head == edit.package.bundles.last().and_then(|bundle| bundle.version())
+    };
+    if edit.templates.is_empty() {
+        return match hopeless.iter().filter(is_asked).find_map(describe) {
+            Some(problem) => Err(problem),
+            None => Ok(Proposal::AlreadyDone("no further edge would help anyone".to_owned())),
+        };
+    }
+    edit.notes.extend(hopeless.iter().filter_map(describe).map(|problem| problem.message));
+    Ok(edit.into())
+}
