@@ -1,0 +1,177 @@
+//! Listing a merged bundle in file-based catalogs.
+
+use serde_json::json;
+
+use super::{Edit, Proposal, Subject};
+use crate::bundle::{Bundle, SKIP_RANGE};
+use crate::catalog::template::Template;
+use crate::config::TemplateKind;
+use crate::diagnostic::{Problem, did_you_mean, listed};
+use crate::fbc::{self, Basic, Semver};
+use crate::graph::{Entry, Links, TIERS, tier_of};
+use crate::hub::{Mapping, Newcomer, Package, Place};
+use crate::version::Version;
+
+pub fn add(subject: Subject, version: &Version, channels: &[String]) -> Result<Proposal, Problem> {
+    let package = subject.package;
+    let entry_in =
+        |mapping| package.template_members(mapping).into_values().flatten().find(|entry| entry.version == *version);
+    let holding: Vec<Mapping> = package.mappings().filter(|mapping| entry_in(*mapping).is_some()).collect();
+    let bundle = package.bundle_of(version);
+    if bundle.is_none() && holding.is_empty() {
+        return Ok(Proposal::Inapplicable(format!("it has not merged {version}")));
+    }
+    let mut edit = Edit::of(package);
+    let wanted = match bundle {
+        Some(bundle) if channels.is_empty() || holding.is_empty() => templates_for(package, bundle, version, &mut edit),
+        _ => Vec::new(),
+    };
+    for mut template in Template::all(package)? {
+        let is_it = |mapping: &&Mapping| Some(mapping.template_name()) == template.name.as_deref();
+        let Some(&mapping) = holding.iter().chain(&wanted).find(is_it) else { continue };
+        let mut places = match (entry_in(mapping), bundle) {
+            (Some(entry), _) => package.places(mapping, &promoted(&entry, channels)),
+            (None, Some(bundle)) => first_places(package, mapping, bundle, channels)?,
+            (None, None) => continue,
+        };
+        if let Some(unknown) = channels.iter().find(|channel| mapping.is_semver() && tier_of(channel).is_none()) {
+            let problem = Problem::input(format!(
+                "{} is a semver template, and has no tier for `{unknown}`",
+                mapping.template_name()
+            ));
+            return Err(problem.help(did_you_mean(unknown, TIERS)));
+        }
+        let members = package.template_members(mapping);
+        let is_there = |place: &Place| {
+            members
+                .get(place.channel.as_str())
+                .is_some_and(|entries| entries.iter().any(|entry| entry.version == *version))
+        };
+        places.retain(|place| !is_there(place));
+        if !places.is_empty() {
+            let image = image_in(&template, package, version).map_or_else(|| image_of(subject, bundle), Ok)?;
+            put(&mut template, &places, &image, package, bundle)?;
+        }
+        edit.templates.push(template);
+    }
+    if edit.templates.is_empty() {
+        return Err(
+            Problem::operator("ci.yaml maps no template that could take it").help("add one to `fbc.catalog_mapping`")
+        );
+    }
+    let others = package.withdrawn().filter(|name| package.version_of(name).as_ref() != Some(version));
+    edit.set_withdrawn(others.map(str::to_owned).collect())?;
+    Ok(edit.into())
+}
+
+fn items(bundle: &Bundle) -> impl Iterator<Item = crate::yaml::Node<'_>> {
+    bundle.release_config().into_iter().flat_map(|config| config.get("catalog_templates").items())
+}
+
+/// Those of its `release-config.yaml`, or else those that a release would choose.
+fn templates_for<'a>(package: &'a Package, bundle: &Bundle, version: &Version, edit: &mut Edit) -> Vec<Mapping<'a>> {
+    let is_named =
+        |mapping: &Mapping| items(bundle).any(|item| item.get("template_name").text() == mapping.template_name());
+    let named: Vec<_> = package.mappings().filter(is_named).collect();
+    if !named.is_empty() {
+        return named;
+    }
+    let selection = package.select_templates(version, bundle.openshift_range());
+    if let Some(previous) = selection.previous.filter(|_| !selection.left.is_empty()) {
+        let left = listed(selection.left.iter().map(|mapping| mapping.template_name()));
+        edit.notes.insert(format!("{version} stays out of {left}, as {previous} did"));
+    }
+    selection.live
+}
+
+/// In one more channel it keeps what it skips, and replaces the version below it there.
+fn promoted<'a>(entry: &'a Entry, channels: &'a [String]) -> Newcomer<'a> {
+    Newcomer {
+        links: Links { replaces: None, ..Links::of(entry) },
+        version: &entry.version,
+        derives_replaces: true,
+        channels,
+        are_channels_stated: true,
+        passes_prereleases: false,
+    }
+}
+
+fn first_places<'a>(
+    package: &'a Package,
+    mapping: Mapping<'a>,
+    bundle: &Bundle,
+    asked: &[String],
+) -> Result<Vec<Place<'a>>, Problem> {
+    let csv = bundle.require_csv()?;
+    let Some(version) = csv.version() else { return Ok(Vec::new()) };
+    let own: Vec<_> =
+        items(bundle).filter(|item| item.get("template_name").text() == mapping.template_name()).collect();
+    let of_csv = Entry {
+        skip_range: csv.annotation(SKIP_RANGE).as_str(),
+        ..Entry::linked(csv.name(), version.clone(), csv.spec())
+    };
+    let mut wishes: Vec<(Entry, Vec<&str>)> = own
+        .iter()
+        .map(|item| (Entry::linked(csv.name(), version.clone(), *item), item.get("channels").texts().collect()))
+        .collect();
+    if wishes.is_empty() {
+        wishes.push((of_csv, bundle.channels().collect()));
+    }
+    if !asked.is_empty() {
+        wishes.truncate(1);
+        wishes[0].1 = asked.iter().map(String::as_str).collect();
+    }
+    let places = |(entry, channels): &(Entry, Vec<&str>)| {
+        let channels: Vec<_> = channels.iter().map(|channel| (*channel).to_owned()).collect();
+        let newcomer =
+            Newcomer { are_channels_stated: !asked.is_empty() || !own.is_empty(), ..promoted(entry, &channels) };
+        let mut places = package.places(mapping, &newcomer);
+        // A channel that has nothing below it starts with what the bundle says.
+        for place in places.iter_mut().filter(|place| place.links.replaces.is_none()) {
+            place.links.replaces = entry.replaces.map(str::to_owned);
+        }
+        places
+    };
+    Ok(wishes.iter().flat_map(places).collect())
+}
+
+fn image_in(template: &Template, package: &Package, version: &Version) -> Option<String> {
+    let is_it = |image: &&str| package.csv_in_image(image).is_some_and(|(_, held)| held == *version);
+    template.images().into_iter().map(|image| image.text()).find(is_it).map(str::to_owned)
+}
+
+fn image_of(subject: Subject, bundle: Option<&Bundle>) -> Result<String, Problem> {
+    subject
+        .image_of(bundle.ok_or_else(|| Problem::operator("the template has an entry for this version, but no image"))?)
+}
+
+fn put(
+    template: &mut Template,
+    places: &[Place],
+    image: &str,
+    package: &Package,
+    bundle: Option<&Bundle>,
+) -> Result<(), Problem> {
+    if template.kind == TemplateKind::Semver {
+        return template.edit(|value| places.iter().for_each(|place| Semver(value).add(&place.channel, image)));
+    }
+    let is_listed = template.images().iter().any(|listed| listed.text() == image);
+    let name = package.name_in_catalogs();
+    template.edit(|value| {
+        let mut basic = Basic(value);
+        if basic.package().is_none() {
+            let stated = bundle.and_then(Bundle::default_channel);
+            let default = places.iter().find(|place| Some(place.channel.as_str()) == stated).unwrap_or(&places[0]);
+            basic.add(fbc::package_object(name, &default.channel, bundle.and_then(Bundle::csv)));
+        }
+        for Place { channel, links, followers, .. } in places {
+            if !basic.has_channel(channel) {
+                basic.add(fbc::channel_object(name, channel, []));
+            }
+            [links].into_iter().chain(followers).for_each(|links| basic.link(channel, links));
+        }
+        if !is_listed {
+            basic.add(json!({"schema": fbc::BUNDLE, "image": image}));
+        }
+    })
+}

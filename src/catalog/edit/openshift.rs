@@ -1,0 +1,70 @@
+//! One more OpenShift version. As in the hub's own promotions, it gets what its neighbour's catalog has.
+
+use serde_json::json;
+
+use super::{Edit, Proposal};
+use crate::bundle::Bundle;
+use crate::catalog::template::Template;
+use crate::diagnostic::Problem;
+use crate::fbc::list;
+use crate::graph::openshift_span;
+use crate::hub::Package;
+use crate::version::OpenShift;
+
+pub fn add(package: &Package, version: OpenShift) -> Result<Proposal, Problem> {
+    let (rendered, mut edit) = (package.catalog_versions(), Edit::of(package));
+    let templates = Template::all(package)?;
+    if rendered.contains(&version) {
+        return Ok(Proposal::AlreadyDone(format!("it has a catalog for {version}")));
+    }
+    if let Some(mapped) = templates.iter().find(|template| template.catalogs.contains(&version)) {
+        edit.templates.push(Template { catalogs: vec![version], ..mapped.clone() });
+        return Ok(edit.into());
+    }
+    let served = package.profile.openshift_catalogs;
+    if Some(&version) < served.first() {
+        return Err(Problem::input(format!(
+            "the hub has catalogs for {}, and takes no older one",
+            openshift_span(served)
+        )));
+    }
+    let neighbour = rendered.range(..version).next_back().or(rendered.first()).copied().ok_or_else(|| {
+        Problem::operator("the package has no catalog yet").help("`olmship catalog add VERSION` makes the first")
+    })?;
+    let position = package.mappings().position(|mapping| mapping.catalogs().any(|mapped| mapped == neighbour));
+    match position {
+        Some(position) => edit.edit_ci(|ci| {
+            list(&mut ci["fbc"]["catalog_mapping"][position]["catalog_names"]).push(json!(version));
+        })?,
+        None => {
+            _ = edit
+                .notes
+                .insert(format!("ci.yaml maps no template to {neighbour}, so no release will reach {version} either"))
+        }
+    }
+    if Some(&version) > served.last() {
+        edit.notes.insert(format!(
+            "olmship knows the hub's catalogs up to {}; the hub must have opened {version}",
+            openshift_span(&served[served.len().saturating_sub(1)..])
+        ));
+    }
+    let graph = package.catalog_of(Vec::new(), &package.catalog_objects(neighbour));
+    let head =
+        graph.channel(&graph.default_channel).and_then(|channel| package.bundle(channel.entries[channel.head()?].name));
+    edit.notes.extend(head.and_then(|head| misfit(head, version)));
+    edit.templates.push(Template { catalogs: vec![version], ..Template::of_catalog(package, neighbour)? });
+    Ok(edit.into())
+}
+
+/// File-based catalogs ignore what a bundle says of its clusters.
+fn misfit(head: &Bundle, version: OpenShift) -> Option<String> {
+    let name = head.csv()?.name();
+    let minimum = head
+        .csv()?
+        .min_kube_version()
+        .filter(|minimum| version.kubernetes_minor().is_some_and(|minor| minimum.minor > minor));
+    if let Some(minimum) = minimum {
+        return Some(format!("{name} needs Kubernetes {minimum}, so it will not install on {version}"));
+    }
+    (!head.openshift_range().contains(version)).then(|| format!("the OpenShift range of {name} leaves out {version}"))
+}
