@@ -5,6 +5,7 @@
 mod adopt;
 mod bump;
 mod bundle;
+mod catalog;
 mod check;
 mod cli;
 mod cluster;

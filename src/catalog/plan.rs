@@ -1,0 +1,182 @@
+//! An action on one package, as a value: every file that changes, and the verdict on the result.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use super::drift::Drift;
+use super::edit::{Edit, Subject};
+use super::outline::Outline;
+use super::render::{Rendering, render};
+use super::shelf::{Pulled, Shelf};
+use super::template::Template;
+use super::{Action, steps};
+use crate::check::{CatalogVerdict, Catalogs, CheckResult};
+use crate::diagnostic::Problem;
+use crate::graph::{self, Catalog, openshift_span};
+use crate::hub::{FACTS, FileChange, GraphMode, Package, TEMPLATES};
+use crate::image;
+use crate::reference::Reference;
+use crate::version::OpenShift;
+
+const CATALOG_FILE: &str = "catalog.yaml";
+const PULLS_AT_ONCE: usize = 8;
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    /// By their paths in the hub.
+    #[serde(skip)]
+    pub files: BTreeMap<String, FileChange>,
+    /// The OpenShift versions whose catalogs change.
+    pub catalogs: BTreeSet<OpenShift>,
+    pub changes: Vec<String>,
+    /// Of the catalogs as they are now.
+    pub drift: Vec<Drift>,
+    pub notes: IndexSet<String>,
+    pub verdict: Option<CatalogVerdict>,
+    /// For users whom no edge helps.
+    pub steps: Vec<String>,
+    #[serde(skip)]
+    pub check: CheckResult,
+}
+
+impl Plan {
+    pub async fn new(action: &Action, subject: Subject<'_>, edit: Edit) -> Result<Self> {
+        let Edit { package: mut after, templates, files, notes } = edit;
+        let (before, mut plan) = (subject.package, Self { files, notes, ..Self::default() });
+        let pulled = pull_missing(subject, &templates).await?;
+        let shelf = Shelf::new(before, &pulled);
+        let outlines = templates.iter().map(|template| Outline::of(template, &shelf)).collect::<Result<Vec<_>, _>>()?;
+        for (template, outline) in templates.iter().zip(&outlines) {
+            plan.write_template(template, &mut after);
+            for rendering in render(outline, &shelf)?.iter().filter(|rendering| !rendering.differences.is_empty()) {
+                plan.write_catalogs(rendering, before);
+            }
+        }
+        plan.find_drift(action, &shelf)?;
+        if plan.files.is_empty() {
+            return Ok(plan);
+        }
+        let (mut old, mut new) =
+            (before.published_catalogs(), Vec::from_iter(outlines.into_iter().map(|outline| outline.graph)));
+        if after.mode() != GraphMode::Catalog {
+            new = after.published_catalogs();
+            let emptied = old.iter().filter(|catalog| !new.iter().any(|other| other.overlaps(catalog)));
+            new.extend(Vec::from_iter(emptied.map(|catalog| Catalog { channels: Vec::new(), ..catalog.clone() })));
+        }
+        old.retain(|catalog| new.iter().any(|other| other.overlaps(catalog)));
+        plan.changes = graph::changes(&old, &new);
+        plan.steps = steps::after_stall(action, subject, &old, &new);
+        let (check, verdict) = subject
+            .checker
+            .catalog_change(Catalogs { package: before, catalogs: old }, Catalogs { package: &after, catalogs: new });
+        if matches!(action, Action::Withdraw(_) | Action::Repair { .. }) {
+            plan.steps.extend(verdict.manual_steps());
+        }
+        let has_users = !verdict.reaching.is_empty() || !verdict.stuck.is_empty();
+        Ok(Self { check, verdict: has_users.then_some(verdict), ..plan })
+    }
+
+    /// Finds how all catalogs differ from their templates. One that cannot be rendered keeps no other from that.
+    pub async fn compare_all(&mut self, subject: Subject<'_>) -> Result<()> {
+        let templates = Template::all(subject.package)?;
+        let pulled = pull_missing(subject, &templates).await?;
+        let shelf = Shelf::new(subject.package, &pulled);
+        let results: Vec<_> = templates.iter().map(|template| self.compare(template, &shelf)).collect();
+        Ok(results.into_iter().collect::<Result<(), _>>()?)
+    }
+
+    pub fn deleted(&self) -> impl Iterator<Item = &String> {
+        self.files.iter().filter(|(_, change)| **change == FileChange::Delete).map(|(path, _)| path)
+    }
+
+    fn write_template(&mut self, template: &Template, package: &mut Package) {
+        let Some(name) = &template.name else { return };
+        let file = format!("{TEMPLATES}{name}");
+        let (path, text) = (package.path_in_hub(&file), template.document.text());
+        match package.templates().find(|(other, _)| other == name) {
+            Some((_, old)) if old.text() == text => _ = self.files.remove(&path),
+            // The hub's bot starts a new one with the next release.
+            Some(_) if template.images().is_empty() => _ = self.files.insert(path, FileChange::Delete),
+            None if template.images().is_empty() => {}
+            _ => _ = self.files.insert(path, FileChange::Write(text.into())),
+        }
+        package.set_file(&file, template.document.clone());
+    }
+
+    fn write_catalogs(&mut self, rendering: &Rendering, package: &Package) {
+        let text = rendering.text();
+        for version in &rendering.versions {
+            self.catalogs.insert(*version);
+            for name in package.catalog_files(*version) {
+                self.files.insert(package.path_in_hub(name), FileChange::Delete);
+            }
+            if let Some(text) = &text {
+                let path = package.path_in_hub(&format!("catalogs/{version}/{CATALOG_FILE}"));
+                self.files.insert(path, FileChange::Write(text.as_bytes().to_vec()));
+            }
+        }
+    }
+
+    /// Of the catalogs that are overwritten, and of the one that a new OpenShift version copies.
+    fn find_drift(&mut self, action: &Action, shelf: &Shelf) -> Result<(), Problem> {
+        let rendered = shelf.package.catalog_versions();
+        let mut concerned = self.catalogs.clone();
+        match action {
+            Action::Remove => return Ok(()),
+            Action::AddOpenShift(version) => concerned.extend(rendered.range(..version).next_back()),
+            _ => {}
+        }
+        for mut template in Template::all(shelf.package)? {
+            let is_replaced = matches!(action, Action::Migrate(_));
+            template
+                .catalogs
+                .retain(|version| rendered.contains(version) && (is_replaced || concerned.contains(version)));
+            if !template.catalogs.is_empty()
+                && let Err(problem) = self.compare(&template, shelf)
+            {
+                let span = openshift_span(&template.catalogs);
+                self.notes.insert(format!("the catalog of {span} could not be compared with its template: {problem}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn compare(&mut self, template: &Template, shelf: &Shelf) -> Result<(), Problem> {
+        if template.name.is_none() {
+            let span = openshift_span(&template.catalogs);
+            self.notes.insert(format!(
+                "the catalog of {span} has no template: no release reaches it, and the hub's `make catalogs` deletes it"
+            ));
+            return Ok(());
+        }
+        for rendering in render(&Outline::of(template, shelf)?, shelf)? {
+            let is_missing = shelf.package.catalog_files(rendering.versions[0]).next().is_none();
+            self.drift.extend(Drift::of(template, &rendering, is_missing));
+        }
+        Ok(())
+    }
+}
+
+/// The images of which the hub holds too little. Without `--online` there are none, and rendering names the first.
+async fn pull_missing(subject: Subject<'_>, templates: &[Template]) -> Result<Pulled> {
+    let none = Pulled::new();
+    let Some(registries) = subject.registries else { return Ok(none) };
+    let (shelf, mut missing) = (Shelf::new(subject.package, &none), IndexMap::new());
+    for template in templates {
+        for image in template.images() {
+            if template.catalogs.iter().any(|version| shelf.lacks(image.text(), FACTS.content_for(*version))) {
+                missing
+                    .insert(image.text(), image.text().parse::<Reference>().map_err(|reason| image.problem(reason))?);
+            }
+        }
+    }
+    let pull = async |(name, image): (&str, Reference)| {
+        anyhow::Ok((name.to_owned(), image::pull_bundle(&image, registries).await?))
+    };
+    stream::iter(missing).map(pull).buffered(PULLS_AT_ONCE).try_collect().await
+}

@@ -1,0 +1,69 @@
+//! The JSON of `catalog`, which the text is printed from too.
+
+use serde::Serialize;
+
+use super::plan::Plan;
+use crate::check::CheckResult;
+use crate::release::{Outcome, PullState};
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub action: String,
+    pub dry_run: bool,
+    pub hubs: Vec<HubReport>,
+    #[serde(flatten)]
+    pub check: CheckResult,
+    pub pull_requests: Vec<PullRequest>,
+    #[serde(skip)]
+    pub errors: Vec<anyhow::Error>,
+}
+
+#[derive(Serialize)]
+pub struct HubReport {
+    /// None for a path.
+    pub hub: Option<String>,
+    pub package: String,
+    pub outcome: Outcome,
+    pub detail: String,
+    #[serde(flatten)]
+    pub plan: Plan,
+}
+
+#[derive(Serialize)]
+pub struct PullRequest {
+    pub hub: String,
+    pub state: PullState,
+    pub url: Option<String>,
+    /// The paths that it changes in the hub.
+    pub files: Vec<String>,
+    /// Those of them that it deletes.
+    pub deleted: Vec<String>,
+}
+
+impl HubReport {
+    pub(super) fn new(hub: Option<&str>, package: &str) -> Self {
+        let (hub, package) = (hub.map(str::to_owned), package.to_owned());
+        Self { hub, package, outcome: Outcome::Failed, detail: String::new(), plan: Plan::default() }
+    }
+
+    pub(super) fn end(&mut self, outcome: Outcome, detail: impl Into<String>) {
+        (self.outcome, self.detail) = (outcome, detail.into());
+    }
+}
+
+impl Report {
+    pub(super) fn add(&mut self, mut hub: HubReport, result: anyhow::Result<()>) {
+        if let Err(error) = result {
+            hub.end(Outcome::Failed, format!("{error:#}").lines().next().unwrap_or_default());
+            self.errors
+                .push(error.context(hub.hub.as_ref().map_or(hub.package.clone(), |name| format!("hub `{name}`"))));
+        }
+        let mut check = std::mem::take(&mut hub.plan.check);
+        for finding in check.findings.iter_mut().chain(&mut check.waived) {
+            finding.hubs.extend(hub.hub.clone());
+        }
+        self.check = std::mem::take(&mut self.check).join(check).merge_hubs();
+        self.hubs.push(hub);
+    }
+}

@@ -1,0 +1,44 @@
+//! What users must do by hand whose upgrade has already stalled. OLM never leaves a CSV that it has begun to install.
+
+use indexmap::IndexSet;
+
+use super::Action;
+use super::edit::Subject;
+use crate::diagnostic::listed;
+use crate::graph::{Catalog, Routes};
+
+/// Those who may be stalled are on their way to a version that OLM offered them, and now does not.
+pub fn after_stall(action: &Action, subject: Subject, before: &[Catalog], after: &[Catalog]) -> Vec<String> {
+    if !matches!(action, Action::Withdraw(_) | Action::Repair { .. }) {
+        return Vec::new();
+    }
+    let mut avoided: IndexSet<_> = action.bad_versions().iter().collect();
+    for (old, new) in
+        before.iter().flat_map(|old| after.iter().filter(|new| new.overlaps(old)).map(move |new| (old, new)))
+    {
+        for (was, now) in old.channels.iter().filter_map(|was| Some((was, new.channel(&was.name)?))) {
+            let routes = Routes::classic(now);
+            let target = |name: &str| Some(now.entries[routes.next(now.position(name)?)?.to].name);
+            let left = Routes::classic(was);
+            let left =
+                left.taken().filter(|edge| target(was.entries[edge.from].name) != Some(was.entries[edge.to].name));
+            if action.bad_versions().is_empty() {
+                avoided.extend(left.map(|edge| &was.entries[edge.to].version));
+            }
+        }
+    }
+    if avoided.is_empty() {
+        return Vec::new();
+    }
+    let package = subject.package.name_in_catalogs();
+    vec![
+        format!(
+            "Where an upgrade to {} has already stalled, OLM stays on it. There, once the new catalog has arrived:",
+            listed(avoided)
+        ),
+        format!(
+            "`kubectl -n NAMESPACE delete subscriptions.operators.coreos.com,clusterserviceversions -l operators.coreos.com/{package}.NAMESPACE`"
+        ),
+        "Then create the Subscription again, without a `startingCSV`. The CRDs and their resources stay.".to_owned(),
+    ]
+}

@@ -1,0 +1,50 @@
+//! The title and the text of a catalog's pull request.
+
+use indexmap::IndexSet;
+
+use super::Action;
+use super::plan::Plan;
+use crate::check::Checker;
+use crate::diagnostic::{Severity, count};
+use crate::submit::{capped, with_code};
+
+/// As the hub words it.
+pub fn title(package: &str, action: &Action, plan: &Plan) -> String {
+    if plan.catalogs.is_empty() {
+        return format!("operator {package}: {action}");
+    }
+    let catalogs: Vec<_> = plan.catalogs.iter().map(ToString::to_string).collect();
+    format!("Catalog update [{package}] [{}]", catalogs.join(","))
+}
+
+pub fn text(package: &str, action: &Action, plan: &Plan, checker: &Checker) -> String {
+    let checked = [
+        format!(
+            "Static checks of the upgrade graph: no errors, {}",
+            count(plan.check.count(Severity::Warning), "warning")
+        ),
+        "Nothing was installed on a cluster for this change".to_owned(),
+    ];
+    let waivers = plan.check.waived.iter().filter_map(|finding| Some((finding, checker.waiver_of(finding)?)));
+    let waived: IndexSet<_> = waivers
+        .map(|(finding, waiver)| format!("`{}`: {} ({})", finding.rule, finding.message, waiver.reason))
+        .collect();
+    let deleted = plan.deleted().map(|path| format!("`{path}`"));
+    let sections: [(&str, Vec<String>); 7] = [
+        ("Changes", plan.changes.clone()),
+        ("Deleted", deleted.collect()),
+        ("Drift before this change", plan.drift.iter().map(ToString::to_string).collect()),
+        ("Upgrades", plan.verdict.iter().map(ToString::to_string).chain(checked).collect()),
+        ("Accepted findings", Vec::from_iter(waived)),
+        ("For users", plan.steps.clone()),
+        ("Notes", plan.notes.iter().cloned().collect()),
+    ];
+    let mut text = format!("{}\n", with_code(&format!("This is to {action}, for {package}. It adds no bundle.")));
+    for (heading, lines) in sections.into_iter().filter(|(_, lines)| !lines.is_empty()) {
+        text += &format!("\n### {heading}\n\n");
+        for line in capped(lines) {
+            text += &format!("- {}\n", with_code(&line));
+        }
+    }
+    text + &format!("\nPrepared with olmship {}.\n", env!("CARGO_PKG_VERSION"))
+}
