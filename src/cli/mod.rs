@@ -2,6 +2,7 @@
 
 mod auto_release;
 mod bump;
+mod catalog;
 mod check;
 mod clusters;
 mod diff;
@@ -59,6 +60,7 @@ enum Command {
     Status(status::Status),
     Release(release::Release),
     AutoRelease(auto_release::AutoRelease),
+    Catalog(catalog::Catalog),
     Explain(explain::Explain),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  olmship completions bash > /etc/bash_completion.d/olmship")]
@@ -148,6 +150,7 @@ impl Command {
             Self::Status(command) => command.run(globals),
             Self::Release(command) => command.run(globals),
             Self::AutoRelease(command) => command.run(globals),
+            Self::Catalog(command) => command.run(globals),
             Self::Explain(command) => command.run(globals),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

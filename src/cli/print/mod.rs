@@ -1,6 +1,7 @@
 //! Results to stdout and errors to stderr, with secrets removed.
 
 pub mod actions;
+mod catalog;
 mod changes;
 mod diagnostics;
 mod report;
@@ -11,6 +12,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
+pub use catalog::catalog;
 pub use changes::changes;
 pub use diagnostics::{errors, findings, remarks};
 pub use report::report;
