@@ -23,7 +23,7 @@ pub fn hub_folder(project: &Project, hub: &str) -> OutputFolder {
     OutputFolder {
         dist: project.dist_folder(),
         name: hub.to_owned(),
-        names: &[PULL_REQUEST_FILE, "operators/"],
+        names: &[PULL_REQUEST_FILE, "operators/", "catalogs/"],
         old_marker: PULL_REQUEST_FILE,
     }
 }
