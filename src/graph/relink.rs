@@ -164,3 +164,42 @@ impl<'a> Channel<'a> {
         (new, followers)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::graph::Routes;
+    use crate::testing::seeded;
+    use crate::yaml::Document;
+
+    /// Each version after the first replaces the one before, or else skips it and replaces what that replaced.
+    fn entries(skipping: &[bool]) -> String {
+        let (mut text, mut on_chain) = ("1.0.0: {}\n1.1.0: {replaces: 1.0.0}\n".to_owned(), 0);
+        for (minor, skips) in (2..).zip(skipping) {
+            on_chain = if *skips { on_chain } else { minor - 1 };
+            let skipped: Vec<_> = (on_chain + 1..minor).map(|minor| format!("1.{minor}.0")).collect();
+            text += &format!("1.{minor}.0: {{replaces: 1.{on_chain}.0, skips: {skipped:?}}}\n");
+        }
+        text
+    }
+
+    proptest! {
+        #![proptest_config(seeded(300))]
+
+        #[test]
+        fn taking_a_version_out_strands_nobody(skipping in prop::collection::vec(any::<bool>(), 0..8), at: prop::sample::Index) {
+            let document = Document::parse("channel", entries(&skipping)).unwrap();
+            let entries = document.root().entries().map(|(name, node)| Entry::linked(name, name.parse().unwrap(), node));
+            let before = Channel::new("stable", entries.collect());
+            let at = at.index(before.entries.len());
+            let links = before.links_without(at);
+            let after = before.relinked(&links).without(at);
+            let (routes, head) = (Routes::classic(&after), after.entries.len() - 1);
+            prop_assert_eq!(&after.heads, &[head]);
+            prop_assert!(routes.ends(|_| false).iter().all(|end| *end == head));
+            prop_assert!(before.heads == [at] || routes.way_in(&after, &before.entries[at]).is_some());
+        }
+    }
+}

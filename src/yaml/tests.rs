@@ -191,6 +191,22 @@ proptest! {
     }
 
     #[test]
+    fn the_items_that_stay_in_a_list_keep_their_comments(fates in prop::collection::vec(0..3_u8, 1..8)) {
+        let text: String = (0..fates.len()).map(|n| format!("- name: v{n} # about {n}\n")).collect();
+        let mut wanted = vec![json!({"name": "first"})];
+        for (n, fate) in fates.iter().enumerate() {
+            wanted.extend((*fate > 0).then(|| json!({"name": format!("v{n}")})));
+            wanted.extend((*fate > 1).then(|| json!({"image": n})));
+        }
+        let edited = edit(&text, |value| *value = json!(wanted));
+        prop_assert_eq!(read(&edited), json!(wanted));
+        for n in (0..fates.len()).filter(|n| fates[*n] > 0) {
+            let line = format!("- name: v{n} # about {n}\n");
+            prop_assert!(edited.contains(&line), "{}", edited);
+        }
+    }
+
+    #[test]
     fn no_text_panics_and_tidying_keeps_the_meaning(text in r#"([-?:] |[a-b1]|: |\n {0,3}|\r\n|---|&a |\*a|<<|!!str |[\[\]{},'"|>#\\\t é\u{85}\u{2028}]){0,24}"#) {
         if let Ok(document) = parse(&text) {
             document.root().descendants().for_each(|node| drop((node.location(), node.path())));
