@@ -4,6 +4,7 @@
 mod adoption;
 mod auto_release;
 mod bump;
+mod catalog;
 mod cli;
 mod compat;
 mod corpus;

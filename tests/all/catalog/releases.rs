@@ -1,0 +1,98 @@
+//! Where a release lands. Each test is a kind of release that the OpenShift hub's maintainers have merged.
+
+use serde_json::{Value, json};
+
+use super::{PACKAGE, TEMPLATE, csv_of, merge, migrated};
+use crate::support::Sandbox;
+
+const DIST: &str = "dist/openshift/operators/memcached-operator";
+
+fn items(project: &Sandbox, version: &str) -> Value {
+    project.yaml(&format!("{DIST}/{version}/release-config.yaml"))["catalog_templates"].clone()
+}
+
+fn spec(project: &Sandbox) -> Value {
+    project.yaml(&format!("{DIST}/1.2.0/manifests/memcached-operator.clusterserviceversion.yaml"))["spec"].clone()
+}
+
+#[test]
+fn a_predecessor_that_the_targeted_catalogs_lack_is_skipped() {
+    let project = Sandbox::example();
+    project.replace(&format!("{PACKAGE}/1.1.0/metadata/annotations.yaml"), "v4.16", "v4.16-v4.18");
+    project.ok("submit --dry-run --hub openshift --set hubs.openshift.openshiftVersions=v4.20");
+    assert_eq!(
+        (spec(&project).get("replaces"), &spec(&project)["skips"]),
+        (None, &json!(["memcached-operator.v1.1.0"]))
+    );
+}
+
+#[test]
+fn replaces_none_states_no_edge() {
+    let project = Sandbox::example();
+    project.configure("/hubs/openshift/replaces", json!("none"));
+    project.configure("/hubs/openshift/channels", json!(["v2"]));
+    project.ok("submit --dry-run --hub openshift");
+    assert_eq!(spec(&project).get("replaces"), None);
+}
+
+#[test]
+fn a_backport_goes_into_the_chain() {
+    let project = migrated();
+    project.ok("submit --dry-run --set version=1.1.1");
+    assert_eq!(items(&project, "1.1.1")[0]["replaces"], "memcached-operator.v1.1.0");
+    assert!(
+        project.read(&format!("{DIST}/catalog-templates/basic.yaml")).contains("replaces: memcached-operator.v1.1.1")
+    );
+}
+
+/// v4.16 has a template of its own, which 1.2.0 stayed out of.
+fn with_a_template_left() -> Sandbox {
+    let project = migrated();
+    let whole = project.read(TEMPLATE);
+    merge(&project, "withdraw 1.2.0 --waive graph/stranded-version");
+    project.write(format!("{PACKAGE}/catalog-templates/old.yaml"), project.read(TEMPLATE));
+    project.write(TEMPLATE, whole);
+    let mapping =
+        |name, catalogs| json!({"template_name": name, "type": "olm.template.basic", "catalog_names": catalogs});
+    let later = Vec::from_iter((17..=22).map(|minor| format!("v4.{minor}")));
+    let mappings = [mapping("old.yaml", json!(["v4.16"])), mapping("basic.yaml", json!(later))];
+    project.write(
+        format!("{PACKAGE}/ci.yaml"),
+        json!({"fbc": {"enabled": true, "catalog_mapping": mappings}}).to_string(),
+    );
+    project.ok(&format!("catalog render {PACKAGE}"));
+    project
+}
+
+#[test]
+fn a_template_that_the_last_release_left_stays_left_and_that_is_told() {
+    let project = with_a_template_left();
+    project.ok("submit --dry-run --set version=1.3.0").says("stays out of old.yaml, as 1.2.0 did");
+    assert_eq!(items(&project, "1.3.0").as_array().unwrap().len(), 1);
+    project.configure("/hubs/openshift/releaseConfig", json!({"templates": ["old.yaml", "basic.yaml"]}));
+    project.ok("submit --dry-run --set version=1.3.0");
+    assert_eq!(items(&project, "1.3.0")[0]["replaces"], "memcached-operator.v1.1.0");
+}
+
+#[test]
+fn alpha_is_the_least_stable_tier_of_a_semver_template() {
+    let project = super::published("openshift");
+    merge(&project, "migrate --template semver --waive graph/stranded-version");
+    project.configure("/hubs/openshift/channels", json!(["alpha"]));
+    project.ok("submit --dry-run --set version=1.3.0");
+    assert_eq!(items(&project, "1.3.0"), json!([{"template_name": "semver.yaml", "channels": ["Candidate"]}]));
+}
+
+#[test]
+fn the_skip_range_of_an_adopted_release_config_follows_the_version() {
+    let hub = migrated();
+    let item = json!({"template_name": "basic.yaml", "channels": ["stable"], "skipRange": ">=1.0.0 <1.2.0"});
+    hub.write(format!("{PACKAGE}/1.2.0/release-config.yaml"), json!({"catalog_templates": [item]}).to_string());
+    let project = Sandbox::empty();
+    project.copy(&hub.path("example/hubs"), "example/hubs");
+    let hubs = "--set hubs.openshift.repo=example/hubs/openshift --set hubs.operatorhub.repo=example/hubs/operatorhub";
+    assert!(project.path(csv_of("openshift", "1.2.0")).exists());
+    project.ok(&format!("init --from {PACKAGE}/1.2.0 {hubs}"));
+    project.ok(&format!("submit --dry-run --hub openshift --set version=1.3.0 {hubs}"));
+    assert_eq!(items(&project, "1.3.0")[0]["skipRange"], ">=1.0.0 <1.3.0");
+}
