@@ -1,0 +1,64 @@
+//! `olmship catalog` against a forge and a registry.
+
+use serde_json::{Value, json};
+
+use super::gitea::Gitea;
+use super::registry;
+use crate::catalog::{PACKAGE, TEMPLATE, catalog_file, migrated, objects};
+use crate::support::Sandbox;
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_withdrawal_is_one_pull_request_that_status_follows() {
+    let gitea = Gitea::start();
+    let project = migrated().with_env("GITHUB_TOKEN", &gitea.token);
+    gitea.host(&project, "openshift");
+    let withdraw = || project.ok("catalog withdraw 1.1.0 --format json").column("pullRequests", "state");
+    assert_eq!(withdraw(), ["opened"]);
+    let commit = gitea.assert_one_pull_of_one_commit("openshift");
+    assert!(commit.contains("Catalog update [memcached-operator]") && commit.contains("Signed-off-by"), "{commit}");
+    gitea.proxy.pass_all();
+    assert_eq!(withdraw(), ["unchanged"]);
+    assert_eq!(gitea.proxy.writes(), [""; 0]);
+    project.ok("status").says("v4.22]\" is open");
+
+    // Either would overwrite the other's catalogs.
+    project.run("catalog add-openshift v4.23").exits(1).says("still open");
+    project.run("submit --skip verify --set version=1.3.0").exits(1).says("still open");
+
+    gitea.merge("openshift");
+    assert_eq!(withdraw(), [Value::Null; 0]);
+    project.ok("status --wait").lacks("Catalog update");
+    project.ok("graph --from 1.0.0").says("1.0.0 -> 1.2.0");
+
+    // The first pull request of this branch is merged, which says nothing of the second.
+    project.ok("catalog add 1.1.0");
+    gitea.merge("openshift");
+    assert_eq!(withdraw(), ["opened"]);
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn only_an_image_that_the_hub_lacks_is_pulled() {
+    let home = Sandbox::empty();
+    let (_registry, port) = registry(&home, "");
+    let team = Sandbox::assembled_example(&format!("127.0.0.1:{port}"));
+    team.configure("/hubs/operatorhub", Value::Null);
+    let images = team.ok("push --format json --set version=1.3.0").json()["images"].clone();
+    let bundle = images.as_array().unwrap().iter().find(|image| image["role"] == "bundle").unwrap()["name"].clone();
+
+    // The other images name a registry that is never asked.
+    let project = migrated();
+    let mut template = project.yaml(TEMPLATE);
+    let entry = json!({"name": "memcached-operator.v1.3.0", "replaces": "memcached-operator.v1.2.0"});
+    crate::support::set(&mut template, "/entries/1/entries/-", entry);
+    crate::support::set(&mut template, "/entries/-", json!({"schema": "olm.bundle", "image": bundle}));
+    let local = |text: String| text.replace("quay.io/community-operator-pipeline-prod", "127.0.0.1:1");
+    project.write(TEMPLATE, local(template.to_string()));
+    project.run(&format!("catalog render {PACKAGE}")).exits(2).says("--online");
+    assert!(!project.read(&catalog_file("v4.16")).contains("1.3.0"));
+    project.ok(&format!("catalog render {PACKAGE} --online"));
+    let pulled = objects(&project, "v4.20").pop().unwrap();
+    assert_eq!((&pulled["name"], &pulled["image"]), (&json!("memcached-operator.v1.3.0"), &bundle));
+    project.ok(&format!("catalog render {PACKAGE} --check"));
+}
