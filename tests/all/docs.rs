@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use crate::catalog;
 use crate::support::{CRD_TEMPLATE, CSV_TEMPLATE, RENDERED_CSV, Run, Sandbox, files, repository};
 
 /// A fenced block, with the HTML comment on the line before it.
@@ -51,7 +52,8 @@ fn assert_current(path: &Path, wanted: &str) {
 }
 
 fn sandbox(setting: &str) -> Sandbox {
-    let example = Sandbox::example();
+    let has_catalogs = setting.contains("with file-based catalogs");
+    let example = if has_catalogs { catalog::migrated() } else { Sandbox::example() };
     if setting.contains("the example's selector") {
         example.replace(CSV_TEMPLATE, "app.kubernetes.io/name", "app");
     } else if setting.contains("a bad 1.1.0") {
