@@ -224,12 +224,13 @@ impl<'a> Submitter<'a> {
         Ok(older)
     }
 
-    /// Whether the branch's last pull request made another change, and so says nothing of this one.
+    /// Whether the branch's last pull request is history or made another change, and so says nothing of this one.
     async fn follows_other_change(&self, change: &HubChange) -> Result<bool> {
         if !change.recurs {
             return Ok(false);
         }
-        let record = self.pull(&change.branch).await?.and_then(|pull| Record::read(pull.body()));
+        let unmerged = self.pull(&change.branch).await?.filter(|pull| !pull.is_merged());
+        let record = unmerged.and_then(|pull| Record::read(pull.body()));
         Ok(record.is_none_or(|record| record.change != change.fingerprint()))
     }
 
