@@ -96,19 +96,24 @@ impl Placement {
                 earlier.iter().filter(|(bundle, version, _)| version > head_version && bundle.channels().any(joins));
             self.skips.extend(ahead.map(|(_, _, name)| (*name).to_owned()));
             // The hub refuses to replace a bundle that some catalog of the release lacks. To skip it is allowed.
-            let mut targets = package
-                .profile
-                .openshift_catalogs
+            let is_available = |bundle: &Bundle| {
+                let mut catalogs = package.profile.openshift_catalogs.iter().copied();
+                !package.profile.runs(PipelineCheck::OpenShiftRange)
+                    || catalogs.all(|version| {
+                        !config.openshift_range().contains(version) || bundle.openshift_range().contains(version)
+                    })
+            };
+            let line: Vec<_> = earlier
                 .iter()
-                .filter(|version| config.openshift_range().contains(**version));
-            if package.profile.runs(PipelineCheck::OpenShiftRange)
-                && targets.any(|version| !head.openshift_range().contains(*version))
-            {
-                let whole = package.catalogs().swap_remove(0);
-                let is_led_on = whole.leads_on(head_name, head_version);
-                self.skips.extend((!is_led_on).then(|| (*head_name).to_owned()));
-            } else {
+                .filter(|(bundle, version, _)| version <= head_version && bundle.channels().any(joins))
+                .collect();
+            if is_available(head) {
                 self.replaces = Some((*head_name).to_owned());
+            } else if let Some(base) = line.iter().rposition(|(bundle, ..)| is_available(bundle)) {
+                self.replaces = Some(line[base].2.to_owned());
+                self.skips.extend(line[base + 1..].iter().map(|(.., name)| (*name).to_owned()));
+            } else if !package.catalogs()[0].leads_on(head_name, head_version) {
+                self.skips.push((*head_name).to_owned());
             }
         }
         self

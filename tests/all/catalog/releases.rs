@@ -22,7 +22,7 @@ fn a_predecessor_that_the_targeted_catalogs_lack_is_skipped() {
     project.ok("submit --dry-run --hub openshift --set hubs.openshift.openshiftVersions=v4.20");
     assert_eq!(
         (spec(&project).get("replaces"), &spec(&project)["skips"]),
-        (None, &json!(["memcached-operator.v1.1.0"]))
+        (Some(&json!("memcached-operator.v1.0.0")), &json!(["memcached-operator.v1.1.0"]))
     );
 }
 
