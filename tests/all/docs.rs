@@ -53,7 +53,7 @@ fn assert_current(path: &Path, wanted: &str) {
 
 fn sandbox(setting: &str) -> Sandbox {
     let has_catalogs = setting.contains("with file-based catalogs");
-    let example = if has_catalogs { catalog::migrated() } else { Sandbox::example() };
+    let example = if has_catalogs { catalog::published("openshift") } else { Sandbox::example() };
     if setting.contains("the example's selector") {
         example.replace(CSV_TEMPLATE, "app.kubernetes.io/name", "app");
     } else if setting.contains("a bad 1.1.0") {
@@ -71,6 +71,9 @@ fn sandbox(setting: &str) -> Sandbox {
             .iter()
             .for_each(|name| own.write(name, manifests));
         return own;
+    }
+    if has_catalogs {
+        catalog::merge(&example, "migrate");
     }
     example.commit("feat: start");
     example

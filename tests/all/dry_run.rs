@@ -220,6 +220,6 @@ fn the_catalog_carries_a_bundles_release() {
     let unpacked = |blob: Vec<u8>| std::io::read_to_string(flate2::read::GzDecoder::new(blob.as_slice())).ok();
     let mut layers = files(&project.path("dist/images/blobs")).into_values().filter_map(unpacked);
     assert!(
-        layers.any(|layer| layer.contains(r#""packageName":"memcached-operator","version":"1.2.0","release":"2""#))
+        layers.any(|layer| layer.contains(r#""packageName":"memcached-operator","release":"2","version":"1.2.0""#))
     );
 }

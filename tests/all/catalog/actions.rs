@@ -25,7 +25,7 @@ fn a_semver_template_that_renames_the_channel_is_refused() {
 #[test]
 fn withdrawing_leads_users_on_and_keeps_comments() {
     let project = migrated();
-    project.replace(TEMPLATE, "entries:\n  - schema: olm.package", "entries:\n  # Ours.\n  - schema: olm.package");
+    project.replace(TEMPLATE, "- schema: olm.package", "# Ours.\n- schema: olm.package");
     merge(&project, "withdraw 1.1.0");
     let stable = json!([{"name": "1.0.0"}, {"name": "1.2.0", "replaces": "1.0.0", "skips": ["1.1.0"]}]);
     assert_eq!(channels(&project, "v4.20"), json!({"stable": stable}));
@@ -82,7 +82,7 @@ fn repair_leads_around_an_upgrade_that_stalls() {
     assert!(steps.contains("kubectl -n NAMESPACE delete"), "{steps}");
     assert_eq!(
         channels(&project, "v4.20")["stable"][2],
-        json!({"name": "1.2.0", "replaces": "1.0.0", "skips": ["1.1.0"]})
+        json!({"name": "1.2.0", "replaces": "1.1.0", "skipRange": ">=1.0.0 <1.1.0"})
     );
     project.ok("catalog repair").says("already done");
     project.run("catalog repair 1.2.0").exits(1).says("since it is the head");
@@ -112,10 +112,10 @@ fn catalogs_up_to_4_16_hold_the_manifests_and_later_ones_metadata() {
 fn operatorhub_drops_the_folder_and_relinks_what_followed() {
     let project = published("operatorhub");
     project.run("catalog migrate").exits(2).says("has no file-based catalogs");
-    merge(&project, "withdraw 1.1.0");
-    assert!(!project.path(csv_of("operatorhub", "1.1.0")).exists());
+    merge(&project, "withdraw 1.0.0");
+    assert!(!project.path(csv_of("operatorhub", "1.0.0")).exists());
     let csv = project.yaml(&csv_of("operatorhub", "1.2.0"));
-    assert_eq!(csv["metadata"]["annotations"]["olm.skipRange"], ">=1.1.0 <1.2.0");
+    assert_eq!(csv["metadata"]["annotations"]["olm.skipRange"], ">=1.0.0 <1.2.0");
 }
 
 #[test]
