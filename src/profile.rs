@@ -27,6 +27,8 @@ pub struct HubProfile {
     pub openshift_catalogs: &'static [OpenShift],
     /// Where a catalog's bundle images may come from.
     pub bundle_registries: &'static [&'static str],
+    /// Whether a bundle's image is `<the first of those><package>`. Else its vendor has chosen the name.
+    pub names_bundles_by_package: bool,
     /// Registries for which all its users' clusters have a login.
     pub registries_with_login: &'static [&'static str],
     /// Categories that it takes beyond operator-sdk's.
@@ -102,6 +104,7 @@ pub static NO_RULES: HubProfile = HubProfile {
     rebuilds_packages: true,
     openshift_catalogs: OPENSHIFT_CATALOGS,
     bundle_registries: &[],
+    names_bundles_by_package: false,
     registries_with_login: &[],
     extra_categories: &[],
     unlisted_categories: &[],
@@ -121,6 +124,7 @@ static OPERATORHUB: HubProfile = HubProfile {
     rebuilds_packages: true,
     openshift_catalogs: &[],
     bundle_registries: &[],
+    names_bundles_by_package: false,
     registries_with_login: &[],
     // The hub's categories.json.
     extra_categories: &["Drivers and plugins"],
@@ -153,6 +157,7 @@ static OPENSHIFT: HubProfile = HubProfile {
     openshift_catalogs: OPENSHIFT_CATALOGS,
     // The hub's config.yaml.
     bundle_registries: &["quay.io/community-operator-pipeline-prod/", "quay.io/openshift-community-operators/"],
+    names_bundles_by_package: true,
     registries_with_login: &["registry.redhat.io", "registry.connect.redhat.com"],
     extra_categories: &[],
     // pipelines: operatorcert/static_tests/community/validations.py

@@ -56,7 +56,7 @@ pub async fn in_hubs(project: &Project, request: &Request) -> Result<Report> {
     for state in hubs {
         let (hub, package) = (&state.hub, &state.snapshot.package);
         let mut entry = HubReport::new(Some(&hub.name), &package.name);
-        let mut result = run.plan(package, hub.config.bundle_registry.as_deref(), &mut entry).await;
+        let mut result = run.plan(package, hub.config.bundle_repository.as_deref(), &mut entry).await;
         if result.is_ok() && entry.outcome == Outcome::Done {
             let delivery = deliver::to_hub(project, &state, &run, &mut entry).await;
             result = delivery.map(|pull| report.pull_requests.push(pull));
@@ -109,9 +109,9 @@ impl<'a> Run<'a> {
     }
 
     /// The outcome is `Done` where there is a change to deliver.
-    async fn plan(&self, package: &Package, bundle_registry: Option<&str>, entry: &mut HubReport) -> Result<()> {
+    async fn plan(&self, package: &Package, bundle_repository: Option<&str>, entry: &mut HubReport) -> Result<()> {
         let subject =
-            Subject { package, checker: &self.checker, bundle_registry, registries: self.registries.as_ref() };
+            Subject { package, checker: &self.checker, bundle_repository, registries: self.registries.as_ref() };
         if self.request.check && package.mode() == GraphMode::Catalog {
             entry.plan.compare_all(subject).await?;
             let drifted = entry.plan.drift.iter().map(|drift| drift.catalogs.len()).sum();

@@ -46,9 +46,9 @@ pub struct Plan {
 
 impl Plan {
     pub async fn new(action: &Action, subject: Subject<'_>, edit: Edit) -> Result<Self> {
-        let Edit { package: mut after, templates, files, notes } = edit;
+        let Edit { package: mut after, templates, files, known, notes } = edit;
         let (before, mut plan) = (subject.package, Self { files, notes, ..Self::default() });
-        let pulled = pull_missing(subject, &templates).await?;
+        let pulled = pull_missing(subject, &templates, known).await?;
         let shelf = Shelf::new(before, &pulled);
         let outlines = templates.iter().map(|template| Outline::of(template, &shelf)).collect::<Result<Vec<_>, _>>()?;
         for (template, outline) in templates.iter().zip(&outlines) {
@@ -84,7 +84,7 @@ impl Plan {
     /// Finds how all catalogs differ from their templates. One that cannot be rendered keeps no other from that.
     pub async fn compare_all(&mut self, subject: Subject<'_>) -> Result<()> {
         let templates = Template::all(subject.package)?;
-        let pulled = pull_missing(subject, &templates).await?;
+        let pulled = pull_missing(subject, &templates, Pulled::new()).await?;
         let shelf = Shelf::new(subject.package, &pulled);
         let results: Vec<_> = templates.iter().map(|template| self.compare(template, &shelf)).collect();
         Ok(results.into_iter().collect::<Result<(), _>>()?)
@@ -162,11 +162,10 @@ impl Plan {
     }
 }
 
-/// The images of which the hub holds too little. Without `--online` there are none, and rendering names the first.
-async fn pull_missing(subject: Subject<'_>, templates: &[Template]) -> Result<Pulled> {
-    let none = Pulled::new();
-    let Some(registries) = subject.registries else { return Ok(none) };
-    let (shelf, mut missing) = (Shelf::new(subject.package, &none), IndexMap::new());
+/// Adds the images of which the hub holds too little. Without `--online` it adds none, and rendering names the first.
+async fn pull_missing(subject: Subject<'_>, templates: &[Template], mut known: Pulled) -> Result<Pulled> {
+    let Some(registries) = subject.registries else { return Ok(known) };
+    let (shelf, mut missing) = (Shelf::new(subject.package, &known), IndexMap::new());
     for template in templates {
         for image in template.images() {
             if template.catalogs.iter().any(|version| shelf.lacks(image.text(), FACTS.content_for(*version))) {
@@ -178,5 +177,7 @@ async fn pull_missing(subject: Subject<'_>, templates: &[Template]) -> Result<Pu
     let pull = async |(name, image): (&str, Reference)| {
         anyhow::Ok((name.to_owned(), image::pull_bundle(&image, registries).await?))
     };
-    stream::iter(missing).map(pull).buffered(PULLS_AT_ONCE).try_collect().await
+    let pulled: Pulled = stream::iter(missing).map(pull).buffered(PULLS_AT_ONCE).try_collect().await?;
+    known.extend(pulled);
+    Ok(known)
 }

@@ -70,8 +70,8 @@ pub struct HubConfig {
     pub reviewers: Vec<String>,
     /// The graph mode to have in `ci.yaml`.
     pub update_graph: Option<UpdateGraph>,
-    /// Where the hub publishes bundle images, as `<bundleRegistry>/<package>:<version>`. Default: that of its `rules`.
-    pub bundle_registry: Option<String>,
+    /// Where the hub publishes the package's bundle images, each tagged with its version. Default: by its `rules`, or as its catalogs show.
+    pub bundle_repository: Option<String>,
     /// Start a new package as a file-based catalog.
     pub catalog: Option<NewCatalog>,
     /// Where a release goes in the package's file-based catalogs. The bundle itself stays as it is.

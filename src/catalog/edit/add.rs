@@ -50,6 +50,9 @@ pub fn add(subject: Subject, version: &Version, channels: &[String]) -> Result<P
         places.retain(|place| !is_there(place));
         if !places.is_empty() {
             let image = image_in(&template, package, version).map_or_else(|| image_of(subject, bundle), Ok)?;
+            if package.csv_in_image(&image).is_none() {
+                edit.known.extend(bundle.map(|bundle| (image.clone(), bundle.clone())));
+            }
             put(&mut template, &places, &image, package, bundle)?;
         }
         edit.templates.push(template);

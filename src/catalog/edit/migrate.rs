@@ -43,6 +43,9 @@ pub async fn migrate(subject: Subject<'_>, wanted: Option<TemplateKind>) -> Resu
     }
     let graphs = distinct(package.published_catalogs());
     let images = images(subject, &graphs, &mut edit.notes).await?;
+    for (name, image) in images.iter().filter(|(_, image)| package.csv_in_image(image).is_none()) {
+        edit.known.extend(package.bundle(name).map(|bundle| (image.clone(), bundle.clone())));
+    }
     for graph in &graphs {
         let name = if graphs.len() == 1 { format!("{kind}.yaml") } else { format!("{}.yaml", graph.openshift[0]) };
         let mut template = Template::empty(package, &name, kind, graph.openshift.clone())?;
@@ -112,7 +115,7 @@ async fn find_image(subject: Subject<'_>, bundle: &Bundle, registries: &Registri
     let mut candidates = vec![subject.image_of(bundle)?];
     let (package, version) = (&subject.package.name, bundle.require_csv()?.spec().get("version").text());
     for registry in
-        subject.package.profile.bundle_registries.iter().skip(1).filter(|_| subject.bundle_registry.is_none())
+        subject.package.profile.bundle_registries.iter().skip(1).filter(|_| subject.bundle_repository.is_none())
     {
         candidates.extend(["v", ""].map(|prefix| format!("{registry}{package}:{prefix}{version}")));
     }

@@ -14,6 +14,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::Action;
+use super::shelf::Pulled;
 use super::template::Template;
 use crate::bundle::Bundle;
 use crate::check::Checker;
@@ -31,7 +32,7 @@ pub struct Subject<'a> {
     pub package: &'a Package,
     pub checker: &'a Checker,
     /// The config's, where it has one.
-    pub bundle_registry: Option<&'a str>,
+    pub bundle_repository: Option<&'a str>,
     /// Only with `--online`.
     pub registries: Option<&'a Registries>,
 }
@@ -50,6 +51,8 @@ pub struct Edit {
     pub templates: Vec<Template>,
     /// Changes to other files, by their paths in the hub.
     pub files: BTreeMap<String, FileChange>,
+    /// The bundles in the images that the edit names first.
+    pub known: Pulled,
     /// What the user should know beyond the changes.
     pub notes: IndexSet<String>,
 }
@@ -85,7 +88,13 @@ impl From<Edit> for Proposal {
 
 impl Edit {
     fn of(package: &Package) -> Self {
-        Self { package: package.clone(), templates: Vec::new(), files: BTreeMap::new(), notes: IndexSet::new() }
+        Self {
+            package: package.clone(),
+            templates: Vec::new(),
+            files: BTreeMap::new(),
+            known: Pulled::new(),
+            notes: IndexSet::new(),
+        }
     }
 
     fn edit_ci(&mut self, change: impl FnOnce(&mut Value)) -> Result<(), Problem> {
@@ -115,14 +124,15 @@ impl Edit {
 
 impl Subject<'_> {
     /// Where the hub publishes bundles: by the config, by its rules, or else as its catalogs show.
-    fn registry(&self) -> Result<String, Problem> {
-        let of_rules = self.package.profile.bundle_registries.first().copied();
-        let of_catalogs = || Some(self.package.listed_bundles().last()?.get("image").text().rsplit_once('/')?.0);
-        let registry = self.bundle_registry.or(of_rules).or_else(of_catalogs).ok_or_else(|| {
-            Problem::input("it is not known where this hub publishes bundle images")
-                .help("set the hub's `bundleRegistry`, or its `rules`")
-        })?;
-        Ok(registry.trim_end_matches('/').to_owned())
+    fn repository(&self) -> Result<String, Problem> {
+        let (package, profile) = (self.package, self.package.profile);
+        let of_rules = profile.bundle_registries.first().filter(|_| profile.names_bundles_by_package);
+        let of_rules = of_rules.map(|registry| format!("{registry}{}", package.name));
+        let of_catalogs = || Some(package.listed_bundles().last()?.get("image").text().parse::<Reference>().ok()?.name);
+        self.bundle_repository.map(str::to_owned).or(of_rules).or_else(of_catalogs).ok_or_else(|| {
+            Problem::input("it is not known where this hub publishes the package's bundle images")
+                .help("set the hub's `bundleRepository`")
+        })
     }
 
     /// As the catalogs name it, or else by the hub's tag.
@@ -131,7 +141,7 @@ impl Subject<'_> {
         if let Some(image) = self.package.published_image(csv.name()) {
             return Ok(image.to_string());
         }
-        let image = format!("{}/{}:{}", self.registry()?, self.package.name, csv.spec().get("version").text());
+        let image = format!("{}:{}", self.repository()?, csv.spec().get("version").text());
         image.parse::<Reference>().map_err(|reason| csv.spec().get("version").problem(reason))?;
         Ok(image)
     }
