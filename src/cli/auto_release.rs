@@ -22,6 +22,7 @@ pub struct AutoRelease {
 
 impl AutoRelease {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let globals = &self.whole.olm.over(globals);
         let options = AutoOptions { branch: self.branch, skips_ci: self.skip_ci, release: self.whole.options() };
         match block_on(release::auto_release(&globals.project()?, &options))?? {
             release::AutoRelease::Ran(finished) => return finish(&finished, globals),

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
+use super::globals::OlmChoice;
 use super::{Exit, Format, Globals, block_on, fault_if, print};
 use crate::bundle::Bundle;
 use crate::check::{self, CheckPath, CheckResult, Checker};
@@ -30,10 +31,13 @@ pub struct Check {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
+    #[command(flatten)]
+    olm: OlmChoice,
 }
 
 impl Check {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let globals = &self.olm.over(globals);
         let (result, errors) = if self.paths.is_empty() { self.next_release(globals)? } else { self.on_disk(globals)? };
         let threshold = if self.strict { Severity::Warning } else { Severity::Error };
         let failing = result.findings.iter().filter(|finding| finding.severity >= threshold).count();

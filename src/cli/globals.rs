@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use crate::config::{CONFIG_FILE, Override, Project};
+use crate::config::{CONFIG_FILE, Olm, Override, Project};
 use crate::diagnostic::{Problem, listed};
 use crate::progress::Verbosity;
+use crate::yaml;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Globals {
     /// The config [default: the nearest olmship.yaml, here or above]
@@ -27,6 +28,24 @@ pub struct Globals {
     /// Print each request and program, and findings that are only notes
     #[arg(short, long, global = true)]
     verbose: bool,
+}
+
+#[derive(Args)]
+pub struct OlmChoice {
+    /// The kind of OLM that must work; may repeat [default: `olm` in the config, or classic]
+    #[arg(long, value_enum, value_name = "KIND")]
+    olm: Vec<Olm>,
+}
+
+impl OlmChoice {
+    /// It is short for `--set olm=[...]`.
+    pub fn over(&self, globals: &Globals) -> Globals {
+        let mut globals = globals.clone();
+        if !self.olm.is_empty() {
+            globals.overrides.push(Override { path: yaml::Path::of(&["olm"]), value: serde_json::json!(self.olm) });
+        }
+        globals
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -7,6 +7,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::clusters::Clusters;
+use super::globals::OlmChoice;
 use super::{Exit, Globals, block_on, print};
 use crate::release::{self, DryRun, Finished, Options, Step};
 use crate::version::Level;
@@ -38,6 +39,8 @@ pub struct Whole {
     /// Wait this long for an operator's image that another pipeline builds
     #[arg(long, value_name = "SECONDS")]
     wait_for_image: Option<u64>,
+    #[command(flatten)]
+    pub olm: OlmChoice,
     #[command(flatten)]
     clusters: Clusters,
 }
@@ -96,7 +99,7 @@ impl Scope {
 
 impl Whole {
     pub fn options(self) -> Options {
-        let Self { skipped, force, wait_for_image, clusters } = self;
+        let Self { skipped, force, wait_for_image, clusters, .. } = self;
         let (wait_for_image, test) = (wait_for_image.map(Duration::from_secs), clusters.options());
         Options { steps: Step::ALL.to_vec(), skipped, force, wait_for_image, test, ..Options::default() }
     }
@@ -104,6 +107,7 @@ impl Whole {
 
 impl Release {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let globals = &self.whole.olm.over(globals);
         let Options { hubs, dry_run, .. } = self.scope.options(&Step::ALL);
         run(&Options { bump: self.bump, hubs, dry_run, ..self.whole.options() }, globals)
     }

@@ -5,6 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::clusters::Clusters;
+use super::globals::OlmChoice;
 use super::{Exit, Format, Globals, block_on, print};
 use crate::config::Project;
 use crate::diagnostic::listed;
@@ -25,11 +26,14 @@ pub struct Test {
     #[arg(long, conflicts_with = "keep")]
     cleanup: bool,
     #[command(flatten)]
+    olm: OlmChoice,
+    #[command(flatten)]
     clusters: Clusters,
 }
 
 impl Test {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let globals = &self.olm.over(globals);
         if self.cleanup {
             return self.clean_up(globals);
         }

@@ -4,6 +4,7 @@ mod bump;
 mod hubs;
 mod images;
 mod load;
+mod olm;
 mod project;
 mod secrets;
 mod test;
@@ -17,6 +18,7 @@ pub use hubs::{HubConfig, OPENSHIFT_VERSIONS, TemplateKind, UpdateGraph};
 pub use images::{Builder, Images, RegistryConfig};
 use indexmap::IndexMap;
 pub use load::{Override, as_typed};
+pub use olm::Olm;
 pub use project::{CONFIG_FILE, Folders, Project};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -56,6 +58,9 @@ pub struct Config {
     pub skips: Vec<String>,
     /// Versions that upgrade straight to this release, such as `>=1.0.0 <{{ version }}`.
     pub skip_range: Option<String>,
+    /// The kinds of OLM on which a release must work. What only another would refuse is a note.
+    #[serde(default = "classic")]
+    pub olm: Vec<Olm>,
     /// CRDs, RBAC, Deployments and webhooks to fold into the bundle on each render.
     #[serde(default, deserialize_with = "yaml_serde::with::singleton_map_recursive::deserialize")]
     pub manifests: Vec<ManifestSource>,
@@ -105,6 +110,10 @@ pub struct Config {
 
 fn stable() -> Vec<String> {
     vec!["stable".to_owned()]
+}
+
+fn classic() -> Vec<Olm> {
+    vec![Olm::Classic]
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -195,6 +204,11 @@ impl Config {
         } else {
             &self.prerelease_channels
         }
+    }
+
+    /// Those of `olm`, each once.
+    pub fn olms(&self) -> Vec<Olm> {
+        Olm::ALL.into_iter().filter(|olm| self.olm.contains(olm)).collect()
     }
 
     pub fn default_channel(&self) -> &str {

@@ -33,6 +33,7 @@ pub(super) fn validate<'a>(config: &Config, root: Node<'a>) -> Checked<'a> {
         }
         shared_settings(&config.for_hub(hub), root.get("hubs").get(name))?;
     }
+    require(!config.olm.is_empty(), root.get("olm"), "name `classic`, `v1` or both")?;
     folders(config, root)?;
     for (text, value) in root.get("placeholders").entries() {
         require(text.len() > 1, value.key(), "a placeholder is the whole text to replace, such as `${IMG}`")?;
