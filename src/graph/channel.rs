@@ -13,25 +13,25 @@ pub struct Entry<'a> {
     pub replaces: Option<&'a str>,
     pub skips: Vec<&'a str>,
     pub skip_range: Option<&'a str>,
+    /// By the catalog's `olm.deprecations`.
+    pub is_deprecated: bool,
     /// What states the edges: a CSV's `spec`, or an entry of a catalog.
     pub node: Node<'a>,
 }
 
 impl<'a> Entry<'a> {
     pub fn unlinked(name: &'a str, version: Version, node: Node<'a>) -> Self {
-        Self { name, version, replaces: None, skips: Vec::new(), skip_range: None, node }
+        Self { name, version, replaces: None, skips: Vec::new(), skip_range: None, is_deprecated: false, node }
     }
 
     /// Takes the edges from the `replaces`, `skips` and `skipRange` of `node`.
     pub fn linked(name: &'a str, version: Version, node: Node<'a>) -> Self {
         let text = |key| Some(node.get(key).text()).filter(|text| !text.is_empty());
         Self {
-            name,
-            version,
             replaces: text("replaces"),
             skips: node.get("skips").texts().collect(),
             skip_range: text("skipRange"),
-            node,
+            ..Self::unlinked(name, version, node)
         }
     }
 
@@ -136,9 +136,15 @@ impl<'a> Channel<'a> {
 
     /// The edges into `to` that its `replaces` and `skips` name.
     pub fn named_edges(&self, to: usize) -> impl Iterator<Item = Edge> {
-        let skips =
-            self.entries[to].skips.iter().filter_map(|name| self.position(name)).map(|from| (from, EdgeKind::Skips));
-        self.replaced(to)
+        self.edges_named_by(&self.entries[to], to)
+    }
+
+    /// The same, as another channel's entry for that CSV states them.
+    pub(super) fn edges_named_by(&self, entry: &Entry, to: usize) -> impl Iterator<Item = Edge> {
+        let skips = entry.skips.iter().filter_map(|name| self.position(name)).map(|from| (from, EdgeKind::Skips));
+        entry
+            .replaces
+            .and_then(|name| self.position(name))
             .map(|from| (from, EdgeKind::Replaces))
             .into_iter()
             .chain(skips)
@@ -215,6 +221,7 @@ impl<'a> Channel<'a> {
     pub fn same_graph(&self, other: &Self) -> bool {
         let same = |(a, b): (&Entry, &Entry)| {
             (a.name, a.replaces, &a.skips, a.skip_range) == (b.name, b.replaces, &b.skips, b.skip_range)
+                && a.is_deprecated == b.is_deprecated
         };
         self.name == other.name
             && self.entries.len() == other.entries.len()

@@ -11,6 +11,8 @@ mod text;
 mod user_path;
 mod view;
 
+use std::collections::HashSet;
+
 pub use changes::changes;
 pub use channel::{Channel, Edge, EdgeKind, Entry};
 pub use mermaid::mermaid;
@@ -23,6 +25,9 @@ pub use user_path::user_paths;
 pub use view::{ChannelView, EdgeView, GraphView, Reachability, VersionView};
 
 use crate::version::{OpenShift, Version};
+
+/// Stands for all channels, which a ClusterExtension follows unless it names some.
+pub const ANY_CHANNEL: &str = "*";
 
 /// One package's channels, as one catalog serves them.
 #[derive(Clone)]
@@ -40,6 +45,16 @@ impl<'a> Catalog<'a> {
 
     pub fn offers(&self, csv_name: &str) -> bool {
         self.channels.iter().any(|channel| channel.position(csv_name).is_some())
+    }
+
+    /// With one more channel that holds the entries of all, if there are several.
+    pub fn with_any_channel(mut self) -> Self {
+        if self.channels.len() > 1 {
+            let mut names = HashSet::new();
+            let entries = self.entries().filter(|entry| names.insert(entry.name)).cloned().collect();
+            self.channels.push(Channel::new(ANY_CHANNEL, entries));
+        }
+        self
     }
 
     /// Whether some cluster gets both.

@@ -1,29 +1,62 @@
 //! Which of a channel's edges OLM takes.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::{Channel, Edge, EdgeKind, Entry};
+use super::{ANY_CHANNEL, Catalog, Channel, Edge, EdgeKind, Entry};
+use crate::config::Olm;
 
 pub struct Routes {
     /// For each entry of the channel, the upgrade that OLM takes from it today.
     next: Vec<Option<Edge>>,
     /// The entries that are offered, each before all that upgrade to it.
     targets: Vec<usize>,
+    /// Where all should end up.
+    pub goal: Option<usize>,
 }
 
 impl Routes {
-    /// Classic OLM offers the entries of the head's chain that are not skipped, and takes the one nearest
-    /// the head. Going down the chain and giving each waiting entry its first offer keeps this
-    /// near linear, where open ranges make the edges themselves quadratic.
+    pub fn of(olm: Olm, catalog: &Catalog, channel: &Channel) -> Self {
+        match olm {
+            Olm::Classic => Self::classic(channel),
+            Olm::V1 if channel.name == ANY_CHANNEL => {
+                Self::v1(channel, catalog.channels.iter().filter(|other| other.name != ANY_CHANNEL))
+            }
+            Olm::V1 => Self::v1(channel, [channel]),
+        }
+    }
+
+    /// Classic OLM offers the entries of the head's chain that are not skipped, and takes the one nearest the head.
     pub fn classic(channel: &Channel) -> Self {
+        let targets = channel.chain.iter().filter(|at| channel.skipped_by(**at).is_none());
+        Self {
+            goal: channel.head(),
+            ..Self::by_rank(channel, targets.map(|at| (*at, &channel.entries[*at])).collect())
+        }
+    }
+
+    /// OLM v1 knows no head. Of all that the `followed` channels offer, it takes the highest that is not deprecated.
+    pub fn v1<'c, 'a: 'c>(channel: &Channel, followed: impl IntoIterator<Item = &'c Channel<'a>>) -> Self {
+        let mut offers = Vec::new();
+        for source in followed {
+            let unserved = source.off_chain();
+            let served = source.entries.iter().enumerate().filter(|(at, _)| unserved.binary_search(at).is_err());
+            offers.extend(served.filter_map(|(_, entry)| Some((channel.position(entry.name)?, entry))));
+        }
+        offers.sort_by_key(|(at, entry)| (entry.is_deprecated, Reverse(*at)));
+        Self::by_rank(channel, offers)
+    }
+
+    /// `ranked` has the best target first, each with an entry that states edges to it. Giving each waiting
+    /// entry its first offer keeps this near linear, where open ranges make the edges themselves quadratic.
+    fn by_rank(channel: &Channel, ranked: Vec<(usize, &Entry)>) -> Self {
         let entries = &channel.entries;
-        let targets: Vec<_> = channel.chain.iter().copied().filter(|at| channel.skipped_by(*at).is_none()).collect();
         let mut next = vec![None; entries.len()];
         let mut waiting: BTreeSet<usize> = (0..entries.len()).collect();
-        for &to in &targets {
+        for &(to, entry) in &ranked {
             waiting.remove(&to);
-            let mut offers: Vec<Edge> = channel.named_edges(to).collect();
-            if let Some(range) = entries[to].range() {
+            let mut offers: Vec<Edge> = channel.edges_named_by(entry, to).collect();
+            if let Some(range) = entry.range() {
                 let near = range.stretches(entries, |entry| &entry.version).flat_map(|stretch| waiting.range(stretch));
                 let covered = near.filter(|from| range.contains(&entries[**from].version));
                 offers.extend(covered.map(|&from| Edge { from, to, kind: EdgeKind::SkipRange }));
@@ -34,7 +67,8 @@ impl Routes {
                 }
             }
         }
-        Self { next, targets }
+        let targets: Vec<usize> = ranked.into_iter().map(|(at, _)| at).collect();
+        Self { next, goal: targets.first().copied(), targets }
     }
 
     pub fn next(&self, from: usize) -> Option<Edge> {
@@ -113,6 +147,19 @@ mod tests {
                 assert_eq!(Routes::classic(channel).ends(|edge| edge.to == 3), [2, 2, 2, 3]);
             },
         );
+    }
+
+    #[test]
+    fn olm_v1_takes_the_highest_offer_even_if_it_is_skipped() {
+        let entries =
+            "1.0.0: {}\n1.1.0: {replaces: 1.0.0}\n1.1.1: {replaces: 1.0.0}\n1.2.0: {replaces: 1.1.0, skips: [1.1.1]}";
+        with_channel(entries, |channel| {
+            let first_step = |channel: &Channel| Routes::v1(channel, [channel]).next(0).map(|edge| edge.to);
+            assert_eq!((targets(channel)[0], first_step(channel)), (Some(1), Some(2)));
+            let mut entries = channel.entries.clone();
+            entries[2].is_deprecated = true;
+            assert_eq!(first_step(&Channel::new("stable", entries)), Some(1));
+        });
     }
 
     #[test]

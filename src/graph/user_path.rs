@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::{ChannelView, GraphView};
+use crate::config::Olm;
 use crate::version::{OpenShift, Version};
 
 #[derive(Serialize)]
@@ -12,6 +13,7 @@ use crate::version::{OpenShift, Version};
 pub struct UserPath<'a> {
     package: &'a str,
     hub: Option<&'a str>,
+    olm: Olm,
     channel: &'a str,
     openshift: &'a [OpenShift],
     /// The installed version, then each that OLM upgrades to.
@@ -39,6 +41,7 @@ pub fn user_paths<'a>(graph: &'a GraphView, from: &'a Version) -> impl Iterator<
         UserPath {
             package: &graph.package,
             hub: graph.hub.as_deref(),
+            olm: graph.olm,
             channel: &channel.name,
             openshift: &channel.openshift,
             reaches_head: channel.head.as_ref() == Some(last),

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{EdgeKind, openshift_span};
+use super::{ANY_CHANNEL, EdgeKind, openshift_span};
+use crate::config::Olm;
 use crate::version::{OpenShift, Version};
 
 #[derive(Serialize)]
@@ -11,6 +12,7 @@ pub struct GraphView {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hub: Option<String>,
     pub mode: String,
+    pub olm: Olm,
     pub channels: Vec<ChannelView>,
 }
 
@@ -67,7 +69,7 @@ pub struct EdgeView {
 impl GraphView {
     pub fn title(&self) -> String {
         let hub = self.hub.as_ref().map(|hub| format!(" in {hub}")).unwrap_or_default();
-        format!("{}{hub} ({})", self.package, self.mode)
+        format!("{}{hub}{} ({})", self.package, self.olm.suffix(), self.mode)
     }
 }
 
@@ -79,6 +81,9 @@ impl ChannelView {
         } else {
             format!(" on OpenShift {}", openshift_span(&self.openshift))
         };
+        if self.name == ANY_CHANNEL {
+            return format!("no channel named, so all{openshift}");
+        }
         format!("channel {}{default}{openshift}", self.name)
     }
 

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{GraphMode, Package};
+use super::{FACTS, GraphMode, Package};
 use crate::bundle::{Bundle, SKIP_RANGE};
+use crate::config::Olm;
 use crate::graph::{Catalog, Channel, Entry, link_in_order};
 use crate::version::OpenShift;
 
@@ -32,6 +33,20 @@ impl Package {
                 .then(|| Catalog { openshift: vec![*version], ..self.index(&members) })
         });
         [whole].into_iter().chain(merged(per_version.collect())).collect()
+    }
+
+    /// Those of them that a cluster with this OLM can get.
+    pub fn catalogs_for(&self, olm: Olm) -> Vec<Catalog<'_>> {
+        let mut catalogs = self.catalogs();
+        if olm == Olm::Classic {
+            return catalogs;
+        }
+        catalogs.retain_mut(|catalog| {
+            let is_whole = catalog.openshift.is_empty();
+            catalog.openshift.retain(|version| *version >= FACTS.olm_v1.since);
+            is_whole || !catalog.openshift.is_empty()
+        });
+        catalogs.into_iter().map(Catalog::with_any_channel).collect()
     }
 
     /// What users get today: one catalog for each OpenShift version that has the package, or else one for all.

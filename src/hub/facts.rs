@@ -29,6 +29,15 @@ pub struct Facts {
     add_ons: BTreeMap<String, String>,
     pub openshift_kubernetes: BTreeMap<OpenShift, Version>,
     pub first_catalog_without_objects: OpenShift,
+    pub olm_v1: OlmV1,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct OlmV1 {
+    pub since: OpenShift,
+    pub strict_until: OpenShift,
+    pub webhooks_since: OpenShift,
 }
 
 impl Facts {

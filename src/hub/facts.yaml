@@ -107,3 +107,10 @@ openshiftKubernetes:
 
 # pipelines: operatorcert/static_tests/common/catalog.py
 firstCatalogWithoutObjects: v4.17
+
+# openshift/api features.md, and the features of operator-controller by release.
+olmV1:
+  since: v4.18
+  # In this one, its check of CRDs refuses even a changed description.
+  strictUntil: v4.18
+  webhooksSince: v4.21

@@ -228,7 +228,13 @@ impl Package {
     }
 }
 
-fn basic_catalog<'a>(openshift: Vec<OpenShift>, objects: &[Node<'a>], members: Members<'a>) -> Catalog<'a> {
+fn basic_catalog<'a>(openshift: Vec<OpenShift>, objects: &[Node<'a>], mut members: Members<'a>) -> Catalog<'a> {
+    let deprecations = objects.iter().filter(|object| fbc::schema(**object) == fbc::DEPRECATIONS);
+    for reference in deprecations.flat_map(|object| object.get("entries").items()).map(|item| item.get("reference")) {
+        for entry in members.values_mut().flatten() {
+            entry.is_deprecated |= fbc::schema(reference) == fbc::BUNDLE && entry.name == reference.get("name").text();
+        }
+    }
     let stated = objects
         .iter()
         .find(|object| fbc::schema(**object) == fbc::PACKAGE)
