@@ -12,18 +12,31 @@ use std::sync::{Mutex, PoisonError};
 
 use bundle::Sizes;
 pub use graph::STRANDED_VERSION;
-pub use install::{Rehearsal, check_rehearsal, is_excusable};
+pub use install::{Rehearsal, check_rehearsal, is_excusable, v1_first_openshift, v1_obstacles};
 use rayon::prelude::*;
-pub use upgrade::{BundlePair, check_upgrade};
+pub use upgrade::{BundlePair, check_upgrade, is_told_unasked};
 
 use super::{Findings, History, Release, Rule};
 use crate::bundle::{Bundle, Object};
+use crate::config::Olm;
 use crate::diagnostic::{Finding, Problem, did_you_mean};
 use crate::hub::{CrdOwners, Package};
 use crate::profile::HubProfile;
 use crate::yaml::Document;
 
 static CONFIG_RULES: &[&[&Rule]] = &[config::RULES];
+
+/// The rules of bundles and graphs that hold for one kind of OLM only. Upgrades are judged for each on its own.
+const ONLY_ON: [(&str, Olm); 4] = [
+    ("install/refused-by-olm-v1", Olm::V1),
+    ("install/needs-newer-olm-v1", Olm::V1),
+    ("install/native-api-never-met", Olm::Classic),
+    ("graph/stranded-version", Olm::Classic),
+];
+
+pub fn only_on(rule: &str) -> Option<Olm> {
+    ONLY_ON.iter().find(|(name, _)| *name == rule).map(|(_, olm)| *olm)
+}
 
 /// Every rule, by family.
 pub fn all_rules() -> impl Iterator<Item = &'static Rule> {

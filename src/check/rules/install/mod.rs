@@ -16,6 +16,7 @@ mod namespaces;
 mod next_release;
 mod objects;
 mod olm;
+mod olm_v1;
 mod permissions;
 mod placeholders;
 mod pod_inputs;
@@ -33,6 +34,7 @@ pub use cluster::{Rehearsal, check as check_rehearsal};
 pub use examples::is_excusable;
 pub use fields::check as check_fields;
 use grants::Grants;
+pub use olm_v1::{v1_first_openshift, v1_obstacles};
 pub use shared_crds::check as check_shared_crds;
 
 use crate::bundle::{Bundle, CRD_KIND, Crd, Object};
@@ -59,6 +61,7 @@ pub static RULES: &[&[&Rule]] = &[
     images::RULES,
     objects::RULES,
     olm::RULES,
+    olm_v1::RULES,
     requirements::RULES,
     console::RULES,
     properties::RULES,
@@ -86,6 +89,7 @@ pub fn check(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
     scaffold::check(bundle, csv, report);
     images::check(csv, report);
     olm::check(bundle, csv, report);
+    olm_v1::check(bundle, csv, report);
     requirements::check(bundle, csv, hub, report);
     console::check(bundle, csv, report);
     properties::check(bundle, csv, report);

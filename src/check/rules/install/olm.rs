@@ -2,7 +2,7 @@ use crate::bundle::{Bundle, Csv, SKIP_RANGE};
 use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::config::InstallMode;
-use crate::diagnostic::{did_you_mean, listed};
+use crate::diagnostic::did_you_mean;
 use crate::version::Range;
 
 rules! {
@@ -14,9 +14,6 @@ rules! {
     INVALID_RELEASE: Error "install/invalid-release", "remove `spec.release`, or name the CSV after it";
     /// An install mode is not one of OLM's four, or is listed twice.
     INVALID_INSTALL_MODE: Error "install/invalid-install-mode", "list each of OLM's modes once";
-    /// OLM v1, which OpenShift offers beside the classic OLM, would refuse the bundle: it lacks the
-    /// AllNamespaces mode, has dependencies, or owns an API service.
-    REFUSED_BY_OLM_V1: Note "install/refused-by-olm-v1", "nothing, unless users ask to install with a ClusterExtension";
 }
 
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
@@ -41,27 +38,6 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
             }
             None => {}
         }
-    }
-    let obstacles = [
-        Some(csv.install_mode(InstallMode::AllNamespaces))
-            .filter(|supported| !supported.is_true())
-            .map(|node| (node, "does not support AllNamespaces")),
-        csv.apis("required")
-            .map(|(_, entry)| entry)
-            .chain(bundle.metadata_list("dependencies"))
-            .next()
-            .map(|node| (node, "has dependencies")),
-        csv.spec().at("apiservicedefinitions.owned").items().next().map(|node| (node, "owns an API service")),
-    ];
-    if let Some((node, _)) = obstacles.iter().flatten().next() {
-        report.add(
-            &REFUSED_BY_OLM_V1,
-            *node,
-            format!(
-                "OLM v1 would refuse this bundle: it {}",
-                listed(obstacles.iter().flatten().map(|(_, reason)| reason))
-            ),
-        );
     }
 }
 

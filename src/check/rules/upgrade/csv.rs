@@ -42,6 +42,9 @@ pub fn check(pair: &BundlePair, old: Csv, new: Csv, report: &mut Findings) {
             .add(&MIN_KUBE_VERSION_RAISED, now, format!("`minKubeVersion` rises from {was} to {now}"))
             .related(was.location(), "before");
     }
+}
+
+pub fn check_images(old: Csv, new: Csv, report: &mut Findings) {
     let images = |csv: Csv| csv.images().map(|image| image.text().to_owned()).collect::<BTreeSet<_>>();
     if let Some((was, now)) = old.images().next().zip(new.images().next())
         && images(old) == images(new)

@@ -4,13 +4,18 @@ mod crds;
 mod csv;
 mod immutable;
 mod objects;
+mod olm_v1;
 mod schemas;
+
+pub use olm_v1::is_told_unasked;
 
 use crate::bundle::{Bundle, BundleDiff, CRD_KIND, Crd, Object};
 use crate::check::{Findings, Rule};
+use crate::config::Olm;
 use crate::diagnostic::Finding;
 
-pub static RULES: &[&[&Rule]] = &[immutable::RULES, crds::RULES, schemas::RULES, csv::RULES, objects::RULES];
+pub static RULES: &[&[&Rule]] =
+    &[immutable::RULES, crds::RULES, schemas::RULES, csv::RULES, objects::RULES, olm_v1::RULES];
 
 const NEVER_DELETED: [&str; 4] = [CRD_KIND, "PriorityClass", "ClusterRoleBinding", "RoleBinding"];
 
@@ -23,21 +28,30 @@ pub struct BundlePair<'a> {
     pub lineage: &'a dyn Fn() -> Vec<&'a Bundle>,
 }
 
-pub fn check_upgrade(pair: &BundlePair) -> Vec<Finding> {
+pub fn check_upgrade(pair: &BundlePair, olm: Olm) -> Vec<Finding> {
     let mut report = Findings::default();
     let diff = BundleDiff::new(pair.old, pair.new);
-    let updated = pair.updated(&diff);
+    // OLM v1 deletes all that a bundle drops, so nothing is left from earlier versions.
+    let updated = if olm == Olm::V1 { diff.changed.clone() } else { pair.updated(&diff) };
     if let Some((old, new)) = pair.old.csv().zip(pair.new.csv()) {
-        csv::check(pair, old, new, &mut report);
+        if olm == Olm::Classic {
+            csv::check(pair, old, new, &mut report);
+        }
+        csv::check_images(old, new, &mut report);
         immutable::check(old, new, &updated, &mut report);
-        crds::check_dropped(&diff, new, &mut report);
+        match olm {
+            Olm::Classic => crds::check_dropped(&diff, new, &mut report),
+            Olm::V1 => olm_v1::check(pair, &diff, new, &mut report),
+        }
         objects::check_dropped(&diff, new, &mut report);
     }
     for (old, new) in updated.into_iter().filter(|(_, new)| new.kind() == CRD_KIND) {
         let (old, new) = (Crd(old.0), Crd(new.0));
         immutable::check_crd(old, new, &mut report);
         crds::check_versions(pair, old, new, &mut report);
-        schemas::check(pair, old, new, &mut report);
+        if olm == Olm::Classic {
+            schemas::check(pair, old, new, &mut report);
+        }
     }
     report.0
 }
