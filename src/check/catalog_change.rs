@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::rescue::manual_step;
 use super::rules::{self, STRANDED_VERSION};
 use super::{CheckResult, Checker, Findings, History, folding};
+use crate::config::Olm;
 use crate::diagnostic::{Finding, Location, Scope, Severity, count, listed};
 use crate::graph::{Catalog, Channel, Entry, Routes, openshift_span};
 use crate::hub::{Package, merged};
@@ -54,8 +55,8 @@ enum Cause {
 impl Checker {
     /// Only what the change brings is reported.
     pub fn catalog_change(&self, before: Catalogs, after: Catalogs) -> (CheckResult, CatalogVerdict) {
-        let old = History::of_catalogs(before.package, merged(before.catalogs), self);
-        let new = History::of_catalogs(after.package, merged(after.catalogs), self);
+        let old = History::of_catalogs(before.package, merged(before.catalogs), Olm::Classic, self);
+        let new = History::of_catalogs(after.package, merged(after.catalogs), Olm::Classic, self);
         let (verdict, losses) = compare(&old, &new);
         let key = |finding: &Finding| (finding.rule, finding.message.detail.clone());
         let known: HashSet<_> = rules::check_package(&old).iter().map(key).collect();

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
+use crate::config::Olm;
 use crate::diagnostic::{Finding, Related, Scope, Severity};
 use crate::version::Version;
 
@@ -55,6 +56,23 @@ pub fn without_echoes(findings: Vec<Finding>) -> Vec<Finding> {
         return findings;
     }
     findings.into_iter().filter(|finding| !explained.contains(&(finding.rule, finding.location.clone()))).collect()
+}
+
+/// The findings of the upgrades on both kinds of OLM. What both meet is told once, and those of a kind that
+/// need not work become one note for each rule and version.
+pub fn of_both(classic: Vec<Finding>, mut v1: Vec<Finding>, required: &[Olm]) -> Vec<Finding> {
+    if !required.contains(&Olm::V1) {
+        v1.retain(|finding| super::rules::is_told_unasked(finding.rule));
+    }
+    let (first, mut second) = if required.contains(&Olm::Classic) { (classic, v1) } else { (v1, classic) };
+    let told: HashSet<_> = first.iter().map(|finding| (finding.rule, &finding.location)).collect();
+    second.retain(|finding| !told.contains(&(finding.rule, &finding.location)));
+    if required.len() < Olm::ALL.len() {
+        for finding in &mut second {
+            finding.severity(Severity::Note).cause("");
+        }
+    }
+    merge_causes(first.into_iter().chain(second).collect())
 }
 
 /// Makes one finding of those with the same cause.

@@ -10,6 +10,7 @@ use super::Checker;
 use super::faults::{Fault, Published};
 use super::rules::{BundlePair, check_upgrade};
 use crate::bundle::Bundle;
+use crate::config::Olm;
 use crate::diagnostic::{Finding, Scope, Severity};
 use crate::graph::{
     Catalog, Channel, ChannelView, Edge, EdgeView, Entry, GraphView, Reachability, Routes, VersionView,
@@ -22,6 +23,8 @@ type Upgrade = (usize, usize);
 
 pub struct History<'a> {
     pub package: &'a Package,
+    /// Whose edges are taken, and whose refusals count.
+    pub olm: Olm,
     pub catalogs: Vec<Catalog<'a>>,
     /// One for each channel of each catalog.
     routes: Vec<Routes>,
@@ -35,16 +38,20 @@ pub struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    pub fn new(package: &'a Package, checker: &'a Checker) -> Self {
-        Self::of_catalogs(package, package.catalogs(), checker)
+    pub fn new(package: &'a Package, olm: Olm, checker: &'a Checker) -> Self {
+        Self::of_catalogs(package, package.catalogs_for(olm), olm, checker)
     }
 
-    pub fn of_catalogs(package: &'a Package, catalogs: Vec<Catalog<'a>>, checker: &'a Checker) -> Self {
+    pub fn of_catalogs(package: &'a Package, catalogs: Vec<Catalog<'a>>, olm: Olm, checker: &'a Checker) -> Self {
         let next_release = package.bundles.iter().position(|bundle| bundle.is_next_release);
         let sources = vec![BTreeSet::new(); package.bundles.len()];
-        let routes = catalogs.iter().flat_map(|catalog| &catalog.channels).map(Routes::classic).collect();
+        let routes_in = |catalog: &Catalog| {
+            Vec::from_iter(catalog.channels.iter().map(|channel| Routes::of(olm, catalog, channel)))
+        };
+        let routes = catalogs.iter().flat_map(routes_in).collect();
         let mut history = Self {
             package,
+            olm,
             catalogs,
             routes,
             next_release,
@@ -63,8 +70,13 @@ impl<'a> History<'a> {
         for (from, to) in &upgrades {
             history.sources[*to].insert(*from);
         }
+        // Unasked, an audit tells of OLM v1 only what the newest version meets.
+        let is_wanted = |to: usize| {
+            checker.requires(olm) || olm == Olm::Classic || next_release.is_some() || to + 1 == package.bundles.len()
+        };
         let judged = upgrades
             .into_par_iter()
+            .filter(|(from, to)| is_wanted(*to) && history.installs(&package.bundles[*from]))
             .map(|(from, to)| ((from, to), history.judge(from, &package.bundles[to])))
             .collect();
         let faults = history.joined(judged);
@@ -149,6 +161,11 @@ impl<'a> History<'a> {
         channels.zip(&self.routes).map(|((catalog, channel), routes)| (catalog, channel, routes))
     }
 
+    /// A version that this OLM refuses has no users on it.
+    pub fn installs(&self, bundle: &Bundle) -> bool {
+        super::installs(self.olm, bundle)
+    }
+
     pub fn is_judged(&self, bundle: usize) -> bool {
         self.next_release.is_none_or(|release| release == bundle)
     }
@@ -204,7 +221,7 @@ impl<'a> History<'a> {
                 .map(|at| &self.package.bundles[at])
                 .collect()
         };
-        check_upgrade(&BundlePair { old: &self.package.bundles[from], new, lineage: &lineage })
+        check_upgrade(&BundlePair { old: &self.package.bundles[from], new, lineage: &lineage }, self.olm)
     }
 
     /// The rules that would stop an upgrade which the graph does not offer today.
@@ -290,6 +307,7 @@ impl<'a> History<'a> {
             package: self.package.name.clone(),
             hub: hub.map(str::to_owned),
             mode: self.package.mode().to_string(),
+            olm: self.olm,
             channels: channels.collect(),
         }
     }
@@ -306,8 +324,8 @@ impl<'a> History<'a> {
         let versions = channel.entries.iter().zip(ends).enumerate().map(|(position, (entry, end))| {
             let standing = match routes.next(end) {
                 Some(_) => Reachability::Blocked,
-                None if Some(position) == channel.head() => Reachability::Head,
-                None if Some(end) == channel.head() => Reachability::Reaches,
+                None if Some(position) == routes.goal => Reachability::Head,
+                None if Some(end) == routes.goal => Reachability::Reaches,
                 None => Reachability::Stranded,
             };
             VersionView {
@@ -318,7 +336,7 @@ impl<'a> History<'a> {
                 skip_range: entry.skip_range.map(str::to_owned),
                 standing,
                 next: routes.next(position).map(|edge| version(edge.to)),
-                stuck_at: (Some(end) != channel.head()).then(|| version(end)),
+                stuck_at: (Some(end) != routes.goal).then(|| version(end)),
             }
         });
         let edge_view = |edge: Edge| EdgeView {
@@ -332,7 +350,7 @@ impl<'a> History<'a> {
             name: channel.name.clone(),
             default: channel.name == catalog.default_channel,
             openshift: catalog.openshift.clone(),
-            head: channel.head().map(version),
+            head: routes.goal.map(version),
             versions: versions.collect(),
             edges: routes.ever_taken(channel).into_iter().map(edge_view).collect(),
         }

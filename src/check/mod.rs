@@ -29,7 +29,7 @@ pub use schema::{Dropped, dropped_fields};
 pub use verdict::Verdict;
 
 use crate::bundle::{Bundle, Parsed};
-use crate::config::{CONFIG_FILE, Config, Project, Waiver};
+use crate::config::{CONFIG_FILE, Config, Olm, Project, Waiver};
 use crate::diagnostic::{Finding, Problem, Severity};
 use crate::files;
 use crate::graph::GraphView;
@@ -102,13 +102,19 @@ pub struct CheckResult {
     /// Findings that the config accepts.
     pub waived: Vec<Finding>,
     pub verdicts: Vec<Verdict>,
+    #[serde(rename = "v1Verdicts")]
+    pub v1_verdicts: Vec<Verdict>,
     pub bundles: usize,
 }
 
 impl CheckResult {
     fn new(findings: Vec<Finding>, bundles: usize) -> Self {
         let (waived, findings) = findings.into_iter().partition(|finding| finding.waiver.is_some());
-        Self { findings, waived, verdicts: Vec::new(), bundles }
+        Self { findings, waived, bundles, ..Self::default() }
+    }
+
+    pub fn each_verdict(&self) -> impl Iterator<Item = &Verdict> {
+        self.verdicts.iter().chain(&self.v1_verdicts)
     }
 
     pub fn count(&self, severity: Severity) -> usize {
@@ -140,6 +146,7 @@ impl CheckResult {
         self.findings.extend(other.findings);
         self.waived.extend(other.waived);
         self.verdicts.extend(other.verdicts);
+        self.v1_verdicts.extend(other.v1_verdicts);
         Self { bundles: self.bundles + other.bundles, ..self }
     }
 }
@@ -152,21 +159,30 @@ pub struct Release<'a> {
     pub build_namespaces: &'a [String],
 }
 
-#[derive(Default)]
 pub struct Checker {
     waivers: Vec<Waiver>,
+    /// The kinds of OLM that must work.
+    required: Vec<Olm>,
 }
 
 impl Checker {
     /// With the project's waivers, each of which must name a rule.
     pub fn new(project: Option<&Project>) -> Result<Self, Problem> {
-        let Some(project) = project else { return Ok(Self::default()) };
+        let Some(project) = project else { return Ok(Self { waivers: Vec::new(), required: vec![Olm::Classic] }) };
         for rule in project.setting().at("check.waive").items().map(|waiver| waiver.get("rule")) {
             let is_written = project.written.root().follow(&rule.path()).same_as(rule);
             rule_named(rule.text())
                 .map_err(|problem| if is_written { problem.at(rule.location()) } else { problem })?;
         }
-        Ok(Self { waivers: project.config.check.waive.clone() })
+        Ok(Self { waivers: project.config.check.waive.clone(), required: project.config.olms() })
+    }
+
+    fn requires(&self, olm: Olm) -> bool {
+        self.required.contains(&olm)
+    }
+
+    fn histories<'a>(&'a self, package: &'a Package) -> (History<'a>, History<'a>) {
+        rayon::join(|| History::new(package, Olm::Classic, self), || History::new(package, Olm::V1, self))
     }
 
     /// Accepts all findings of these rules too.
@@ -203,15 +219,15 @@ impl Checker {
     fn audit(&self, package: &Package, owners: &CrdOwners) -> CheckResult {
         let memo = Memo::default();
         let check_bundle = |bundle| self.settled(rules::check_bundle(bundle, package.profile, Some(package), &memo));
-        let (mut findings, history): (Vec<_>, _) = rayon::join(
+        let (mut findings, (history, v1)): (Vec<_>, _) = rayon::join(
             || package.bundles.par_iter().flat_map_iter(check_bundle).collect(),
-            || History::new(package, self),
+            || self.histories(package),
         );
         if let Some(newest) = package.bundles.last() {
             findings.extend(self.settled(rules::check_shared_crds(newest, package, owners)));
         }
         findings.extend(self.settled(rules::check_package(&history)));
-        findings.extend(folding::merge_causes(history.upgrade_findings));
+        findings.extend(folding::of_both(history.upgrade_findings, v1.upgrade_findings, &self.required));
         CheckResult::new(findings, package.bundles.len())
     }
 
@@ -237,15 +253,15 @@ impl Checker {
         {
             folding::mark_inherited(&mut findings, &release.config.version, (&published, check_bundle(previous)));
         }
-        let history = History::new(package, self);
+        let (history, v1) = self.histories(package);
         let mut findings =
             self.settled([rules::check_release(release), findings, rules::check_package(&history)].concat());
-        let verdicts = Vec::from_iter(Verdict::new(name, &history));
-        findings.extend(folding::merge_causes(history.upgrade_findings));
+        let [verdicts, v1_verdicts] = [&history, &v1].map(|history| Vec::from_iter(Verdict::new(name, history)));
+        findings.extend(folding::of_both(history.upgrade_findings, v1.upgrade_findings, &self.required));
         for finding in &mut findings {
             finding.hubs.push(name.to_owned());
         }
-        CheckResult { verdicts, ..CheckResult::new(folding::merge_crowds(findings), 1) }
+        CheckResult { verdicts, v1_verdicts, ..CheckResult::new(folding::merge_crowds(findings), 1) }
     }
 
     /// What a cluster has said of a bundle.
@@ -255,13 +271,16 @@ impl Checker {
         CheckResult::new(self.settled(report.0), 0)
     }
 
-    /// The package's graph, with the upgrades that fail.
-    pub fn graph(&self, package: &Package, hub: Option<&str>) -> GraphView {
-        History::new(package, self).view(hub)
+    /// The package's graph for each OLM that must work, with the upgrades that fail.
+    pub fn graphs(&self, package: &Package, hub: Option<&str>) -> Vec<GraphView> {
+        self.required.iter().map(|olm| History::new(package, *olm, self).view(hub)).collect()
     }
 
     /// Decided once for each finding. The verdict, the graph and the exit code all follow it.
     fn waive(&self, finding: &mut Finding) {
+        if rules::only_on(finding.rule).is_some_and(|olm| !self.requires(olm)) {
+            finding.severity = Severity::Note;
+        }
         finding.waiver = self.waivers.iter().position(|waiver| {
             waiver.rule == finding.rule
                 && waiver.matching.as_ref().is_none_or(|text| finding.message.to_string().contains(text))
@@ -279,4 +298,9 @@ impl Checker {
 /// What keeps OLM from reading a bundle at all.
 pub fn undecodable(bundle: &Bundle) -> Vec<Finding> {
     rules::check_decoding(bundle)
+}
+
+/// Whether this OLM takes bundles of the kind at all.
+pub fn installs(olm: Olm, bundle: &Bundle) -> bool {
+    olm == Olm::Classic || bundle.csv().is_some_and(|csv| rules::v1_obstacles(bundle, csv).is_empty())
 }

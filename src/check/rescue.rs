@@ -4,6 +4,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Checker, History};
+use crate::config::Olm;
 use crate::graph::{Catalog, Channel, Edge, Entry, Links, Routes};
 use crate::hub::{GraphMode, Package};
 use crate::version::{self, Part, Version};
@@ -37,7 +38,7 @@ pub struct ManualStep {
 /// One plan for each channel that holds the bad version. Without a next release in `package`, the
 /// plan is for a patch release with the content of the newest good version.
 pub fn rescue(package: &Package, hub: Option<&str>, bad: &Version, checker: &Checker) -> Vec<Rescue> {
-    let history = History::new(package, checker);
+    let history = History::new(package, Olm::Classic, checker);
     let mut names = std::collections::HashSet::new();
     let holding = history
         .channels()
@@ -122,7 +123,7 @@ pub struct Repair {
 
 /// As [`rescue`], with each channel's head in the place of the next release.
 pub fn repairs(package: &Package, catalog: Catalog, bad: Option<&Version>, checker: &Checker) -> Vec<Repair> {
-    let history = History::of_catalogs(package, vec![catalog], checker);
+    let history = History::of_catalogs(package, vec![catalog], Olm::Classic, checker);
     history.channels().filter_map(|(_, channel, _)| repair(&history, channel, bad)).collect()
 }
 

@@ -4,14 +4,18 @@ use std::fmt;
 use serde::Serialize;
 
 use super::History;
+use super::rules::{v1_first_openshift, v1_obstacles};
+use crate::config::Olm;
 use crate::diagnostic::{count, listed};
-use crate::version::Version;
+use crate::graph::ANY_CHANNEL;
+use crate::version::{OpenShift, Version};
 
 /// Whether everyone who installed from one hub can reach the next release.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Verdict {
     pub hub: String,
+    pub olm: Olm,
     pub version: Version,
     /// The published versions in the release's channels that can reach it.
     pub reaching: Vec<Version>,
@@ -23,17 +27,46 @@ pub struct Verdict {
     pub elsewhere: usize,
     /// How many of those are newer.
     pub newer: usize,
+    /// Why this OLM does not install the release at all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refusals: Vec<&'static str>,
+    /// The first OpenShift on which it does, where that is later than the release's range starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_openshift: Option<OpenShift>,
+    /// How many published versions this OLM never installed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub never_installed: usize,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 impl Verdict {
+    pub fn title(&self) -> String {
+        format!("{}{}", self.hub, self.olm.suffix())
+    }
+
     pub(super) fn new(hub: &str, history: &History) -> Option<Self> {
-        let version = history.package.bundles[history.next_release?].version()?;
+        let (package, olm) = (history.package, history.olm);
+        let bundle = &package.bundles[history.next_release?];
+        let (csv, version) = (bundle.csv()?, bundle.version()?);
+        let joined = history.channels().map(|(_, channel, _)| channel);
+        let joined: Vec<_> = joined
+            .filter(|channel| channel.name != ANY_CHANNEL && history.next_release_in(channel).is_some())
+            .collect();
+        let has_users = |name: &str| {
+            joined.iter().any(|channel| channel.position(name).is_some())
+                && package.bundle(name).is_none_or(|bundle| history.installs(bundle))
+        };
         let (mut reaching, mut stuck, mut direct) = (BTreeSet::new(), BTreeMap::new(), BTreeSet::new());
         for (_, channel, routes) in history.channels() {
             let Some(release) = history.next_release_in(channel) else { continue };
             let has_subscribers = history.has_subscribers(channel);
             let ends = routes.ends(|edge| edge.from == release || !history.broken_by(channel, edge).is_empty());
-            for (position, entry) in channel.entries[..release].iter().enumerate() {
+            for (position, entry) in
+                channel.entries[..release].iter().enumerate().filter(|(_, entry)| has_users(entry.name))
+            {
                 if routes.next(position).is_some_and(|edge| edge.to == release) {
                     direct.insert(entry.version.clone());
                 }
@@ -49,22 +82,42 @@ impl Verdict {
             }
         }
         let reaching: Vec<_> = reaching.into_iter().filter(|version| !stuck.contains_key(version)).collect();
-        let elsewhere = (history.package.bundles.len() - 1).saturating_sub(reaching.len() + stuck.len());
-        let newer = history
-            .package
-            .bundles
-            .iter()
-            .filter_map(|bundle| bundle.version())
-            .filter(|other| *other > version)
-            .count();
-        Some(Self { hub: hub.to_owned(), version, reaching, stuck, direct, elsewhere, newer })
+        let published = || package.bundles.iter().filter(|bundle| !bundle.is_next_release);
+        let never_installed = published().filter(|bundle| !history.installs(bundle)).count();
+        let elsewhere = published().count().saturating_sub(reaching.len() + stuck.len() + never_installed);
+        let newer =
+            published().filter(|bundle| history.installs(bundle) && bundle.version().as_ref() > Some(&version)).count();
+        let (mut refusals, mut first_openshift) = (Vec::new(), None);
+        if olm == Olm::V1 {
+            refusals.extend(v1_obstacles(bundle, csv).into_iter().map(|(_, reason)| reason));
+            refusals.extend(joined.is_empty().then_some("is in no catalog of an OpenShift that has OLM v1"));
+            first_openshift = v1_first_openshift(bundle, csv);
+        }
+        let hub = hub.to_owned();
+        Some(Self {
+            hub,
+            olm,
+            version,
+            reaching,
+            stuck,
+            direct,
+            elsewhere,
+            newer,
+            refusals,
+            first_openshift,
+            never_installed,
+        })
     }
 }
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (version, total) = (&self.version, self.reaching.len() + self.stuck.len());
+        if !self.refusals.is_empty() {
+            return write!(f, "{version} cannot be installed: it {}", listed(&self.refusals));
+        }
         match (total, self.stuck.len()) {
+            (0, _) if self.never_installed > 0 => write!(f, "{version} is the first release that it installs")?,
             (0, _) if self.elsewhere == 0 => write!(f, "{version} is the first release")?,
             (0, _) => write!(f, "{version} is the first release in its channels")?,
             (1, 0) => write!(f, "the 1 published version can reach {version}")?,
@@ -79,6 +132,9 @@ impl fmt::Display for Verdict {
                     listed(ends)
                 )?;
             }
+        }
+        if let Some(first) = self.first_openshift {
+            write!(f, "; its webhooks need OLM v1.6, or OpenShift {first}")?;
         }
         let newer = format!("{} {} newer", self.newer, if self.newer == 1 { "is" } else { "are" });
         match (self.newer, self.elsewhere.saturating_sub(self.newer)) {

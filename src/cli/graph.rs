@@ -5,6 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::check::hub_profile;
+use super::globals::OlmChoice;
 use super::{Exit, Format, Globals, block_on, fault_if, print};
 use crate::check::{self, CheckPath, Checker, Rescue};
 use crate::diagnostic::{Problem, count, listed};
@@ -29,12 +30,15 @@ pub struct Graph {
     #[arg(long, value_name = "VERSION", value_parser = version::parse, conflicts_with = "rescue")]
     from: Option<Version>,
     /// Print the edges for the next release that lead the most users around this version
-    #[arg(long, value_name = "BAD_VERSION", value_parser = version::parse)]
+    #[arg(long, value_name = "BAD_VERSION", value_parser = version::parse, conflicts_with = "olm")]
     rescue: Option<Version>,
+    #[command(flatten)]
+    olm: OlmChoice,
 }
 
 impl Graph {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let globals = &self.olm.over(globals);
         let Some(path) = &self.path else {
             let mut release = block_on(NextRelease::render(&globals.project()?, self.hub.as_slice()))??;
             if let Some(error) = release.errors.pop() {
@@ -69,7 +73,7 @@ impl Graph {
             }
             return Ok(Exit::Success);
         }
-        let graphs: Vec<_> = packages.iter().map(|(package, hub)| checker.graph(package, *hub)).collect();
+        let graphs: Vec<_> = packages.iter().flat_map(|(package, hub)| checker.graphs(package, *hub)).collect();
         match (&self.from, globals.format) {
             (Some(from), format) => return show_paths(&graphs, from, format),
             (_, Format::Json) => print::json(&json!({"graphs": graphs})),

@@ -37,13 +37,7 @@ impl Results {
         let hub = rendering.hub_name().unwrap_or_default();
         match self.pull_requests.get(hub) {
             Some(Delivery::Submitted(submitted)) => submitted.evidence.clone(),
-            _ => Evidence::new(
-                hub,
-                plan.check.as_ref(),
-                &rendering.config.check.waive,
-                &self.tests,
-                self.public.get(hub),
-            ),
+            _ => Evidence::new(hub, plan.check.as_ref(), &rendering.config, &self.tests, self.public.get(hub)),
         }
     }
 }

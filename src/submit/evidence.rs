@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::check::CheckResult;
 use crate::cluster::TestResult;
-use crate::config::{InstallMode, Waiver};
+use crate::config::{Config, InstallMode, Olm};
 use crate::diagnostic::{Finding, Severity};
 use crate::render::Pins;
 use crate::secret;
@@ -32,6 +32,9 @@ pub(super) struct Checked {
     /// The versions that upgrade in one step.
     pub direct: Vec<Version>,
     pub verdict: Option<String>,
+    /// Only where OLM v1 must work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub v1_verdict: Option<String>,
     /// Each waiver that was needed: its rule and its reason.
     pub waived: Vec<(String, String)>,
 }
@@ -39,6 +42,8 @@ pub(super) struct Checked {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Tested {
     title: String,
+    #[serde(default)]
+    pub olm: Olm,
     pub kubernetes: String,
     pub mode: InstallMode,
     pub passed: bool,
@@ -50,12 +55,13 @@ impl Evidence {
     pub fn new(
         hub: &str,
         check: Option<&CheckResult>,
-        waivers: &[Waiver],
+        config: &Config,
         tests: &[TestResult],
         public: Option<&Pins>,
     ) -> Self {
         let tests = tests.iter().filter(|test| test.hubs.iter().any(|tested| tested == hub)).map(|test| Tested {
             title: test.title.clone(),
+            olm: test.olm,
             kubernetes: test.cluster.clone(),
             mode: test.install_mode,
             passed: test.passed,
@@ -64,7 +70,7 @@ impl Evidence {
         let digests =
             |pins: &Pins| pins.iter().filter_map(|(name, image)| Some((name.clone(), image.digest.clone()?))).collect();
         Self {
-            check: check.map(|check| Checked::new(hub, check, waivers)),
+            check: check.map(|check| Checked::new(hub, check, config)),
             tests: tests.collect(),
             public: public.map(digests),
         }
@@ -88,19 +94,21 @@ impl Evidence {
 }
 
 impl Checked {
-    fn new(hub: &str, check: &CheckResult, waivers: &[Waiver]) -> Self {
+    fn new(hub: &str, check: &CheckResult, config: &Config) -> Self {
         let is_here = |finding: &&Finding| finding.hubs.iter().any(|name| name == hub);
         let count =
             |severity| check.findings.iter().filter(is_here).filter(|finding| finding.severity == severity).count();
         let is_used =
             |position: usize| check.waived.iter().filter(is_here).any(|finding| finding.waiver == Some(position));
-        let used = waivers.iter().enumerate().filter(|(position, _)| is_used(*position));
+        let used = config.check.waive.iter().enumerate().filter(|(position, _)| is_used(*position));
         let verdict = check.verdicts.iter().find(|verdict| verdict.hub == hub);
+        let v1_verdict = check.v1_verdicts.iter().find(|verdict| verdict.hub == hub && config.olm.contains(&Olm::V1));
         Self {
             errors: count(Severity::Error),
             warnings: count(Severity::Warning),
             direct: verdict.iter().flat_map(|verdict| verdict.direct.clone()).collect(),
             verdict: verdict.map(ToString::to_string),
+            v1_verdict: v1_verdict.map(ToString::to_string),
             waived: used.map(|(_, waiver)| (waiver.rule.clone(), waiver.reason.clone())).collect(),
         }
     }
@@ -139,6 +147,7 @@ mod tests {
     fn evidence(test: Option<&str>, digest: &str) -> Evidence {
         let tested = |title: &str| Tested {
             title: title.into(),
+            olm: Olm::Classic,
             kubernetes: "v1".into(),
             mode: InstallMode::OwnNamespace,
             passed: true,

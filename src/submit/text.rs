@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::evidence::{Checked, Evidence};
 use super::release_notes;
 use crate::bundle::Bundle;
-use crate::config::{Config, Project};
+use crate::config::{Config, Olm, Project};
 use crate::diagnostic::shortened;
 use crate::diagnostic::{Problem, count, listed};
 use crate::diff::Change;
@@ -103,12 +103,15 @@ fn channels(bundle: &Bundle) -> String {
 }
 
 fn upgrades(check: Option<&Checked>) -> Vec<String> {
-    let Some(Checked { direct, verdict: Some(verdict), .. }) = check else { return vec!["Not checked.".to_owned()] };
+    let Some(Checked { direct, verdict: Some(verdict), v1_verdict, .. }) = check else {
+        return vec!["Not checked.".to_owned()];
+    };
     let mut lines = Vec::new();
     if !direct.is_empty() {
         lines.push(format!("In one step from {}.", listed(direct)));
     }
     lines.push(format!("By the graph and the bundles' contents, {verdict}."));
+    lines.extend(v1_verdict.iter().map(|verdict| format!("On OLM v1, {verdict}.")));
     lines
 }
 
@@ -123,7 +126,8 @@ fn checklist(evidence: &Evidence, images: &IndexSet<&str>) -> Vec<ChecklistItem>
         None => add(false, "Static checks: not run"),
     }
     for test in &evidence.tests {
-        let place = format!("Through OLM on Kubernetes {}, in {} mode", test.kubernetes, test.mode);
+        let olm = if test.olm == Olm::V1 { "OLM v1" } else { "OLM" };
+        let place = format!("Through {olm} on Kubernetes {}, in {} mode", test.kubernetes, test.mode);
         add(test.passed, &markdown(&format!("{place}: {}", test.proved.join("; "))));
     }
     if evidence.tests.is_empty() {

@@ -82,7 +82,7 @@ pub fn check_summary(result: &CheckResult, errors: &[anyhow::Error]) -> String {
         )
     });
     let verdicts =
-        result.verdicts.iter().map(|verdict| format!("- {}\n", markdown(&format!("{}: {verdict}", verdict.hub))));
+        result.each_verdict().map(|verdict| format!("- {}\n", markdown(&format!("{}: {verdict}", verdict.title()))));
     let errors = errors.iter().map(|error| format!("- **Not checked:** {}\n", markdown(&format!("{error:#}"))));
     format!("### {}\n\n{}\n", tally(result), errors.chain(verdicts).chain(findings).collect::<String>())
 }

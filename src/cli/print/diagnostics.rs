@@ -58,7 +58,7 @@ pub fn remarks(objects: &[Remark]) {
 
 /// Each finding, their number, and a verdict for each hub.
 pub fn findings(result: &CheckResult) -> String {
-    let verdicts = result.verdicts.iter().map(|verdict| format!("{}: {verdict}\n", bold(&verdict.hub)));
+    let verdicts = result.each_verdict().map(|verdict| format!("{}: {verdict}\n", bold(verdict.title())));
     format!("{}{}\n{}", each_finding(&result.findings), tally(result), verdicts.collect::<String>())
 }
 

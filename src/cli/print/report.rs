@@ -108,8 +108,8 @@ fn tables(report: &Report) -> Vec<(String, Vec<Row>)> {
     let verdicts = report
         .check
         .iter()
-        .flat_map(|outcome| &outcome.verdicts)
-        .map(|verdict| vec![verdict.hub.clone(), verdict.to_string()]);
+        .flat_map(|outcome| outcome.each_verdict())
+        .map(|verdict| vec![verdict.title(), verdict.to_string()]);
     let images = report.images.iter().map(|image| {
         let state = match image.outcome {
             Outcome::Done => "pushed",
