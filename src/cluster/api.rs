@@ -38,6 +38,8 @@ pub const SUBSCRIPTION: Kind = ("operators.coreos.com/v1alpha1", "Subscription")
 pub const INSTALL_PLAN: Kind = ("operators.coreos.com/v1alpha1", "InstallPlan");
 pub const CSV: Kind = ("operators.coreos.com/v1alpha1", "ClusterServiceVersion");
 pub const OPERATOR_GROUP: Kind = ("operators.coreos.com/v1", "OperatorGroup");
+pub const CLUSTER_CATALOG: Kind = ("olm.operatorframework.io/v1", "ClusterCatalog");
+pub const CLUSTER_EXTENSION: Kind = ("olm.operatorframework.io/v1", "ClusterExtension");
 
 /// Reading objects whose fields may be absent.
 pub trait Fields {

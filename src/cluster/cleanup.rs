@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::api::{
-    CATALOG_SOURCE, CRD, CSV, Cluster, Fields, INSTALL_PLAN, Kind, NAMESPACE, OPERATOR_GROUP, POD, SUBSCRIPTION,
+    CATALOG_SOURCE, CLUSTER_EXTENSION, CRD, CSV, Cluster, Fields, INSTALL_PLAN, Kind, NAMESPACE, OPERATOR_GROUP, POD,
+    SUBSCRIPTION,
 };
 use crate::progress;
 
@@ -95,7 +96,8 @@ impl CreatedObjects {
             .extend(created_by_plans(cluster, home).await?.into_iter().filter(|object| !self.outside.contains(object)));
         // While the operator still runs, it can do its finalizers' work.
         remove_all(cluster, resources_of(cluster, &outside).await?, FINALIZER_TIMEOUT).await?;
-        let mut installed = Vec::new();
+        // OLM v1 makes anew whatever is deleted of an extension that still exists.
+        let mut installed: Vec<_> = self.extensions().cloned().collect();
         for kind in [INSTALL_PLAN, CSV, CATALOG_SOURCE, OPERATOR_GROUP] {
             installed.extend(cluster.list(kind, home, "!olm.copiedFrom").await?.iter().map(ObjectRef::of));
         }
@@ -116,9 +118,16 @@ impl CreatedObjects {
         .await
     }
 
+    fn extensions(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.outside.iter().filter(|object| object.kind() == CLUSTER_EXTENSION)
+    }
+
     /// What OLM has made for `home` outside the test's namespaces.
     async fn owned_elsewhere(&self, cluster: &Cluster, home: &str) -> Result<Vec<ObjectRef>> {
-        let selector = format!("olm.owner.namespace={home}");
+        let selector = match self.extensions().next() {
+            Some(extension) => format!("olm.operatorframework.io/owner-name={}", extension.name),
+            None => format!("olm.owner.namespace={home}"),
+        };
         let owned = try_join_all(OWNED_KINDS.map(|kind| cluster.list(kind, "", &selector))).await?;
         let is_elsewhere = |object: &&Value| !self.namespaces.iter().any(|own| own == object.namespace());
         Ok(owned.iter().flatten().filter(is_elsewhere).map(ObjectRef::of).collect())

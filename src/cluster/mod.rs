@@ -35,7 +35,7 @@ use serde::Serialize;
 pub use setup::Setup;
 
 use crate::bundle::Bundle;
-use crate::config::InstallMode;
+use crate::config::{InstallMode, Olm};
 use crate::files::FileSet;
 use crate::reference::Reference;
 
@@ -53,6 +53,7 @@ pub struct Scenario {
     /// The bundle to install, then each that OLM will upgrade to.
     pub upgrade_path: Vec<Bundle>,
     pub mode: InstallMode,
+    pub olm: Olm,
 }
 
 /// The catalog that serves a scenario.
@@ -72,6 +73,7 @@ pub struct TestResult {
     pub title: String,
     pub hubs: Vec<String>,
     pub install_mode: InstallMode,
+    pub olm: Olm,
     pub passed: bool,
     #[serde(rename = "seconds", serialize_with = "seconds")]
     pub duration: Duration,

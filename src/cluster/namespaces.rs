@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::api::{CRD, CSV, Cluster, Fields, NAMESPACE, SECRET, SUBSCRIPTION, object};
+use super::api::{CLUSTER_EXTENSION, CRD, CSV, Cluster, Fields, NAMESPACE, SECRET, SUBSCRIPTION, object};
 use super::cleanup::{CreatedObjects, ObjectRef};
 use super::{Scenario, Setup, TestCatalog};
 use crate::bundle::{Bundle, CSV_KIND};
@@ -27,6 +27,12 @@ pub async fn claim(cluster: &Cluster, scenario: &Scenario) -> Result<Vec<ObjectR
         .find(|subscription| subscription["spec"]["name"] == scenario.package)
     {
         bail!(refuse(format!("a Subscription to {} in namespace {}", scenario.package, subscription.namespace())));
+    }
+    let extensions = cluster.list(CLUSTER_EXTENSION, "", "").await?;
+    if let Some(extension) =
+        extensions.iter().find(|other| other.text("/spec/source/catalog/packageName") == scenario.package)
+    {
+        bail!(refuse(extension.title()));
     }
     let names: Vec<_> = scenario.upgrade_path.iter().filter_map(|bundle| bundle.csv()).map(|csv| csv.name()).collect();
     if let Some(csv) = cluster.list(CSV, "", "!olm.copiedFrom").await?.iter().find(|csv| names.contains(&csv.name())) {
@@ -52,6 +58,8 @@ pub async fn claim(cluster: &Cluster, scenario: &Scenario) -> Result<Vec<ObjectR
 /// The operator's namespace, and those that it is asked to watch.
 #[derive(Clone)]
 pub struct Namespaces {
+    /// A short name for what the test makes outside them.
+    pub id: String,
     pub operator: String,
     /// Empty for all namespaces.
     pub watched: Vec<String>,
@@ -80,7 +88,7 @@ impl Namespaces {
             // Away from the operator, or one that watches only its own namespace would pass.
             InstallMode::AllNamespaces => (Vec::new(), other("a")),
         };
-        Ok(Self { operator, watched, samples, catalog: other("index") })
+        Ok(Self { id: format!("olmship-{stamp:06x}"), operator, watched, samples, catalog: other("index") })
     }
 
     pub fn all(&self) -> Vec<String> {

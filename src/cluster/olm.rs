@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::api::{CRD, Cluster, DEPLOYMENT, Fields, refusal};
+use super::api::{CLUSTER_EXTENSION, CRD, Cluster, DEPLOYMENT, Fields, refusal};
 use crate::diagnostic::Problem;
 use crate::progress;
 use crate::reference::Reference;
@@ -22,6 +22,11 @@ pub struct CatalogSupport {
     pub extracts_content: bool,
     /// The catalog's pod can run under restricted pod security.
     pub restricts_pod: bool,
+}
+
+impl CatalogSupport {
+    /// catalogd reads the files itself, and runs no pod for them.
+    pub const OF_OLM_V1: Self = Self { extracts_content: true, restricts_pod: true };
 }
 
 /// The catalog's pod crashed under OLM's own opm. From v0.32 to v0.34 it always does, and their CRD does not show it.
@@ -46,6 +51,14 @@ impl Cluster {
             extracts_content: extract.is_object() && !needs_cache,
             restricts_pod: settings["securityContextConfig"].is_object(),
         }))
+    }
+
+    pub async fn require_olm_v1(&self) -> Result<()> {
+        if self.resource(CLUSTER_EXTENSION).await?.is_none() {
+            let problem = Problem::outside(format!("cluster `{}` has no OLM v1", self.context));
+            bail!(problem.help("install operator-controller there, or use OpenShift 4.18 or later; `--install-olm` brings only the classic OLM"));
+        }
+        Ok(())
     }
 
     pub fn lacks_olm(&self) -> Problem {

@@ -21,7 +21,7 @@ const EXPECTATION_INTERVAL: Duration = Duration::from_millis(300);
 
 impl ScenarioRun<'_> {
     /// Creates an object in `namespace`, or outside all namespaces and then on record.
-    async fn create(&mut self, object: &Value, namespace: &str) -> Result<Value> {
+    pub async fn create(&mut self, object: &Value, namespace: &str) -> Result<Value> {
         let mut object = object.clone();
         let is_namespaced = self.cluster.resource(object.kind()).await?.is_none_or(|(_, is_namespaced)| is_namespaced);
         json_patch::merge(
@@ -95,7 +95,9 @@ impl ScenarioRun<'_> {
 
     fn operator_pods(&self) -> Vec<&Value> {
         let is_operator = |pod: &&Value| {
-            pod["metadata"]["annotations"]["olm.operatorGroup"].is_string()
+            ["olm.operatorGroup", "olm.targetNamespaces"]
+                .iter()
+                .any(|key| pod["metadata"]["annotations"][key].is_string())
                 && pod["metadata"]["deletionTimestamp"].is_null()
         };
         self.watch.snapshot.of(POD).filter(is_operator).collect()

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use super::api::{Cluster, DEPLOYMENT, EVENT, Fields, JOB, Kind, POD, REPLICA_SET, SECRET, SERVICE_ACCOUNT};
 use super::cleanup::CreatedObjects;
 use super::diagnosis::{self, Cause, CauseTimers};
-use super::installer::{Classic, Installer};
+use super::installer::{Classic, Extension, Installer};
 use super::namespaces::{self, Namespaces, PULL_SECRET};
 use super::watch::Watch;
 use super::{CannotExtract, Failure, Interrupt, Scenario, Setup, TestCatalog, TestResult, evidence};
+use crate::config::Olm;
 use crate::diagnostic::Problem;
 use crate::progress;
 
@@ -59,8 +60,14 @@ pub async fn run(
         proved: Vec::new(),
         warnings: Vec::new(),
     };
+    let steps = async {
+        match scenario.olm {
+            Olm::Classic => run.steps(Classic::default()).await,
+            Olm::V1 => run.steps(Extension::default()).await,
+        }
+    };
     let outcome = tokio::select! {
-        outcome = run.steps(Classic::default()) => outcome,
+        outcome = steps => outcome,
         () = interrupt.happened() => Err(anyhow!("the test was interrupted")),
     };
     let evidence = if outcome.as_ref().is_err_and(|error| error.is::<Failure>()) {
@@ -88,7 +95,7 @@ pub async fn run(
         .map(anyhow::Error::downcast::<Failure>)
         .transpose()
         .inspect_err(|_| run.warnings.iter().for_each(progress::warn))?;
-    let Scenario { title, hubs, mode, .. } = scenario;
+    let Scenario { title, hubs, mode, olm, .. } = scenario;
     let ScenarioRun { proved, warnings, .. } = run;
     Ok(TestResult {
         context: cluster.context.clone(),
@@ -96,6 +103,7 @@ pub async fn run(
         title: title.clone(),
         hubs: hubs.clone(),
         install_mode: *mode,
+        olm: *olm,
         passed: failure.is_none(),
         duration,
         proved,

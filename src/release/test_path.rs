@@ -11,7 +11,7 @@ use super::report::StepReport;
 use super::{Finished, Log, Report, Start, Step, TestOptions};
 use crate::bundle::Bundle;
 use crate::check::{self, CheckPath, CheckResult};
-use crate::config::Project;
+use crate::config::{Olm, Project};
 use crate::diagnostic::{Finding, Problem};
 use crate::hub::Package;
 use crate::image::{Pusher, Registries};
@@ -70,15 +70,18 @@ fn plan(package: &Package, project: Option<&Project>, options: &TestOptions) -> 
     let config = project.map(|project| &project.config);
     let test = options.over(&config.map(|config| config.test.clone()).unwrap_or_default());
     let tested = BundleUnderTest::new(package, newest, test.channel.as_deref())?;
-    let path = tested.path(options.from.as_ref().unwrap_or(&Start::Oldest))?.unwrap_or_else(|| vec![newest]);
-    require_decodable(path.iter().copied())?;
+    let mut scenarios = Vec::new();
+    for olm in config.map_or(vec![Olm::Classic], |config| config.olms()) {
+        let path = tested.path(options.from.as_ref().unwrap_or(&Start::Oldest), olm)?.unwrap_or_else(|| vec![newest]);
+        require_decodable(path.iter().copied())?;
+        scenarios.extend(tested.scenarios(&path, olm, None, &test, options.every_mode)?);
+    }
     let Some(repository) = options.registry.clone().or_else(|| config?.bundle_repository().ok()) else {
         let problem = Problem::input("the test needs a place for its images");
         bail!(problem.help("pass --registry with a repository that the cluster can pull from"));
     };
     let opm = config.map_or(Ok(None), |config| config.catalog_base())?;
     let images = TestImages { bundles: repository.clone(), catalogs: repository, opm };
-    let scenarios = tested.scenarios(&path, None, &test, options.every_mode)?;
     scenarios.into_iter().map(|scenario| tested.plan(scenario, &images)).collect()
 }
 

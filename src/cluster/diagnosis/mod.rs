@@ -5,6 +5,7 @@
 
 mod idle;
 mod olm;
+mod olm_v1;
 mod pods;
 
 use std::collections::HashMap;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use idle::why_idle;
 pub use olm::{install_causes, missing_apis};
+pub use olm_v1::{catalog_cause, extension_cause};
 pub use pods::{PRIVATE_CURE, containers, pod_causes, restarts, wants_login};
 use serde_json::Value;
 

@@ -2,9 +2,11 @@
 
 mod catalog;
 mod classic;
+mod extension;
 
 use anyhow::Result;
 pub use classic::Classic;
+pub use extension::Extension;
 
 use super::run::ScenarioRun;
 use crate::bundle::Bundle;

@@ -5,7 +5,7 @@ use futures_util::future::{join_all, try_join_all};
 use indexmap::IndexSet;
 
 use crate::cluster::{self, CannotExtract, CatalogSupport, Cluster, Interrupt, Setup, TestCatalog, TestResult};
-use crate::config::Project;
+use crate::config::{Olm, Project};
 use crate::diagnostic::{Problem, count};
 use crate::files::OutputFolder;
 use crate::image::{ABSENT_TAG, DEFAULT_OPM_IMAGE, Image, Pusher, Registries, catalog_image};
@@ -45,8 +45,12 @@ impl TestClusters {
         let folder = dist::test_folder(project);
         folder.require_writable()?;
         let clusters = connect(project, &options.contexts).await?;
+        let olms = project.map_or(vec![Olm::Classic], |project| project.config.olms());
         for cluster in &clusters {
-            if setup.olm.is_empty() && cluster.catalog_support().await?.is_none() {
+            if olms.contains(&Olm::V1) {
+                cluster.require_olm_v1().await?;
+            }
+            if olms.contains(&Olm::Classic) && setup.olm.is_empty() && cluster.catalog_support().await?.is_none() {
                 setup.olm = options.install_olm.as_ref().ok_or_else(|| cluster.lacks_olm())?.objects().await?;
             }
         }
@@ -77,7 +81,9 @@ impl TestClusters {
         for cluster in &self.clusters {
             try_join_all(scenarios.iter().map(|planned| cluster::claim(cluster, &planned.scenario))).await?;
             let needed_opm = cluster.catalog_support().await?.map(opm_needed_by).transpose()?.flatten();
-            let bases = scenarios.iter().filter_map(|planned| planned.images.opm.as_ref().or(needed_opm.as_ref()));
+            let needed_by =
+                |planned: &PlannedScenario| needed_opm.as_ref().filter(|_| planned.scenario.olm == Olm::Classic);
+            let bases = scenarios.iter().filter_map(|planned| planned.images.opm.as_ref().or(needed_by(planned)));
             for opm in IndexSet::<_>::from_iter(bases) {
                 registries.require(opm).await.context(NO_OPM)?;
             }
@@ -95,8 +101,16 @@ impl TestClusters {
         let interrupt = Interrupt::listen();
         let run_on = async |cluster| {
             let mut results = Vec::new();
-            let ending = self.run_on(cluster, scenarios, pusher, &interrupt, &mut results).await;
-            (results, ending)
+            for olm in Olm::ALL {
+                let own: Vec<_> = scenarios.iter().copied().filter(|planned| planned.scenario.olm == olm).collect();
+                let is_last = scenarios.iter().all(|planned| planned.scenario.olm <= olm);
+                let ending = self.run_on(cluster, &own, is_last, pusher, &interrupt, &mut results).await;
+                // A failed scenario that is kept holds the CRDs.
+                if ending.is_err() || (self.setup.keep && results.iter().any(|result| !result.passed)) {
+                    return (results, ending);
+                }
+            }
+            (results, Ok(()))
         };
         let (mut all, mut errors) = (Vec::new(), Vec::new());
         for (results, ending) in join_all(self.clusters.iter().map(run_on)).await {
@@ -118,16 +132,21 @@ impl TestClusters {
         (all, passed)
     }
 
-    /// Scenarios share CRDs, so on one cluster they take turns. The first failure ends them.
+    /// Scenarios share CRDs, so on one cluster they take turns. The first failure ends those of one OLM.
     async fn run_on(
         &self,
         cluster: &Cluster,
         scenarios: &[&PlannedScenario],
+        are_last: bool,
         pusher: &Pusher<'_>,
         interrupt: &Interrupt,
         results: &mut Vec<TestResult>,
     ) -> Result<()> {
-        let support = cluster.ensure_olm(&self.setup.olm).await?;
+        let support = match scenarios.first().map(|planned| planned.scenario.olm) {
+            Some(Olm::Classic) => cluster.ensure_olm(&self.setup.olm).await?,
+            Some(Olm::V1) => CatalogSupport::OF_OLM_V1,
+            None => return Ok(()),
+        };
         let mut needed_opm = opm_needed_by(support)?;
         for (number, planned) in scenarios.iter().enumerate() {
             ensure!(!interrupt.has_happened(), "the test was interrupted");
@@ -139,7 +158,7 @@ impl TestClusters {
                     support: CatalogSupport { extracts_content: opm.is_none(), ..support },
                     pull_secret: self.setup.config.pull_secret.then(|| pull_secret(planned, pusher.registries)),
                 };
-                let is_last = number + 1 == scenarios.len();
+                let is_last = are_last && number + 1 == scenarios.len();
                 cluster::run(cluster, &planned.scenario, &catalog, &self.setup, interrupt, is_last).await
             };
             let result = match run(needed_opm.as_ref()).await {

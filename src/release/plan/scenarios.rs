@@ -9,7 +9,7 @@ use super::HubBundle;
 use crate::bundle::{Bundle, BundleDiff, Csv, Object};
 use crate::check;
 use crate::cluster::Scenario;
-use crate::config::{Approval, InstallMode, TestConfig};
+use crate::config::{Approval, InstallMode, Olm, TestConfig};
 use crate::diagnostic::{Problem, did_you_mean, listed};
 use crate::files::FileSet;
 use crate::graph::{Catalog, Channel, Entry, Routes};
@@ -45,7 +45,10 @@ impl PlannedScenario {
 
     /// Whether both install, in one mode, bundles that differ at most in their edges and metadata.
     pub fn installs_alike(&self, other: &Self) -> bool {
-        if !self.is_install() || !other.is_install() || self.scenario.mode != other.scenario.mode {
+        if !self.is_install()
+            || !other.is_install()
+            || (self.scenario.mode, self.scenario.olm) != (other.scenario.mode, other.scenario.olm)
+        {
             return false;
         }
         let without_edges = |object: &Object| {
@@ -80,15 +83,12 @@ impl<'a> ReleaseTests<'a> {
         let own_channels = rendering.hub.as_ref().and_then(|state| state.hub.config.channels.as_ref());
         let channel = config.test.channel.as_ref().filter(|wanted| own_channels.is_none_or(|own| own.contains(wanted)));
         let tested = BundleUnderTest::new(&rendering.package, &rendering.bundle, channel.map(String::as_str))?;
-        let upgrade = tested.path(options.from.as_ref().unwrap_or(&Start::Previous))?;
-        let mut scenarios = Vec::new();
-        for path in [vec![&rendering.bundle]].into_iter().chain(upgrade) {
-            scenarios.extend(tested.scenarios(
-                &path,
-                rendering.hub_name(),
-                &options.over(&config.test),
-                options.every_mode,
-            )?);
+        let (test, mut scenarios) = (options.over(&config.test), Vec::new());
+        for olm in config.olms() {
+            let upgrade = tested.path(options.from.as_ref().unwrap_or(&Start::Previous), olm)?;
+            for path in [vec![&rendering.bundle]].into_iter().chain(upgrade) {
+                scenarios.extend(tested.scenarios(&path, olm, rendering.hub_name(), &test, options.every_mode)?);
+            }
         }
         Ok(Self { tested, scenarios, images })
     }
@@ -136,14 +136,20 @@ impl<'a> BundleUnderTest<'a> {
     }
 
     /// The bundles that OLM goes through from `start`; none when nothing comes before this version.
-    pub fn path(&self, start: &Start) -> Result<Option<Vec<&'a Bundle>>, Problem> {
+    pub fn path(&self, start: &Start, olm: Olm) -> Result<Option<Vec<&'a Bundle>>, Problem> {
         let (channel, last) = (&self.channel, self.channel.entries.len() - 1);
-        let routes = Routes::classic(channel);
+        let routes = match olm {
+            Olm::Classic => Routes::classic(channel),
+            Olm::V1 => Routes::v1(channel, [channel]),
+        };
         let bundle = |position: usize| self.package.bundle(channel.entries[position].name);
+        // Nobody runs a version that this OLM does not install.
+        let may_start = |position: usize| bundle(position).is_some_and(|bundle| check::installs(olm, bundle));
         let from = match start {
-            Start::Previous => (0..last)
-                .rfind(|from| bundle(*from).is_some() && routes.next(*from).is_some_and(|edge| edge.to == last)),
-            Start::Oldest => (0..last).find(|from| bundle(*from).is_some()),
+            Start::Previous => {
+                (0..last).rfind(|from| may_start(*from) && routes.next(*from).is_some_and(|edge| edge.to == last))
+            }
+            Start::Oldest => (0..last).find(|from| may_start(*from)),
             Start::Version(version) => {
                 let unknown = || {
                     Problem::input(format!("channel `{}` has no {version} to start from", channel.name))
@@ -178,6 +184,7 @@ impl<'a> BundleUnderTest<'a> {
     pub fn scenarios(
         &self,
         path: &[&Bundle],
+        olm: Olm,
         hub: Option<&str>,
         config: &TestConfig,
         every_mode: bool,
@@ -194,14 +201,18 @@ impl<'a> BundleUnderTest<'a> {
         });
         let needs_start_channel = !is_offered || (config.approval == Approval::Automatic && path.len() > 1);
         let scenario = |mode| Scenario {
-            title: title.clone(),
+            title: format!("{title}{}", olm.suffix()),
             hubs: Vec::from_iter(hub.map(str::to_owned)),
             package: self.bundle.package().to_owned(),
             channel: self.channel.name.clone(),
-            start_channel: needs_start_channel.then_some(START_CHANNEL),
+            start_channel: (needs_start_channel && olm == Olm::Classic).then_some(START_CHANNEL),
             upgrade_path: path.iter().copied().cloned().collect(),
             mode,
+            olm,
         };
+        if olm == Olm::V1 {
+            return Ok(vec![scenario(InstallMode::AllNamespaces)]);
+        }
         Ok(install_modes(first, config, every_mode)?.into_iter().map(scenario).collect())
     }
 

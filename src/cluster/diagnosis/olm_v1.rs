@@ -1,0 +1,51 @@
+//! What OLM v1's objects say of an install that does not finish. It retries for ever, even what can never work.
+
+use serde_json::Value;
+
+use super::{Cause, wants_login};
+use crate::cluster::api::Fields;
+
+/// The words of refusals that no retry changes.
+const FINAL: [&str; 6] = [
+    "validating upgrade for CRD",
+    "validating bundle",
+    "unsupported bundle",
+    " is invalid",
+    "cannot patch",
+    "no matches for kind",
+];
+
+pub fn catalog_cause(catalog: &Value) -> Option<Cause> {
+    Some(Cause::new(
+        catalog.title(),
+        with_cure(format!("catalogd cannot serve the catalog: {}", complaint(catalog)?)),
+        15,
+    ))
+}
+
+pub fn extension_cause(extension: &Value) -> Option<Cause> {
+    let message = complaint(extension)?;
+    let is_final = FINAL.iter().any(|words| message.contains(words));
+    let cause = with_cure(format!("the ClusterExtension fails: {message}"));
+    Some(Cause::new(format!("{} {is_final}", extension.title()), cause, if is_final { 2 } else { 30 }))
+}
+
+/// Of the object as it is now, not of its generation before.
+fn complaint(object: &Value) -> Option<&str> {
+    let progress = object.condition("Progressing")?;
+    let is_current = progress["observedGeneration"] == object["metadata"]["generation"];
+    let is_well = ["Succeeded", "RollingOut"].contains(&progress.text("/reason"));
+    (is_current && !is_well).then(|| progress.text("/message"))
+}
+
+fn with_cure(message: String) -> String {
+    if wants_login(&message) && message.contains("image") {
+        format!("{message}. OLM v1 pulls with the cluster's global pull secret only: make the repository public")
+    } else if message.contains("pinging container registry") {
+        format!(
+            "{message}. OLM v1 pulls from inside its own pods, over TLS that it trusts; `--registry` names another repository"
+        )
+    } else {
+        message
+    }
+}
