@@ -99,6 +99,20 @@ fn the_upgrade_cases_get_their_verdicts() {
 
 #[test]
 #[ignore = "needs OLMSHIP_SHARED"]
+fn the_upgrade_cases_get_the_verdicts_of_olm_v1() {
+    for row in rows("upgrades/v1.tsv") {
+        let run = Sandbox::empty()
+            .run(&format!("check {} --olm v1 --format json", shared("upgrades").join(&row[0]).display()));
+        let stalls = |finding: &Value| {
+            finding["severity"] == "error"
+                && !["bundle/", "hub/"].iter().any(|family| text(finding, "rule").starts_with(family))
+        };
+        assert_eq!(run.findings().iter().any(stalls), row[1] == "stalls", "{}", row[0]);
+    }
+}
+
+#[test]
+#[ignore = "needs OLMSHIP_SHARED"]
 fn the_reported_faults_are_found() {
     let rank = |severity: &str| ["note", "warning", "error"].iter().position(|known| *known == severity);
     for row in rows("cases/reports/expected.tsv") {

@@ -128,7 +128,7 @@ fn rules_of(case: &str) -> Vec<Value> {
 fn one_cause_is_one_finding() {
     let in_two_places = "{all: {schema#/properties/a: &part {type: object, properties: {port: {type: integer}}}, schema#/properties/b: *part},
         new: {schema#/properties/a/required: [port], schema#/properties/b/required: [port]}}";
-    assert_eq!(rules_of(in_two_places), ["upgrade/schema-tightened"]);
+    assert_eq!(rules_of(in_two_places), ["upgrade/schema-tightened", "upgrade/unsafe-crd-change"]);
     let label =
         "new: {manifests/map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: map, labels: {version: 1+a}}}}";
     assert_eq!(rules_of(label), ["bundle/invalid-metadata"]);
@@ -142,8 +142,9 @@ fn only_a_pattern_that_loses_a_text_is_tighter() {
             "{{old: {{schema#/properties/owner/pattern: '^[A-Za-z ]+$'}}, new: {{schema#/properties/owner/pattern: '{new}'}}}}"
         ))
     };
-    assert!(changed("^[A-Za-z0-9 ]*$").is_empty());
-    assert_eq!(changed("^[A-Z][A-Za-z ]*$"), ["upgrade/schema-tightened"]);
+    // OLM v1 refuses any other pattern.
+    assert_eq!(changed("^[A-Za-z0-9 ]*$"), ["upgrade/unsafe-crd-change"]);
+    assert_eq!(changed("^[A-Z][A-Za-z ]*$"), ["upgrade/schema-tightened", "upgrade/unsafe-crd-change"]);
 }
 
 #[test]

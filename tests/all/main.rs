@@ -14,6 +14,7 @@ mod folding;
 mod graph;
 mod init;
 mod limits;
+mod olm_v1;
 mod ordinary_files;
 mod packaging;
 mod real_olm;

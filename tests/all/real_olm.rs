@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::services::pipelines::Team;
 use crate::support::pipeline::Service;
-use crate::support::{CSV_TEMPLATE, Run, Sandbox, cases, files, required_variable, succeed};
+use crate::support::{CSV_TEMPLATE, Case, Run, Sandbox, cases, files, required_variable, succeed};
 
 /// Tests share the cluster, and each compares it before and after.
 static CLUSTER: Mutex<()> = Mutex::new(());
@@ -16,7 +16,11 @@ const KINDS: &str = "namespaces,crds,clusterroles,clusterrolebindings,prioritycl
 
 fn connected(sandbox: Sandbox) -> Sandbox {
     let config = std::env::var("KUBECONFIG").unwrap_or_else(|_| format!("{}/.kube/config", required_variable("HOME")));
-    sandbox.with_env("KUBECONFIG", config)
+    let sandbox = sandbox.with_env("KUBECONFIG", config);
+    match std::env::var("SSL_CERT_FILE") {
+        Ok(authorities) => sandbox.with_env("SSL_CERT_FILE", authorities),
+        Err(_) => sandbox,
+    }
 }
 
 fn context() -> String {
@@ -36,12 +40,12 @@ fn leaving_nothing(test: impl FnOnce()) {
 }
 
 /// Tests each package, three at a time. Each comes with the text that names its cause, if it stalls.
-fn walk(sandbox: &Sandbox, packages: Vec<(String, Option<String>)>) {
+fn walk(sandbox: &Sandbox, olm: &str, packages: Vec<(String, Option<String>)>) {
     let (queue, wrong) = (Mutex::new(packages), Mutex::new(Vec::new()));
     let work = || {
         while let Some((folder, cause)) = { queue.lock().unwrap().pop() } {
             let run = sandbox.run(&format!(
-                "test {folder} --registry {}/test --context {}",
+                "test {folder} --olm {olm} --registry {}/test --context {}",
                 required_variable("OLMSHIP_TEST_REGISTRY"),
                 context()
             ));
@@ -65,7 +69,7 @@ fn own_cases_upgrade_or_stall_as_recorded() {
         .into_iter()
         .map(|(name, case)| (case.write(&sandbox, &name, &image), case.stalls))
         .collect();
-    walk(&sandbox, packages);
+    walk(&sandbox, "classic", packages);
 }
 
 #[test]
@@ -77,7 +81,45 @@ fn shared_cases_upgrade_or_stall_as_expected() {
             (row[1] == "stalls").then(|| row[4].clone()),
         )
     };
-    walk(&connected(Sandbox::empty()), crate::corpus::rows("upgrades/expected.tsv").into_iter().map(package).collect());
+    walk(
+        &connected(Sandbox::empty()),
+        "classic",
+        crate::corpus::rows("upgrades/expected.tsv").into_iter().map(package).collect(),
+    );
+}
+
+#[test]
+#[ignore = "needs a cluster with OLM v1"]
+fn on_v1_own_cases_upgrade_or_stall_as_recorded() {
+    let (sandbox, image) = (connected(Sandbox::empty()), required_variable("OLMSHIP_TEST_PAUSE"));
+    let package = |(name, case): (String, Case)| (case.write(&sandbox, &name, &image), case.stalls_on_v1);
+    walk(&sandbox, "v1", cases("upgrade-cases.yaml").into_iter().map(package).collect());
+}
+
+#[test]
+#[ignore = "needs a cluster with OLM v1, and OLMSHIP_SHARED"]
+fn on_v1_shared_cases_upgrade_or_stall_as_expected() {
+    // The table has single quotes for double ones, so its longest stretch without one stands for the cause.
+    let cause = |message: &str| {
+        message.split('\'').max_by_key(|piece| piece.len()).unwrap().split(';').next().unwrap().trim().to_owned()
+    };
+    let package = |row: Vec<String>| {
+        (
+            crate::corpus::shared("upgrades").join(&row[0]).display().to_string(),
+            (row[1] == "stalls").then(|| cause(&row[2])),
+        )
+    };
+    walk(&connected(Sandbox::empty()), "v1", crate::corpus::rows("upgrades/v1.tsv").into_iter().map(package).collect());
+}
+
+#[test]
+#[ignore = "needs a cluster with both kinds of OLM"]
+fn on_v1_and_classic_the_example_installs_upgrades_and_reconciles() {
+    leaving_nothing(|| {
+        let run = test(&example(), "--olm classic --olm v1 --from oldest --format json").exits(0);
+        assert_eq!(run.column("tests", "olm"), ["classic", "classic", "v1", "v1"]);
+        run.says("upgrade to 1.1.0: the ClusterExtension installed it").says("2 ready pods");
+    });
 }
 
 /// The example, with the images of these versions in the test's registry.

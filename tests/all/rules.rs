@@ -83,8 +83,9 @@ fn show_place(sandbox: &Sandbox, place: &Value) -> String {
 fn no_rule_fires_on_its_near_miss() {
     let mut fired = Vec::new();
     for (rule, case) in cases("rule-cases.yaml") {
-        let near_miss = case.near_miss.unwrap_or_default();
+        let mut near_miss = case.near_miss.unwrap_or_default();
         assert!(*near_miss != Case::default(), "{rule} needs a near miss that changes something");
+        near_miss.flags.clone_from(&case.flags);
         let hub = near_miss.hub.as_deref().or(case.hub.as_deref());
         for finding in findings(&near_miss, hub) {
             if finding["rule"] == rule {
@@ -113,9 +114,23 @@ fn standings(findings: &[Value]) -> Vec<String> {
 #[test]
 fn upgrades_get_the_verdict_of_real_olm() {
     for (name, case) in cases("upgrade-cases.yaml") {
-        let found = BTreeSet::from_iter(standings(&findings(&case, None)));
+        let mut found = BTreeSet::from_iter(standings(&findings(&case, None)));
+        found.remove("note upgrade/unsafe-crd-change");
         assert_eq!(Vec::from_iter(found), case.finds, "{name}");
         assert_eq!(case.stalls.is_some(), case.finds.iter().any(|finding| finding.starts_with("error")), "{name}");
+    }
+}
+
+#[test]
+fn upgrades_get_the_verdict_of_real_olm_v1() {
+    for (name, mut case) in cases("upgrade-cases.yaml") {
+        case.flags = "--olm v1".to_owned();
+        let found = standings(&findings(&case, None));
+        assert_eq!(
+            case.stalls_on_v1.is_some(),
+            found.iter().any(|finding| finding.starts_with("error")),
+            "{name}: {found:?}"
+        );
     }
 }
 

@@ -337,6 +337,26 @@ install/invalid-install-mode:
 install/refused-by-olm-v1:
   new: {csv#/spec/installModes/3/supported: false}
   near_miss: {new: {csv#/spec/installModes: [{type: AllNamespaces, supported: true}]}}
+install/needs-newer-olm-v1:
+  new: {csv#/spec/webhookdefinitions: &v1-webhook [{type: ValidatingAdmissionWebhook, generateName: v.example.com, deploymentName: NAME, admissionReviewVersions: [v1], sideEffects: None}]}
+  near_miss: {new: {csv#/spec/webhookdefinitions: *v1-webhook, annotations#/com.redhat.openshift.versions: v4.21}}
+upgrade/unsafe-crd-change:
+  flags: --olm v1
+  all: {schema#/properties/size/default: 3, schema#/properties/owner/pattern: "^[A-Za-z ]+$"}
+  new: {schema#/properties/size/default: 4, schema#/properties/owner/pattern: "^.+$", schema#/properties/zones: null}
+  near_miss: {old: {schema#/properties/size/maximum: 9}, new: {schema#/properties/colour: {type: string, default: blue}}}
+upgrade/refused-by-early-olm-v1:
+  flags: --olm v1
+  new: {schema#/properties/size/description: How many.}
+  near_miss: {new: {schema#/properties/size/description: How many., annotations#/com.redhat.openshift.versions: v4.19}}
+upgrade/target-refused-by-olm-v1:
+  flags: --olm v1
+  new: {csv#/spec/installModes/3/supported: false}
+  near_miss: {all: {csv#/spec/installModes/3/supported: false}}
+upgrade/crd-deleted-by-olm-v1:
+  flags: --olm v1
+  old: {manifests/gears.yaml: =manifests/widgets.yaml, manifests/gears.yaml#/metadata/name: gears.NAME.example.com}
+  near_miss: {new: {manifests/gears.yaml: =manifests/widgets.yaml, manifests/gears.yaml#/metadata/name: gears.NAME.example.com}}
 install/leftover-placeholder:
   new: {pod#/containers/0/env/0/value: TAG_OVERRIDE}
   near_miss: {new: {pod#/containers/0/env/0/name: TAG_OVERRIDE, pod#/containers/0/args: [--tag=$(TAG_OVERRIDE)]}}

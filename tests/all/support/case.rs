@@ -14,6 +14,8 @@ type Edits = IndexMap<String, Value>;
 #[serde(default, deny_unknown_fields)]
 pub struct Case {
     pub hub: Option<String>,
+    /// More arguments for `check`.
+    pub flags: String,
     /// Edits of every version, of 1.0.0, of 1.1.0, and of a 1.2.0 that exists only if this is given.
     all: Edits,
     old: Edits,
@@ -29,6 +31,8 @@ pub struct Case {
     pub near_miss: Option<Box<Case>>,
     /// What real OLM does: the text that names the cause, if the upgrade stalls.
     pub stalls: Option<String>,
+    /// The same for real OLM v1.
+    pub stalls_on_v1: Option<String>,
     /// The findings, each as `severity rule`.
     pub finds: Vec<String>,
 }
@@ -49,7 +53,7 @@ impl Case {
             }
         };
         let hub = hub.map(|hub| format!("--hub {hub}")).unwrap_or_default();
-        let findings = sandbox.run(&format!("check {path} --format json {hub}")).findings();
+        let findings = sandbox.run(&format!("check {path} --format json {hub} {}", self.flags)).findings();
         (sandbox, findings)
     }
 

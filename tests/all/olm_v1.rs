@@ -1,0 +1,131 @@
+//! The verdict and the graph for OLM v1.
+
+use serde_json::{Value, json};
+
+use crate::catalog::{PACKAGE, TEMPLATE, csv_of, migrated};
+use crate::support::{CRD_TEMPLATE, CSV_TEMPLATE, Case, Sandbox, set};
+
+fn with_a_new_default() -> Sandbox {
+    let project = Sandbox::example();
+    project.replace(CRD_TEMPLATE, "minimum: 0", "minimum: 0\n                  default: 1");
+    project
+}
+
+#[test]
+fn unasked_its_verdict_is_a_line_and_its_findings_are_notes() {
+    let run = with_a_new_default().ok("check --strict").says("note[upgrade/unsafe-crd-change]");
+    run.says("openshift: all 2 published").says("openshift on OLM v1: 0 of 2 published versions can reach 1.2.0");
+}
+
+#[test]
+fn once_it_must_work_they_stop_the_release() {
+    let project = with_a_new_default();
+    let finding = &project.run("check --olm v1 --format json").exits(1).findings()[0];
+    let line = project.read(CRD_TEMPLATE).lines().position(|line| line.contains("default: 1")).unwrap() + 1;
+    assert_eq!((&finding["file"], &finding["line"]), (&json!(CRD_TEMPLATE), &json!(line)));
+    project.configure("/olm", json!(["classic", "v1"]));
+    project.run("release --dry-run").exits(1).says("nothing was pushed");
+    project.ok("release --dry-run --olm classic");
+    project.run("check --set olm=[]").exits(2);
+}
+
+#[test]
+fn what_only_classic_olm_refuses_is_a_note_without_it() {
+    let project = Sandbox::example();
+    project.replace(CSV_TEMPLATE, "OwnNamespace, supported: true", "OwnNamespace, supported: false");
+    project.run("check --olm classic --olm v1").exits(1);
+    project.ok("check --olm v1").says("note[upgrade/install-mode-removed]");
+}
+
+#[test]
+fn what_both_refuse_is_told_once() {
+    let project = Sandbox::example();
+    project.replace(CSV_TEMPLATE, "app.kubernetes.io/name", "app");
+    let rules = project.run("check --hub openshift --olm classic --olm v1 --format json").column("findings", "rule");
+    assert_eq!(rules, ["upgrade/selector-changed"]);
+}
+
+#[test]
+fn a_version_that_it_never_installed_has_no_users_to_lose() {
+    let project = with_a_new_default();
+    for version in ["1.0.0", "1.1.0"] {
+        let mut csv = project.yaml(&csv_of("openshift", version));
+        set(&mut csv, "/spec/installModes/3/supported", json!(false));
+        project.write(csv_of("openshift", version), yaml_serde::to_string(&csv).unwrap());
+    }
+    project.ok("check --olm v1 --hub openshift").says("1.2.0 is the first release that it installs");
+}
+
+#[test]
+fn a_release_plans_its_tests_on_each_kind() {
+    let planned =
+        Sandbox::example().ok("release --dry-run --hub openshift --olm v1 --olm classic --format json").json();
+    assert_eq!(planned["plannedTests"].as_array().unwrap().len(), 4);
+    assert_eq!(planned["plannedTests"][3], "upgrade 1.1.0 -> 1.2.0 on OLM v1 (openshift, AllNamespaces)");
+}
+
+fn paths(project: &Sandbox, olm: &str) -> Vec<Value> {
+    let run = project.run(&format!("graph {PACKAGE} --from 1.0.0 --olm {olm} --format json"));
+    run.json()["paths"].as_array().unwrap().iter().map(|path| json!([path["channel"], path["versions"]])).collect()
+}
+
+fn edit_template(project: &Sandbox, pointer: &str, value: Value) {
+    let mut template = project.yaml(TEMPLATE);
+    set(&mut template, pointer, value);
+    project.write(TEMPLATE, yaml_serde::to_string(&template).unwrap());
+    project.ok(&format!("catalog render {PACKAGE}"));
+}
+
+#[test]
+fn an_edge_in_another_channel_takes_those_who_name_none() {
+    let project = migrated();
+    let entry = json!({"name": "memcached-operator.v1.2.0", "skipRange": "<1.2.0"});
+    let channel = json!({"schema": "olm.channel", "package": "memcached-operator", "name": "fast", "entries": [entry]});
+    edit_template(&project, "/entries/-", channel);
+    let stable = json!(["stable", ["1.0.0", "1.1.0", "1.2.0"]]);
+    assert_eq!(paths(&project, "v1"), [stable.clone(), json!(["*", ["1.0.0", "1.2.0"]])]);
+    assert_eq!(paths(&project, "classic"), [stable]);
+}
+
+#[test]
+fn it_takes_no_edge_to_a_deprecated_version() {
+    let project = migrated();
+    let item = json!({"reference": {"schema": "olm.bundle", "name": "memcached-operator.v1.1.0"}, "message": "Bad."});
+    edit_template(
+        &project,
+        "/entries/-",
+        json!({"schema": "olm.deprecations", "package": "memcached-operator", "entries": [item]}),
+    );
+    assert_eq!(paths(&project, "v1"), [json!(["stable", ["1.0.0"]])]);
+}
+
+/// Each verdict is that of OLM v1's own check.
+#[test]
+fn schemas_are_compared_as_its_check_compares_them() {
+    let branches = |first: &str, second: &str| format!("{{type: object, oneOf: [{first}, {second}]}}");
+    let map = |value: &str| format!("{{type: object, additionalProperties: {value}}}");
+    let changes = [
+        ("{type: string, enum: [a, b]}".to_owned(), "{type: string, enum: [c, b, a]}".to_owned(), false),
+        ("{type: string, enum: [a]}".into(), "{type: string}".into(), true),
+        ("{type: integer, minimum: 0}".into(), "{type: integer}".into(), false),
+        ("{type: integer}".into(), "{type: integer, minimum: 0}".into(), true),
+        ("{type: string}".into(), "{type: string, nullable: false, title: ''}".into(), false),
+        ("{type: string}".into(), "{type: string, nullable: true}".into(), true),
+        ("{type: string}".into(), "{type: string, example: a}".into(), true),
+        (map("{type: string, maxLength: 5}"), map("{type: string, maxLength: 9}"), true),
+        (map("{type: string}"), map("{nullable: false, type: string}"), false),
+        (branches("{required: [a]}", "{required: [b]}"), branches("{required: [a]}", "{required: [c]}"), true),
+    ];
+    for (old, new, is_refused) in changes {
+        let text =
+            format!("{{flags: --olm v1, old: {{schema#/properties/a: {old}}}, new: {{schema#/properties/a: {new}}}}}");
+        let (_, findings) = yaml_serde::from_str::<Case>(&text).unwrap().check(None);
+        assert_eq!(
+            findings
+                .iter()
+                .any(|finding| finding["rule"] == "upgrade/unsafe-crd-change" && finding["severity"] == "error"),
+            is_refused,
+            "{text}"
+        );
+    }
+}
