@@ -44,6 +44,11 @@ impl<'a> Csv<'a> {
         self.0.at("metadata.annotations").get(key)
     }
 
+    /// Its own annotations, and those of anything in it, such as a pod's template.
+    pub fn all_annotations(self) -> impl Iterator<Item = (&'a str, Node<'a>)> {
+        self.0.descendants().flat_map(|node| node.get("metadata").get("annotations").entries())
+    }
+
     pub fn version(self) -> Option<Version> {
         Version::parse(self.spec().get("version").text()).ok()
     }

@@ -4,6 +4,7 @@ mod cache;
 mod crd;
 mod csv;
 mod lists;
+mod mentions;
 mod object;
 mod pairing;
 
@@ -19,6 +20,7 @@ pub use csv::{
 };
 use indexmap::IndexSet;
 pub use lists::{ItemKey, item_key, keyed_items};
+pub use mentions::{Mention, Place, words};
 pub use object::{Gvk, Object};
 pub use pairing::BundleDiff;
 use rayon::prelude::*;
@@ -162,6 +164,10 @@ impl Bundle {
 
     pub fn crd(&self, name: &str) -> Option<Crd<'_>> {
         self.crds().find(|crd| crd.name() == name)
+    }
+
+    pub fn mentions(&self) -> impl Iterator<Item = Mention<'_>> {
+        self.objects().flat_map(Object::mentions)
     }
 
     pub fn object(&self, kind: &str, name: &str) -> Option<Object<'_>> {
