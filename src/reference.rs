@@ -46,6 +46,11 @@ impl Reference {
         self.location() == other.location()
     }
 
+    /// Whether a node that pulls either asks a registry for the same.
+    pub fn is_pulled_like(&self, other: &Self) -> bool {
+        self.same_repository(other) && self.selector() == other.selector()
+    }
+
     /// What a registry is asked for: the digest, else the tag.
     pub fn selector(&self) -> &str {
         self.digest.as_deref().or(self.tag.as_deref()).unwrap_or("latest")

@@ -5,6 +5,8 @@ use crate::yaml::{Document, Node};
 
 pub const SKIP_RANGE: &str = "olm.skipRange";
 
+const FEATURES_DISCONNECTED: &str = "features.operators.openshift.io/disconnected";
+
 /// How the variables start that name an operand's image.
 pub const RELATED_IMAGE: &str = "RELATED_IMAGE_";
 
@@ -145,6 +147,20 @@ impl<'a> Csv<'a> {
         systems.into_iter().flat_map(of_system).collect()
     }
 
+    /// Whether it says that it works on a cluster with no network, in today's way or in the older one.
+    pub fn claims_disconnected(self) -> bool {
+        let stated = self.annotation(FEATURES_DISCONNECTED);
+        if stated.is_set() {
+            return stated.text() == "true";
+        }
+        self.annotation("operators.openshift.io/infrastructure-features").text().to_lowercase().contains("disconnected")
+    }
+
+    /// The `image` of each entry of `relatedImages`.
+    pub fn related_images(self) -> impl Iterator<Item = Node<'a>> + Clone {
+        self.spec().get("relatedImages").items().map(|entry| entry.get("image"))
+    }
+
     /// `spec.release`, which numbers the rebuilds of one version. opm takes a number too.
     pub fn release(self) -> Option<&'a str> {
         let release = self.spec().get("release");
@@ -183,11 +199,10 @@ impl<'a> Csv<'a> {
     pub fn images(self) -> impl Iterator<Item = Node<'a>> {
         let containers = self.containers();
         let related = self.related_variables().map(|(_, image)| image);
-        let listed = self.spec().get("relatedImages").items().map(|entry| entry.get("image"));
         containers
             .map(|container| container.get("image"))
             .chain(related)
-            .chain(listed)
+            .chain(self.related_images())
             .chain([self.annotation("containerImage")])
             .filter(|image| !image.text().is_empty())
     }

@@ -62,6 +62,8 @@ pub struct Bundle {
     pub files: Vec<BundleFile>,
     /// Whether this is the release being prepared, rather than one that is published.
     pub is_next_release: bool,
+    /// Whether it still shows tags where `images.pin` will put digests.
+    pub awaits_pins: bool,
     /// Positions in `files`, found once because every rule asks.
     csv: Option<usize>,
     annotations: Option<usize>,
@@ -79,7 +81,7 @@ impl Bundle {
         let has_annotations = |root: Node| root.get("annotations").is_map();
         let csv = find("manifests/", |root| root.get("kind").text() == CSV_KIND);
         let annotations = find(ANNOTATIONS_FILE, has_annotations).or_else(|| find("metadata/", has_annotations));
-        Self { folder, files, is_next_release: false, csv, annotations, examples: OnceLock::new() }
+        Self { folder, files, is_next_release: false, awaits_pins: false, csv, annotations, examples: OnceLock::new() }
     }
 
     /// A copy in which each of these takes the place of the document with its path.

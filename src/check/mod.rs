@@ -163,18 +163,27 @@ pub struct Checker {
     waivers: Vec<Waiver>,
     /// The kinds of OLM that must work.
     required: Vec<Olm>,
+    /// `images.disconnected`, for bundles on disk.
+    disconnected: Option<bool>,
 }
 
 impl Checker {
     /// With the project's waivers, each of which must name a rule.
     pub fn new(project: Option<&Project>) -> Result<Self, Problem> {
-        let Some(project) = project else { return Ok(Self { waivers: Vec::new(), required: vec![Olm::Classic] }) };
+        let Some(project) = project else {
+            return Ok(Self { waivers: Vec::new(), required: vec![Olm::Classic], disconnected: None });
+        };
         for rule in project.setting().at("check.waive").items().map(|waiver| waiver.get("rule")) {
             let is_written = project.written.root().follow(&rule.path()).same_as(rule);
             rule_named(rule.text())
                 .map_err(|problem| if is_written { problem.at(rule.location()) } else { problem })?;
         }
-        Ok(Self { waivers: project.config.check.waive.clone(), required: project.config.olms() })
+        let config = &project.config;
+        Ok(Self {
+            waivers: config.check.waive.clone(),
+            required: config.olms(),
+            disconnected: config.images.disconnected,
+        })
     }
 
     fn requires(&self, olm: Olm) -> bool {
@@ -202,8 +211,7 @@ impl Checker {
         match CheckPath::at(path)? {
             CheckPath::Bundle(folder) => {
                 let bundle = Bundle::read(&folder, &Parsed::default())?;
-                let findings = self.settled(rules::check_bundle(&bundle, hub, None, &Memo::default()));
-                Ok(CheckResult::new(findings, 1))
+                Ok(CheckResult::new(self.on_disk(&bundle, hub, None, &Memo::default()), 1))
             }
             CheckPath::Packages(folders) => {
                 let owners = folders.first().map(|folder| CrdOwners::beside(folder)).unwrap_or_default();
@@ -215,10 +223,16 @@ impl Checker {
         }
     }
 
+    fn on_disk(&self, bundle: &Bundle, hub: &HubProfile, package: Option<&Package>, memo: &Memo) -> Vec<Finding> {
+        let mut findings = rules::check_bundle(bundle, hub, package, memo);
+        findings.extend(rules::check_disconnected(bundle, self.disconnected).0);
+        self.settled(findings)
+    }
+
     /// All of a package's history.
     fn audit(&self, package: &Package, owners: &CrdOwners) -> CheckResult {
         let memo = Memo::default();
-        let check_bundle = |bundle| self.settled(rules::check_bundle(bundle, package.profile, Some(package), &memo));
+        let check_bundle = |bundle| self.on_disk(bundle, package.profile, Some(package), &memo);
         let (mut findings, (history, v1)): (Vec<_>, _) = rayon::join(
             || package.bundles.par_iter().flat_map_iter(check_bundle).collect(),
             || self.histories(package),

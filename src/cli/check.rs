@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use super::globals::OlmChoice;
+use super::globals::{Disconnected, OlmChoice};
 use super::{Exit, Format, Globals, block_on, fault_if, print};
 use crate::bundle::Bundle;
 use crate::check::{self, CheckPath, CheckResult, Checker};
@@ -33,11 +33,13 @@ pub struct Check {
     strict: bool,
     #[command(flatten)]
     olm: OlmChoice,
+    #[command(flatten)]
+    disconnected: Disconnected,
 }
 
 impl Check {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        let globals = &self.olm.over(globals);
+        let globals = &self.disconnected.over(self.olm.over(globals));
         let (result, errors) = if self.paths.is_empty() { self.next_release(globals)? } else { self.on_disk(globals)? };
         let threshold = if self.strict { Severity::Warning } else { Severity::Error };
         let failing = result.findings.iter().filter(|finding| finding.severity >= threshold).count();

@@ -48,6 +48,23 @@ impl OlmChoice {
     }
 }
 
+#[derive(Args)]
+pub struct Disconnected {
+    /// Require that a mirror of relatedImages is all that the operator needs [default: as the CSV claims]
+    #[arg(long)]
+    disconnected: bool,
+}
+
+impl Disconnected {
+    /// It is short for `--set images.disconnected=true`.
+    pub fn over(&self, mut globals: Globals) -> Globals {
+        if self.disconnected {
+            globals.overrides.push(Override { path: yaml::Path::of(&["images", "disconnected"]), value: true.into() });
+        }
+        globals
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     Text,

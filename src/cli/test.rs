@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::clusters::Clusters;
-use super::globals::OlmChoice;
+use super::globals::{Disconnected, OlmChoice};
 use super::{Exit, Format, Globals, block_on, print};
 use crate::config::Project;
 use crate::diagnostic::listed;
@@ -28,12 +28,14 @@ pub struct Test {
     #[command(flatten)]
     olm: OlmChoice,
     #[command(flatten)]
+    disconnected: Disconnected,
+    #[command(flatten)]
     clusters: Clusters,
 }
 
 impl Test {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        let globals = &self.olm.over(globals);
+        let globals = &self.disconnected.over(self.olm.over(globals));
         if self.cleanup {
             return self.clean_up(globals);
         }

@@ -20,6 +20,8 @@ pub struct Images {
     pub related_from_env: Option<bool>,
     /// Name every image by its digest in what is pushed, tested and submitted.
     pub pin: Option<bool>,
+    /// Whether a mirror of `relatedImages` must be all that the operator needs. Default: as the CSV claims, with warnings for errors.
+    pub disconnected: Option<bool>,
 }
 
 /// Built from `dockerfile`, assembled from `base` and `files`, or with neither, built elsewhere.
@@ -157,6 +159,7 @@ impl Images {
         self.catalog.history = other.catalog.history.or(self.catalog.history);
         self.related_from_env = other.related_from_env.or(self.related_from_env);
         self.pin = other.pin.or(self.pin);
+        self.disconnected = other.disconnected.or(self.disconnected);
     }
 }
 

@@ -126,6 +126,7 @@ impl Sources {
         let mut bundle =
             Bundle::new(request.folder.clone(), manifests.into_par_iter().map(finish).collect::<Result<_, Problem>>()?);
         bundle.is_next_release = true;
+        bundle.awaits_pins = config.images.pin == Some(true) && request.pins.is_none();
         Ok(Rendering { bundle, remarks, build_namespaces: folded.namespaces })
     }
 }

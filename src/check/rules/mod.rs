@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 
 use bundle::Sizes;
 pub use graph::STRANDED_VERSION;
-pub use install::{Rehearsal, check_rehearsal, is_excusable, v1_first_openshift, v1_obstacles};
+pub use install::{Rehearsal, check_disconnected, check_rehearsal, is_excusable, v1_first_openshift, v1_obstacles};
 use rayon::prelude::*;
 pub use upgrade::{BundlePair, check_upgrade, is_told_unasked};
 
@@ -128,6 +128,7 @@ pub(super) fn check_shared_crds(subject: &Bundle, package: &Package, owners: &Cr
 pub(super) fn check_release(release: &Release) -> Vec<Finding> {
     let mut report = Findings::default();
     install::check_release(release, &mut report);
+    report.0.extend(check_disconnected(release.bundle, release.config.images.disconnected).0);
     config::check(release.remarks, &mut report);
     report.0
 }

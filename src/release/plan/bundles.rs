@@ -137,11 +137,6 @@ impl HubBundle {
         self.config.images.pin == Some(true)
     }
 
-    /// Whether it still shows tags where what is published has digests.
-    pub fn lacks_pins(&self) -> bool {
-        self.wants_pins() && self.pins.is_none()
-    }
-
     /// Each image by the text that names it in the CSV.
     pub fn images(&self) -> Result<IndexMap<String, Reference>, Problem> {
         let mut images = IndexMap::new();
@@ -218,7 +213,7 @@ impl HubBundle {
     /// Fails when the hub has published this version with other content. Without its digests, a rendering cannot tell.
     pub fn require_same_as_published(&self) -> Result<(), Problem> {
         let Some((hub, published)) = self.hub_name().zip(self.published()) else { return Ok(()) };
-        if self.lacks_pins() {
+        if self.bundle.awaits_pins {
             return Ok(());
         }
         let mut differing: IndexSet<_> =

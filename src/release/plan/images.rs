@@ -172,7 +172,7 @@ impl Planner<'_> {
             }
         }
         let built: Vec<Image> = members.par_iter().map(|bundle| bundle_image(bundle)).collect::<Result<_>>()?;
-        let caveat = rendering.lacks_pins().then_some(Caveat::NotPinned);
+        let caveat = rendering.bundle.awaits_pins.then_some(Caveat::NotPinned);
         let mut plan = ImagePlan::default();
         for (bundle, image) in members.into_iter().zip(built) {
             by_csv.insert(bundle.require_csv()?.name(), (bundle, repository.with_digest(image.digest())));

@@ -30,7 +30,7 @@ pub fn check(csv: Csv, report: &mut Findings) {
         });
     }
     let running = csv.containers().map(|container| container.get("image")).filter(|image| !image.is_empty());
-    for image in running.clone().chain(csv.spec().get("relatedImages").items().map(|related| related.get("image"))) {
+    for image in running.clone().chain(csv.related_images()) {
         if let Err(reason) = image.text().parse::<Reference>() {
             report.add(&INVALID_IMAGE, image, reason);
         }

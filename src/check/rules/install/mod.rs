@@ -8,6 +8,7 @@ mod console;
 mod containers;
 mod crd;
 mod deployments;
+mod disconnected;
 mod examples;
 mod fields;
 mod grants;
@@ -31,6 +32,7 @@ mod validation;
 mod webhooks;
 
 pub use cluster::{Rehearsal, check as check_rehearsal};
+pub use disconnected::check as check_disconnected;
 pub use examples::is_excusable;
 pub use fields::check as check_fields;
 use grants::Grants;
@@ -59,6 +61,7 @@ pub static RULES: &[&[&Rule]] = &[
     namespaces::RULES,
     scaffold::RULES,
     images::RULES,
+    disconnected::RULES,
     objects::RULES,
     olm::RULES,
     olm_v1::RULES,

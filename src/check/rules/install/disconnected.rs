@@ -1,0 +1,101 @@
+//! What a cluster with no network needs: oc-mirror copies only the images that a catalog lists.
+
+use crate::bundle::{Bundle, Csv, Place};
+use crate::check::Findings;
+use crate::check::rule::rules;
+use crate::diagnostic::{Location, Severity};
+use crate::reference::Reference;
+use crate::yaml::Node;
+
+rules! {
+    /// The CSV claims to work disconnected, and a container, variable, argument, example, ConfigMap or CRD default
+    /// names an image that `relatedImages` lacks. It is an error with `images.disconnected: true`.
+    IMAGE_NOT_MIRRORED: Warning "install/image-not-mirrored", "list it under `images.related`, or set `images.pin: true`";
+    /// The CSV claims to work disconnected, and names an image by its tag. A cluster redirects digests to
+    /// its mirror, and tags only with further set-up. It is an error with `images.disconnected: true`.
+    IMAGE_NOT_PINNED: Warning "install/image-not-pinned", "set `images.pin: true`, or name it by digest";
+    /// The CSV claims to work disconnected, and lists two digests under one tag. A mirror stores each under its
+    /// tag, so one replaces the other. It is an error with `images.disconnected: true`.
+    MIRRORED_TAG_COLLIDES: Warning "install/mirrored-tag-collides", "name them by digest alone";
+}
+
+const IN_CRD_DEFAULT: &str = "remove the default, and have the operator read a `RELATED_IMAGE_` variable";
+
+/// `asked` is `images.disconnected`.
+pub fn check(bundle: &Bundle, asked: Option<bool>) -> Findings {
+    let mut report = Findings::default();
+    let Some(csv) = bundle.csv().filter(|csv| asked.unwrap_or_else(|| csv.claims_disconnected())) else {
+        return report;
+    };
+    let listed: Vec<_> = parsed(csv.related_images()).collect();
+    if !bundle.awaits_pins {
+        check_list(&listed, &mut report);
+        for (node, image, place) in named_in_fields(csv) {
+            check_image(&image, place, node.location(), &listed, &mut report);
+        }
+    }
+    for mention in bundle.mentions().filter(|mention| mention.place != Place::Annotation) {
+        let (image, place) = (&mention.image, mention.place.to_string());
+        if bundle.awaits_pins && mention.can_be_pinned() {
+            continue;
+        }
+        if mention.is_whole() {
+            let known = report.0.len();
+            check_image(image, &place, mention.location(), &listed, &mut report);
+            for finding in report.0[known..].iter_mut().filter(|_| !mention.can_be_pinned()) {
+                finding.help(IN_CRD_DEFAULT);
+            }
+        } else if !parsed(csv.images()).any(|(_, known)| known.same_repository(image)) {
+            let message = format!("{place} names `{image}`, and `relatedImages` has no image of that repository");
+            report.add_at(&IMAGE_NOT_MIRRORED, mention.location(), message).help("list it under `images.related`");
+        }
+    }
+    if asked == Some(true) {
+        report.0.iter_mut().for_each(|finding| finding.severity = Severity::Error);
+    }
+    report
+}
+
+fn parsed<'a>(nodes: impl Iterator<Item = Node<'a>>) -> impl Iterator<Item = (Node<'a>, Reference)> {
+    nodes.filter_map(|node| Some((node, node.text().parse().ok()?)))
+}
+
+fn named_in_fields(csv: Csv<'_>) -> impl Iterator<Item = (Node<'_>, Reference, &'static str)> {
+    let containers = parsed(csv.containers().map(|container| container.get("image")));
+    let variables = parsed(csv.related_variables().map(|(_, image)| image));
+    containers
+        .map(|(node, image)| (node, image, "a container"))
+        .chain(variables.map(|(node, image)| (node, image, "a variable")))
+}
+
+fn check_list(listed: &[(Node, Reference)], report: &mut Findings) {
+    for (position, (node, image)) in listed.iter().enumerate() {
+        if image.digest.is_none() {
+            report.add(&IMAGE_NOT_PINNED, *node, format!("`relatedImages` names `{image}` by tag")).cause(node.text());
+            continue;
+        }
+        let collides = |(_, other): &&(Node, Reference)| {
+            let has_other_digest = other.digest.is_some() && other.digest != image.digest;
+            other.same_repository(image) && image.tag.is_some() && other.tag == image.tag && has_other_digest
+        };
+        if let Some((other, _)) = listed[..position].iter().find(collides) {
+            report
+                .add(&MIRRORED_TAG_COLLIDES, *node, format!("two digests of `{}` have the same tag", image.name))
+                .related(other.location(), "the other");
+        }
+    }
+}
+
+fn check_image(image: &Reference, place: &str, at: Location, listed: &[(Node, Reference)], report: &mut Findings) {
+    if listed.iter().any(|(_, known)| known.is_pulled_like(image)) {
+        return;
+    }
+    let is_listed_by_digest = |(_, known): &(Node, Reference)| known.same_repository(image) && known.digest.is_some();
+    let finding = if image.digest.is_none() && listed.iter().any(is_listed_by_digest) {
+        let message = format!("{place} names `{image}` by tag, and a mirror has only the digest in `relatedImages`");
+        report.add_at(&IMAGE_NOT_PINNED, at, message)
+    } else {
+        report.add_at(&IMAGE_NOT_MIRRORED, at, format!("{place} names `{image}`, which `relatedImages` lacks"))
+    };
+    finding.cause(image.to_string());
+}
