@@ -115,7 +115,7 @@ impl Sources {
                 ));
             }
         }
-        pin::apply(&mut csv, request.pins, config)?;
+        pin::apply(&mut csv, &mut manifests, request.pins, config)?;
         let skip_range = csv.value()["metadata"]["annotations"][SKIP_RANGE].as_str();
         metadata::add(&mut manifests, request, skip_range, folded.has_scorecard)?;
         manifests.insert(0, csv);

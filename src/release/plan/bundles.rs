@@ -7,7 +7,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 
-use crate::bundle::{Bundle, BundleDiff, RELEASE_CONFIG_FILE};
+use crate::bundle::{Bundle, BundleDiff, Csv, Mention, Place, RELEASE_CONFIG_FILE};
 use crate::check::{CheckResult, Checker, Release};
 use crate::config::{Config, Project};
 use crate::diagnostic::{Problem, listed};
@@ -145,6 +145,18 @@ impl HubBundle {
             images.insert(node.text().to_owned(), image);
         }
         Ok(images)
+    }
+
+    /// The images in free text that must be pinned too, by that text.
+    pub fn mentioned_images(&self) -> IndexMap<String, Reference> {
+        let claims = || self.bundle.csv().is_some_and(Csv::claims_disconnected);
+        let is_mirrored = self.config.images.disconnected.unwrap_or_else(claims);
+        let is_wanted = |mention: &Mention| match mention.place {
+            Place::Annotation => false,
+            _ => is_mirrored,
+        };
+        let wanted = self.bundle.mentions().filter(|mention| mention.can_be_pinned() && is_wanted(mention));
+        wanted.map(|mention| (mention.text.to_owned(), mention.image)).collect()
     }
 
     /// The pull request; none without a hub.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -15,6 +15,7 @@ use crate::image::{Image, Registries, bundle_image, catalog_files, catalog_image
 use crate::reference::Reference;
 use crate::release::load::Inputs;
 use crate::release::{Options, Step};
+use crate::render::Pins;
 use crate::version::Version;
 use crate::{check, progress};
 
@@ -135,7 +136,15 @@ impl Planner<'_> {
             };
             anyhow::Ok((text, pinned))
         };
-        let pins = try_join_all(rendering.images()?.into_iter().map(pin)).await?.into_iter().collect();
+        let mut pins: Pins = try_join_all(rendering.images()?.into_iter().map(&pin)).await?.into_iter().collect();
+        let mentioned = rendering.mentioned_images().into_iter().filter(|(text, _)| !pins.contains_key(text));
+        // Text may only look like an image, so the check decides what comes of one that is not found.
+        for pinned in join_all(mentioned.map(&pin)).await {
+            match pinned {
+                Ok((text, image)) => _ = pins.insert(text, image),
+                Err(error) => progress::warn_once(format_args!("{error:#}")),
+            }
+        }
         HubBundle::render(&self.inputs.project, &self.inputs.sources, rendering.hub.clone(), Some(pins))
     }
 
