@@ -15,4 +15,4 @@ pub use layout::{built_before, layout};
 pub use oci::{Image, Platform};
 pub use operator::{OperatorImageSpec, Source};
 pub use pull::pull_bundle;
-pub use registry::{ABSENT_TAG, Denied, Found, Pushed, Pusher, Registries};
+pub use registry::{ABSENT_TAG, Denied, Found, Pushed, Pusher, Registries, Sighting, lacking, needed_platforms};

@@ -9,6 +9,7 @@ mod login;
 mod login_file;
 mod pull_secret;
 mod push;
+mod sighting;
 mod visibility;
 
 use std::cell::RefCell;
@@ -26,6 +27,7 @@ use futures_util::future::try_join_all;
 use http::{Method, StatusCode};
 use indexmap::IndexMap;
 pub use push::{Pushed, Pusher};
+pub use sighting::{Sighting, lacking, needed_platforms};
 use tokio::sync::OnceCell;
 pub use visibility::ABSENT_TAG;
 

@@ -6,10 +6,9 @@ use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
 
 use super::keep_those;
-use crate::bundle::Csv;
 use crate::config::Config;
 use crate::diagnostic::{Problem, listed};
-use crate::image::{Denied, Platform, Registries};
+use crate::image::{Platform, Registries, Sighting, lacking, needed_platforms};
 use crate::profile::HubProfile;
 use crate::reference::Reference;
 use crate::release::Log;
@@ -24,13 +23,6 @@ pub enum Scope {
     All,
     /// All but the operator's, where olmship builds it and so may not have pushed it yet.
     NotOwn,
-}
-
-enum Sighting {
-    Public { digest: String },
-    Missing,
-    NeedsLogin,
-    Lacks(Vec<Platform>),
 }
 
 /// By hub, the digest of each image. A hub for which `scope` gives none is passed over, and one with a fault drops out.
@@ -70,20 +62,6 @@ pub fn distinct(public: &BTreeMap<String, Pins>) -> usize {
     public.values().flatten().collect::<BTreeSet<_>>().len()
 }
 
-/// Where the labels claim no architecture, OLM offers the operator on amd64.
-fn needed_platforms(csv: Csv, image: &str) -> Vec<Platform> {
-    let claimed = csv.claimed_platforms();
-    let is_deployed = csv.containers().any(|container| container.get("image").text() == image);
-    if claimed.is_empty() && !is_deployed {
-        return Vec::new();
-    }
-    Platform::all_or_default(&claimed)
-}
-
-fn lacking(needed: &[Platform], offered: &[Platform]) -> Vec<Platform> {
-    needed.iter().filter(|wanted| !offered.iter().any(|platform| platform.satisfies(wanted))).cloned().collect()
-}
-
 fn require_built_for(needed: &[Platform], config: &Config) -> Result<(), Problem> {
     let lacking = lacking(needed, &Platform::all_or_default(&config.images.operator.platforms));
     if lacking.is_empty() {
@@ -108,11 +86,11 @@ async fn public_images(rendering: &HubBundle, stranger: &Registries, scope: Scop
         images.retain(|_, image| !image.same_repository(&own));
     }
     let sightings =
-        try_join_all(images.iter().map(|(text, image)| look(image, needed_platforms(csv, text), stranger))).await?;
+        try_join_all(images.iter().map(|(text, image)| stranger.look(image, needed_platforms(csv, text)))).await?;
     let (mut public, mut faults) = (Pins::new(), Vec::new());
     for ((text, image), sighting) in images.into_iter().zip(sightings) {
         match sighting {
-            Sighting::Public { digest } => _ = public.insert(text, image.with_digest(&digest)),
+            Sighting::Pullable { digest } => _ = public.insert(text, image.with_digest(&digest)),
             Sighting::Missing => faults.push(format!("{image} does not exist")),
             Sighting::NeedsLogin => faults.push(format!("{image} cannot be pulled without a login, or does not exist")),
             Sighting::Lacks(platforms) => faults.push(format!("{image} lacks {}, {OFFERED}", listed(platforms))),
@@ -125,17 +103,4 @@ async fn public_images(rendering: &HubBundle, stranger: &Registries, scope: Scop
         ));
     }
     Ok(public)
-}
-
-async fn look(image: &Reference, needed: Vec<Platform>, stranger: &Registries) -> Result<Sighting> {
-    let found = match stranger.find(image).await {
-        Ok(Some(found)) => found,
-        Ok(None) => return Ok(Sighting::Missing),
-        Err(error) if error.is::<Denied>() => return Ok(Sighting::NeedsLogin),
-        Err(error) => return Err(error),
-    };
-    // A related image that no label speaks of may be an artifact, which has no platform.
-    let offered = if needed.is_empty() { Vec::new() } else { stranger.platforms(image, &found).await? };
-    let lacking = lacking(&needed, &offered);
-    Ok(if lacking.is_empty() { Sighting::Public { digest: found.descriptor.digest } } else { Sighting::Lacks(lacking) })
 }
