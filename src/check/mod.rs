@@ -24,7 +24,7 @@ use rayon::prelude::*;
 pub use rescue::{Repair, Rescue, repairs, rescue};
 pub use rule::Rule;
 use rules::Memo;
-pub use rules::{Rehearsal, all_rules, as_decoded, rule_named};
+pub use rules::{Rehearsal, Sighted, all_rules, as_decoded, rule_named};
 pub use schema::{Dropped, dropped_fields};
 pub use verdict::Verdict;
 
@@ -283,6 +283,11 @@ impl Checker {
         let mut report = Findings::default();
         rules::check_rehearsal(rehearsal, &mut report);
         CheckResult::new(self.settled(report.0), 0)
+    }
+
+    /// What the registries have said of a bundle's images.
+    pub fn sighted(&self, sighted: Vec<Sighted>) -> CheckResult {
+        CheckResult::new(self.settled(rules::check_sighted(sighted).0), 0)
     }
 
     /// The package's graph for each OLM that must work, with the upgrades that fail.

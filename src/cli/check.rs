@@ -8,10 +8,11 @@ use super::{Exit, Format, Globals, block_on, fault_if, print};
 use crate::bundle::Bundle;
 use crate::check::{self, CheckPath, CheckResult, Checker};
 use crate::cluster::{self, Cluster};
-use crate::config::Project;
+use crate::config::{Config, Project};
 use crate::diagnostic::{Problem, Severity, count, did_you_mean};
+use crate::image::Registries;
 use crate::profile::{HubProfile, NO_RULES};
-use crate::release::NextRelease;
+use crate::release::{self, NextRelease};
 
 /// Find what a hub would refuse, and what would fail to install or upgrade, with no cluster
 #[derive(Args)]
@@ -28,6 +29,9 @@ pub struct Check {
     /// Also send what OLM would create to this kubeconfig context, as a server-side dry run
     #[arg(long = "context", value_name = "NAME")]
     contexts: Vec<String>,
+    /// Also ask the registries whether each image exists, for each architecture that the CSV claims
+    #[arg(long)]
+    online: bool,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -56,8 +60,13 @@ impl Check {
     }
 
     fn next_release(&self, globals: &Globals) -> Result<(CheckResult, Vec<anyhow::Error>)> {
-        let release = block_on(NextRelease::render(&globals.project()?, &self.hubs))??;
-        let (result, mut errors) = (release.check(), release.errors);
+        let project = globals.project()?;
+        let release = block_on(NextRelease::render(&project, &self.hubs))??;
+        let (mut result, mut errors) = (release.check(), release.errors);
+        if self.online {
+            let bundles = release.renderings.iter().map(|rendering| (&rendering.bundle, Some(&rendering.config)));
+            result = result.join(ask_registries(&release.checker, Some(&project), bundles, &mut errors)?);
+        }
         let bundles = release.renderings.iter().map(|rendering| &rendering.bundle);
         Ok((result.join(self.ask_clusters(&release.checker, bundles, &mut errors)?), errors))
     }
@@ -95,9 +104,14 @@ impl Check {
             let project = globals.project_for(path)?;
             let checker = Checker::new(project.as_ref())?;
             result = result.join(self.offline(path, &checker, project.as_ref())?);
-            if !self.contexts.is_empty() {
-                let newest = CheckPath::at(path)?.newest_bundles()?;
-                result = result.join(self.ask_clusters(&checker, newest.iter(), &mut errors)?);
+            if self.contexts.is_empty() && !self.online {
+                continue;
+            }
+            let newest = CheckPath::at(path)?.newest_bundles()?;
+            result = result.join(self.ask_clusters(&checker, newest.iter(), &mut errors)?);
+            if self.online {
+                let bundles = newest.iter().map(|bundle| (bundle, None));
+                result = result.join(ask_registries(&checker, project.as_ref(), bundles, &mut errors)?);
             }
         }
         Ok((result, errors))
@@ -116,6 +130,28 @@ impl Check {
         let joined = results.into_iter().fold(CheckResult::default(), CheckResult::join);
         Ok(CheckResult { bundles, ..if self.hubs.len() > 1 { joined.merge_hubs() } else { joined } })
     }
+}
+
+/// A registry that cannot be asked adds to `errors`, once.
+fn ask_registries<'a>(
+    checker: &Checker,
+    project: Option<&Project>,
+    bundles: impl Iterator<Item = (&'a Bundle, Option<&'a Config>)>,
+    errors: &mut Vec<anyhow::Error>,
+) -> Result<CheckResult> {
+    let (registries, mut result) = (Registries::new(project), CheckResult::default());
+    block_on(async {
+        for (bundle, config) in bundles {
+            let (sighted, failures) = release::survey(bundle, config, &registries).await;
+            result = result.join(checker.sighted(sighted));
+            for failure in failures {
+                if errors.iter().all(|known| known.to_string() != failure.to_string()) {
+                    errors.push(failure);
+                }
+            }
+        }
+        result.merge_hubs()
+    })
 }
 
 /// Whose rules `--hub NAME` stands for.

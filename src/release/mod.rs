@@ -14,6 +14,7 @@ mod plan;
 mod report;
 mod results;
 mod status;
+mod survey;
 mod test_path;
 
 use anyhow::Result;
@@ -31,6 +32,7 @@ use plan::Plan;
 pub use report::{PullState, Report};
 use results::Results;
 pub use status::status;
+pub use survey::survey;
 pub use test_path::test_path;
 
 use crate::config::Project;

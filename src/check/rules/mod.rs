@@ -12,7 +12,10 @@ use std::sync::{Mutex, PoisonError};
 
 use bundle::Sizes;
 pub use graph::STRANDED_VERSION;
-pub use install::{Rehearsal, check_disconnected, check_rehearsal, is_excusable, v1_first_openshift, v1_obstacles};
+pub use install::{
+    Rehearsal, Sighted, check_disconnected, check_rehearsal, check_sighted, is_excusable, v1_first_openshift,
+    v1_obstacles,
+};
 use rayon::prelude::*;
 pub use upgrade::{BundlePair, check_upgrade, is_told_unasked};
 

@@ -23,6 +23,7 @@ mod placeholders;
 mod pod_inputs;
 mod pod_security;
 mod properties;
+mod registries;
 mod requirements;
 mod scaffold;
 mod scopes;
@@ -37,6 +38,7 @@ pub use examples::is_excusable;
 pub use fields::check as check_fields;
 use grants::Grants;
 pub use olm_v1::{v1_first_openshift, v1_obstacles};
+pub use registries::{Sighted, check as check_sighted};
 pub use shared_crds::check as check_shared_crds;
 
 use crate::bundle::{Bundle, CRD_KIND, Crd, Object};
@@ -62,6 +64,7 @@ pub static RULES: &[&[&Rule]] = &[
     scaffold::RULES,
     images::RULES,
     disconnected::RULES,
+    registries::RULES,
     objects::RULES,
     olm::RULES,
     olm_v1::RULES,

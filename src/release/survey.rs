@@ -1,0 +1,52 @@
+//! Asking the registries for every image that a bundle names, with the user's own logins.
+
+use futures_util::future::join_all;
+use indexmap::IndexMap;
+
+use crate::bundle::{Bundle, Place};
+use crate::check::Sighted;
+use crate::config::Config;
+use crate::diagnostic::Location;
+use crate::image::{Platform, Registries, Sighting, lacking, needed_platforms};
+use crate::reference::Reference;
+
+/// What each registry answered, and the errors of those that did not. `config` is that of a next release.
+pub async fn survey(
+    bundle: &Bundle,
+    config: Option<&Config>,
+    registries: &Registries,
+) -> (Vec<Sighted>, Vec<anyhow::Error>) {
+    let Some(csv) = bundle.csv() else { return Default::default() };
+    let mut named: IndexMap<&str, Location> = IndexMap::new();
+    for node in csv.images() {
+        named.entry(node.text()).or_insert_with(|| node.location());
+    }
+    for mention in bundle.mentions().filter(|mention| mention.is_whole() && mention.place != Place::Annotation) {
+        named.entry(mention.text).or_insert_with(|| mention.location());
+    }
+    let own = config.filter(|config| config.builds_operator());
+    let look = async |(text, location): (&str, Location)| {
+        let Ok(image) = text.parse::<Reference>() else { return Ok(None) };
+        let needed = needed_platforms(csv, text);
+        let sighting = match own.filter(|config| config.operator_image().as_deref() == Some(text)) {
+            // It is yet to be built, so the config tells its platforms.
+            Some(config) => {
+                let unbuilt = lacking(&needed, &Platform::all_or_default(&config.images.operator.platforms));
+                if unbuilt.is_empty() {
+                    return Ok(None);
+                }
+                Sighting::Lacks(unbuilt)
+            }
+            None => registries.look(&image, needed).await?,
+        };
+        anyhow::Ok(Some(Sighted { image, location, sighting }))
+    };
+    let (mut sighted, mut errors) = (Vec::new(), Vec::new());
+    for answer in join_all(named.into_iter().map(look)).await {
+        match answer {
+            Ok(answer) => sighted.extend(answer),
+            Err(error) => errors.push(error),
+        }
+    }
+    (sighted, errors)
+}
