@@ -9,6 +9,7 @@ mod expect;
 mod installer;
 mod interrupt;
 mod junit;
+mod mirror;
 mod namespaces;
 mod olm;
 mod olm_release;
@@ -54,6 +55,8 @@ pub struct Scenario {
     pub upgrade_path: Vec<Bundle>,
     pub mode: InstallMode,
     pub olm: Olm,
+    /// `images.disconnected`.
+    pub disconnected: Option<bool>,
 }
 
 /// The catalog that serves a scenario.

@@ -138,7 +138,8 @@ impl ScenarioRun<'_> {
             self.create_samples(next).await?;
             installed = next;
         }
-        self.prove(installed).await
+        self.prove(installed).await?;
+        Ok(self.prove_mirrored(installed)?)
     }
 
     pub fn deadline(&self) -> Instant {

@@ -13,6 +13,7 @@ use kube::runtime::watcher::{self, Event, watcher};
 use serde_json::Value;
 
 use super::api::{Cluster, Fields, Kind, to_json};
+use super::mirror::ImagesRun;
 
 /// Some causes are told by how long they last, so a quiet cluster is still looked at this often.
 const TICK: Duration = Duration::from_millis(500);
@@ -57,6 +58,7 @@ struct Watched {
 #[derive(Default)]
 pub struct Watch {
     pub snapshot: Snapshot,
+    pub images: ImagesRun,
     watched: Vec<Watched>,
     /// The position in `watched` of each that has changed.
     changes: SelectAll<BoxStream<'static, usize>>,
@@ -95,6 +97,7 @@ impl Watch {
         for position in changed {
             self.snapshot.replace(&self.watched[position]);
         }
+        self.images.note(&self.snapshot);
     }
 }
 

@@ -69,7 +69,8 @@ fn plan(package: &Package, project: Option<&Project>, options: &TestOptions) -> 
     require_decodable(package.bundles.iter().filter(|bundle| bundle.version().is_none()).chain([newest]))?;
     let config = project.map(|project| &project.config);
     let test = options.over(&config.map(|config| config.test.clone()).unwrap_or_default());
-    let tested = BundleUnderTest::new(package, newest, test.channel.as_deref())?;
+    let disconnected = config.and_then(|config| config.images.disconnected);
+    let tested = BundleUnderTest::new(package, newest, test.channel.as_deref(), disconnected)?;
     let mut scenarios = Vec::new();
     for olm in config.map_or(vec![Olm::Classic], |config| config.olms()) {
         let path = tested.path(options.from.as_ref().unwrap_or(&Start::Oldest), olm)?.unwrap_or_else(|| vec![newest]);

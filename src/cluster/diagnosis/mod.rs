@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 pub use idle::why_idle;
 pub use olm::{install_causes, missing_apis};
 pub use olm_v1::{catalog_cause, extension_cause};
-pub use pods::{PRIVATE_CURE, containers, pod_causes, restarts, wants_login};
+pub use pods::{PRIVATE_CURE, containers, is_of_olm, pod_causes, restarts, wants_login};
 use serde_json::Value;
 
 use super::Failure;

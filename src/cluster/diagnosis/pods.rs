@@ -25,14 +25,26 @@ pub fn restarts(container: &Value) -> u64 {
     container["restartCount"].as_u64().unwrap_or_default()
 }
 
+fn serves_catalog(pod: &Value) -> bool {
+    pod["metadata"]["labels"]["olm.catalogSource"].is_string()
+}
+
+/// Older OLM does not label it.
+fn unpacks_bundle(pod: &Value) -> bool {
+    let has = |list, name| pod.list(list).iter().any(|container| container["name"] == name);
+    pod["metadata"]["labels"]["operatorframework.io/bundle-unpack-ref"].is_string()
+        || (has("/spec/initContainers", "pull") && has("/spec/containers", "extract"))
+}
+
+pub fn is_of_olm(pod: &Value) -> bool {
+    serves_catalog(pod) || unpacks_bundle(pod)
+}
+
 /// What a pod is for, where that is OLM's own business.
 fn role(pod: &Value) -> &'static str {
-    let labels = &pod["metadata"]["labels"];
-    if labels["olm.catalogSource"].is_string() {
+    if serves_catalog(pod) {
         "the catalog's pod"
-    } else if labels["operatorframework.io/bundle-unpack-ref"].is_string()
-        || pod.list("/spec/initContainers").iter().any(|container| container["name"] == "pull")
-    {
+    } else if unpacks_bundle(pod) {
         "the pod that unpacks the bundle"
     } else {
         "pod"

@@ -45,10 +45,8 @@ impl PlannedScenario {
 
     /// Whether both install, in one mode, bundles that differ at most in their edges and metadata.
     pub fn installs_alike(&self, other: &Self) -> bool {
-        if !self.is_install()
-            || !other.is_install()
-            || (self.scenario.mode, self.scenario.olm) != (other.scenario.mode, other.scenario.olm)
-        {
+        let manner = |scenario: &Scenario| (scenario.mode, scenario.olm, scenario.disconnected);
+        if !self.is_install() || !other.is_install() || manner(&self.scenario) != manner(&other.scenario) {
             return false;
         }
         let without_edges = |object: &Object| {
@@ -82,7 +80,12 @@ impl<'a> ReleaseTests<'a> {
         // `test.channel` stands for all hubs, and one of them may have channels of its own.
         let own_channels = rendering.hub.as_ref().and_then(|state| state.hub.config.channels.as_ref());
         let channel = config.test.channel.as_ref().filter(|wanted| own_channels.is_none_or(|own| own.contains(wanted)));
-        let tested = BundleUnderTest::new(&rendering.package, &rendering.bundle, channel.map(String::as_str))?;
+        let tested = BundleUnderTest::new(
+            &rendering.package,
+            &rendering.bundle,
+            channel.map(String::as_str),
+            config.images.disconnected,
+        )?;
         let (test, mut scenarios) = (options.over(&config.test), Vec::new());
         for olm in config.olms() {
             let upgrade = tested.path(options.from.as_ref().unwrap_or(&Start::Previous), olm)?;
@@ -110,10 +113,16 @@ pub struct BundleUnderTest<'a> {
     bundle: &'a Bundle,
     /// Ends at `bundle`, as it did or will when that is the newest.
     channel: Channel<'a>,
+    disconnected: Option<bool>,
 }
 
 impl<'a> BundleUnderTest<'a> {
-    pub fn new(package: &'a Package, bundle: &'a Bundle, wanted: Option<&str>) -> Result<Self, Problem> {
+    pub fn new(
+        package: &'a Package,
+        bundle: &'a Bundle,
+        wanted: Option<&str>,
+        disconnected: Option<bool>,
+    ) -> Result<Self, Problem> {
         let name = bundle.require_csv()?.name();
         let catalogs = package.catalogs();
         let catalog = catalog_with(&catalogs, name)
@@ -131,6 +140,7 @@ impl<'a> BundleUnderTest<'a> {
         Ok(Self {
             package,
             bundle,
+            disconnected,
             channel: Channel::new(&chosen.name, chosen.entries[..=chosen.position(name).unwrap_or_default()].to_vec()),
         })
     }
@@ -209,6 +219,7 @@ impl<'a> BundleUnderTest<'a> {
             upgrade_path: path.iter().copied().cloned().collect(),
             mode,
             olm,
+            disconnected: self.disconnected,
         };
         if olm == Olm::V1 {
             return Ok(vec![scenario(InstallMode::AllNamespaces)]);
