@@ -64,6 +64,11 @@ pub fn slug(text: &str) -> String {
     kept.collect::<String>().trim_matches(['-', '.']).to_owned()
 }
 
+/// The ID of a certification project at Red Hat.
+pub fn is_project_id(text: &str) -> bool {
+    text.len() == 24 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,12 +4,14 @@
 
 use crate::version::{OpenShift, Version};
 
-pub static BUILT_IN: [&HubProfile; 2] = [&OPERATORHUB, &OPENSHIFT];
+pub static BUILT_IN: [&HubProfile; 3] = [&OPERATORHUB, &OPENSHIFT, &CERTIFIED];
 
 #[derive(Debug)]
 pub struct HubProfile {
     /// Its name in the config.
     pub name: &'static str,
+    /// Whether a config from before it was built in may have given that name to a hub of its own.
+    pub name_was_free: bool,
     /// Its name in a message.
     pub title: &'static str,
     /// `owner/name` on GitHub.
@@ -35,11 +37,19 @@ pub struct HubProfile {
     pub extra_categories: &'static [&'static str],
     /// Categories of operator-sdk's that its own list lacks.
     pub unlisted_categories: &'static [&'static str],
+    /// Whether its validator is recent enough for the kinds of object that OLM has learnt lately.
+    pub takes_newer_kinds: bool,
+    /// How the names start of the packages whose names it does not check.
+    pub exempt_names: &'static [&'static str],
+    /// Whether it has merged bundles against two of its own checks: a `v` in a folder's name, and a NetworkPolicy.
+    pub has_made_exceptions: bool,
     /// The plain Kubernetes cluster on which it tests an install.
     pub test_cluster: Option<TestCluster>,
     pub checks: &'static [PipelineCheck],
-    /// What a reviewer does to let a pull request merge.
-    pub approval: &'static str,
+    /// What its pipeline asks a service about, so that no file can tell.
+    pub unchecked: &'static [&'static str],
+    /// What a reviewer does to let a pull request merge. None where the pipeline alone decides.
+    pub approval: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,13 +98,22 @@ pub enum PipelineCheck {
     /// A CSV's name starts with its package's. A package that has always broken this or `FolderNames` may go on.
     CsvNames,
     OpenShiftRange,
+    /// That range fits `minKubeVersion`, and `olm.maxOpenShiftVersion` is sound.
+    ClusterVersions,
     /// The whole channel that a release joins must be sound, old faults included.
     WholeChannel,
+    /// A project at Red Hat, and the annotations of preflight's operator policy.
+    Certification,
+    /// The CSV names each image by digest, and lists it.
+    Digests,
+    /// Preflight's container policy, which each image must have passed.
+    ContainerPolicy,
 }
 
 /// For a hub that follows nobody's rules, and for a package that is read without a hub.
 pub static NO_RULES: HubProfile = HubProfile {
     name: "",
+    name_was_free: false,
     title: "the hub",
     repo: "",
     platform: None,
@@ -108,13 +127,18 @@ pub static NO_RULES: HubProfile = HubProfile {
     registries_with_login: &[],
     extra_categories: &[],
     unlisted_categories: &[],
+    takes_newer_kinds: false,
+    exempt_names: &[],
+    has_made_exceptions: false,
     test_cluster: None,
     checks: &[],
-    approval: "approve it",
+    unchecked: &[],
+    approval: Some("approve it"),
 };
 
 static OPERATORHUB: HubProfile = HubProfile {
     name: "operatorhub",
+    name_was_free: false,
     title: "OperatorHub.io",
     repo: "k8s-operatorhub/community-operators",
     platform: Some(Platform::Kubernetes),
@@ -129,6 +153,9 @@ static OPERATORHUB: HubProfile = HubProfile {
     // The hub's categories.json.
     extra_categories: &["Drivers and plugins"],
     unlisted_categories: &[],
+    takes_newer_kinds: false,
+    exempt_names: &[],
+    has_made_exceptions: false,
     // redhat-openshift-ecosystem/community-operators-pipeline, ci/latest (2026-06-25).
     test_cluster: Some(TestCluster {
         default: Version::new(1, 30, 0),
@@ -142,11 +169,13 @@ static OPERATORHUB: HubProfile = HubProfile {
         PipelineCheck::FolderNames,
         PipelineCheck::NoPlusInFolder,
     ],
-    approval: "approve it",
+    unchecked: &[],
+    approval: Some("approve it"),
 };
 
 static OPENSHIFT: HubProfile = HubProfile {
     name: "openshift",
+    name_was_free: false,
     title: "the OpenShift hub",
     repo: "redhat-openshift-ecosystem/community-operators-prod",
     platform: Some(Platform::OpenShift),
@@ -162,6 +191,9 @@ static OPENSHIFT: HubProfile = HubProfile {
     extra_categories: &[],
     // pipelines: operatorcert/static_tests/community/validations.py
     unlisted_categories: &["Observability"],
+    takes_newer_kinds: false,
+    exempt_names: &[],
+    has_made_exceptions: false,
     test_cluster: None,
     checks: &[
         PipelineCheck::CiFile,
@@ -171,14 +203,78 @@ static OPENSHIFT: HubProfile = HubProfile {
         PipelineCheck::FolderNames,
         PipelineCheck::CsvNames,
         PipelineCheck::OpenShiftRange,
+        PipelineCheck::ClusterVersions,
         PipelineCheck::WholeChannel,
     ],
-    approval: "comment `/approve`",
+    unchecked: &[],
+    approval: Some("comment `/approve`"),
+};
+
+static CERTIFIED: HubProfile = HubProfile {
+    name: "certified",
+    name_was_free: true,
+    title: "the certified hub",
+    repo: "redhat-openshift-ecosystem/certified-operators",
+    platform: Some(Platform::OpenShift),
+    default_mode: Some(GraphMode::Replaces),
+    update_graph_modes: &["replaces-mode", "semver-mode"],
+    file_based_catalogs: true,
+    rebuilds_packages: false,
+    openshift_catalogs: CERTIFIED_CATALOGS,
+    // The hub's config.yaml.
+    bundle_registries: &["registry.connect.redhat.com/"],
+    names_bundles_by_package: false,
+    registries_with_login: &["registry.redhat.io", "registry.connect.redhat.com"],
+    extra_categories: &[],
+    unlisted_categories: &[],
+    // It validates with preflight 1.21, and so with operator-framework/api v0.45.
+    takes_newer_kinds: true,
+    // The hub's config.yaml.
+    exempt_names: &[
+        "couchbase-enterprise-certified",
+        "crunchy-postgres-operator",
+        "kubeturbo-certified",
+        "openshiftartifactoryha-operator",
+        "portworx-certified",
+        "prometurbo-certified",
+        "stackgres-certified",
+        "t8c-certified",
+        "vfunction-server-operator",
+    ],
+    has_made_exceptions: true,
+    test_cluster: None,
+    checks: &[
+        PipelineCheck::CiFile,
+        PipelineCheck::Catalogs,
+        PipelineCheck::FileLayout,
+        PipelineCheck::FolderNames,
+        PipelineCheck::CsvNames,
+        PipelineCheck::OpenShiftRange,
+        PipelineCheck::Certification,
+        PipelineCheck::Digests,
+        PipelineCheck::ContainerPolicy,
+    ],
+    // pipelines: operator-hosted-pipeline.yml
+    unchecked: &[
+        "the project exists, is active and may publish here",
+        "the pull request's author is one of its GitHub users",
+        "the package's name is reserved for it",
+        "its publishing checklist is complete",
+        "each image is certified and based on UBI",
+        "the OpenShift versions are still supported",
+    ],
+    approval: None,
 };
 
 /// The OpenShift hub's `catalogs/` folder at 699495f2f (2026-08-22).
 const OPENSHIFT_CATALOGS: &[OpenShift] =
     &[v4(12), v4(13), v4(14), v4(15), v4(16), v4(17), v4(18), v4(19), v4(20), v4(21), v4(22)];
+
+/// The certified hub's `catalogs/` folder on 2026-08-22.
+const CERTIFIED_CATALOGS: &[OpenShift] =
+    &[v4(12), v4(13), v4(14), v4(15), v4(16), v4(17), v4(18), v4(19), v4(20), v4(21), v4(22), V5];
+
+const V5: OpenShift = OpenShift { major: 5, minor: 0 };
 
 const fn v4(minor: u64) -> OpenShift {
     OpenShift { major: 4, minor }

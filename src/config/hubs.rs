@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Config, Images, ManifestSource, Patch};
-use crate::profile::{HubProfile, NO_RULES};
+use crate::profile::{HubProfile, NO_RULES, PipelineCheck};
 use crate::version::{OpenShift, OpenShiftRange};
 
 pub const OPENSHIFT_VERSIONS: &str = "com.redhat.openshift.versions";
@@ -41,6 +41,10 @@ pub struct HubConfig {
     pub fork: Option<String>,
     /// The environment variable that holds this hub's token.
     pub token_env: Option<String>,
+    /// The certified hub's `cert_project_id`, to have in `ci.yaml`. Red Hat Partner Connect issues it.
+    pub project_id: Option<String>,
+    /// Hold the operator's image to Red Hat's container policy before the push. Default: by the hub's `rules`.
+    pub container_policy: Option<bool>,
     /// The package's name in this hub.
     pub package: Option<String>,
     /// Its folder in the hub's `operators/`, where that has another name than the package.
@@ -117,7 +121,26 @@ impl HubConfig {
 
     /// Whose pipeline judges the pull requests of the hub with this name.
     pub fn profile(&self, name: &str) -> &'static HubProfile {
+        if self.only_shares_name(name) {
+            return &NO_RULES;
+        }
         HubProfile::named(self.rules.as_deref().unwrap_or(name)).unwrap_or(&NO_RULES)
+    }
+
+    /// Whether this is a hub of the config's own, with a name that a built-in hub has taken since.
+    pub fn only_shares_name(&self, name: &str) -> bool {
+        let is_chosen = self.rules.is_some() || self.project_id.is_some() || self.repo.is_none();
+        !is_chosen && HubProfile::named(name).is_some_and(|profile| profile.name_was_free)
+    }
+
+    /// With the settings that its rules call for.
+    pub(super) fn with_defaults(mut self, name: &str) -> Self {
+        let profile = self.profile(name);
+        if profile.runs(PipelineCheck::Digests) {
+            self.images.get_or_insert_default().pin.get_or_insert(true);
+        }
+        self.container_policy.get_or_insert(profile.runs(PipelineCheck::ContainerPolicy));
+        self
     }
 }
 

@@ -183,5 +183,9 @@ pub(super) fn version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vers
 /// Lets `operatorhub:` stand without a value.
 pub(super) fn hubs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, HubConfig>, D::Error> {
     let hubs = IndexMap::<String, Option<HubConfig>>::deserialize(deserializer)?;
-    Ok(hubs.into_iter().map(|(name, hub)| (name, hub.unwrap_or_default())).collect())
+    let completed = |(name, hub): (String, Option<HubConfig>)| {
+        let hub = hub.unwrap_or_default().with_defaults(&name);
+        (name, hub)
+    };
+    Ok(hubs.into_iter().map(completed).collect())
 }

@@ -95,7 +95,7 @@ pub struct Config {
     /// Settings for registries, by host.
     #[serde(default)]
     pub registries: IndexMap<String, RegistryConfig>,
-    /// Where releases go. `operatorhub` and `openshift` are built in; any other name needs `repo`.
+    /// Where releases go. `operatorhub`, `openshift` and `certified` are built in; any other name needs `repo`.
     #[serde(default, deserialize_with = "load::hubs")]
     pub hubs: IndexMap<String, HubConfig>,
     #[serde(default)]

@@ -2,7 +2,7 @@
 
 use super::{Config, Expectation, Folders, HubConfig, Images};
 use crate::diagnostic::{Problem, did_you_mean};
-use crate::names::is_dns_label;
+use crate::names::{is_dns_label, is_project_id};
 use crate::profile::{HubProfile, PipelineCheck};
 use crate::reference::{Reference, is_tag};
 use crate::version::{self, OpenShiftRange, Range};
@@ -227,6 +227,11 @@ fn hub_settings<'a>(name: &str, hub: &HubConfig, node: Node<'a>) -> Checked<'a> 
             "a release needs at least one",
         )?;
     }
+    require(
+        hub.project_id.as_deref().is_none_or(is_project_id),
+        node.get("projectId"),
+        "a project's ID is 24 hexadecimal digits",
+    )?;
     require(hub.branch.iter().all(is_branch), node.get("branch"), "this is not a branch's name")?;
     require(
         hub.fork.iter().all(|fork| fork.split('/').count() <= 2 && fork.split('/').all(is_tag)),
@@ -236,7 +241,7 @@ fn hub_settings<'a>(name: &str, hub: &HubConfig, node: Node<'a>) -> Checked<'a> 
     require(
         hub.catalog.is_none() || hub.profile(name).runs(PipelineCheck::Catalogs),
         node.get("catalog"),
-        "only a hub with the OpenShift hub's `rules` takes a new file-based catalog",
+        "only a hub with the `rules` of `openshift` or `certified` takes a new file-based catalog",
     )?;
     require(
         hub.catalog.is_none() || hub.update_graph.is_none(),

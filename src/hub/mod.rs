@@ -20,7 +20,7 @@ pub use facts::FACTS;
 pub use fbc::Mapping;
 pub use mirror::Mirror;
 pub use owners::CrdOwners;
-pub use package::{CI_FILE, Package, TEMPLATES, WITHDRAWN, hub_root};
+pub use package::{CI_FILE, PROJECT_ID, Package, TEMPLATES, WITHDRAWN, hub_root};
 pub use placement::Placement;
 pub use places::{Newcomer, Place};
 pub use release_config::newcomer;
@@ -57,6 +57,11 @@ pub struct Snapshot {
 impl Hub {
     pub fn new(project: &Project, name: &str, config: &HubConfig) -> Result<Self, Problem> {
         let profile = config.profile(name);
+        if config.only_shares_name(name) {
+            progress::warn_once(format_args!(
+                "hub `{name}` has a `repo` of its own, so no hub's rules apply; set `rules: {name}` for those of the built-in one"
+            ));
+        }
         let repo = config.repo.as_deref().unwrap_or(profile.repo);
         let repository = Repository::parse(repo, project).ok_or_else(|| {
             let problem = project.setting().get("hubs").get(name).get("repo").problem(format!(

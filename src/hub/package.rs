@@ -13,6 +13,8 @@ use crate::yaml::{self, Document, Node};
 pub const CI_FILE: &str = "ci.yaml";
 /// A key of `ci.yaml`. The hubs pass over keys that they do not know.
 pub const WITHDRAWN: &str = "olmshipWithdrawn";
+/// The key of `ci.yaml` that names a certification project.
+pub const PROJECT_ID: &str = "cert_project_id";
 pub const TEMPLATES: &str = "catalog-templates/";
 const CATALOGS: &str = "catalogs/";
 
@@ -216,6 +218,11 @@ impl Package {
     /// The logins whose pull requests merge without a maintainer.
     pub fn reviewers(&self) -> impl Iterator<Item = &str> {
         self.ci().into_iter().flat_map(|ci| ci.get("reviewers").texts())
+    }
+
+    /// Whether `ci.yaml` keeps a pull request that has passed from merging.
+    pub fn is_held(&self) -> bool {
+        self.ci().is_some_and(|ci| ci.get("merge").as_bool() == Some(false))
     }
 
     pub fn templates(&self) -> impl Iterator<Item = (&str, &Document)> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::{CI_FILE, GraphMode, Hub, Mapping, Package};
+use super::{CI_FILE, GraphMode, Hub, Mapping, PROJECT_ID, Package};
 use crate::bundle::Bundle;
 use crate::config::{Config, UpdateGraph};
 use crate::diagnostic::{Problem, listed};
@@ -171,6 +171,13 @@ fn unused_settings(hub: &Hub, package: &Package, config: &Config) -> Vec<UnusedS
             }
         }
     }
+    if package.profile.approval.is_none() && !hub.config.reviewers.is_empty() {
+        add(
+            "reviewers",
+            format!("hub `{name}` has no reviews"),
+            "add the login to the project's GitHub users at Red Hat",
+        );
+    }
     if mode == GraphMode::Catalog && hub.config.update_graph.is_some() {
         add("updateGraph", format!("the package has file-based catalogs in hub `{name}`"), "remove it");
     }
@@ -207,6 +214,9 @@ fn ci_file(hub: &Hub, published: &Package, config: &Config) -> Result<Option<Doc
     let existing = published.ci().filter(|ci| ci.is_map());
     let before = existing.map_or(json!({}), yaml::Node::to_json);
     let mut wanted = before.clone();
+    if let Some(id) = &hub.config.project_id {
+        wanted[PROJECT_ID] = id.as_str().into();
+    }
     let is_new = existing.is_none() && published.bundles.is_empty();
     match (&hub.config.catalog, hub.config.update_graph) {
         (Some(catalog), _) if is_new => {

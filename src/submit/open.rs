@@ -301,10 +301,9 @@ impl<'a> Submitter<'a> {
     }
 
     pub fn warn_of_review(&self, package: &Package) {
-        if let Some(login) = self
-            .login
-            .as_ref()
-            .filter(|login| !package.reviewers().any(|reviewer| reviewer.eq_ignore_ascii_case(login)))
+        if let Some(login) = &self.login
+            && self.hub.profile.approval.is_some()
+            && !package.reviewers().any(|reviewer| reviewer.eq_ignore_ascii_case(login))
         {
             let who = if package.reviewers().next().is_some() { "one of them" } else { "a maintainer" };
             progress::warn(format_args!(

@@ -242,11 +242,11 @@ impl Standing {
             (!self.failed_checks.is_empty()).then(|| format!("you: mend what failed {}", listed(&self.failed_checks))),
         );
         let reviewers: Vec<_> = package.reviewers().collect();
-        if !reviewers.iter().any(|login| login.eq_ignore_ascii_case(pull.author()))
+        if let Some(how) = hub.profile.approval
+            && !reviewers.iter().any(|login| login.eq_ignore_ascii_case(pull.author()))
             && !has("authorized-changes")
             && !has("approved")
         {
-            let how = hub.profile.approval;
             next.push(if reviewers.is_empty() {
                 "a maintainer: review it, since ci.yaml lists no reviewers".to_owned()
             } else {
@@ -257,6 +257,9 @@ impl Standing {
             (!self.pending_checks.is_empty())
                 .then(|| format!("the hub's pipeline: finish {}", listed(&self.pending_checks))),
         );
+        if next.is_empty() && hub.profile.approval.is_none() && package.is_held() {
+            next.push("you: set `merge: true` in ci.yaml, which now holds the pull request".to_owned());
+        }
         self.next = if next.is_empty() { vec!["the hub's bot: merge it".to_owned()] } else { next };
     }
 }

@@ -14,7 +14,7 @@ use crate::diagnostic::{Problem, listed};
 use crate::diff::{self, Change};
 use crate::files::{self, FileSet};
 use crate::hub::{FileChange, HubChange, Package, Placement};
-use crate::profile::NO_RULES;
+use crate::profile::{NO_RULES, PipelineCheck};
 use crate::progress;
 use crate::reference::Reference;
 use crate::release::load::HubState;
@@ -151,8 +151,10 @@ impl HubBundle {
     pub fn mentioned_images(&self) -> IndexMap<String, Reference> {
         let claims = || self.bundle.csv().is_some_and(Csv::claims_disconnected);
         let is_mirrored = self.config.images.disconnected.unwrap_or_else(claims);
+        let scans_annotations = self.package.profile.runs(PipelineCheck::Digests);
         let is_wanted = |mention: &Mention| match mention.place {
-            Place::Annotation => false,
+            Place::Annotation => scans_annotations,
+            Place::Example => scans_annotations || is_mirrored,
             _ => is_mirrored,
         };
         let wanted = self.bundle.mentions().filter(|mention| mention.can_be_pinned() && is_wanted(mention));

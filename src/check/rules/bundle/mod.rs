@@ -33,7 +33,7 @@ pub static RULES: &[&[&Rule]] = &[
 pub fn check(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
     layout::check(bundle, report);
     metadata::check(bundle, report);
-    objects::check(bundle, report);
+    objects::check(bundle, hub, report);
     bundle.crds().for_each(|crd| crd::check(crd, report));
     if let Some(view) = bundle.csv() {
         csv::check(view, report);

@@ -3,6 +3,7 @@ use crate::check::Findings;
 use crate::check::rule::rules;
 use crate::hub::FACTS;
 use crate::names::{is_label_value, is_qualified_name};
+use crate::profile::HubProfile;
 use crate::yaml::{Kind, Node};
 
 rules! {
@@ -22,9 +23,10 @@ rules! {
 
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
-pub fn check(bundle: &Bundle, report: &mut Findings) {
+pub fn check(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
     for object in bundle.objects().filter(|object| object.kind() != CSV_KIND) {
-        if FACTS.allows_kind(object.kind()) {
+        let is_newer = FACTS.newer_kinds.iter().any(|kind| kind == object.kind());
+        if FACTS.allows_kind(object.kind()) || (is_newer && hub.takes_newer_kinds) {
             check_metadata(object, report);
         } else {
             let finding = report.add(
@@ -32,7 +34,7 @@ pub fn check(bundle: &Bundle, report: &mut Findings) {
                 object.0.get("kind"),
                 format!("a bundle cannot carry a {}", object.kind()),
             );
-            if FACTS.newer_kinds.iter().any(|kind| kind == object.kind()) {
+            if is_newer {
                 finding.help("recent OLM installs this kind, but the hubs refuse it: `exclude` it, and have the operator create it");
             }
         }

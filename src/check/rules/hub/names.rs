@@ -13,7 +13,8 @@ rules! {
     /// The package's name differs between the folder, the package annotation, the CSV's name and the
     /// other bundles. On the OpenShift hub, what earlier bundles already did only warns.
     NAME_MISMATCH: Error "hub/name-mismatch", "use one name for the folder, the package and the start of the CSV's name";
-    /// A bundle's folder is not named exactly as its `spec.version`, or the name has a `+`.
+    /// A bundle's folder is not named exactly as its `spec.version`, or the name has a `+`. The certified hub
+    /// has merged many with a `v` in front and no longer takes them, so there that only warns.
     FOLDER_NOT_VERSION: Error "hub/folder-not-version", "name the folder like the version, with no `v`";
 }
 
@@ -30,6 +31,8 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, package: Option<&Packa
     report.require(is_dns_label(name), &NAME_MISMATCH, annotation, || {
         format!("`{name}` cannot be a package's name, which takes lower-case letters, digits and dashes")
     });
+    let folder_or_name = package.map_or(name, |package| &package.name);
+    let is_exempt = hub.exempt_names.iter().any(|start| folder_or_name.starts_with(start));
     let others = package.into_iter().flat_map(|package| &package.bundles).filter(|other| other.folder != bundle.folder);
     let severity = if hub.runs(PipelineCheck::CsvNames) && (package.is_none() || others.clone().next().is_some()) {
         Severity::Warning
@@ -37,7 +40,7 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, package: Option<&Packa
         Severity::Error
     };
     if let Some(package) = package {
-        if name != package.name {
+        if name != package.name && !is_exempt {
             report
                 .add(
                     &NAME_MISMATCH,
@@ -48,11 +51,14 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, package: Option<&Packa
         }
         let (folder, version) = (folder_name(&bundle.folder), csv.spec().get("version"));
         let is_allowed = !hub.runs(PipelineCheck::NoPlusInFolder) || !folder.contains('+');
-        report.require(folder == version.text() && is_allowed, &FOLDER_NOT_VERSION, version, || {
-            format!("version {version} cannot be in the folder `{folder}`")
-        });
+        let is_excused = hub.has_made_exceptions && folder.strip_prefix('v') == Some(version.text());
+        if folder != version.text() || !is_allowed {
+            report
+                .add(&FOLDER_NOT_VERSION, version, format!("version {version} cannot be in the folder `{folder}`"))
+                .severity(if is_excused { Severity::Warning } else { Severity::Error });
+        }
     }
-    if !hub.runs(PipelineCheck::CsvNames) {
+    if !hub.runs(PipelineCheck::CsvNames) || is_exempt {
         return;
     }
     report.require(csv.name().contains('.'), &NAME_MISMATCH, csv_name, || {

@@ -42,8 +42,13 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, package: Option<&Packa
     }
     if hub.runs(PipelineCheck::OpenShiftRange) {
         let is_file_based = package.is_some_and(|package| package.mode() == GraphMode::Catalog);
-        check_range(bundle, csv, hub, is_file_based, report);
-        check_maximum(bundle, csv, report);
+        let is_sound = check_range(bundle, hub, report);
+        if hub.runs(PipelineCheck::ClusterVersions) {
+            if is_sound && !is_file_based {
+                check_minimum(bundle, csv, hub, report);
+            }
+            check_maximum(bundle, csv, report);
+        }
         let newest = hub.openshift_catalogs.iter().rfind(|version| bundle.openshift_range().contains(**version));
         if let Some(target) = newest.and_then(|version| FACTS.kubernetes_of(*version)) {
             check_removed_apis(bundle, target, report);
@@ -77,27 +82,27 @@ fn test_cluster(csv: Csv, hub: &HubProfile, offered: &TestCluster, report: &mut 
     cluster
 }
 
-fn check_range(bundle: &Bundle, csv: Csv, hub: &HubProfile, is_file_based: bool, report: &mut Findings) {
-    let stated = bundle.annotation(OPENSHIFT_VERSIONS);
-    let range = match stated.map(|node| (node, node.as_typed().parse::<OpenShiftRange>())) {
-        Some((node, Err(reason))) => {
-            report.add(&INVALID_OPENSHIFT_RANGE, node, reason);
-            return;
+/// Whether the range can be read, if there is one.
+fn check_range(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) -> bool {
+    let Some(stated) = bundle.annotation(OPENSHIFT_VERSIONS) else { return true };
+    let range = match stated.as_typed().parse::<OpenShiftRange>() {
+        Ok(range) => range,
+        Err(reason) => {
+            report.add(&INVALID_OPENSHIFT_RANGE, stated, reason);
+            return false;
         }
-        Some((node, Ok(range))) => {
-            let is_served = range.highest.is_none_or(|highest| {
-                Some(&highest) >= hub.openshift_catalogs.first() && range.lowest <= Some(highest)
-            });
-            report.require(is_served, &INVALID_OPENSHIFT_RANGE, node, || {
-                format!("{node} selects none of the hub's catalogs, {}", openshift_span(hub.openshift_catalogs))
-            });
-            range
-        }
-        None => OpenShiftRange::default(),
     };
-    if is_file_based {
-        return;
-    }
+    let is_served = range
+        .highest
+        .is_none_or(|highest| Some(&highest) >= hub.openshift_catalogs.first() && range.lowest <= Some(highest));
+    report.require(is_served, &INVALID_OPENSHIFT_RANGE, stated, || {
+        format!("{stated} selects none of the hub's catalogs, {}", openshift_span(hub.openshift_catalogs))
+    });
+    true
+}
+
+fn check_minimum(bundle: &Bundle, csv: Csv, hub: &HubProfile, report: &mut Findings) {
+    let (stated, range) = (bundle.annotation(OPENSHIFT_VERSIONS), bundle.openshift_range());
     let Some(minimum) = csv.min_kube_version() else { return };
     let minimum = Version::new(minimum.major, minimum.minor, minimum.patch);
     let is_exact = stated.is_some_and(|node| node.text().trim().starts_with('='));
