@@ -3,6 +3,8 @@
 use crate::bundle::{Bundle, CSV_KIND};
 use crate::check::Findings;
 use crate::check::rule::rules;
+use crate::diagnostic::Severity;
+use crate::profile::HubProfile;
 use crate::yaml;
 
 rules! {
@@ -13,13 +15,14 @@ rules! {
     CSV_FILE_NAME: Error "hub/csv-file-name", "rename the file to <package>.clusterserviceversion.yaml";
     /// A manifest is a stream of several documents, even empty ones, which the OpenShift hub cannot load.
     MULTIPLE_DOCUMENTS: Error "hub/multiple-documents", "keep one document a file, with no `---` after it";
-    /// The bundle carries a NetworkPolicy, which the OpenShift hub refuses.
+    /// The bundle carries a NetworkPolicy, which both OpenShift hubs refuse. The certified hub has merged some all
+    /// the same, so there it only warns of a bundle on disk.
     NETWORK_POLICY: Error "hub/network-policy", "`exclude` it, and have the operator create it";
     /// A bundle annotation holds a single quote, which breaks the Dockerfile that the OpenShift hub generates.
     QUOTE_IN_ANNOTATION: Error "hub/quote-in-annotation", "remove the quote";
 }
 
-pub fn check(bundle: &Bundle, report: &mut Findings) {
+pub fn check(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
     for (name, document) in bundle.documents("") {
         let lints = if name.ends_with(".json") { Vec::new() } else { yaml::lint(document) };
         for lint in lints {
@@ -34,9 +37,12 @@ pub fn check(bundle: &Bundle, report: &mut Findings) {
         report.require(!is_manifest || document.is_single(), &MULTIPLE_DOCUMENTS, kind, || {
             "this file holds more than one YAML document".to_owned()
         });
-        report.require(!is_manifest || kind.text() != "NetworkPolicy", &NETWORK_POLICY, kind, || {
-            "the OpenShift hub refuses a NetworkPolicy".to_owned()
-        });
+        if is_manifest && kind.text() == "NetworkPolicy" {
+            let finding = report.add(&NETWORK_POLICY, kind, format!("{} refuses a NetworkPolicy", hub.title));
+            if hub.has_made_exceptions && !bundle.is_next_release {
+                finding.severity(Severity::Warning);
+            }
+        }
     }
     for (key, value) in bundle.annotations().into_iter().flat_map(|annotations| annotations.entries()) {
         report.require(!value.text().contains('\''), &QUOTE_IN_ANNOTATION, value, || {

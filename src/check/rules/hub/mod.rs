@@ -1,6 +1,8 @@
 //! What one hub's own pipeline adds.
 
+mod certification;
 mod ci;
+mod digests;
 mod fields;
 mod files;
 mod names;
@@ -9,15 +11,24 @@ mod versions;
 
 use crate::bundle::Bundle;
 use crate::check::{Findings, Rule};
-use crate::hub::Package;
+use crate::diagnostic::Location;
+use crate::hub::{CI_FILE, Package};
 use crate::profile::{HubProfile, PipelineCheck};
 
-pub static RULES: &[&[&Rule]] =
-    &[fields::RULES, names::RULES, files::RULES, versions::RULES, ci::RULES, release_config::RULES];
+pub static RULES: &[&[&Rule]] = &[
+    fields::RULES,
+    names::RULES,
+    files::RULES,
+    versions::RULES,
+    ci::RULES,
+    release_config::RULES,
+    certification::RULES,
+    digests::RULES,
+];
 
 pub fn check_bundle(bundle: &Bundle, hub: &HubProfile, package: Option<&Package>, report: &mut Findings) {
     if hub.runs(PipelineCheck::FileLayout) {
-        files::check(bundle, report);
+        files::check(bundle, hub, report);
     }
     if hub.runs(PipelineCheck::Catalogs) {
         release_config::check(bundle, package, report);
@@ -26,6 +37,19 @@ pub fn check_bundle(bundle: &Bundle, hub: &HubProfile, package: Option<&Package>
         fields::check(bundle, csv, hub, package, report);
         names::check(bundle, csv, hub, package, report);
         versions::check(bundle, csv, hub, package, report);
+        if hub.runs(PipelineCheck::Certification) {
+            certification::check_bundle(bundle, csv, package, report);
+        }
+        check_digests(bundle, hub, report);
+    }
+    if package.is_none() {
+        certification::note_unchecked(hub, Location::file(&bundle.folder), report);
+    }
+}
+
+pub fn check_digests(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
+    if let Some(csv) = bundle.csv().filter(|_| hub.runs(PipelineCheck::Digests)) {
+        digests::check(bundle, csv, report);
     }
 }
 
@@ -33,4 +57,8 @@ pub fn check_package(package: &Package, report: &mut Findings) {
     if package.profile.runs(PipelineCheck::CiFile) {
         ci::check(package, package.profile, report);
     }
+    if package.profile.runs(PipelineCheck::Certification) {
+        certification::check_project(package, report);
+    }
+    certification::note_unchecked(package.profile, Location::file(&package.folder.join(CI_FILE)), report);
 }
