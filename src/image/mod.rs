@@ -2,17 +2,21 @@
 
 mod bundle;
 mod catalog;
+mod contents;
 mod layer;
 mod layout;
 mod oci;
 mod operator;
 mod pull;
 mod registry;
+mod rpm;
 
 pub use bundle::bundle_image;
 pub use catalog::{DEFAULT_OPM_IMAGE, catalog_files, catalog_image};
+pub use contents::{Contents, FileEntry, FileKind, Layer, Unread, is_within};
 pub use layout::{built_before, layout};
 pub use oci::{Image, Platform};
 pub use operator::{OperatorImageSpec, Source};
 pub use pull::pull_bundle;
 pub use registry::{ABSENT_TAG, Denied, Found, Pushed, Pusher, Registries, Sighting, lacking, needed_platforms};
+pub use rpm::RpmPackage;
