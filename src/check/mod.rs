@@ -24,7 +24,7 @@ use rayon::prelude::*;
 pub use rescue::{Repair, Rescue, repairs, rescue};
 pub use rule::Rule;
 use rules::Memo;
-pub use rules::{Rehearsal, Sighted, all_rules, as_decoded, rule_named};
+pub use rules::{Inspected, Rehearsal, Sighted, all_rules, as_decoded, rule_named};
 pub use schema::{Dropped, dropped_fields};
 pub use verdict::Verdict;
 
@@ -139,6 +139,20 @@ impl CheckResult {
             }
             findings.extend(merged.into_values());
         }
+        self
+    }
+
+    /// Without the findings that `earlier` has told.
+    pub fn without(mut self, earlier: &Self) -> Self {
+        let is_new = |finding: &Finding| {
+            let message = finding.message.to_string();
+            let mut told = earlier.findings.iter().chain(&earlier.waived).filter(|known| known.rule == finding.rule);
+            !told.any(|known| {
+                known.message.to_string() == message || known.alike.iter().any(|like| like.message == message)
+            })
+        };
+        self.findings.retain(is_new);
+        self.waived.retain(is_new);
         self
     }
 
@@ -276,6 +290,16 @@ impl Checker {
             finding.hubs.push(name.to_owned());
         }
         CheckResult { verdicts, v1_verdicts, ..CheckResult::new(folding::merge_crowds(findings), 1) }
+    }
+
+    /// What had to wait for the release's digests.
+    pub fn pinned(&self, release: &Release, hub: &HubProfile) -> CheckResult {
+        CheckResult::new(self.settled(rules::check_pinned(release, hub)), 0)
+    }
+
+    /// Red Hat's container policy.
+    pub fn container(&self, operator: &Inspected) -> CheckResult {
+        CheckResult::new(self.settled(rules::check_container(operator).0), 0)
     }
 
     /// What a cluster has said of a bundle.

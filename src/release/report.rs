@@ -114,7 +114,7 @@ impl Report {
                 report.pull_requests.push(PullRequest::new(hub, planned, delivery));
             }
         }
-        Self { check: plan.check, tests: results.tests, ..report }
+        Self { check: plan.check.or(plan.image_check), tests: results.tests, ..report }
     }
 }
 

@@ -12,6 +12,7 @@ use std::sync::{Mutex, PoisonError};
 
 use bundle::Sizes;
 pub use graph::STRANDED_VERSION;
+pub use hub::{Inspected, check_container};
 pub use install::{
     Rehearsal, Sighted, check_disconnected, check_rehearsal, check_sighted, is_excusable, v1_first_openshift,
     v1_obstacles,
@@ -133,6 +134,13 @@ pub(super) fn check_release(release: &Release) -> Vec<Finding> {
     install::check_release(release, &mut report);
     report.0.extend(check_disconnected(release.bundle, release.config.images.disconnected).0);
     config::check(release.remarks, &mut report);
+    report.0
+}
+
+/// The rules that had to wait for the release's digests.
+pub(super) fn check_pinned(release: &Release, hub: &HubProfile) -> Vec<Finding> {
+    let mut report = check_disconnected(release.bundle, release.config.images.disconnected);
+    hub::check_digests(release.bundle, hub, &mut report);
     report.0
 }
 

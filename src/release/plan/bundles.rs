@@ -115,14 +115,17 @@ impl HubBundle {
         self.hub.as_ref().map(|state| state.hub.name.as_str())
     }
 
-    pub(in crate::release) fn check(&self, checker: &Checker) -> CheckResult {
-        let release = Release {
+    pub(super) fn release(&self) -> Release<'_> {
+        Release {
             bundle: &self.bundle,
             config: &self.config,
             remarks: &self.remarks,
             build_namespaces: &self.build_namespaces,
-        };
-        checker.release(&release, self.hub_name().map(|name| (name, &self.package)))
+        }
+    }
+
+    pub(in crate::release) fn check(&self, checker: &Checker) -> CheckResult {
+        checker.release(&self.release(), self.hub_name().map(|name| (name, &self.package)))
     }
 
     pub(super) fn summary(&self) -> RenderedFor {

@@ -1,9 +1,10 @@
 //! A release as a value: every file, image, test and pull request. Planning writes to no server.
 //!
-//! It renders, checks, builds and pins, in that order. A hub that fails drops out, and the others go on.
+//! It renders, checks, builds, pins and checks what that has shown, in that order. A hub that fails drops out, and the others go on.
 
 mod bundles;
 mod images;
+mod late_check;
 mod next_release;
 mod operator;
 mod scenarios;
@@ -29,6 +30,8 @@ use crate::image::Registries;
 #[derive(Default)]
 pub(super) struct Plan {
     pub check: Option<CheckResult>,
+    /// The findings in the operator's image, for a run without the check.
+    pub image_check: Option<CheckResult>,
     /// The hubs that the release goes on with.
     pub hubs: Vec<HubPlan>,
 }
@@ -78,16 +81,24 @@ impl Bundles {
         }
         self.refuse_unless(log, |rendering| {
             let hub = rendering.hub_name().unwrap_or_default();
-            match errors.iter().filter(|error| error.hubs.iter().any(|name| name == hub)).count() {
-                0 => Ok(()),
-                number => Err(Problem::operator(format!(
-                    "hub `{hub}` would refuse the release for {}; nothing was pushed for it",
-                    count(number, "error")
-                ))),
-            }
+            require_no_errors(
+                rendering,
+                errors.iter().filter(|error| error.hubs.iter().any(|name| name == hub)).count(),
+            )
         });
         log.end(Summary::Checked { warnings: check.count(Severity::Warning) });
         self.check = Some(check);
+    }
+}
+
+fn require_no_errors(rendering: &HubBundle, errors: usize) -> Result<(), Problem> {
+    let found = count(errors, "error");
+    match rendering.hub_name() {
+        _ if errors == 0 => Ok(()),
+        Some(hub) => Err(Problem::operator(format!(
+            "hub `{hub}` would refuse the release for {found}; nothing was pushed for it"
+        ))),
+        None => Err(Problem::operator(format!("the release has {found}; nothing was pushed"))),
     }
 }
 
@@ -127,16 +138,29 @@ pub(super) async fn plan(
     }
     let planner = images::Planner { inputs, registries, options };
     let operators = planner.operators(&mut bundles, log).await;
-    let mut plan = Plan { check: bundles.check, hubs: Vec::new() };
+    let mut plan = Plan { check: bundles.check, ..Plan::default() };
+    let mut late = CheckResult::default();
     for rendering in bundles.accepted {
         let operator = rendering.config.operator_image().and_then(|name| operators.get(&name)).cloned();
-        match plan_hub(&planner, &rendering, operator).await {
+        let checked = async {
+            let hub = plan_hub(&planner, &rendering, operator).await?;
+            let found = planner.check_built(&hub, plan.check.as_ref()).await?;
+            let errors = found.findings.iter().filter(|finding| finding.is_blocking()).count();
+            late = std::mem::take(&mut late).join(found);
+            require_no_errors(&rendering, errors)?;
+            anyhow::Ok(hub)
+        };
+        match checked.await {
             Ok(hub) => plan.hubs.push(hub),
             Err(error) => {
                 log.fail_hubs(rendering.hub_name(), error);
                 bundles.refused.push(rendering);
             }
         }
+    }
+    match plan.check.take() {
+        Some(check) => plan.check = Some(check.join(late.merge_hubs())),
+        None => plan.image_check = (!late.findings.is_empty()).then(|| late.merge_hubs()),
     }
     if let Err(error) = dist::write_planned(&inputs.project, &plan, &bundles.refused, registries, options).await {
         log.fail(error);

@@ -2,12 +2,16 @@
 
 mod certification;
 mod ci;
+mod container;
 mod digests;
 mod fields;
 mod files;
 mod names;
+mod packages;
 mod release_config;
 mod versions;
+
+pub use container::{Inspected, check as check_container};
 
 use crate::bundle::Bundle;
 use crate::check::{Findings, Rule};
@@ -24,6 +28,8 @@ pub static RULES: &[&[&Rule]] = &[
     release_config::RULES,
     certification::RULES,
     digests::RULES,
+    container::RULES,
+    packages::RULES,
 ];
 
 pub fn check_bundle(bundle: &Bundle, hub: &HubProfile, package: Option<&Package>, report: &mut Findings) {

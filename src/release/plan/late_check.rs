@@ -1,0 +1,58 @@
+//! The part of the check that needs the operator's image and the digests. It still comes before the push.
+
+use anyhow::{Context, Result};
+
+use super::images::Planner;
+use super::{HubPlan, ImageState};
+use crate::check::{CheckResult, Inspected};
+use crate::image::Contents;
+use crate::reference::Reference;
+use crate::release::Step;
+
+impl Planner<'_> {
+    /// Without what `earlier` has found already.
+    pub async fn check_built(&self, hub: &HubPlan, earlier: Option<&CheckResult>) -> Result<CheckResult> {
+        let rendering = &hub.rendering;
+        let may_push = self.options.runs(Step::Push) && !self.options.skipped.contains(&Step::Check);
+        if rendering.published().is_some() || !(may_push || self.options.runs(Step::Check)) {
+            return Ok(CheckResult::default());
+        }
+        let has_policy = rendering.hub.as_ref().is_some_and(|state| state.hub.config.container_policy == Some(true));
+        let operator = if has_policy { self.inspect(hub).await? } else { None };
+        let checker = &self.inputs.checker;
+        let mut result = operator.map(|operator| checker.container(&operator)).unwrap_or_default();
+        // `push` alone checks no bundle.
+        if let Some(earlier) = earlier {
+            result = result.join(checker.pinned(&rendering.release(), rendering.package.profile).without(earlier));
+        }
+        for finding in result.findings.iter_mut().chain(&mut result.waived) {
+            finding.hubs.extend(rendering.hub_name().map(str::to_owned));
+        }
+        Ok(result)
+    }
+
+    /// None where the config names no operator's image.
+    async fn inspect(&self, hub: &HubPlan) -> Result<Option<Inspected>> {
+        let Some(Ok(image)) = hub.rendering.config.operator_image().map(|name| name.parse::<Reference>()) else {
+            return Ok(None);
+        };
+        let unreadable = || format!("cannot hold {image} to the container policy");
+        let registries = self.registries;
+        let contents = match hub.images.operator.as_ref().map(|operator| &operator.state) {
+            Some(ImageState::NotBuilt(needs)) => Err(format!("the image is {needs}")),
+            Some(ImageState::Built(built)) => {
+                Ok(Contents::of_built(built, registries).await.with_context(unreadable)?)
+            }
+            Some(ImageState::InRegistry(digest)) => {
+                Ok(Contents::of_pushed(&image.with_digest(digest), registries).await.with_context(unreadable)?)
+            }
+            None if self.options.reads_registries() => {
+                Ok(Contents::of_pushed(&image, registries).await.with_context(unreadable)?)
+            }
+            None => Err("a dry run reads the image only with --online".to_owned()),
+        };
+        let settings = self.inputs.project.setting();
+        let setting = settings.get("hubs").get(hub.name()).at("images.operator").or(settings.at("images.operator"));
+        Ok(Some(Inspected { image, location: setting.location(), contents }))
+    }
+}
