@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Config;
+use super::sign::SignConfig;
 use crate::diagnostic::Problem;
 use crate::reference::Reference;
 
@@ -22,6 +23,8 @@ pub struct Images {
     pub pin: Option<bool>,
     /// Whether a mirror of `relatedImages` must be all that the operator needs. Default: as the CSV claims, with warnings for errors.
     pub disconnected: Option<bool>,
+    /// Sign each pushed image with cosign, and attach its provenance. It holds for all hubs.
+    pub sign: Option<SignConfig>,
 }
 
 /// Built from `dockerfile`, assembled from `base` and `files`, or with neither, built elsewhere.

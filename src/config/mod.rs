@@ -7,6 +7,7 @@ mod load;
 mod olm;
 mod project;
 mod secrets;
+mod sign;
 mod test;
 mod validate;
 mod variables;

@@ -39,6 +39,9 @@ fn secret_in<'a>(key: &str, text: &'a str) -> Option<&'a str> {
     let is_secret_key =
         SECRET_WORDS.iter().any(|word| key.trim_end_matches("env").trim_end_matches("url").ends_with(word));
     let names_an_object = key.ends_with("secret") && is_object_name(text);
+    if is_private_key(text) {
+        return Some(text);
+    }
     if is_secret_key && !is_variable_name(text) && !names_an_object {
         return Some(text);
     }
@@ -49,6 +52,10 @@ fn secret_in<'a>(key: &str, text: &'a str) -> Option<&'a str> {
         None if text.starts_with("http") => Some(login),
         None => None,
     }
+}
+
+pub(super) fn is_private_key(text: &str) -> bool {
+    text.contains("PRIVATE KEY-----")
 }
 
 /// Such as `serving-cert`, the name of a Secret on the cluster.

@@ -1,5 +1,6 @@
 //! What the config's types alone cannot say.
 
+use super::secrets::is_private_key;
 use super::{Config, Expectation, Folders, HubConfig, Images};
 use crate::diagnostic::{Problem, did_you_mean};
 use crate::names::{is_dns_label, is_project_id};
@@ -35,6 +36,7 @@ pub(super) fn validate<'a>(config: &Config, root: Node<'a>) -> Checked<'a> {
     }
     require(!config.olm.is_empty(), root.get("olm"), "name `classic`, `v1` or both")?;
     folders(config, root)?;
+    signing(config, root.at("images.sign"))?;
     for (text, value) in root.get("placeholders").entries() {
         require(text.len() > 1, value.key(), "a placeholder is the whole text to replace, such as `${IMG}`")?;
     }
@@ -67,6 +69,22 @@ pub(super) fn validate<'a>(config: &Config, root: Node<'a>) -> Checked<'a> {
         )?;
     }
     Ok(())
+}
+
+fn signing<'a>(config: &Config, node: Node<'a>) -> Checked<'a> {
+    let Some(sign) = &config.images.sign else { return Ok(()) };
+    if sign.key.as_deref().is_some_and(is_private_key) {
+        // No place is given: showing the line would print the key.
+        let problem = Problem::input("images.sign.key holds the key itself");
+        return Err((node, problem.help("put it into a variable, and write env://VARIABLE")));
+    }
+    require(sign.key.is_some() != sign.keyless.is_some(), node, "set either `key` or `keyless`")?;
+    require(sign.key.is_some() || sign.public_key.is_none(), node.get("publicKey"), "`keyless` has no key")?;
+    require(
+        sign.keyless.is_none() || sign.transparency_log,
+        node.get("keyless"),
+        "a keyless signature goes into a public log; agree to that with `transparencyLog: true`",
+    )
 }
 
 /// olmship writes into these, so each is its own, and lies below the config.
@@ -232,6 +250,7 @@ fn hub_settings<'a>(name: &str, hub: &HubConfig, node: Node<'a>) -> Checked<'a> 
         node.get("projectId"),
         "a project's ID is 24 hexadecimal digits",
     )?;
+    require(!node.at("images.sign").is_set(), node.at("images.sign"), "hubs share images, so set this at the top")?;
     require(hub.branch.iter().all(is_branch), node.get("branch"), "this is not a branch's name")?;
     require(
         hub.fork.iter().all(|fork| fork.split('/').count() <= 2 && fork.split('/').all(is_tag)),

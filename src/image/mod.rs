@@ -10,6 +10,7 @@ mod operator;
 mod pull;
 mod registry;
 mod rpm;
+mod signer;
 
 pub use bundle::bundle_image;
 pub use catalog::{DEFAULT_OPM_IMAGE, catalog_files, catalog_image};
@@ -20,3 +21,4 @@ pub use operator::{OperatorImageSpec, Source};
 pub use pull::pull_bundle;
 pub use registry::{ABSENT_TAG, Denied, Found, Pushed, Pusher, Registries, Sighting, lacking, needed_platforms};
 pub use rpm::RpmPackage;
+pub use signer::Signer;

@@ -160,6 +160,14 @@ impl Connection {
         })))
     }
 
+    pub fn is_plain_http(&self) -> bool {
+        self.0.root.scheme() == "http"
+    }
+
+    pub fn login(&self, repository: &str) -> Option<&Login> {
+        self.0.logins.of(repository)
+    }
+
     pub async fn send(&self, call: &Call, expected: &[StatusCode]) -> Result<Response> {
         self.send_body(call, None, &Arc::default(), expected).await
     }
@@ -220,10 +228,6 @@ impl Connection {
         *self.0.challenge.borrow() == Some(Challenge::Basic)
     }
 
-    fn login(&self, call: &Call) -> Option<&Login> {
-        self.0.logins.of(&call.repository)
-    }
-
     fn fresh_token(&self, call: &Call) -> Option<Token> {
         self.0.tokens.borrow().get(&call.scopes()).filter(|token| token.is_fresh()).cloned()
     }
@@ -233,7 +237,7 @@ impl Connection {
         let (realm, service) = match challenge {
             None => return Ok(None),
             Some(Challenge::Basic) => {
-                let Some(Login::Password { user, password }) = self.login(call) else { return Ok(None) };
+                let Some(Login::Password { user, password }) = self.login(&call.repository) else { return Ok(None) };
                 return Ok(Some(format!("Basic {}", Secret::basic(user, password).expose())));
             }
             Some(Challenge::Bearer { realm, service }) => (realm, service),
@@ -248,7 +252,8 @@ impl Connection {
     async fn fetch_token(&self, call: &Call, realm: &Url, service: Option<&str>) -> Result<Token> {
         let Inner { registry, clients, root, .. } = &*self.0;
         ensure!(realm.scheme() == "https" || root.scheme() == "http", "{registry} asks for the login over plain HTTP");
-        let request = auth::token_request(clients.reaching(realm)?, realm, service, &call.scopes(), self.login(call));
+        let request =
+            auth::token_request(clients.reaching(realm)?, realm, service, &call.scopes(), self.login(&call.repository));
         let response = watched(registry, self.0.timeout, &Notify::new(), request.send()).await?;
         if !response.status().is_success() {
             return Err(self.refusal(call, response).await);
@@ -276,7 +281,7 @@ impl Connection {
         } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let (action, login) = (
                 if call.pushes { "push to" } else { "pull from" },
-                if self.login(call).is_some() { "the login may not" } else { "a login is needed to" },
+                if self.login(&call.repository).is_some() { "the login may not" } else { "a login is needed to" },
             );
             Denied(Problem::outside(format!("{message}; {login} {action} it")).help(format!("run `docker login {registry}`, or set OLMSHIP_REGISTRY, OLMSHIP_REGISTRY_USERNAME and OLMSHIP_REGISTRY_PASSWORD"))).into()
         } else {

@@ -3,6 +3,7 @@
 //! This speaks the distribution protocol over reqwest, because the client crates hide the
 //! `Retry-After` header and redirects, and have no timeout for a stalled upload.
 
+mod access;
 mod auth;
 mod connection;
 mod login;
