@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use git2::{Commit, Repository, Status};
+use git2::{Commit, Repository, Status, StatusOptions};
+use reqwest::Url;
 
 use crate::diagnostic::listed;
 use crate::progress;
@@ -27,6 +28,30 @@ impl WorkTree {
     pub fn default_branch(&self) -> Option<String> {
         let branch = self.repository.find_reference("refs/remotes/origin/HEAD").ok()?.resolve().ok()?;
         Some(branch.name().ok()?.strip_prefix("refs/remotes/origin/")?.to_owned())
+    }
+
+    pub fn head(&self) -> Option<String> {
+        Some(self.repository.head().ok()?.target()?.to_string())
+    }
+
+    /// The address of `origin`, without the login that CI services put into it.
+    pub fn origin(&self) -> Option<String> {
+        let remote = self.repository.find_remote("origin").ok()?;
+        let address = remote.url().ok()?;
+        let mut url = match address.split_once(':') {
+            Some((host, path)) if !path.starts_with("//") => Url::parse(&format!("ssh://{host}/{path}")).ok()?,
+            _ => Url::parse(address).ok()?,
+        };
+        // Both fail for a `file:` address, which means nothing to others.
+        url.set_password(None).ok()?;
+        url.set_username("").ok()?;
+        url.set_query(None);
+        Some(url.into())
+    }
+
+    /// Whether a tracked file differs from the last commit.
+    pub fn has_changes(&self) -> bool {
+        !self.repository.statuses(Some(&mut StatusOptions::new())).is_ok_and(|changes| changes.is_empty())
     }
 
     fn name(&self, path: &Path) -> Option<PathBuf> {

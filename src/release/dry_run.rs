@@ -19,7 +19,7 @@ pub(super) async fn dry_run(plan: &Plan, registries: &Registries, options: &Opti
         if options.reads_registries() {
             let public = verify::hubs(&mut hubs, registries, log, |_| Some(verify::Scope::NotOwn)).await;
             let but_operator = plan.hubs.iter().any(|hub| hub.rendering.config.builds_operator());
-            log.end(Summary::Public { images: verify::distinct(&public), but_operator });
+            log.end(Summary::Public { images: verify::distinct(&public), signed: 0, but_operator });
         } else {
             log.end(Summary::Skipped(Skip::DryVerify));
         }

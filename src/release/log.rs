@@ -57,12 +57,15 @@ pub(super) enum Summary {
     Pushed {
         new: usize,
         before: usize,
+        signed: usize,
     },
     Passed {
         scenarios: usize,
     },
     Public {
         images: usize,
+        /// How many have a verified signature and provenance.
+        signed: usize,
         but_operator: bool,
     },
     Submitted {
@@ -169,7 +172,7 @@ impl Log {
 impl Summary {
     pub fn outcome(&self) -> Outcome {
         match self {
-            Self::Pushed { new: 0, .. } | Self::Submitted { is_new: false } => Outcome::AlreadyDone,
+            Self::Pushed { new: 0, signed: 0, .. } | Self::Submitted { is_new: false } => Outcome::AlreadyDone,
             Self::Skipped(_) => Outcome::Skipped,
             Self::Missing(_) | Self::Failed(_) => Outcome::Failed,
             _ => Outcome::Done,
@@ -190,11 +193,18 @@ impl fmt::Display for Summary {
             Self::Missing(things) => write!(f, "{things} things are missing, and nothing was pushed"),
             Self::Rendered(hubs) => write!(f, "{}", listed(hubs)),
             Self::Checked { warnings } => write!(f, "no errors, {}", count(*warnings, "warning")),
-            Self::Pushed { new, before } => write!(f, "{} pushed, {before} there before", count(*new, "image")),
+            Self::Pushed { new, before, signed } => {
+                write!(f, "{} pushed, {before} there before", count(*new, "image"))?;
+                if *signed > 0 { write!(f, ", {signed} signed") } else { Ok(()) }
+            }
             Self::Passed { scenarios } => write!(f, "{} passed", count(*scenarios, "scenario")),
-            Self::Public { images, but_operator } => {
+            Self::Public { images: 0, signed: signed @ 1.., .. } => {
+                write!(f, "{} verified", count(*signed, "signature"))
+            }
+            Self::Public { images, signed, but_operator } => {
                 let rest = if *but_operator { "; the operator's is not pushed yet" } else { "" };
-                write!(f, "{} can be pulled without a login{rest}", count(*images, "image"))
+                write!(f, "{} can be pulled without a login{rest}", count(*images, "image"))?;
+                if *signed > 0 { write!(f, "; {} verified", count(*signed, "signature")) } else { Ok(()) }
             }
             Self::Submitted { .. } => Ok(()),
             Self::Skipped(reason) => write!(f, "{reason}"),

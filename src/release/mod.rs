@@ -28,7 +28,7 @@ use log::Log;
 pub use log::{Outcome, Step};
 pub use options::{DryRun, Options, Start, TestOptions};
 pub use plan::NextRelease;
-use plan::Plan;
+use plan::{Plan, Planner};
 pub use report::{PullState, Report};
 use results::Results;
 pub use status::status;
@@ -98,7 +98,8 @@ async fn plan_and_apply(
     {
         bundles.refuse_all(error, log);
     }
-    let plan = plan::plan(inputs, bundles, &registries, options, log).await;
+    let signer = access.as_ref().and_then(|access| access.signer.as_ref());
+    let plan = plan::plan(&Planner { inputs, registries: &registries, signer, options }, bundles, log).await;
     let results = match &access {
         _ if plan.hubs.is_empty() => Results::default(),
         Some(access) => apply::apply(inputs, &plan, access, options, log).await,

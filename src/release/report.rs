@@ -53,6 +53,9 @@ pub struct ImageReport {
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tag_after_test: Option<Reference>,
+    /// Whether this run has signed it. Absent without `images.sign`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signed_now: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -101,8 +104,7 @@ impl Report {
             ..Self::default()
         };
         if options.runs(Step::Push) {
-            report.images =
-                plan.images().map(|image| ImageReport::new(image, results.pushed.get(&image.name))).collect();
+            report.images = plan.images().map(|image| ImageReport::new(image, &results, config)).collect();
         }
         if options.runs(Step::Submit) {
             report.changes = ReleaseChanges::of(plan.hubs.iter().map(|hub| &hub.rendering));
@@ -131,12 +133,12 @@ impl StepReport {
 }
 
 impl ImageReport {
-    fn new(image: &PlannedImage, pushed: Option<&Pushed>) -> Self {
+    fn new(image: &PlannedImage, results: &Results, config: &Config) -> Self {
         Self {
             role: image.role,
             name: image.name.clone(),
             digest: image.digest().map(str::to_owned),
-            outcome: match (pushed, &image.state) {
+            outcome: match (results.pushed.get(&image.name), &image.state) {
                 (Some(Pushed::Now), _) => Outcome::Done,
                 (Some(Pushed::Before), _) | (None, ImageState::InRegistry(_)) => Outcome::AlreadyDone,
                 (None, _) => Outcome::Skipped,
@@ -146,6 +148,7 @@ impl ImageReport {
                 _ => image.caveat.map(|caveat| caveat.to_string()),
             },
             tag_after_test: image.tag_after_test.clone(),
+            signed_now: config.images.sign.is_some().then(|| results.signed.contains(&image.name)),
         }
     }
 }

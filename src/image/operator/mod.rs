@@ -26,10 +26,11 @@ const SOURCE_ANNOTATION: &str = "olmship.source";
 /// Folders that an image takes whole, each with its files.
 type Copied = Vec<(PathBuf, Vec<PathBuf>)>;
 
+#[derive(Clone)]
 pub struct Source {
     pub hash: String,
     /// By digest.
-    base: Option<Reference>,
+    pub base: Option<Reference>,
 }
 
 impl Source {

@@ -2,7 +2,9 @@
 
 mod await_image;
 mod preflight;
+mod provenance;
 mod push;
+mod sign;
 mod submit;
 mod test;
 pub(super) mod verify;
@@ -16,6 +18,7 @@ use super::load::Inputs;
 use super::log::{Skip, Summary};
 use super::plan::{self, HubPlan};
 use super::{Log, Options, Plan, Results, Step};
+use crate::image::Pushed;
 use crate::progress;
 
 pub(super) async fn apply(
@@ -32,6 +35,15 @@ pub(super) async fn apply(
     }
     if !hubs.is_empty() && log.begin_if(options, Step::Push) {
         results.pushed = push::push(&mut hubs, &access.pusher, log).await;
+        if let Some(signer) = &access.signer {
+            keep_those(&mut hubs, log, async |hub| {
+                results.signed.extend(sign::sign_hub(&inputs.project, hub, signer).await?);
+                Ok(())
+            })
+            .await;
+        }
+        let new = results.pushed.values().filter(|pushed| **pushed == Pushed::Now).count();
+        log.end(Summary::Pushed { new, before: results.pushed.len() - new, signed: results.signed.len() });
     }
     if !hubs.is_empty()
         && log.begin_if(options, Step::Test)
@@ -54,9 +66,10 @@ pub(super) async fn apply(
     if !hubs.is_empty() && log.begin_if(options, Step::Verify) {
         let scope = |hub: &HubPlan| access.submitter(hub).map(|_| verify::Scope::All);
         results.public = verify::hubs(&mut hubs, access.pusher.registries, log, scope).await;
+        let signed = verify::signatures(&mut hubs, access, options, log).await;
         log.end(match verify::distinct(&results.public) {
-            0 => Summary::Skipped(Skip::NothingToSubmit),
-            images => Summary::Public { images, but_operator: false },
+            0 if signed == 0 => Summary::Skipped(Skip::NothingToSubmit),
+            images => Summary::Public { images, signed, but_operator: false },
         });
     }
     if !hubs.is_empty() && log.begin_if(options, Step::Submit) {

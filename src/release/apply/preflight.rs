@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::{TestClusters, keep_those, verify};
 use crate::config::Project;
 use crate::diagnostic::Problem;
-use crate::image::{OperatorImageSpec, Pusher, Registries};
+use crate::image::{OperatorImageSpec, Pusher, Registries, Signer};
 use crate::progress;
 use crate::reference::Reference;
 use crate::release::load::{HubState, Inputs};
@@ -22,6 +22,7 @@ use crate::submit::{self, Address, Identity, Submitter};
 /// What may write to the world. A dry run has none.
 pub struct Access<'a> {
     pub pusher: Pusher<'a>,
+    pub signer: Option<Signer<'a>>,
     pub clusters: Option<TestClusters>,
     /// The hubs that the preflight lets through.
     pub hubs: Vec<Rc<HubState>>,
@@ -64,11 +65,15 @@ pub async fn preflight<'a>(
     let project = &inputs.project;
     let mut missing = Missing::default();
     let pusher = Pusher::new(registries);
-    let mut access = Access { pusher, clusters: None, hubs: Vec::new(), submitters: BTreeMap::new(), identity: None };
+    let mut access =
+        Access { pusher, signer: None, clusters: None, hubs: Vec::new(), submitters: BTreeMap::new(), identity: None };
     let repositories = repositories(inputs, options, &mut missing).await;
     let may_push = require_push_access(repositories.keys(), &access.pusher, &mut missing).await;
     if options.runs(Step::Push) {
         missing.note(dist::images_folder(project).require_writable());
+    }
+    if options.runs(Step::Push) || options.runs(Step::Verify) {
+        access.signer = missing.note(Signer::new(project, registries, options.runs(Step::Push)).await).flatten();
     }
     if options.runs(Step::Test) {
         access.clusters = missing.note(TestClusters::prepare(Some(project), &options.test).await);

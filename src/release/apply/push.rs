@@ -8,7 +8,6 @@ use super::keep_those;
 use crate::image::{Pushed, Pusher};
 use crate::progress;
 use crate::reference::Reference;
-use crate::release::log::Summary;
 use crate::release::plan::{HubPlan, ImagePlan, PlannedImage};
 use crate::release::{Log, Options, Step};
 
@@ -17,8 +16,6 @@ const PARALLEL_IMAGES: usize = 4;
 pub async fn push(hubs: &mut Vec<&HubPlan>, pusher: &Pusher<'_>, log: &mut Log) -> IndexMap<Reference, Pushed> {
     let mut pushed = IndexMap::new();
     keep_those(hubs, log, async |hub| push_hub(&hub.images, pusher, &mut pushed).await).await;
-    let new = pushed.values().filter(|pushed| **pushed == Pushed::Now).count();
-    log.end(Summary::Pushed { new, before: pushed.len() - new });
     pushed
 }
 

@@ -1,18 +1,18 @@
-//! Whether a hub's pipeline, and its users, will be able to pull each image.
+//! Whether a hub's pipeline, and its users, will be able to pull each image, and to trust the signed ones.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
 
-use super::keep_those;
+use super::{Access, keep_those, sign};
 use crate::config::Config;
 use crate::diagnostic::{Problem, listed};
 use crate::image::{Platform, Registries, Sighting, lacking, needed_platforms};
 use crate::profile::HubProfile;
 use crate::reference::Reference;
-use crate::release::Log;
 use crate::release::plan::{HubBundle, HubPlan};
+use crate::release::{Log, Options, Step};
 use crate::render::Pins;
 
 const OFFERED: &str = "on which OLM offers the operator";
@@ -41,6 +41,25 @@ pub async fn hubs(
     })
     .await;
     public
+}
+
+/// How many images have their signature and provenance. A hub that names one without drops out.
+pub async fn signatures(hubs: &mut Vec<&HubPlan>, access: &Access<'_>, options: &Options, log: &mut Log) -> usize {
+    let Some(signer) = &access.signer else { return 0 };
+    let mut verified = BTreeSet::new();
+    keep_those(hubs, log, async |hub| {
+        // What a hub has merged cannot be held back any more.
+        if hub.rendering.published().is_some() {
+            return Ok(());
+        }
+        let mut images = sign::own_images(hub, options.runs(Step::Push), access.pusher.registries).await?;
+        images.retain(|image| !verified.contains(image));
+        try_join_all(images.iter().map(|image| sign::require_signed(image, signer))).await?;
+        verified.extend(images);
+        Ok(())
+    })
+    .await;
+    verified.len()
 }
 
 /// Fails where the hub could not pull the image that olmship is yet to push.

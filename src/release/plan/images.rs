@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::HubBundle;
 use super::scenarios::catalog_with;
 use crate::bundle::Bundle;
-use crate::image::{Image, Registries, bundle_image, catalog_files, catalog_image};
+use crate::image::{Image, Registries, Signer, Source, bundle_image, catalog_files, catalog_image};
 use crate::reference::Reference;
 use crate::release::load::Inputs;
 use crate::release::{Options, Step};
@@ -35,6 +35,8 @@ pub struct PlannedImage {
     pub state: ImageState,
     pub tag_after_test: Option<Reference>,
     pub caveat: Option<Caveat>,
+    /// What an operator's image was built from.
+    pub source: Option<Source>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
@@ -84,7 +86,7 @@ impl ImagePlan {
 
 impl PlannedImage {
     pub fn new(role: Role, name: Reference, state: ImageState) -> Self {
-        Self { role, name, state, tag_after_test: None, caveat: None }
+        Self { role, name, state, tag_after_test: None, caveat: None, source: None }
     }
 
     pub fn digest(&self) -> Option<&str> {
@@ -93,6 +95,10 @@ impl PlannedImage {
             ImageState::InRegistry(digest) => Some(digest),
             ImageState::NotBuilt(_) => None,
         }
+    }
+
+    pub fn by_digest(&self) -> Option<Reference> {
+        Some(self.name.with_digest(self.digest()?))
     }
 
     pub fn built(&self) -> Option<&Image> {
@@ -105,9 +111,10 @@ pub fn short(digest: &str) -> &str {
     digest.split_once(':').and_then(|(_, hex)| hex.get(..16)).unwrap_or(digest)
 }
 
-pub(super) struct Planner<'a> {
+pub(in crate::release) struct Planner<'a> {
     pub inputs: &'a Inputs,
     pub registries: &'a Registries,
+    pub signer: Option<&'a Signer<'a>>,
     pub options: &'a Options,
 }
 
@@ -204,7 +211,7 @@ impl Planner<'_> {
         let name = config.catalog_repository()?.with_tag(tag(rendering, &config.version));
         // The tag to subscribe to, which moves with each tested release.
         let tag_after_test = Some(name.with_tag(rendering.hub_name().unwrap_or("latest")));
-        plan.catalog = Some(PlannedImage { role: Role::Catalog, name, state, tag_after_test, caveat });
+        plan.catalog = Some(PlannedImage { tag_after_test, caveat, ..PlannedImage::new(Role::Catalog, name, state) });
         Ok(plan)
     }
 }

@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 pub use bundles::HubBundle;
-pub(super) use images::{Caveat, ImagePlan, ImageState, Needs, PlannedImage, Role, short};
+pub(super) use images::{Caveat, ImagePlan, ImageState, Needs, PlannedImage, Planner, Role, short};
 use indexmap::IndexMap;
 pub use next_release::NextRelease;
 use scenarios::ReleaseTests;
@@ -25,7 +25,6 @@ use super::{Log, Options, Step, dist};
 use crate::check::CheckResult;
 use crate::diagnostic::{Finding, Problem, Severity, count};
 use crate::hub::HubChange;
-use crate::image::Registries;
 
 #[derive(Default)]
 pub(super) struct Plan {
@@ -126,24 +125,18 @@ pub(super) fn bundles(inputs: &Inputs, hubs: &[Rc<HubState>], options: &Options,
 }
 
 /// Builds and pins the images, plans the tests and the pull requests, and writes all of it into `dist/`.
-pub(super) async fn plan(
-    inputs: &Inputs,
-    mut bundles: Bundles,
-    registries: &Registries,
-    options: &Options,
-    log: &mut Log,
-) -> Plan {
+pub(super) async fn plan(planner: &Planner<'_>, mut bundles: Bundles, log: &mut Log) -> Plan {
+    let Planner { inputs, registries, options, .. } = *planner;
     if options.runs(Step::Push) && !bundles.accepted.is_empty() {
         log.begin(Step::Push);
     }
-    let planner = images::Planner { inputs, registries, options };
     let operators = planner.operators(&mut bundles, log).await;
     let mut plan = Plan { check: bundles.check, ..Plan::default() };
     let mut late = CheckResult::default();
     for rendering in bundles.accepted {
         let operator = rendering.config.operator_image().and_then(|name| operators.get(&name)).cloned();
         let checked = async {
-            let hub = plan_hub(&planner, &rendering, operator).await?;
+            let hub = plan_hub(planner, &rendering, operator).await?;
             let found = planner.check_built(&hub, plan.check.as_ref()).await?;
             let errors = found.findings.iter().filter(|finding| finding.is_blocking()).count();
             late = std::mem::take(&mut late).join(found);
@@ -172,11 +165,7 @@ pub(super) async fn plan(
     plan
 }
 
-async fn plan_hub(
-    planner: &images::Planner<'_>,
-    unpinned: &HubBundle,
-    operator: Option<PlannedImage>,
-) -> Result<HubPlan> {
+async fn plan_hub(planner: &Planner<'_>, unpinned: &HubBundle, operator: Option<PlannedImage>) -> Result<HubPlan> {
     let rendering = planner.pinned(unpinned, operator.as_ref()).await?;
     rendering.require_same_as_published()?;
     let options = planner.options;

@@ -89,6 +89,7 @@ impl Planner<'_> {
         if waits_for_test
             && let Some(found) = self.find(&by_source).await?
             && source.made(&found.manifest)
+            && !self.must_be_signed(&by_source, &found).await?
         {
             return Ok(Some(planned(ImageState::InRegistry(found.descriptor.digest))));
         }
@@ -104,13 +105,17 @@ impl Planner<'_> {
             return Ok(by_version(ImageState::NotBuilt(Needs::Build)));
         };
         let caveat = (options.dry_run.is_some() && spec.needs_builder()).then_some(Caveat::BuiltByBuilder);
-        Ok(Some(PlannedImage { caveat, ..planned(ImageState::Built(image.into())) }))
+        Ok(Some(PlannedImage { caveat, source: Some(source), ..planned(ImageState::Built(image.into())) }))
     }
 
     /// The digest under the version's tag, if that is to stay.
     async fn tagged_digest(&self, spec: &OperatorImageSpec<'_>, source: &Source) -> Result<Option<String>> {
         let Some(found) = self.find(&spec.image).await? else { return Ok(None) };
-        if !source.made(&found.manifest) {
+        if source.made(&found.manifest) {
+            if !self.inputs.may_be_published && self.must_be_signed(&spec.image, &found).await? {
+                return Ok(None);
+            }
+        } else {
             if !self.inputs.may_be_published {
                 self.require_replaceable(&spec.image, &found)?;
                 return Ok(None);
@@ -121,6 +126,12 @@ impl Planner<'_> {
             ));
         }
         Ok(Some(found.descriptor.digest))
+    }
+
+    /// Such an image is built anew. Anyone who can push can copy the annotation that names its source.
+    async fn must_be_signed(&self, name: &Reference, found: &Found) -> Result<bool> {
+        let Some(signer) = self.signer.filter(|_| self.options.runs(Step::Push)) else { return Ok(false) };
+        Ok(!signer.is_signed(&name.with_digest(&found.descriptor.digest)).await?)
     }
 
     /// A team's own pipeline may have pushed the tag, often for more platforms than olmship is set to build.

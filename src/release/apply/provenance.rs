@@ -1,0 +1,99 @@
+//! Where an image came from, as the predicate of a SLSA 1 provenance statement.
+
+use serde_json::{Value, json};
+
+use crate::config::Project;
+use crate::reference::Reference;
+use crate::release::plan::{HubPlan, PlannedImage, Role};
+use crate::work_tree::WorkTree;
+
+const BUILD_TYPE: &str = "urn:olmship:release:v1";
+const LOCAL_BUILDER: &str = "urn:olmship:local";
+
+pub fn provenance(project: &Project, hub: &HubPlan, image: &PlannedImage) -> Value {
+    let config = &hub.rendering.config;
+    let mut parameters = json!({"package": config.package, "version": config.version, "role": image.role});
+    let mut inputs = Vec::from_iter(WorkTree::around(project.root()).as_ref().and_then(source_commit));
+    if let Some(source) = &image.source {
+        let operator = &config.images.operator;
+        parameters["platforms"] = json!(operator.platforms);
+        parameters["dockerfile"] = json!(operator.dockerfile);
+        inputs.push(json!({"name": "the files and settings of the build", "digest": digest_set(&source.hash)}));
+        inputs.extend(source.base.as_ref().map(image_input));
+    } else {
+        parameters["hub"] = json!(hub.rendering.hub_name());
+    }
+    match image.role {
+        Role::Bundle => inputs.extend(hub.rendering.images().iter().flatten().map(|(_, named)| image_input(named))),
+        Role::Catalog => inputs
+            .extend(hub.images.bundles.iter().filter_map(PlannedImage::by_digest).map(|bundle| image_input(&bundle))),
+        Role::Operator | Role::History => {}
+    }
+    let mut details = json!({"builder": {"id": LOCAL_BUILDER, "version": {"olmship": env!("CARGO_PKG_VERSION")}}});
+    if let Some(Job { pipeline, run }) = Job::current() {
+        details["builder"]["id"] = pipeline.into();
+        details["metadata"] = json!({"invocationId": run});
+    }
+    json!({
+        "buildDefinition": {"buildType": BUILD_TYPE, "externalParameters": parameters, "resolvedDependencies": inputs},
+        "runDetails": details,
+    })
+}
+
+fn digest_set(digest: &str) -> Value {
+    let (algorithm, hex) = digest.split_once(':').unwrap_or(("sha256", digest));
+    json!({algorithm: hex})
+}
+
+fn image_input(image: &Reference) -> Value {
+    match &image.digest {
+        Some(digest) => json!({"uri": format!("oci://{}", image.name), "digest": digest_set(digest)}),
+        None => json!({"uri": format!("oci://{image}")}),
+    }
+}
+
+fn source_commit(git: &WorkTree) -> Option<Value> {
+    let mut source = json!({
+        "name": "source",
+        "digest": {"gitCommit": git.head()?},
+        "annotations": {"uncommittedChanges": git.has_changes()},
+    });
+    if let Some(origin) = git.origin() {
+        source["uri"] = format!("git+{origin}").into();
+    }
+    Some(source)
+}
+
+/// The addresses that a CI service gives its job.
+struct Job {
+    pipeline: String,
+    run: String,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Job {
+    fn current() -> Option<Self> {
+        Self::of_github().or_else(Self::of_gitlab).or_else(Self::of_circleci)
+    }
+
+    fn of_github() -> Option<Self> {
+        let server = variable("GITHUB_SERVER_URL")?;
+        Some(Self {
+            pipeline: format!("{server}/{}", variable("GITHUB_WORKFLOW_REF")?),
+            run: format!("{server}/{}/actions/runs/{}", variable("GITHUB_REPOSITORY")?, variable("GITHUB_RUN_ID")?),
+        })
+    }
+
+    fn of_gitlab() -> Option<Self> {
+        let pipeline = format!("{}/-/runners/{}", variable("CI_PROJECT_URL")?, variable("CI_RUNNER_ID")?);
+        Some(Self { pipeline, run: variable("CI_JOB_URL")? })
+    }
+
+    fn of_circleci() -> Option<Self> {
+        let run = variable("CIRCLE_BUILD_URL")?;
+        Some(Self { pipeline: run.rsplit_once('/')?.0.to_owned(), run })
+    }
+}
