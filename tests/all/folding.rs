@@ -154,3 +154,13 @@ fn keys_match_in_any_case_where_go_lets_them() {
     let budget = "new: {manifests/budget.yaml: {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: a}, spec: {MinAvailable: 1}}}";
     assert_eq!(rules_of(budget), ["install/unknown-field"]);
 }
+
+#[test]
+fn to_a_hub_a_key_in_another_case_is_another_key() {
+    let edits =
+        "annotations#/com.redhat.openshift.versions: null, csv#/spec/minKubeVersion: null, csv#/spec/displayName: null";
+    let text = format!("new: {{{edits}, csv#/spec/MinKubeVersion: 1.29.0, csv#/spec/DisplayName: Widgets}}");
+    let (_, findings) = yaml_serde::from_str::<Case>(&text).unwrap().check(Some("openshift"));
+    let rules = findings.iter().map(|finding| finding["rule"].as_str().unwrap());
+    assert_eq!(Vec::from_iter(rules.filter(|rule| rule.starts_with("hub/"))), ["hub/missing-field"]);
+}

@@ -69,6 +69,17 @@ pub struct Memo {
 
 /// The rules that look at one bundle.
 pub(super) fn check_bundle(subject: &Bundle, hub: &HubProfile, package: Option<&Package>, memo: &Memo) -> Vec<Finding> {
+    // The hubs' own checks are in Python, to which a key in another letter case is another key.
+    let mut of_hub = Findings::default();
+    let (mut findings, ()) =
+        rayon::join(|| check_decoded(subject, hub, memo), || hub::check_bundle(subject, hub, package, &mut of_hub));
+    findings.extend(of_hub.0);
+    findings.sort_by(|a, b| a.location.position().cmp(&b.location.position()));
+    findings
+}
+
+/// The rules of what Go reads.
+fn check_decoded(subject: &Bundle, hub: &HubProfile, memo: &Memo) -> Vec<Finding> {
     let [mut report, mut size_report] = [Findings::default(), Findings::default()];
     let objects: Vec<_> = subject.objects().collect();
     let ((of_objects, respelled), _): ((Vec<_>, Vec<_>), _) = rayon::join(
@@ -78,7 +89,7 @@ pub(super) fn check_bundle(subject: &Bundle, hub: &HubProfile, package: Option<&
                 || {
                     bundle::check(subject, hub, &mut report);
                     install::check(subject, hub, &mut report);
-                    hub::check_bundle(subject, hub, package, &mut report);
+                    hub::check_test_cluster(subject, hub, &mut report);
                 },
                 || bundle::check_size(subject, &memo.sizes, &mut size_report),
             )
@@ -87,11 +98,9 @@ pub(super) fn check_bundle(subject: &Bundle, hub: &HubProfile, package: Option<&
     let respelled: Vec<Document> = respelled.into_iter().flatten().collect();
     if !respelled.is_empty() {
         // These documents do not outlive the call, so their identities must not be remembered.
-        return check_bundle(&subject.with_documents(respelled), hub, package, &Memo::default());
+        return check_decoded(&subject.with_documents(respelled), hub, &Memo::default());
     }
-    let mut findings: Vec<_> = [report.0, size_report.0].into_iter().chain(of_objects).flatten().collect();
-    findings.sort_by(|a, b| a.location.position().cmp(&b.location.position()));
-    findings
+    [report.0, size_report.0].into_iter().chain(of_objects).flatten().collect()
 }
 
 /// Also gives the file as Go reads it, where that differs by the case of some keys.

@@ -12,6 +12,7 @@ mod release_config;
 mod versions;
 
 pub use container::{Inspected, check as check_container};
+pub use versions::check_test_cluster;
 
 use crate::bundle::Bundle;
 use crate::check::{Findings, Rule};

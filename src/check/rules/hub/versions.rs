@@ -36,10 +36,6 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, package: Option<&Packa
             "without an `operatorframework.io/arch` label, only amd64 clusters list the operator",
         );
     }
-    if let Some(offered) = &hub.test_cluster {
-        let cluster = test_cluster(csv, hub, offered, report);
-        check_removed_apis(bundle, &cluster, report);
-    }
     if hub.runs(PipelineCheck::OpenShiftRange) {
         let is_file_based = package.is_some_and(|package| package.mode() == GraphMode::Catalog);
         let is_sound = check_range(bundle, hub, report);
@@ -53,6 +49,13 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, package: Option<&Packa
         if let Some(target) = newest.and_then(|version| FACTS.kubernetes_of(*version)) {
             check_removed_apis(bundle, target, report);
         }
+    }
+}
+
+pub fn check_test_cluster(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
+    if let Some((csv, offered)) = bundle.csv().zip(hub.test_cluster.as_ref()) {
+        let cluster = test_cluster(csv, hub, offered, report);
+        check_removed_apis(bundle, &cluster, report);
     }
 }
 
