@@ -112,6 +112,11 @@ fn schemas_are_compared_as_its_check_compares_them() {
         ("{type: string}".into(), "{type: string, nullable: false, title: ''}".into(), false),
         ("{type: string}".into(), "{type: string, nullable: true}".into(), true),
         ("{type: string}".into(), "{type: string, example: a}".into(), true),
+        (
+            branches("{required: [a]}", "{properties: {a: {minLength: 1}}}"),
+            branches("{properties: {a: {minLength: 1}}}", "{required: [a]}"),
+            true,
+        ),
         (map("{type: string, maxLength: 5}"), map("{type: string, maxLength: 9}"), true),
         (map("{type: string}"), map("{nullable: false, type: string}"), false),
         (branches("{required: [a]}", "{required: [b]}"), branches("{required: [a]}", "{required: [c]}"), true),

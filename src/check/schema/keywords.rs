@@ -38,6 +38,13 @@ fn holds(keyword: &str) -> Option<Holds> {
     })
 }
 
+/// Whether Go holds one of a schema's own values behind a pointer.
+pub fn has_pointer(schema: Node) -> bool {
+    schema
+        .entries()
+        .any(|(keyword, value)| value.is_set() && matches!(holds(keyword), Some(Holds::Pointer | Holds::Schema)))
+}
+
 /// The keys of either mapping, each once.
 pub fn stated<'a>(old: Node<'a>, new: Node<'a>) -> impl Iterator<Item = &'a str> {
     new.keys().chain(old.keys().filter(move |key| !new.get(key).exists()))

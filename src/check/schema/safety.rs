@@ -96,9 +96,11 @@ impl<'a> Walk<'a> {
     }
 
     fn keywords(&mut self, old: Node<'a>, new: Node<'a>) {
+        let mut has_changed = false;
         for keyword in keywords::stated(old, new).filter(|keyword| !["properties", "items"].contains(keyword)) {
             let both @ (was, now) = (old.get(keyword), new.get(keyword));
             let Some(difference) = keywords::difference(keyword, was, now) else { continue };
+            has_changed = true;
             match keyword {
                 "description" => self.note(Hazard::Description, both, "has another description".to_owned()),
                 "type" => self.note(Hazard::Type, both, change("type", was, now)),
@@ -118,6 +120,12 @@ impl<'a> Walk<'a> {
                 }
                 _ => self.note(Hazard::Frozen, both, change(keyword, was, now)),
             }
+        }
+        // crdify compares branches as printed text, in which the bounds of their fields are addresses in memory.
+        let both @ (was, now) = (old.get("oneOf"), new.get("oneOf"));
+        let mut fields = was.items().flat_map(|branch| branch.get("properties").entries());
+        if has_changed && fields.any(|(_, field)| keywords::has_pointer(field)) && has_branches_of(was, now) {
+            self.note(Hazard::Frozen, both, "changes beside a `oneOf` that constrains its fields".to_owned());
         }
     }
 
