@@ -56,3 +56,11 @@ fn a_template_that_opm_would_refuse_writes_nothing() {
         assert_eq!(files(&project.path(HUB)), before);
     }
 }
+
+#[test]
+fn a_release_config_that_has_done_its_work_may_name_a_template_that_is_gone() {
+    let project = migrated();
+    let config = "catalog_templates:\n  - {template_name: old.yaml, channels: [stable]}\n";
+    project.write(format!("{PACKAGE}/1.1.0/release-config.yaml"), config);
+    project.ok(&format!("check {PACKAGE} --hub openshift"));
+}

@@ -30,6 +30,9 @@ pub fn check(bundle: &Bundle, package: Option<&Package>, report: &mut Findings) 
     let Some(config) = bundle.release_config() else {
         return package.into_iter().for_each(|package| check_absence(bundle, package, report));
     };
+    // Once the catalogs have a bundle, its file has done its work, and `ci.yaml` may move on.
+    let is_listed = |package: &&Package| bundle.csv().is_some_and(|csv| package.published_image(csv.name()).is_some());
+    let package = package.filter(|package| bundle.is_next_release || !is_listed(package));
     let mut demand = |holds: bool, node: Node, message: &str| {
         report.require(holds, &INVALID_RELEASE_CONFIG, node, || message.to_owned())
     };
