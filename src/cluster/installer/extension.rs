@@ -31,7 +31,10 @@ impl Installer for Extension {
         run.create(&object(SERVICE_ACCOUNT, "", ACCOUNT, json!({})), &home).await?;
         run.create(&object(BINDING, "", &name, binding), "").await?;
         let source = json!({"type": "Image", "image": {"ref": run.catalog.image}});
-        run.create(&object(CLUSTER_CATALOG, "", &name, json!({"spec": {"source": source}})), "").await?;
+        // The label of its name would come from catalogd's webhook, which not every cluster runs.
+        let labels = json!({"app.kubernetes.io/instance": name});
+        let catalog = json!({"metadata": {"labels": labels}, "spec": {"source": source}});
+        run.create(&object(CLUSTER_CATALOG, "", &name, catalog), "").await?;
         for kind in [CLUSTER_CATALOG, CLUSTER_EXTENSION] {
             run.watch.add(run.cluster, kind, "").await?;
         }
@@ -40,7 +43,7 @@ impl Installer for Extension {
             "packageName": run.scenario.package,
             "channels": [run.scenario.channel],
             "version": version_of(first)?,
-            "selector": {"matchLabels": {"olm.operatorframework.io/metadata.name": name}},
+            "selector": {"matchLabels": labels},
         });
         let source = json!({"sourceType": "Catalog", "catalog": catalog});
         let spec = json!({"namespace": home, "serviceAccount": {"name": ACCOUNT}, "source": source});
