@@ -15,13 +15,24 @@ pub struct Entry<'a> {
     pub skip_range: Option<&'a str>,
     /// By the catalog's `olm.deprecations`.
     pub is_deprecated: bool,
+    /// Whether the hub has merged it, and its index leaves it out.
+    pub is_pruned: bool,
     /// What states the edges: a CSV's `spec`, or an entry of a catalog.
     pub node: Node<'a>,
 }
 
 impl<'a> Entry<'a> {
     pub fn unlinked(name: &'a str, version: Version, node: Node<'a>) -> Self {
-        Self { name, version, replaces: None, skips: Vec::new(), skip_range: None, is_deprecated: false, node }
+        Self {
+            name,
+            version,
+            replaces: None,
+            skips: Vec::new(),
+            skip_range: None,
+            is_deprecated: false,
+            is_pruned: false,
+            node,
+        }
     }
 
     /// Takes the edges from the `replaces`, `skips` and `skipRange` of `node`.
@@ -183,9 +194,27 @@ impl<'a> Channel<'a> {
         (0..self.entries.len()).filter(|at| self.skipped_by[*at].is_none() && !reached.contains(at)).collect()
     }
 
+    /// The entries that no cluster gets, in order.
+    pub fn unserved(&self) -> Vec<usize> {
+        let off_chain = self.off_chain();
+        (0..self.entries.len())
+            .filter(|at| self.entries[*at].is_pruned || off_chain.binary_search(at).is_ok())
+            .collect()
+    }
+
+    /// As `opm index add` builds it: of what is skipped, it keeps only what the head's chain skips itself.
+    pub fn indexed(mut self) -> Self {
+        let skipped = self.chain.iter().flat_map(|at| &self.entries[*at].skips).filter_map(|name| self.position(name));
+        let kept: BTreeSet<usize> = self.chain.iter().copied().chain(skipped).collect();
+        for (position, entry) in self.entries.iter_mut().enumerate() {
+            entry.is_pruned = !kept.contains(&position);
+        }
+        self
+    }
+
     /// What an index serves of it. Entries that the head's chain does not reach drop out.
     pub fn served(self) -> Self {
-        let refused = self.off_chain();
+        let refused = self.unserved();
         if refused.is_empty() {
             return self;
         }

@@ -39,7 +39,7 @@ impl Routes {
     pub fn v1<'c, 'a: 'c>(channel: &Channel, followed: impl IntoIterator<Item = &'c Channel<'a>>) -> Self {
         let mut offers = Vec::new();
         for source in followed {
-            let unserved = source.off_chain();
+            let unserved = source.unserved();
             let served = source.entries.iter().enumerate().filter(|(at, _)| unserved.binary_search(at).is_err());
             offers.extend(served.filter_map(|(_, entry)| Some((channel.position(entry.name)?, entry))));
         }

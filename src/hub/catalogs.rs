@@ -96,7 +96,7 @@ impl Package {
             } else {
                 link_in_order(&mut members, mode == GraphMode::SemverSkipPatch);
             }
-            Channel::new(name, members)
+            Channel::new(name, members).indexed()
         };
         let channels: Vec<_> = members.into_iter().map(channel).collect();
         let stated = bundles.iter().rev().find_map(|bundle| bundle.default_channel());

@@ -26,7 +26,9 @@ pub fn catalog_files<'a>(
 ) -> FileSet {
     let served = |channel: &&Channel<'a>| {
         let entries = channel.entries.iter().filter(|entry| bundles.contains_key(entry.name));
-        Channel::new(&channel.name, entries.cloned().collect()).served()
+        // A test may end at an earlier head, for which the index kept other entries.
+        let entries = entries.map(|entry| Entry { is_pruned: false, ..entry.clone() });
+        Channel::new(&channel.name, entries.collect()).served()
     };
     let channels: Vec<_> = channels.iter().map(served).filter(|channel| !channel.entries.is_empty()).collect();
     let default = channels.iter().find(|channel| channel.name == default_channel).or(channels.first());

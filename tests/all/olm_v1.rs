@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::catalog::{PACKAGE, TEMPLATE, csv_of, migrated};
+use crate::catalog::{PACKAGE, TEMPLATE, csv_of, migrated, published};
 use crate::support::{CRD_TEMPLATE, CSV_TEMPLATE, Case, Sandbox, set};
 
 fn with_a_new_default() -> Sandbox {
@@ -133,4 +133,16 @@ fn schemas_are_compared_as_its_check_compares_them() {
             "{text}"
         );
     }
+}
+
+#[test]
+fn an_index_lacks_what_only_a_skipped_version_skips() {
+    let project = published("openshift");
+    project.copy(&project.path(format!("{PACKAGE}/1.2.0")), &format!("{PACKAGE}/1.3.0"));
+    project.replace(&csv_of("openshift", "1.3.0"), "1.2.0", "1.3.0");
+    for (version, skipped) in [("1.2.0", "1.1.0"), ("1.3.0", "1.2.0")] {
+        let skips = format!("skips: [memcached-operator.v{skipped}]");
+        project.replace(&csv_of("openshift", version), "replaces: memcached-operator.v1.1.0", &skips);
+    }
+    assert_eq!(paths(&project, "v1"), [json!(["stable", ["1.0.0"]])]);
 }
