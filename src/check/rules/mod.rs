@@ -31,9 +31,10 @@ use crate::yaml::Document;
 static CONFIG_RULES: &[&[&Rule]] = &[config::RULES];
 
 /// The rules of bundles and graphs that hold for one kind of OLM only. Upgrades are judged for each on its own.
-const ONLY_ON: [(&str, Olm); 4] = [
+const ONLY_ON: [(&str, Olm); 5] = [
     ("install/refused-by-olm-v1", Olm::V1),
     ("install/needs-newer-olm-v1", Olm::V1),
+    ("graph/channel-refused-by-olm-v1", Olm::V1),
     ("install/native-api-never-met", Olm::Classic),
     ("graph/stranded-version", Olm::Classic),
 ];

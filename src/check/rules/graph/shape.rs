@@ -5,6 +5,7 @@ use crate::check::{Findings, History};
 use crate::diagnostic::{Severity, listed};
 use crate::graph::{Catalog, Channel, Routes};
 use crate::hub::GraphMode;
+use crate::names::is_dns_subdomain;
 use crate::profile::PipelineCheck;
 
 rules! {
@@ -21,6 +22,9 @@ rules! {
     MULTIPLE_HEADS: Error "graph/multiple-heads", "have the newest version replace or skip the other heads";
     /// Versions replace or skip each other in a ring, or a version replaces itself.
     CYCLE: Error "graph/cycle", "let each version replace only a lower one";
+    /// A ClusterExtension cannot name a channel that has capitals or underscores. Its users must leave `channels`
+    /// out, and so follow every channel. A note unless `olm` has `v1`.
+    CHANNEL_REFUSED_BY_OLM_V1: Warning "graph/channel-refused-by-olm-v1", "offer the release in a channel of lower-case letters, digits, dots and dashes too";
 }
 
 pub fn check(history: &History, catalog: &Catalog, channel: &Channel, routes: &Routes, report: &mut Findings) {
@@ -37,6 +41,9 @@ pub fn check(history: &History, catalog: &Catalog, channel: &Channel, routes: &R
     if release.is_none() && history.next_release.is_some() {
         return;
     }
+    report.require(is_dns_subdomain(&channel.name), &CHANNEL_REFUSED_BY_OLM_V1, node(head), || {
+        "a ClusterExtension cannot name the channel".to_owned()
+    });
     let hub_judges_all = is_file_based || history.package.profile.runs(PipelineCheck::WholeChannel);
     let is_new = |position: usize| release.is_none_or(|release| position == release || position + 1 == release);
     // A part of the package may lack a link that the whole has; `graph/replaces-missing` names that.
