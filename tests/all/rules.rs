@@ -18,11 +18,16 @@ fn each_rule_has_docs_and_a_case() {
             "{rule}"
         );
     }
-    // services::asked_cluster has those that need a server.
-    let tested: BTreeSet<_> = cases("rule-cases.yaml")
-        .into_keys()
-        .chain(["install/refused-by-cluster", "install/not-judged-by-cluster"].map(String::from))
-        .collect();
+    // The services suite has those that need a server.
+    let need_services = [
+        "install/refused-by-cluster",
+        "install/not-judged-by-cluster",
+        "install/image-unavailable",
+        "hub/image-has-too-many-layers",
+        "hub/image-has-prohibited-package",
+        "hub/image-modifies-package",
+    ];
+    let tested: BTreeSet<_> = cases("rule-cases.yaml").into_keys().chain(need_services.map(String::from)).collect();
     assert_eq!(rules.iter().map(|rule| rule["rule"].as_str().unwrap().to_owned()).collect::<BTreeSet<_>>(), tested);
 }
 

@@ -261,6 +261,90 @@ hub/missing-release-config:
     new: *release-config
     package: *one-in-catalog
 
+hub/missing-project-id:
+  hub: certified
+  package: {ci.yaml#/cert_project_id: 67a3bd53}
+  near_miss: {package: {ci.yaml#/cert_project_id: 0123456789abcdef01234567}}
+hub/missing-openshift-range:
+  hub: certified
+  new: {annotations#/com.redhat.openshift.versions: null}
+  near_miss: {new: {annotations#/com.redhat.openshift.versions: =v4.16}}
+hub/missing-feature-annotation:
+  hub: certified
+  all: &features
+    csv#/metadata/annotations/features.operators.openshift.io~1disconnected: "false"
+    csv#/metadata/annotations/features.operators.openshift.io~1fips-compliant: "false"
+    csv#/metadata/annotations/features.operators.openshift.io~1proxy-aware: "false"
+    csv#/metadata/annotations/features.operators.openshift.io~1tls-profiles: "false"
+    csv#/metadata/annotations/features.operators.openshift.io~1token-auth-aws: "false"
+    csv#/metadata/annotations/features.operators.openshift.io~1token-auth-azure: "false"
+    csv#/metadata/annotations/features.operators.openshift.io~1token-auth-gcp: "false"
+  new: {csv#/metadata/annotations/features.operators.openshift.io~1proxy-aware: null, csv#/metadata/annotations/features.operators.openshift.io~1csi: "no"}
+  near_miss: {all: *features, new: {csv#/metadata/annotations/features.operators.openshift.io~1csi: "true"}}
+hub/pruned-graph:
+  hub: certified
+  new: {csv#/metadata/annotations/olm.skipRange: <1.1.0, csv#/spec/replaces: null}
+  near_miss: {new: {csv#/metadata/annotations/olm.skipRange: <1.1.0}}
+hub/several-constraints:
+  hub: certified
+  new: {csv#/spec/install/spec/clusterPermissions: [{serviceAccountName: NAME, rules: [{apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [anyuid, privileged], verbs: [use]}]}]}
+  near_miss: {new: {csv#/spec/install/spec/clusterPermissions: [{serviceAccountName: NAME, rules: [{apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [anyuid], verbs: [use]}]}]}}
+hub/not-checked:
+  hub: certified
+  near_miss: {hub: openshift}
+hub/unpinned-image:
+  hub: certified
+  all: &pinned
+    pod#/containers/0/image: &digest example.com/widget@sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+    csv#/metadata/annotations/containerImage: *digest
+    csv#/spec/relatedImages: [{name: widget, image: *digest}]
+  new: {csv#/metadata/annotations/description: "Runs example.com/db:1."}
+  near_miss: {all: *pinned, new: {csv#/metadata/annotations/description: "See https://example.com/db:1."}}
+hub/too-few-related-images:
+  hub: certified
+  all: *pinned
+  new: {pod#/containers/0/env: [{name: RELATED_IMAGE_DB, value: &db example.com/db@sha256:bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb}]}
+  near_miss: {all: *pinned, new: {pod#/containers/0/env: [{name: RELATED_IMAGE_SELF, value: *digest}]}}
+hub/indirect-related-image:
+  hub: certified
+  new: {pod#/containers/0/env: [{name: RELATED_IMAGE_DB, valueFrom: {configMapKeyRef: {name: images, key: db}}}]}
+  near_miss: {new: {pod#/containers/0/env: [{name: DB_IMAGE, valueFrom: {configMapKeyRef: {name: images, key: db}}}]}}
+hub/image-name-conflict:
+  hub: certified
+  all: *pinned
+  new: {pod#/containers/0/env: [{name: RELATED_IMAGE_WIDGET, value: *db}]}
+  near_miss: {all: *pinned, new: {pod#/containers/0/env: [{name: RELATED_IMAGE_WIDGET, value: *digest}]}}
+hub/image-lacks-label:
+  command: &build release --dry-run --hub openshift --set hubs.openshift.containerPolicy=true
+  project:
+    olmship.yaml#/images/operator: &image
+      name: example.com/operator
+      base: scratch
+      files: [{from: example/README.md, to: /licenses/}]
+      user: "65532"
+      labels: {name: a, vendor: a, version: a, release: a, summary: a, description: a, maintainer: a}
+    olmship.yaml#/images/operator/labels/release: ""
+  near_miss: &sound {command: *build, project: {olmship.yaml#/images/operator: *image}}
+hub/image-names-red-hat:
+  command: *build
+  project: {olmship.yaml#/images/operator: *image, olmship.yaml#/images/operator/labels/vendor: "Red Hat, Inc."}
+  near_miss: {command: *build, project: {olmship.yaml#/images/operator: *image, olmship.yaml#/images/operator/labels/name: Cache for Red Hat OpenShift}}
+hub/image-runs-as-root:
+  command: *build
+  project: {olmship.yaml#/images/operator: *image, olmship.yaml#/images/operator/user: null}
+  near_miss: *sound
+hub/image-lacks-license:
+  command: *build
+  project: {olmship.yaml#/images/operator: *image, olmship.yaml#/images/operator/files/0/to: /licenses}
+  near_miss: {command: *build, project: {olmship.yaml#/images/operator: *image, olmship.yaml#/images/operator/files/0/to: /licenses/own/}}
+hub/image-lacks-unique-tag:
+  command: *build
+  project: {olmship.yaml#/images/operator: *image, olmship.yaml#/images/operator/tag: latest}
+  near_miss: *sound
+hub/image-not-checked:
+  command: *build
+  project: {olmship.yaml#/images/operator/name: example.com/operator}
+  near_miss: *sound
 install/wrong-type:
   new: {pod#/containers/0/env/0/value: 8080}
   near_miss: {new: {pod#/containers/0/env/0/value: "8080"}}
@@ -617,6 +701,10 @@ graph/dangling-bundle:
 graph/multiple-heads:
   new: {csv#/spec/replaces: null}
   near_miss: {new: {csv#/spec/replaces: null, csv#/spec/skips: [NAME.v1.0.0]}}
+graph/channel-refused-by-olm-v1:
+  flags: --olm v1
+  all: {annotations#/operators.operatorframework.io.bundle.channels.v1: "stable,Fast"}
+  near_miss: {all: {annotations#/operators.operatorframework.io.bundle.channels.v1: "stable,fast-1.x"}}
 graph/cycle:
   old: {csv#/spec/replaces: NAME.v1.1.0}
   near_miss: {third: {csv#/spec/skips: [NAME.v1.0.0]}}
@@ -670,6 +758,24 @@ graph/default-channel-moved:
 graph/prerelease-among-releases:
   project: {olmship.yaml#/version: 1.2.0-rc.1}
   near_miss: {project: {olmship.yaml#/version: 1.2.0-rc.1, olmship.yaml#/prereleaseChannels: [candidate]}}
+install/image-not-mirrored:
+  all: *pinned
+  new:
+    csv#/metadata/annotations/features.operators.openshift.io~1disconnected: "true"
+    pod#/containers/0/env: [{name: RELATED_IMAGE_DB, value: *db}, {name: BACKUP_IMAGE, value: "backup:1"}]
+    pod#/containers/0/args: [--proxy=example.com/proxy:1]
+    csv#/metadata/annotations/alm-examples: '[{"apiVersion": "NAME.example.com/v1", "kind": "Widget", "metadata": {"name": "a"}, "spec": {"owner": "example.com/ui:1"}}]'
+    schema#/properties/image: {type: string, default: example.com/agent}
+    manifests/map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: map}, data: {pod.yaml: "name: a\nimage: busybox:1.37\n"}}
+  near_miss: {all: *pinned, new: {csv#/metadata/annotations/features.operators.openshift.io~1disconnected: "true", pod#/containers/0/args: ["--selector=kubernetes.io/arch:amd64"]}}
+install/image-not-pinned:
+  all: *pinned
+  new: {csv#/metadata/annotations/features.operators.openshift.io~1disconnected: "true", pod#/containers/0/args: [--helper, IMAGE]}
+  near_miss: {all: *pinned, new: {csv#/metadata/annotations/features.operators.openshift.io~1disconnected: "false", pod#/containers/0/args: [--helper, IMAGE]}}
+install/mirrored-tag-collides:
+  flags: --disconnected
+  new: {csv#/spec/relatedImages: [{name: a, image: "example.com/db:1@sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"}, {name: b, image: "example.com/db:1@sha256:bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb"}]}
+  near_miss: {flags: --disconnected, new: {csv#/spec/relatedImages: [{name: a, image: "example.com/db:1@sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"}, {name: b, image: *db}]}}
 config/no-effect:
   project: {olmship.yaml#/exclude: [ServiceMonitor]}
   near_miss: {project: {olmship.yaml#/exclude: [CustomResourceDefinition]}}

@@ -14,6 +14,8 @@ type Edits = IndexMap<String, Value>;
 #[serde(default, deny_unknown_fields)]
 pub struct Case {
     pub hub: Option<String>,
+    /// In place of `check`, for a rule that needs the built image.
+    command: Option<String>,
     /// More arguments for `check`.
     pub flags: String,
     /// Edits of every version, of 1.0.0, of 1.1.0, and of a 1.2.0 that exists only if this is given.
@@ -53,7 +55,8 @@ impl Case {
             }
         };
         let hub = hub.map(|hub| format!("--hub {hub}")).unwrap_or_default();
-        let findings = sandbox.run(&format!("check {path} --format json {hub} {}", self.flags)).findings();
+        let command = self.command.as_deref().unwrap_or("check");
+        let findings = sandbox.run(&format!("{command} {path} --format json {hub} {}", self.flags)).findings();
         (sandbox, findings)
     }
 
@@ -63,10 +66,9 @@ impl Case {
         let save = |folder: &str, files: Edits| {
             for (file, content) in files.into_iter().filter(|(_, content)| !content.is_null()) {
                 let text = content.as_str().map_or_else(|| yaml_serde::to_string(&content).unwrap(), str::to_owned);
-                sandbox.write(
-                    format!("{folder}/{}", file.replace("NAME", name)),
-                    text.replace("NAME", name).replace(&format!("{name}SPACE"), "NAMESPACE").replace("IMAGE", image),
-                );
+                let text = text.replace("NAME", name).replace(&format!("{name}SPACE"), "NAMESPACE");
+                let text = text.replace("IMAGE", image).replace(&format!("_{image}"), "_IMAGE");
+                sandbox.write(format!("{folder}/{}", file.replace("NAME", name)), text);
             }
         };
         let versions = [("1.0.0", Some(&self.old)), ("1.1.0", Some(&self.new)), ("1.2.0", self.third.as_ref())];
