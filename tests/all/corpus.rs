@@ -306,3 +306,22 @@ fn check_refuses_the_changes_of_real_objects_that_the_api_server_refuses() {
     objects.sort_by_cached_key(Value::to_string);
     mutations::mutate_and_compare(objects, 6000);
 }
+
+#[test]
+#[ignore = "needs OLMSHIP_SHARED"]
+fn what_the_certified_hub_has_merged_lately_passes_its_rules() {
+    let hub = Sandbox::empty();
+    succeed(hub.program("tar").arg("-xf").arg(shared("corpus/certified.tar.xz")));
+    let recent = hub.read("certified/recent.txt");
+    assert_eq!(recent.lines().count(), 52);
+    let is_recent = |file: &str| {
+        file.ends_with("ci.yaml")
+            || recent.lines().any(|bundle| file.starts_with(&format!("certified/operators/{bundle}/")))
+    };
+    let mut findings = hub.run("check certified --hub certified --format json").findings();
+    findings.retain(|finding| {
+        let is_of_hub = ["hub/", "bundle/"].iter().any(|family| text(finding, "rule").starts_with(family));
+        finding["severity"] == "error" && is_of_hub && is_recent(text(finding, "file"))
+    });
+    assert_eq!(findings, [Value::Null; 0]);
+}

@@ -5,6 +5,7 @@ mod adoption;
 mod auto_release;
 mod bump;
 mod catalog;
+mod certified;
 mod cli;
 mod compat;
 mod corpus;
