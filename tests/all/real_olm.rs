@@ -1,12 +1,17 @@
 //! Against any cluster with real OLM. docs/development.md has the command.
 
+mod withdrawal;
+
 use std::collections::BTreeSet;
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
 use serde_json::{Value, json};
 
+use crate::certified::certify;
+use crate::services::gitea::Gitea;
 use crate::services::pipelines::Team;
+use crate::services::signing::{assert_signed_once, with_key};
 use crate::support::pipeline::Service;
 use crate::support::{CSV_TEMPLATE, Case, Run, Sandbox, cases, files, required_variable, succeed};
 
@@ -188,6 +193,43 @@ fn an_operator_that_does_nothing_is_diagnosed() {
             test(&project, "").exits(1).says(cause);
         }
     });
+}
+
+#[test]
+#[ignore = "needs a cluster with OLM"]
+fn an_operand_that_only_the_code_names_is_missing_from_a_mirror() {
+    leaving_nothing(|| {
+        let project = example();
+        project.configure("/hubs", json!(null));
+        project.configure("/images/pin", json!(true));
+        test(&project, "--disconnected").exits(0).says("a mirror would hold all that the pods ran: 2 images");
+        // The tag of an image that is listed by digest.
+        let operand = required_variable("OLMSHIP_TEST_PAUSE");
+        project.replace("example/operator/operator.sh", "$RELATED_IMAGE_MEMCACHED", &operand);
+        project.ok("push");
+        project.ok("check --disconnected");
+        test(&project, "--disconnected").exits(1).says(&format!("a mirror would lack {operand}"));
+    });
+}
+
+#[test]
+#[ignore = "needs a cluster with OLM, gitea, crane and cosign"]
+fn one_release_signs_and_opens_three_pull_requests() {
+    let (gitea, project) = (Gitea::start(), example_with(&["1.0.0", "1.1.0"]));
+    let project = with_key(project).with_env("GITHUB_TOKEN", &gitea.token);
+    certify(&project);
+    let hubs = ["operatorhub", "openshift", "certified"];
+    hubs.iter().for_each(|hub| gitea.host(&project, hub));
+    project.commit("start");
+    leaving_nothing(|| {
+        let run = project.ok(&format!("release --context {} --set test.settle=0 --format json", context()));
+        assert_eq!(run.column("pullRequests", "state"), ["opened"; 3]);
+        assert_signed_once(&project, &run);
+    });
+    assert_eq!(gitea.open_pulls("certified")[0]["title"], "operator memcached-operator (1.2.0)");
+    let tree = gitea.checkout("bot", "certified", "olmship/memcached-operator-1.2.0");
+    tree.ok("check certified --hub certified --disconnected");
+    project.ok("status --hub certified").says("the hub's bot: merge it");
 }
 
 #[test]
