@@ -78,6 +78,20 @@ pub fn hub(workspace: &Workspace) -> Result<()> {
     Ok(())
 }
 
+/// The verdict for classic OLM alone, against that for both kinds.
+pub fn olm(workspace: &Workspace) -> Result<()> {
+    workspace.corpus()?;
+    for path in ["hub", "hub/operators/grafana-operator", "hub/operators/external-secrets-operator", LARGEST] {
+        compare(
+            path,
+            15,
+            || workspace.judge(&format!("olmship check {path} --olm classic")),
+            || workspace.judge(&format!("olmship check {path} --olm classic --olm v1")),
+        )?;
+    }
+    Ok(())
+}
+
 /// A clone of a real hub, beside reading and hashing the same files on both cores.
 pub fn clone(workspace: &Workspace) -> Result<()> {
     let hub = std::env::var_os("OLMSHIP_HUB").context("this section needs OLMSHIP_HUB")?;

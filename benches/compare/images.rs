@@ -10,13 +10,13 @@ use anyhow::Result;
 
 use crate::measure::{Workspace, compare};
 
-struct Registry {
+pub struct Registry {
     process: Child,
-    host: String,
+    pub host: String,
 }
 
 impl Registry {
-    fn start(workspace: &Workspace) -> Result<Self> {
+    pub fn start(workspace: &Workspace) -> Result<Self> {
         let host = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
         workspace.write(
             "registry.yaml",

@@ -2,6 +2,7 @@
 
 #![expect(clippy::print_stdout, reason = "the figures are the output")]
 
+mod catalog;
 mod checking;
 mod images;
 mod measure;
@@ -11,14 +12,16 @@ use measure::Workspace;
 
 type Section = (&'static str, fn(&Workspace) -> Result<()>);
 
-const SECTIONS: [Section; 9] = [
+const SECTIONS: [Section; 11] = [
     ("bundles", checking::bundles),
     ("diff", checking::diff),
     ("hub", checking::hub),
     ("clone", checking::clone),
     ("history", checking::history),
+    ("olm", checking::olm),
     ("limits", checking::limits),
     ("render", checking::render),
+    ("catalog", catalog::catalog),
     ("push", images::push),
     ("layer", images::layer),
 ];

@@ -78,6 +78,6 @@ pub fn compare(
         times.sort();
         times[runs / 2]
     });
-    println!("  {label}: {first:.1?} against {second:.1?}, {:.1} times", second.div_duration_f64(first));
+    println!("  {label}: {first:.1?} against {second:.1?}, {:.2} times", second.div_duration_f64(first));
     Ok(())
 }
