@@ -143,7 +143,7 @@ fn the_configs_shown_are_accepted() {
         for block in blocks(&page).iter().filter(|block| block.language == "yaml") {
             let required = if block.text.starts_with("package:") { "" } else { "package: any\nversion: 1.0.0\n" };
             project.write("olmship.yaml", format!("{required}{}", block.text));
-            project.ok("check bundle");
+            project.ok("check bundle --set images.disconnected=false");
         }
     }
 }
