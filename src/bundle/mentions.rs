@@ -7,6 +7,7 @@ use crate::yaml::Node;
 
 /// Label keys and taints, such as `kubernetes.io/arch:amd64`, look like images.
 const LABEL_DOMAINS: [&str; 3] = ["kubernetes.io", "openshift.io", "x-k8s.io"];
+const TRANSPORTS: [&str; 2] = ["docker://", "oci://"];
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum Place {
@@ -69,21 +70,26 @@ fn as_image(word: &str, label: &str) -> Option<Reference> {
         return None;
     }
     let image: Reference = word.parse().ok()?;
-    let has_registry = image.name.starts_with(&format!("{}/", image.registry()));
-    let is_whole = image.tag.is_some() || image.digest.is_some();
-    if label.to_ascii_lowercase().ends_with("image") {
-        return (has_registry || is_whole).then_some(image);
-    }
-    let is_label = LABEL_DOMAINS.iter().any(|domain| image.registry().ends_with(domain));
-    (image.digest.is_some() || (has_registry && is_whole && !is_label)).then_some(image)
+    let path = image.name.strip_prefix(&format!("{}/", image.registry()));
+    let label = label.to_ascii_lowercase();
+    let is_image = if image.tag.is_none() && image.digest.is_none() {
+        path.is_some() && label.ends_with("image")
+    } else {
+        let is_label_domain = LABEL_DOMAINS.iter().any(|domain| image.registry().ends_with(domain));
+        let is_qualified = path.is_some_and(|path| path.contains('/') || !is_label_domain);
+        is_qualified || image.digest.is_some() || label.contains("image") || label.contains("img")
+    };
+    is_image.then_some(image)
 }
 
 fn scan<'a>(node: Node<'a>, mut label: &'a str, place: Place, found: &mut Vec<Mention<'a>>) {
-    for (offset, text) in words(node.as_str().unwrap_or_default()) {
+    for (offset, word) in words(node.as_str().unwrap_or_default()) {
+        let text = TRANSPORTS.iter().find_map(|transport| word.strip_prefix(transport)).unwrap_or(word);
         if let Some(image) = as_image(text, label) {
-            found.push(Mention { node, offset, text, image, place });
+            found.push(Mention { node, offset: offset + word.len() - text.len(), text, image, place });
         }
-        label = text;
+        // An image's own name says nothing of the word after it.
+        label = if text.contains('/') { "" } else { text };
     }
 }
 
@@ -161,6 +167,10 @@ mod tests {
             ("", "registry.k8s.io/pause:3.9", true),
             ("DB_IMAGE", "postgres:17", true),
             ("image", "quay.io/acme/db", true),
+            ("IMAGE_DB", "postgres:17", true),
+            ("DB_IMG", "bitnami/redis:7", true),
+            ("", "registry.ci.openshift.io/ocp/cli:4", true),
+            ("IMAGE_REGISTRY", "quay.io/acme", false),
             ("", "postgres:17", false),
             ("", "quay.io/acme/db", false),
             ("", "db.example.com:5432", false),

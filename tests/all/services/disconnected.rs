@@ -31,7 +31,7 @@ fn add_arguments(project: &Sandbox, arguments: &str) {
 #[ignore = "needs docker-registry and crane"]
 fn pinning_reaches_arguments_examples_and_config_maps() {
     let (project, host, _registry) = with_images(&["memcached", "backup", "proxy", "exporter"]);
-    add_arguments(&project, &format!("'--images={host}/backup:1.6,{host}/memcached:1.6'"));
+    add_arguments(&project, &format!("'--images={host}/backup:1.6,docker://{host}/memcached:1.6'"));
     project.replace(
         "example/sample.yaml",
         "metadata:",
@@ -46,7 +46,7 @@ fn pinning_reaches_arguments_examples_and_config_maps() {
     let pinned = |name| format!("{host}/{name}@{}", crane(&project, &format!("digest {host}/{name}:1.6")));
     let csv = project.yaml(CSV);
     let argument = csv.pointer(&format!("{POD}/containers/0/args/0")).unwrap();
-    assert_eq!(*argument, format!("--images={},{}", pinned("backup"), pinned("memcached")));
+    assert_eq!(*argument, format!("--images={},docker://{}", pinned("backup"), pinned("memcached")));
     assert!(csv["metadata"]["annotations"]["alm-examples"].as_str().unwrap().contains(&pinned("proxy")));
     assert!(
         project.read(&CSV.replace("memcached-operator.clusterserviceversion", "pods")).contains(&pinned("exporter"))
