@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use std::process::{Command, Output};
 
 use anyhow::{Context, Result, bail};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -89,6 +91,9 @@ impl<'a> Signer<'a> {
         {
             bail!(Problem::input(format!("{variable} is not set, and images.sign.key names it")));
         }
+        if !key.contains(':') && !self.root.join(key).is_file() {
+            bail!(Problem::input(format!("images.sign.key names {key}, and there is no such file")));
+        }
         let mut command = self.command("public-key");
         command.arg(flag("key", key));
         let public = Program::new(command).text().await.context("cannot open images.sign.key with COSIGN_PASSWORD")?;
@@ -122,26 +127,31 @@ impl<'a> Signer<'a> {
         is_verified(&output).with_context(|| format!("cannot verify the signature of {image}"))
     }
 
-    pub async fn has_provenance(&self, image: &Reference) -> Result<bool> {
+    /// The predicate of each provenance statement by this signer.
+    pub async fn provenances(&self, image: &Reference) -> Result<Vec<Value>> {
         let flags = [&self.verifying[..], &[PROVENANCE.into()]].concat();
         let output = self.program("verify-attestation", &flags, image).await?.output().await?;
-        is_verified(&output).with_context(|| format!("cannot verify the provenance of {image}"))
+        let unverified = || format!("cannot verify the provenance of {image}");
+        if !is_verified(&output).with_context(unverified)? {
+            return Ok(Vec::new());
+        }
+        let predicate = |envelope: serde_json::Result<Value>| {
+            let statement = STANDARD.decode(envelope?["payload"].as_str().unwrap_or_default())?;
+            anyhow::Ok(serde_json::from_slice::<Value>(&statement)?["predicate"].clone())
+        };
+        let envelopes = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+        envelopes.map(predicate).collect::<Result<_>>().with_context(unverified)
     }
 
-    /// Signs a digest, unless this signer has. Returns whether it did so now.
-    pub async fn sign(&self, image: &Reference, provenance: &Value) -> Result<bool> {
-        if self.is_signed(image).await? {
-            return Ok(false);
-        }
-        // The signature comes last, so that a rerun can tell by it that all is done.
-        if !self.has_provenance(image).await? {
-            let predicate = tempfile::NamedTempFile::new_in(&self.scratch)?;
-            serde_json::to_writer(&predicate, provenance)?;
-            let flags = [&self.signing[..], &[PROVENANCE.into(), flag("predicate", predicate.path())]].concat();
-            self.program("attest", &flags, image).await?.stdout().await?;
-        }
-        self.program("sign", &self.signing, image).await?.stdout().await?;
-        Ok(true)
+    pub async fn sign(&self, image: &Reference) -> Result<()> {
+        self.program("sign", &self.signing, image).await?.stdout().await.map(drop)
+    }
+
+    pub async fn attest(&self, image: &Reference, provenance: &Value) -> Result<()> {
+        let predicate = tempfile::NamedTempFile::new_in(&self.scratch)?;
+        serde_json::to_writer(&predicate, provenance)?;
+        let flags = [&self.signing[..], &[PROVENANCE.into(), flag("predicate", predicate.path())]].concat();
+        self.program("attest", &flags, image).await?.stdout().await.map(drop)
     }
 }
 

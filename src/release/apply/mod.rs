@@ -37,7 +37,7 @@ pub(super) async fn apply(
         results.pushed = push::push(&mut hubs, &access.pusher, log).await;
         if let Some(signer) = &access.signer {
             keep_those(&mut hubs, log, async |hub| {
-                results.signed.extend(sign::sign_hub(&inputs.project, hub, signer).await?);
+                results.signed.extend(sign::sign_hub(&inputs.project, hub, signer, access.pusher.registries).await?);
                 Ok(())
             })
             .await;

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::config::Project;
 use crate::reference::Reference;
 use crate::release::plan::{HubPlan, PlannedImage, Role};
+use crate::version::Version;
 use crate::work_tree::WorkTree;
 
 const BUILD_TYPE: &str = "urn:olmship:release:v1";
@@ -38,6 +39,10 @@ pub fn provenance(project: &Project, hub: &HubPlan, image: &PlannedImage) -> Val
         "buildDefinition": {"buildType": BUILD_TYPE, "externalParameters": parameters, "resolvedDependencies": inputs},
         "runDetails": details,
     })
+}
+
+pub fn names_version(provenance: &Value, version: &Version) -> bool {
+    provenance["buildDefinition"]["externalParameters"]["version"] == version.to_string()
 }
 
 fn digest_set(digest: &str) -> Value {

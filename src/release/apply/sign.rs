@@ -4,38 +4,75 @@ use anyhow::{Context, Result, bail};
 use futures_util::future::{try_join, try_join_all};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::provenance::provenance;
+use super::provenance::{names_version, provenance};
 use crate::config::Project;
 use crate::diagnostic::Problem;
 use crate::image::{Registries, Signer};
 use crate::progress;
 use crate::reference::Reference;
 use crate::release::plan::{HubPlan, PlannedImage, Role};
+use crate::version::Version;
 
-const PARALLEL_SIGNATURES: usize = 4;
+const PARALLEL_IMAGES: usize = 4;
 
-/// Signs only what was built here: anything else in the registry may be someone else's. Gives the names signed now.
-pub async fn sign_hub(project: &Project, hub: &HubPlan, signer: &Signer<'_>) -> Result<Vec<Reference>> {
-    let sign = async |planned: &PlannedImage| {
-        let Some(image) = planned.built() else { return Ok(None) };
-        let statement = provenance(project, hub, planned);
-        let mut is_new = false;
-        // A node verifies its own platform's image, not the index.
-        for part in image.children.iter().chain([image]) {
-            let signed = signer.sign(&planned.name.with_digest(part.digest()), &statement).await;
-            is_new |= signed.with_context(|| format!("cannot sign {}", planned.name))?;
+/// What a digest has by this signer.
+struct Attached {
+    signature: bool,
+    provenance: bool,
+}
+
+impl Attached {
+    /// With a `version`, only a provenance of that version counts.
+    async fn to(image: &Reference, version: Option<&Version>, signer: &Signer<'_>) -> Result<Self> {
+        let (signature, provenances) = try_join(signer.is_signed(image), signer.provenances(image)).await?;
+        let provenance = provenances.iter().any(|known| version.is_none_or(|version| names_version(known, version)));
+        Ok(Self { signature, provenance })
+    }
+}
+
+/// The image of each platform, which is what a node verifies, and last the digest that the name has now.
+async fn parts(name: &Reference, registries: &Registries) -> Result<Vec<Reference>> {
+    let found = registries.require(name).await?;
+    let descriptors = found.manifest.manifests.iter().chain([&found.descriptor]);
+    Ok(descriptors.map(|descriptor| name.with_digest(&descriptor.digest)).collect())
+}
+
+/// Adds what each image lacks, and gives the names of those that lacked something.
+pub async fn sign_hub(
+    project: &Project,
+    hub: &HubPlan,
+    signer: &Signer<'_>,
+    registries: &Registries,
+) -> Result<Vec<Reference>> {
+    let complete = async |planned: &PlannedImage| {
+        let Some(image) = planned.by_digest().filter(|_| planned.is_known_as_own()) else { return Ok(false) };
+        let version = (planned.role != Role::History).then_some(&hub.rendering.config.version);
+        let mut has_lacked = false;
+        for part in parts(&image, registries).await? {
+            let attached = Attached::to(&part, version, signer).await?;
+            if !attached.provenance {
+                signer.attest(&part, &provenance(project, hub, planned)).await?;
+            }
+            if !attached.signature {
+                signer.sign(&part).await?;
+            }
+            has_lacked |= !attached.provenance || !attached.signature;
         }
+        anyhow::Ok(has_lacked)
+    };
+    let sign = async |planned: &PlannedImage| {
+        let is_new = complete(planned).await.with_context(|| format!("cannot sign {}", planned.name))?;
         if is_new {
             progress::status("Signed", &planned.name);
         }
         anyhow::Ok(is_new.then(|| planned.name.clone()))
     };
-    let signed: Vec<_> = stream::iter(hub.images.all()).map(sign).buffered(PARALLEL_SIGNATURES).try_collect().await?;
+    let signed: Vec<_> = stream::iter(hub.images.all()).map(sign).buffered(PARALLEL_IMAGES).try_collect().await?;
     Ok(signed.into_iter().flatten().collect())
 }
 
-/// The images that must be signed, each by the digest that its name has now: a tag may have moved since the push.
-pub async fn own_images(hub: &HubPlan, pushed: bool, registries: &Registries) -> Result<Vec<Reference>> {
+/// The release's own images, by the names that its files give them.
+pub fn own_images(hub: &HubPlan, is_pushed: bool) -> Result<Vec<Reference>, Problem> {
     let config = &hub.rendering.config;
     let mut names = Vec::new();
     if let Some(own) = config.operator_image().filter(|_| config.builds_operator()) {
@@ -44,25 +81,30 @@ pub async fn own_images(hub: &HubPlan, pushed: bool, registries: &Registries) ->
             None => names.push(own.parse().map_err(Problem::input)?),
         }
     }
-    if pushed {
+    if is_pushed {
         let own = hub.images.bundles.iter().chain(&hub.images.catalog).filter(|image| image.role != Role::History);
         names.extend(own.map(|image| image.name.clone()));
     }
-    let resolve =
-        async |name: &Reference| anyhow::Ok(name.with_digest(&registries.require(name).await?.descriptor.digest));
-    try_join_all(names.iter().map(resolve)).await
+    Ok(names)
 }
 
-pub async fn require_signed(image: &Reference, signer: &Signer<'_>) -> Result<()> {
-    let lacking = match try_join(signer.is_signed(image), signer.has_provenance(image)).await? {
-        (true, true) => return Ok(()),
-        (true, false) => "provenance",
-        (false, _) => "signature",
+/// A tag is asked for anew, since it may have moved after the push.
+pub async fn require_signed(
+    name: &Reference,
+    version: &Version,
+    signer: &Signer<'_>,
+    registries: &Registries,
+) -> Result<()> {
+    let require = async |part: Reference| {
+        let lacking = match Attached::to(&part, Some(version), signer).await? {
+            Attached { signature: false, .. } => "signature".to_owned(),
+            Attached { provenance: false, .. } => format!("provenance of {version}"),
+            Attached { .. } => return Ok(()),
+        };
+        bail!(Problem::operator(format!("{part} has no {lacking} by `images.sign`")).help(
+            "`olmship push` signs what it builds, so either that has not run, or the image has changed since. \
+             A version that a hub has published unsigned stays so: bump it"
+        ))
     };
-    let problem = Problem::operator(format!("{image} has no {lacking} by `images.sign`"));
-    bail!(
-        problem.help(
-            "olmship signs only what it builds, with `push`; if that has run, someone else has changed the image"
-        )
-    )
+    try_join_all(parts(name, registries).await?.into_iter().map(require)).await.map(drop)
 }

@@ -52,9 +52,10 @@ pub async fn signatures(hubs: &mut Vec<&HubPlan>, access: &Access<'_>, options: 
         if hub.rendering.published().is_some() {
             return Ok(());
         }
-        let mut images = sign::own_images(hub, options.runs(Step::Push), access.pusher.registries).await?;
+        let mut images = sign::own_images(hub, options.runs(Step::Push))?;
         images.retain(|image| !verified.contains(image));
-        try_join_all(images.iter().map(|image| sign::require_signed(image, signer))).await?;
+        let (version, registries) = (&hub.rendering.config.version, access.pusher.registries);
+        try_join_all(images.iter().map(|image| sign::require_signed(image, version, signer, registries))).await?;
         verified.extend(images);
         Ok(())
     })

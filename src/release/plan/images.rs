@@ -35,7 +35,7 @@ pub struct PlannedImage {
     pub state: ImageState,
     pub tag_after_test: Option<Reference>,
     pub caveat: Option<Caveat>,
-    /// What an operator's image was built from.
+    /// What an operator's image was built from, where a build or a signature vouches for that.
     pub source: Option<Source>,
 }
 
@@ -95,6 +95,11 @@ impl PlannedImage {
             ImageState::InRegistry(digest) => Some(digest),
             ImageState::NotBuilt(_) => None,
         }
+    }
+
+    /// Anything else in the registry may be someone else's, and is never signed.
+    pub fn is_known_as_own(&self) -> bool {
+        self.built().is_some() || self.source.is_some()
     }
 
     pub fn by_digest(&self) -> Option<Reference> {

@@ -77,8 +77,8 @@ impl Planner<'_> {
             return Ok(by_version(ImageState::NotBuilt(Needs::Online)));
         }
         let source = spec.source(self.registries).await?;
-        if let Some(digest) = self.tagged_digest(spec, &source).await? {
-            return Ok(by_version(ImageState::InRegistry(digest)));
+        if let Some(tagged) = self.tagged(spec, &source).await? {
+            return Ok(Some(tagged));
         }
         // A pinned image gets the version's tag only once it is tested, unless another hub's test needs that tag.
         let waits_for_test = hubs.iter().all(|hub| hub.wants_pins());
@@ -88,10 +88,10 @@ impl Planner<'_> {
         let planned = |state| PlannedImage { tag_after_test, ..PlannedImage::new(Role::Operator, name.clone(), state) };
         if waits_for_test
             && let Some(found) = self.find(&by_source).await?
-            && source.made(&found.manifest)
-            && !self.must_be_signed(&by_source, &found).await?
+            && self.is_made_from(&source, &by_source, &found).await?
         {
-            return Ok(Some(planned(ImageState::InRegistry(found.descriptor.digest))));
+            let state = ImageState::InRegistry(found.descriptor.digest);
+            return Ok(Some(PlannedImage { source: Some(source), ..planned(state) }));
         }
         if !pushes {
             let message = format!("{} is not pushed from the source as it is now", spec.image);
@@ -108,30 +108,35 @@ impl Planner<'_> {
         Ok(Some(PlannedImage { caveat, source: Some(source), ..planned(ImageState::Built(image.into())) }))
     }
 
-    /// The digest under the version's tag, if that is to stay.
-    async fn tagged_digest(&self, spec: &OperatorImageSpec<'_>, source: &Source) -> Result<Option<String>> {
+    /// The image under the version's tag, if that is to stay.
+    async fn tagged(&self, spec: &OperatorImageSpec<'_>, source: &Source) -> Result<Option<PlannedImage>> {
         let Some(found) = self.find(&spec.image).await? else { return Ok(None) };
-        if source.made(&found.manifest) {
-            if !self.inputs.may_be_published && self.must_be_signed(&spec.image, &found).await? {
-                return Ok(None);
-            }
-        } else {
-            if !self.inputs.may_be_published {
-                self.require_replaceable(&spec.image, &found)?;
-                return Ok(None);
-            }
-            progress::warn(format_args!(
-                "a hub has published this version, so {} stays as it is, although its source has changed",
-                spec.image
-            ));
+        let state = ImageState::InRegistry(found.descriptor.digest.clone());
+        let tagged = PlannedImage::new(Role::Operator, spec.image.clone(), state);
+        if self.is_made_from(source, &spec.image, &found).await? {
+            return Ok(Some(PlannedImage { source: Some(source.clone()), ..tagged }));
         }
-        Ok(Some(found.descriptor.digest))
+        if !self.inputs.may_be_published {
+            self.require_replaceable(&spec.image, &found)?;
+            return Ok(None);
+        }
+        let flaw = if source.made(&found.manifest) { "it is not signed" } else { "its source has changed" };
+        progress::warn(format_args!(
+            "a hub has published this version, so {} stays as it is, although {flaw}",
+            spec.image
+        ));
+        Ok(Some(tagged))
     }
 
-    /// Such an image is built anew. Anyone who can push can copy the annotation that names its source.
-    async fn must_be_signed(&self, name: &Reference, found: &Found) -> Result<bool> {
-        let Some(signer) = self.signer.filter(|_| self.options.runs(Step::Push)) else { return Ok(false) };
-        Ok(!signer.is_signed(&name.with_digest(&found.descriptor.digest)).await?)
+    /// Anyone who can push can copy the annotation that names a source, so where images are signed that must be too.
+    async fn is_made_from(&self, source: &Source, name: &Reference, found: &Found) -> Result<bool> {
+        if !source.made(&found.manifest) {
+            return Ok(false);
+        }
+        match self.signer.filter(|_| self.options.runs(Step::Push)) {
+            Some(signer) => signer.is_signed(&name.with_digest(&found.descriptor.digest)).await,
+            None => Ok(true),
+        }
     }
 
     /// A team's own pipeline may have pushed the tag, often for more platforms than olmship is set to build.

@@ -74,15 +74,28 @@ fn each_image_and_platform_is_signed_once() {
     registry.pass_all();
     assert_eq!(project.ok("push --format json").column("images", "signedNow"), [false; 3]);
     assert!(registry.requests().iter().all(|request| request.body.is_empty()), "{:?}", registry.writes());
-    // As after a run that was killed between the two.
-    let signature = format!(
-        "{}:{}.sig",
-        operator.rsplit_once(':').unwrap().0,
-        run.column("images", "digest")[0].as_str().unwrap().replace(':', "-")
-    );
-    crane(&project, &format!("copy {arm} {signature}"));
-    assert_eq!(project.ok("push --format json").column("images", "signedNow"), [true, false, false]);
+    // A run that was killed has left a platform unsigned, and the index without provenance.
+    let index = crane(&project, &format!("digest --full-ref {operator}"));
+    for (image, ending) in [(&arm, "sig"), (&index, "att")] {
+        crane(&project, &format!("copy {arm} {}.{ending}", image.replace("@sha256:", ":sha256-")));
+        project.run("submit").exits(1).says(&format!("{image} has no"));
+        assert_eq!(project.ok("push --format json").column("images", "signedNow"), [true, false, false]);
+    }
+    project.ok("submit");
     assert_eq!(provenance(&project, &operator)["runDetails"]["builder"]["id"], "urn:olmship:local");
+}
+
+#[test]
+#[ignore = "needs docker-registry, crane and cosign"]
+fn an_older_signed_image_does_not_pass_for_this_version() {
+    let (project, registry, _server) = signing_example();
+    project.ok("push");
+    project.ok("bump minor");
+    crane(&project, &format!("tag 127.0.0.1:{}/operator:1.2.0 1.3.0", registry.port));
+    project.run("submit").exits(1).says("has no provenance of 1.3.0");
+    // Here the source is the same, so the same digest becomes this version too.
+    project.ok("push");
+    project.ok("submit");
 }
 
 #[test]
@@ -140,6 +153,7 @@ fn a_key_that_cannot_sign_is_found_before_the_push() {
     let (project, registry, _server) = signing_example();
     project.write("../other.pub", with_key(Sandbox::example()).read("../cosign.pub"));
     project.run("push --set images.sign.publicKey=../other.pub").exits(2).says("not the public half");
+    project.run("push --set images.sign.key=absent.key").exits(2).says("no such file");
     project.run("push --set images.sign.key=env://ABSENT").exits(2).says("ABSENT is not set");
     project.with_env("COSIGN_PASSWORD", "another").run("push").exits(3).says("cannot open images.sign.key");
     assert!(registry.requests().iter().all(|request| request.body.is_empty()), "{:?}", registry.writes());
