@@ -140,6 +140,15 @@ impl Log {
         self.steps.push(StepResult { step, summary, duration });
     }
 
+    /// For a step of which more is known than when it ended.
+    pub fn amend(&mut self, step: Step, summary: Summary) {
+        if let Some(result) =
+            self.steps.iter_mut().find(|result| result.step == step && result.summary.outcome() == Outcome::Done)
+        {
+            result.summary = summary;
+        }
+    }
+
     /// Hubs often fail for one cause, which is told once.
     pub fn fail(&mut self, error: impl Into<anyhow::Error>) {
         let error = error.into();

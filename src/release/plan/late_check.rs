@@ -23,7 +23,11 @@ impl Planner<'_> {
         let mut result = operator.map(|operator| checker.container(&operator)).unwrap_or_default();
         // `push` alone checks no bundle.
         if let Some(earlier) = earlier {
-            result = result.join(checker.pinned(&rendering.release(), rendering.package.profile).without(earlier));
+            let mut unmended = checker.pinned(&rendering.release(), rendering.package.profile).without(earlier);
+            for finding in &mut unmended.findings {
+                finding.help("`images.pin` could not find this image: correct its name, or push it");
+            }
+            result = result.join(unmended);
         }
         for finding in result.findings.iter_mut().chain(&mut result.waived) {
             finding.hubs.extend(rendering.hub_name().map(str::to_owned));
@@ -39,7 +43,7 @@ impl Planner<'_> {
         let unreadable = || format!("cannot hold {image} to the container policy");
         let registries = self.registries;
         let contents = match hub.images.operator.as_ref().map(|operator| &operator.state) {
-            Some(ImageState::NotBuilt(needs)) => Err(format!("the image is {needs}")),
+            Some(ImageState::NotBuilt(needs)) if self.options.runs(Step::Push) => Err(format!("the image is {needs}")),
             Some(ImageState::Built(built)) => {
                 Ok(Contents::of_built(built, registries).await.with_context(unreadable)?)
             }
@@ -49,7 +53,7 @@ impl Planner<'_> {
             None if self.options.reads_registries() => {
                 Ok(Contents::of_pushed(&image, registries).await.with_context(unreadable)?)
             }
-            None => Err("a dry run reads the image only with --online".to_owned()),
+            Some(ImageState::NotBuilt(_)) | None => Err("a dry run reads the image only with --online".to_owned()),
         };
         let settings = self.inputs.project.setting();
         let setting = settings.get("hubs").get(hub.name()).at("images.operator").or(settings.at("images.operator"));

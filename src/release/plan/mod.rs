@@ -151,10 +151,7 @@ pub(super) async fn plan(planner: &Planner<'_>, mut bundles: Bundles, log: &mut 
             }
         }
     }
-    match plan.check.take() {
-        Some(check) => plan.check = Some(check.join(late.merge_hubs())),
-        None => plan.image_check = (!late.findings.is_empty()).then(|| late.merge_hubs()),
-    }
+    plan.add_findings(late.merge_hubs(), log);
     if let Err(error) = dist::write_planned(&inputs.project, &plan, &bundles.refused, registries, options).await {
         log.fail(error);
         plan.hubs.clear();
@@ -189,6 +186,20 @@ impl HubPlan {
 }
 
 impl Plan {
+    fn add_findings(&mut self, late: CheckResult, log: &mut Log) {
+        let Some(earlier) = self.check.take() else {
+            self.image_check = (!late.findings.is_empty()).then_some(late);
+            return;
+        };
+        let errors = late.count(Severity::Error);
+        let check = self.check.insert(earlier.join(late));
+        let summary = match errors {
+            0 => Summary::Checked { warnings: check.count(Severity::Warning) },
+            _ => Summary::Failed(format!("the images and their digests show {}", count(errors, "error"))),
+        };
+        log.amend(Step::Check, summary);
+    }
+
     /// Each image once, in the order of the push.
     pub fn images(&self) -> impl Iterator<Item = &PlannedImage> {
         let mut images: Vec<_> = self.hubs.iter().flat_map(|hub| hub.images.all()).collect();

@@ -113,5 +113,10 @@ fn licences_are_found_through_links_and_layers_are_counted() {
 fn an_image_that_is_built_elsewhere_is_read_from_its_registry() {
     let (project, host, _registry) = with_images(&["memcached", "theirs"]);
     project.configure("/images/operator", json!({"name": format!("{host}/theirs"), "tag": "1.6"}));
-    project.run("submit").exits(1).says("hub/image-lacks-label").says("hub/image-runs-as-root");
+    project
+        .run("submit")
+        .exits(1)
+        .says("hub/image-lacks-label")
+        .says("hub/image-runs-as-root")
+        .says("digests show 3 errors");
 }
