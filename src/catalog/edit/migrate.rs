@@ -103,7 +103,7 @@ async fn images(subject: Subject<'_>, graphs: &[Catalog<'_>], notes: &mut IndexS
     }
     if unconfirmed > 0 {
         notes.insert(format!(
-            "the templates name {} by the hub's tag, and no registry was asked; an old bundle may be in the hub's earlier namespace, where --online finds it",
+            "the templates name {} by the hub's tag, and no registry was asked; --online confirms each, and looks in any earlier namespace of the hub",
             count(unconfirmed, "image")
         ));
     }

@@ -19,6 +19,7 @@ use super::template::Template;
 use crate::bundle::Bundle;
 use crate::check::Checker;
 use crate::diagnostic::{Problem, listed};
+use crate::files::folder_name;
 use crate::graph::Catalog;
 use crate::hub::{CI_FILE, FileChange, GraphMode, Package, WITHDRAWN};
 use crate::image::Registries;
@@ -131,17 +132,17 @@ impl Subject<'_> {
         let of_catalogs = || Some(package.listed_bundles().last()?.get("image").text().parse::<Reference>().ok()?.name);
         self.bundle_repository.map(str::to_owned).or(of_rules).or_else(of_catalogs).ok_or_else(|| {
             Problem::input("it is not known where this hub publishes the package's bundle images")
-                .help("set the hub's `bundleRepository`")
+                .help("set the hub's `bundleRepository`; its comment on a merged pull request names it")
         })
     }
 
-    /// As the catalogs name it, or else by the hub's tag.
+    /// As the catalogs name it, or else by the hub's tag, which is its folder's name.
     fn image_of(&self, bundle: &Bundle) -> Result<String, Problem> {
         let csv = bundle.require_csv()?;
         if let Some(image) = self.package.published_image(csv.name()) {
             return Ok(image.to_string());
         }
-        let image = format!("{}:{}", self.repository()?, csv.spec().get("version").text());
+        let image = format!("{}:{}", self.repository()?, folder_name(&bundle.folder));
         image.parse::<Reference>().map_err(|reason| csv.spec().get("version").problem(reason))?;
         Ok(image)
     }

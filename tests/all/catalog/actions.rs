@@ -130,3 +130,12 @@ fn removing_a_package_takes_its_folder_and_catalogs() {
     merge(&project, "withdraw --all --waive graph/stranded-version");
     assert!(crate::support::files(&project.path(HUB)).is_empty());
 }
+
+#[test]
+fn a_bundle_is_tagged_like_its_folder() {
+    let project = published("openshift");
+    std::fs::rename(project.path(format!("{PACKAGE}/1.0.0")), project.path(format!("{PACKAGE}/v1.0.0"))).unwrap();
+    merge(&project, "migrate");
+    assert!(project.read(TEMPLATE).contains("/memcached-operator:v1.0.0\n"));
+    project.ok(&format!("catalog render {PACKAGE} --check"));
+}
