@@ -69,7 +69,7 @@ impl Published {
     pub fn read(request: &Request, package: &str, draft: &mut Draft) -> Result<Vec<Self>> {
         let of_hubs: Vec<Override> =
             request.overrides.iter().filter(|set| set.path.starts_with(&yaml::Path::of(&["hubs"]))).cloned().collect();
-        let text = format!("package: {package}\nversion: 0.1.0\nhubs: {{operatorhub: {{}}, openshift: {{}}}}\n");
+        let text = format!("package: {package}\nversion: 0.1.0\nhubs: {}\n", super::hubs::first_hubs(request));
         let project = Project::from_document(Document::parse(&request.config_file, text)?, &of_hubs)?;
         let mut published = Vec::new();
         for (name, config) in &project.config.hubs {

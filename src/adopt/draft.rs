@@ -7,6 +7,7 @@ use crate::bundle::{Bundle, Csv, FOLDERS, key, placeholders};
 use crate::config::Project;
 use crate::diagnostic::Problem;
 use crate::files::{self, FileSet};
+use crate::profile::BUILT_IN;
 use crate::yaml::{self, Document, Path};
 use crate::{render, version};
 
@@ -56,7 +57,7 @@ pub(super) struct Draft {
 
 impl Draft {
     pub fn new(request: &Request) -> anyhow::Result<Self> {
-        let mut draft = Self { config: json!({"hubs": {"operatorhub": {}, "openshift": {}}}), ..Self::default() };
+        let mut draft = Self { config: json!({"hubs": super::hubs::first_hubs(request)}), ..Self::default() };
         draft.templates = request.chosen(&["folders", "templates"]).unwrap_or("templates").to_owned();
         let folder = request.root().join(&draft.templates);
         if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
@@ -70,6 +71,12 @@ impl Draft {
             draft.guess(&["folders", "templates"], "olm-templates", "since templates/ is taken");
         }
         Ok(draft)
+    }
+
+    /// Of those that the project starts with, the one that has file-based catalogs.
+    pub fn catalog_hub(&self) -> &'static str {
+        let mut with_catalogs = BUILT_IN.into_iter().filter(|hub| hub.file_based_catalogs).map(|hub| hub.name);
+        with_catalogs.find(|name| self.has(&["hubs", name])).unwrap_or_default()
     }
 
     pub fn has(&self, path: &[&str]) -> bool {

@@ -5,6 +5,7 @@ mod carry;
 mod checkout;
 mod conventions;
 mod draft;
+mod hubs;
 mod identity;
 mod makefile;
 mod patches;

@@ -16,7 +16,6 @@ use crate::version::{self, Range};
 use crate::yaml::Node;
 
 /// Only this built-in hub has file-based catalogs.
-const HUB: &str = "openshift";
 const REASON: &str = "as in the last bundle's release-config.yaml";
 
 pub(super) fn adopt(
@@ -29,7 +28,8 @@ pub(super) fn adopt(
     let items: Vec<Node> =
         bundle.release_config().iter().flat_map(|config| config.get("catalog_templates").items()).collect();
     let Some((first, csv)) = items.first().zip(bundle.csv()) else { return Ok(()) };
-    let key = |key| ["hubs", HUB, "releaseConfig", key];
+    let hub = draft.catalog_hub();
+    let key = |key| ["hubs", hub, "releaseConfig", key];
     let differing: Vec<_> = ["skips", "skipRange"]
         .into_iter()
         .filter(|key| items.iter().any(|item| !item.get(key).same_as(first.get(key))))
@@ -47,14 +47,14 @@ pub(super) fn adopt(
     if !first.get("skips").is_empty() {
         draft.guess(&key("skips"), first.get("skips").to_json(), REASON);
     }
-    match published.iter().find(|published| published.hub.name == HUB) {
+    match published.iter().find(|published| published.hub.name == hub) {
         Some(held) if held.package.mode() == GraphMode::Catalog => adopt_places(bundle, &items, held, request, draft)?,
         Some(held) if held.package.bundles.is_empty() && held.package.ci().is_none() => {
             let is_semver = channels(&items).iter().all(|channel| TIERS.contains(channel))
                 && first.get("template_name").text().contains("semver");
             let kind = if is_semver { TemplateKind::Semver } else { TemplateKind::Basic };
             draft.guess(
-                &["hubs", HUB, "catalog"],
+                &["hubs", hub, "catalog"],
                 json!({"template": kind.to_string()}),
                 "since the bundle has a release-config.yaml",
             );
@@ -79,9 +79,10 @@ fn adopt_places(
     draft: &mut Draft,
 ) -> Result<(), Problem> {
     let (project, package) = (draft.project(request)?, &held.package);
-    let Some(settings) = project.config.hubs.get(HUB) else { return Ok(()) };
+    let name = draft.catalog_hub();
+    let Some(settings) = project.config.hubs.get(name) else { return Ok(()) };
     let config = project.config.for_hub(settings);
-    let key = |key| ["hubs", HUB, "releaseConfig", key];
+    let key = |key| ["hubs", name, "releaseConfig", key];
     let is_named =
         |mapping: &Mapping| items.iter().any(|item| item.get("template_name").text() == mapping.template_name());
     let named: Vec<_> = package.mappings().filter(is_named).collect();

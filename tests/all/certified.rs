@@ -89,3 +89,12 @@ fn what_pinning_will_mend_is_no_finding() {
     project.run("check --hub openshift --disconnected").exits(1).says("an argument names `example.com/backup:1`");
     project.ok("check --hub openshift --strict");
 }
+
+#[test]
+fn a_package_of_that_hub_is_adopted_for_that_hub() {
+    let (project, adopter) = (certified(), Sandbox::empty());
+    project.ok("submit --dry-run --hub certified");
+    adopter.copy(&project.path("dist/certified"), "../hub");
+    adopter.ok("init --from ../hub/operators/memcached-operator");
+    assert_eq!(adopter.yaml("olmship.yaml")["hubs"], json!({"certified": {"projectId": PROJECT_ID}}));
+}
