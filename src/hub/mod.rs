@@ -79,7 +79,15 @@ impl Hub {
 
     /// What the hub holds now of a project's package, under whichever name it has there.
     pub async fn read(&self, package: &str) -> Result<Snapshot> {
-        let package = self.config.folder.as_deref().or(self.config.package.as_deref()).unwrap_or(package);
+        let folder = self.config.folder.as_deref().or(self.config.package.as_deref()).unwrap_or(package);
+        let mut snapshot = self.read_folder(folder).await?;
+        if self.config.repo.as_ref().is_some_and(|repo| repo != self.profile.repo) {
+            snapshot.package.own_repository.clone_from(&self.config.bundle_repository);
+        }
+        Ok(snapshot)
+    }
+
+    async fn read_folder(&self, package: &str) -> Result<Snapshot> {
         match &self.repository {
             Repository::Folder(root) => Ok(Snapshot {
                 package: Package::read(&root.join("operators").join(package), self.profile)?,

@@ -30,6 +30,8 @@ pub struct Package {
     pub name: String,
     pub folder: PathBuf,
     pub profile: &'static HubProfile,
+    /// Where a hub of the user's own publishes the bundles, whoever's rules it follows.
+    pub own_repository: Option<String>,
     /// Oldest first.
     pub bundles: Vec<Bundle>,
     /// `ci.yaml`, `catalog-templates/*`, and the package's files in the hub's `catalogs/<version>/`.
@@ -50,7 +52,7 @@ impl Package {
             .enumerate()
             .filter_map(|(position, bundle)| Some((bundle.csv()?.name().to_owned(), position)))
             .collect();
-        Self { name: files::folder_name(&folder), folder, profile, bundles, files, by_csv_name }
+        Self { name: files::folder_name(&folder), folder, profile, own_repository: None, bundles, files, by_csv_name }
     }
 
     pub fn is_package_folder(folder: &Path) -> bool {
@@ -181,12 +183,15 @@ impl Package {
     pub fn with_release(mut self, bundle: Bundle) -> Self {
         self.bundles.retain(|other| other.version().is_none() || other.version() != bundle.version());
         self.bundles.push(bundle);
-        Self::new(self.folder, self.profile, self.bundles, self.files)
+        Self { own_repository: self.own_repository, ..Self::new(self.folder, self.profile, self.bundles, self.files) }
     }
 
     pub fn without_next_release(&self) -> Self {
         let published = self.bundles.iter().filter(|bundle| !bundle.is_next_release).cloned().collect();
-        Self::new(self.folder.clone(), self.profile, published, self.files.clone())
+        Self {
+            own_repository: self.own_repository.clone(),
+            ..Self::new(self.folder.clone(), self.profile, published, self.files.clone())
+        }
     }
 
     /// A bundle's position in `bundles`.

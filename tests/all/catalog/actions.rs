@@ -139,3 +139,12 @@ fn a_bundle_is_tagged_like_its_folder() {
     assert!(project.read(TEMPLATE).contains("/memcached-operator:v1.0.0\n"));
     project.ok(&format!("catalog render {PACKAGE} --check"));
 }
+
+#[test]
+fn an_own_hub_publishes_bundles_where_its_config_says() {
+    let project = published("openshift");
+    project.configure("/hubs/openshift/bundleRepository", json!("registry.acme.test/bundles/memcached"));
+    merge(&project, "migrate");
+    project.ok("check --set version=1.3.0");
+    project.run("check --set version=1.3.0 --set hubs.openshift.bundleRepository=null").exits(1).says("own registry");
+}

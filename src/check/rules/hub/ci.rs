@@ -121,7 +121,8 @@ fn check_catalogs(package: &Package, report: &mut Findings) {
         .rendered_catalogs()
         .flat_map(|(_, document)| document.roots().filter(is_bundle).map(|bundle| bundle.get("image")));
     for image in in_templates.chain(rendered) {
-        let is_allowed = package.profile.bundle_registries.iter().any(|prefix| image.text().starts_with(prefix));
+        let mut prefixes = package.profile.bundle_registries.iter().copied().chain(package.own_repository.as_deref());
+        let is_allowed = prefixes.any(|prefix| image.text().starts_with(prefix));
         report.require(is_allowed, &INVALID_CATALOG, image, || format!("{image} is not in the hub's own registry"));
     }
     for (version, document) in
