@@ -10,15 +10,18 @@ use crate::services::images::crane;
 use crate::support::{Sandbox, succeed};
 
 const NAMESPACE: &str = "olmship-stuck";
+/// For the catalogs' pods: a source that is not ready would stop all resolution beside it.
+const INDEX: &str = "olmship-stuck-index";
+const SOURCE: (&str, &str) = ("v1alpha1", "CatalogSource");
 
 fn kubectl(project: &Sandbox, arguments: &str) -> String {
     succeed(project.program("kubectl").args(["--context", &context(), "-n", NAMESPACE]).args(arguments.split(' ')))
 }
 
-fn apply(project: &Sandbox, (version, kind): (&str, &str), spec: Value) {
-    let object = json!({"apiVersion": format!("operators.coreos.com/{version}"), "kind": kind, "metadata": {"name": "own"}, "spec": spec});
+fn apply(project: &Sandbox, (version, kind): (&str, &str), name: &str, spec: Value) {
+    let object = json!({"apiVersion": format!("operators.coreos.com/{version}"), "kind": kind, "metadata": {"name": name}, "spec": spec});
     project.write("../object.json", object.to_string());
-    kubectl(project, "apply -f ../object.json");
+    kubectl(project, &format!("apply -f ../object.json -n {}", if name == "own" { NAMESPACE } else { INDEX }));
 }
 
 /// Does the hub's part: an image of what a folder holds.
@@ -28,11 +31,16 @@ fn publish(project: &Sandbox, folder: &str, name: &str) -> String {
     crane(project, &format!("mutate --set-platform linux/amd64 {name}"))
 }
 
-fn serve(project: &Sandbox, catalog: &str, name: &str) {
+/// The catalog `own` is the pod's address, since its Service needs a probe that not every opm image has.
+fn serve(project: &Sandbox, catalog: &str, repository: &str, name: &str) {
     project.write("../image/configs/catalog.yaml", catalog);
-    let image = publish(project, "../image", name);
+    let image = publish(project, "../image", &format!("{repository}:{name}"));
     let pod = json!({"extractContent": {"catalogDir": "/configs"}});
-    apply(project, ("v1alpha1", "CatalogSource"), json!({"sourceType": "grpc", "image": image, "grpcPodConfig": pod}));
+    apply(project, SOURCE, name, json!({"sourceType": "grpc", "image": image, "grpcPodConfig": pod}));
+    let address =
+        format!("get pods -n {INDEX} --selector olm.catalogSource={name} --output jsonpath={{..status.podIP}}");
+    let address = eventually(|| Some(kubectl(project, &address)).filter(|address| !address.is_empty()));
+    apply(project, SOURCE, "own", json!({"sourceType": "grpc", "address": format!("{address}:50051")}));
 }
 
 fn await_text(project: &Sandbox, arguments: &str, wanted: &str) {
@@ -60,25 +68,27 @@ fn after_a_withdrawal_a_stuck_subscriber_reaches_the_next_good_version() {
         json!({"name": "memcached-operator", "channel": "stable", "source": "own", "sourceNamespace": NAMESPACE});
 
     leaving_nothing(|| {
-        kubectl(&project, &format!("create namespace {NAMESPACE}"));
-        apply(&project, ("v1", "OperatorGroup"), json!({"targetNamespaces": [NAMESPACE]}));
-        serve(&project, &project.read(&format!("{HUB}/{catalog}")), &format!("{repository}:before"));
+        for namespace in [NAMESPACE, INDEX] {
+            kubectl(&project, &format!("create namespace {namespace}"));
+        }
+        apply(&project, ("v1", "OperatorGroup"), "own", json!({"targetNamespaces": [NAMESPACE]}));
+        serve(&project, &project.read(&format!("{HUB}/{catalog}")), &repository, "before");
         subscription["startingCSV"] = json!("memcached-operator.v1.0.0");
-        apply(&project, ("v1alpha1", "Subscription"), subscription.clone());
+        apply(&project, ("v1alpha1", "Subscription"), "own", subscription.clone());
         await_text(&project, "get clusterserviceversions --output yaml", "field is immutable");
 
         let withdrawal = project.ok("catalog withdraw 1.1.0").stdout;
         gitea.merge("openshift");
         let merged = gitea.checkout("hubs", "openshift", "main").read(&format!("openshift/{catalog}"));
-        serve(&project, &merged, &format!("{repository}:after"));
+        serve(&project, &merged, &repository, "after");
         let step = withdrawal.split('`').find_map(|code| code.strip_prefix("kubectl -n NAMESPACE ")).unwrap();
         kubectl(&project, &step.replace("NAMESPACE", NAMESPACE));
         subscription["startingCSV"] = Value::Null;
-        apply(&project, ("v1alpha1", "Subscription"), subscription);
+        apply(&project, ("v1alpha1", "Subscription"), "own", subscription);
         let phases = "get clusterserviceversions --output jsonpath={.items[*].spec.version}:{.items[*].status.phase}";
         await_text(&project, phases, "1.2.0:Succeeded");
 
-        kubectl(&project, &format!("delete namespace/{NAMESPACE} crd/memcacheds.cache.example.com"));
+        kubectl(&project, &format!("delete namespace/{NAMESPACE} namespace/{INDEX} crd/memcacheds.cache.example.com"));
         kubectl(&project, &format!("delete operators.operators.coreos.com memcached-operator.{NAMESPACE}"));
     });
 }
