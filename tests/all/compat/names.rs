@@ -52,7 +52,7 @@ fn each_config_key_is_still_in_the_schema() {
     let schema = Sandbox::empty().ok("schema").json();
     let mut keys = BTreeSet::new();
     collect_keys(&schema, &schema, "", &mut keys);
-    for key in frozen_text("keys.txt").lines() {
+    for key in frozen_text("keys.txt").lines().chain(frozen_text("later-keys.txt").lines()) {
         assert!(keys.contains(key), "the schema lacks {key}");
     }
 }
