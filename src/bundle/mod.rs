@@ -168,6 +168,11 @@ impl Bundle {
         self.crds().find(|crd| crd.name() == name)
     }
 
+    /// Whether a mirror must be all that it needs: as `images.disconnected` says, or else as its CSV claims.
+    pub fn is_for_mirrors(&self, asked: Option<bool>) -> bool {
+        asked.unwrap_or_else(|| self.csv().is_some_and(Csv::claims_disconnected))
+    }
+
     pub fn mentions(&self) -> impl Iterator<Item = Mention<'_>> {
         self.objects().flat_map(Object::mentions)
     }

@@ -9,7 +9,7 @@ use super::api::{Fields, POD};
 use super::diagnosis::is_of_olm;
 use super::run::ScenarioRun;
 use super::watch::Snapshot;
-use crate::bundle::{Bundle, Csv};
+use crate::bundle::Bundle;
 use crate::diagnostic::{count, listed};
 use crate::reference::Reference;
 
@@ -32,8 +32,7 @@ impl ImagesRun {
 impl ScenarioRun<'_> {
     /// Fails on each image that a disconnected cluster could not have pulled, if the bundle is meant for one.
     pub fn prove_mirrored(&mut self, bundle: &Bundle) -> Result<(), Failure> {
-        let claims = || bundle.csv().is_some_and(Csv::claims_disconnected);
-        if !self.scenario.disconnected.unwrap_or_else(claims) {
+        if !bundle.is_for_mirrors(self.scenario.disconnected) {
             return Ok(());
         }
         let mut excused = Vec::new();

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 
-use crate::bundle::{Bundle, BundleDiff, Csv, Mention, Place, RELEASE_CONFIG_FILE};
+use crate::bundle::{Bundle, BundleDiff, Mention, Place, RELEASE_CONFIG_FILE};
 use crate::check::{CheckResult, Checker, Release};
 use crate::config::{Config, Project};
 use crate::diagnostic::{Problem, listed};
@@ -152,8 +152,7 @@ impl HubBundle {
 
     /// The images in free text that must be pinned too, by that text.
     pub fn mentioned_images(&self) -> IndexMap<String, Reference> {
-        let claims = || self.bundle.csv().is_some_and(Csv::claims_disconnected);
-        let is_mirrored = self.config.images.disconnected.unwrap_or_else(claims);
+        let is_mirrored = self.bundle.is_for_mirrors(self.config.images.disconnected);
         let scans_annotations = self.package.profile.runs(PipelineCheck::Digests);
         let is_wanted = |mention: &Mention| match mention.place {
             Place::Annotation => scans_annotations,

@@ -24,7 +24,7 @@ const IN_CRD_DEFAULT: &str = "remove the default, and have the operator read a `
 /// `asked` is `images.disconnected`.
 pub fn check(bundle: &Bundle, asked: Option<bool>) -> Findings {
     let mut report = Findings::default();
-    let Some(csv) = bundle.csv().filter(|csv| asked.unwrap_or_else(|| csv.claims_disconnected())) else {
+    let Some(csv) = bundle.csv().filter(|_| bundle.is_for_mirrors(asked)) else {
         return report;
     };
     let listed: Vec<_> = parsed(csv.related_images()).collect();
