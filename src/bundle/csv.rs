@@ -46,9 +46,10 @@ impl<'a> Csv<'a> {
         self.0.at("metadata.annotations").get(key)
     }
 
-    /// Its own annotations, and those of anything in it, such as a pod's template.
-    pub fn all_annotations(self) -> impl Iterator<Item = (&'a str, Node<'a>)> {
-        self.0.descendants().flat_map(|node| node.get("metadata").get("annotations").entries())
+    /// Its own annotations and those of anything in it, such as a pod's template, but for the one that [`Self::images`] gives.
+    pub fn other_annotations(self) -> impl Iterator<Item = (&'a str, Node<'a>)> {
+        let all = self.0.descendants().flat_map(|node| node.get("metadata").get("annotations").entries());
+        all.filter(move |(_, value)| !value.is(self.annotation("containerImage")))
     }
 
     pub fn version(self) -> Option<Version> {

@@ -129,7 +129,7 @@ fn scan_csv<'a>(csv: Csv<'a>, found: &mut Vec<Mention<'a>>) {
             before = word.text();
         }
     }
-    for (key, value) in csv.all_annotations().filter(|(_, value)| !value.is(csv.annotation("containerImage"))) {
+    for (key, value) in csv.other_annotations() {
         match key {
             "alm-examples" | "olm.examples" | "operatorframework.io/initialization-resource" => {
                 scan(value, "", Place::Example, found);

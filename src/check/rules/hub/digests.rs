@@ -51,7 +51,7 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
 
 fn named_images(csv: Csv<'_>) -> Vec<(&str, Location)> {
     let mut named: Vec<_> = csv.images().map(|node| (node.text(), node.location())).collect();
-    for (key, value) in csv.all_annotations() {
+    for (key, value) in csv.other_annotations() {
         if key == "containerImage" {
             named.push((value.text(), value.location()));
             continue;
@@ -60,7 +60,6 @@ fn named_images(csv: Csv<'_>) -> Vec<(&str, Location)> {
         named.extend(images.map(|(offset, word)| (word, value.location_inside(offset))));
     }
     named.retain(|(image, _)| !image.is_empty());
-    named.dedup_by(|(a, here), (b, there)| a == b && here.position() == there.position());
     named
 }
 

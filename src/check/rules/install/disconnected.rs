@@ -3,7 +3,7 @@
 use crate::bundle::{Bundle, Csv, Place};
 use crate::check::Findings;
 use crate::check::rule::rules;
-use crate::diagnostic::{Location, Severity};
+use crate::diagnostic::{Finding, Location, Severity};
 use crate::reference::Reference;
 use crate::yaml::Node;
 
@@ -40,9 +40,9 @@ pub fn check(bundle: &Bundle, asked: Option<bool>) -> Findings {
             continue;
         }
         if mention.is_whole() {
-            let known = report.0.len();
-            check_image(image, &place, mention.location(), &listed, &mut report);
-            for finding in report.0[known..].iter_mut().filter(|_| !mention.can_be_pinned()) {
+            if let Some(finding) = check_image(image, &place, mention.location(), &listed, &mut report)
+                && !mention.can_be_pinned()
+            {
                 finding.help(IN_CRD_DEFAULT);
             }
         } else if !parsed(csv.images()).any(|(_, known)| known.same_repository(image)) {
@@ -86,9 +86,15 @@ fn check_list(listed: &[(Node, Reference)], report: &mut Findings) {
     }
 }
 
-fn check_image(image: &Reference, place: &str, at: Location, listed: &[(Node, Reference)], report: &mut Findings) {
+fn check_image<'r>(
+    image: &Reference,
+    place: &str,
+    at: Location,
+    listed: &[(Node, Reference)],
+    report: &'r mut Findings,
+) -> Option<&'r mut Finding> {
     if listed.iter().any(|(_, known)| known.is_pulled_like(image)) {
-        return;
+        return None;
     }
     let is_listed_by_digest = |(_, known): &(Node, Reference)| known.same_repository(image) && known.digest.is_some();
     let finding = if image.digest.is_none() && listed.iter().any(is_listed_by_digest) {
@@ -97,5 +103,5 @@ fn check_image(image: &Reference, place: &str, at: Location, listed: &[(Node, Re
     } else {
         report.add_at(&IMAGE_NOT_MIRRORED, at, format!("{place} names `{image}`, which `relatedImages` lacks"))
     };
-    finding.cause(image.to_string());
+    Some(finding.cause(image.to_string()))
 }
