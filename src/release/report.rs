@@ -148,7 +148,7 @@ impl ImageReport {
                 _ => image.caveat.map(|caveat| caveat.to_string()),
             },
             tag_after_test: image.tag_after_test.clone(),
-            signed_now: config.images.sign.is_some().then(|| results.signed.contains(&image.name)),
+            signed_now: config.images.sign.is_some().then(|| results.signed.get(&image.name) == Some(&Pushed::Now)),
         }
     }
 }

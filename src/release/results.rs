@@ -14,8 +14,8 @@ use crate::submit::{Evidence, Submitted};
 #[derive(Default)]
 pub(super) struct Results {
     pub pushed: IndexMap<Reference, Pushed>,
-    /// The images that this run has signed.
-    pub signed: Vec<Reference>,
+    /// Whether this run has added to each image's signatures and provenance.
+    pub signed: IndexMap<Reference, Pushed>,
     pub tests: Vec<TestResult>,
     /// By hub, the images that were seen to be public.
     pub public: BTreeMap<String, Pins>,

@@ -37,13 +37,13 @@ pub(super) async fn apply(
         results.pushed = push::push(&mut hubs, &access.pusher, log).await;
         if let Some(signer) = &access.signer {
             keep_those(&mut hubs, log, async |hub| {
-                results.signed.extend(sign::sign_hub(&inputs.project, hub, signer, access.pusher.registries).await?);
-                Ok(())
+                sign::sign_hub(&inputs.project, hub, signer, access.pusher.registries, &mut results.signed).await
             })
             .await;
         }
-        let new = results.pushed.values().filter(|pushed| **pushed == Pushed::Now).count();
-        log.end(Summary::Pushed { new, before: results.pushed.len() - new, signed: results.signed.len() });
+        let [new, signed] = [&results.pushed, &results.signed]
+            .map(|images| images.values().filter(|pushed| **pushed == Pushed::Now).count());
+        log.end(Summary::Pushed { new, before: results.pushed.len() - new, signed });
     }
     if !hubs.is_empty()
         && log.begin_if(options, Step::Test)

@@ -11,7 +11,7 @@ use crate::reference::Reference;
 use crate::release::plan::{HubPlan, ImagePlan, PlannedImage};
 use crate::release::{Log, Options, Step};
 
-const PARALLEL_IMAGES: usize = 4;
+pub const PARALLEL_IMAGES: usize = 4;
 
 pub async fn push(hubs: &mut Vec<&HubPlan>, pusher: &Pusher<'_>, log: &mut Log) -> IndexMap<Reference, Pushed> {
     let mut pushed = IndexMap::new();

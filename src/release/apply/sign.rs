@@ -3,17 +3,17 @@
 use anyhow::{Context, Result, bail};
 use futures_util::future::{try_join, try_join_all};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use indexmap::IndexMap;
 
 use super::provenance::{names_version, provenance};
+use super::push::PARALLEL_IMAGES;
 use crate::config::Project;
 use crate::diagnostic::Problem;
-use crate::image::{Registries, Signer};
+use crate::image::{Pushed, Registries, Signer};
 use crate::progress;
 use crate::reference::Reference;
 use crate::release::plan::{HubPlan, PlannedImage, Role};
 use crate::version::Version;
-
-const PARALLEL_IMAGES: usize = 4;
 
 /// What a digest has by this signer.
 struct Attached {
@@ -37,13 +37,14 @@ async fn parts(name: &Reference, registries: &Registries) -> Result<Vec<Referenc
     Ok(descriptors.map(|descriptor| name.with_digest(&descriptor.digest)).collect())
 }
 
-/// Adds what each image lacks, and gives the names of those that lacked something.
+/// Adds what each image lacks, and notes it in `signed`. One that hubs share is looked at once.
 pub async fn sign_hub(
     project: &Project,
     hub: &HubPlan,
     signer: &Signer<'_>,
     registries: &Registries,
-) -> Result<Vec<Reference>> {
+    signed: &mut IndexMap<Reference, Pushed>,
+) -> Result<()> {
     let complete = async |planned: &PlannedImage| {
         let Some(image) = planned.by_digest().filter(|_| planned.is_known_as_own()) else { return Ok(false) };
         let version = (planned.role != Role::History).then_some(&hub.rendering.config.version);
@@ -65,10 +66,12 @@ pub async fn sign_hub(
         if is_new {
             progress::status("Signed", &planned.name);
         }
-        anyhow::Ok(is_new.then(|| planned.name.clone()))
+        anyhow::Ok((planned.name.clone(), if is_new { Pushed::Now } else { Pushed::Before }))
     };
-    let signed: Vec<_> = stream::iter(hub.images.all()).map(sign).buffered(PARALLEL_IMAGES).try_collect().await?;
-    Ok(signed.into_iter().flatten().collect())
+    let due = hub.images.all().filter(|planned| !signed.contains_key(&planned.name));
+    let done: Vec<_> = stream::iter(due).map(sign).buffered(PARALLEL_IMAGES).try_collect().await?;
+    signed.extend(done);
+    Ok(())
 }
 
 /// The release's own images, by the names that its files give them.

@@ -21,8 +21,8 @@ impl Planner<'_> {
         let operator = if has_policy { self.inspect(hub).await? } else { None };
         let checker = &self.inputs.checker;
         let mut result = operator.map(|operator| checker.container(&operator)).unwrap_or_default();
-        // `push` alone checks no bundle.
-        if let Some(earlier) = earlier {
+        // `push` alone checks no bundle, and without pins it is as the first check saw it.
+        if let Some(earlier) = earlier.filter(|_| rendering.pins.is_some()) {
             let mut unmended = checker.pinned(&rendering.release(), rendering.package.profile).without(earlier);
             for finding in &mut unmended.findings {
                 finding.help("`images.pin` could not find this image: correct its name, or push it");
