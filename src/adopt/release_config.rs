@@ -15,7 +15,6 @@ use crate::hub::{self, GraphMode, Mapping};
 use crate::version::{self, Range};
 use crate::yaml::Node;
 
-/// Only this built-in hub has file-based catalogs.
 const REASON: &str = "as in the last bundle's release-config.yaml";
 
 pub(super) fn adopt(
@@ -79,7 +78,7 @@ fn adopt_places(
     draft: &mut Draft,
 ) -> Result<(), Problem> {
     let (project, package) = (draft.project(request)?, &held.package);
-    let name = draft.catalog_hub();
+    let name = held.hub.name.as_str();
     let Some(settings) = project.config.hubs.get(name) else { return Ok(()) };
     let config = project.config.for_hub(settings);
     let key = |key| ["hubs", name, "releaseConfig", key];
