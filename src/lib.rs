@@ -12,6 +12,7 @@ mod cluster;
 mod config;
 mod diagnostic;
 mod diff;
+mod environment;
 mod fbc;
 mod files;
 mod git_settings;

@@ -10,6 +10,7 @@ use super::Request;
 use super::commit::RELEASE_SUBJECT;
 use crate::config::Project;
 use crate::diagnostic::Problem;
+use crate::environment::variable;
 use crate::files;
 use crate::version::{self, Level, Part, Version};
 use crate::yaml::Document;
@@ -83,7 +84,6 @@ fn releases(repository: &Repository, project: &Project) -> Result<Vec<(Version, 
 
 /// The version of the tag that CI is building, or else of one on the current commit.
 pub(super) fn tagged_version(project: &Project) -> Result<Version> {
-    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
     let in_ci = variable("GITHUB_REF")
         .and_then(|reference| Some(reference.strip_prefix("refs/tags/")?.to_owned()))
         .or_else(|| variable("CIRCLE_TAG"))

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::config::{Project, TestConfig};
 use crate::diagnostic::Problem;
+use crate::environment::variable;
 use crate::render::read_objects;
 use crate::secret::Secret;
 use crate::yaml::{Document, Node};
@@ -56,9 +57,7 @@ fn with_secrets(object: Node) -> Result<Value, Problem> {
             let Some(name) = written.text().strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) else {
                 continue;
             };
-            let secret = std::env::var(name)
-                .ok()
-                .filter(|text| !text.is_empty())
+            let secret = variable(name)
                 .map(Secret::new)
                 .ok_or_else(|| written.problem(format!("the environment variable {name} is not set")))?;
             value[field][key] =

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::login_file::LoginFile;
 use crate::config::RegistryConfig;
+use crate::environment::variable;
 use crate::progress;
 use crate::secret::Secret;
 
@@ -41,10 +42,6 @@ impl Logins {
             |scope: &str| repository.strip_prefix(scope).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
         self.scoped.iter().find(|(scope, _)| fits(scope)).map(|(_, login)| login)
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// The variables that the config names, then olmship's own, then Podman's and Docker's files and their helpers.

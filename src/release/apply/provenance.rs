@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::config::Project;
+use crate::environment::variable;
 use crate::reference::Reference;
 use crate::release::plan::{HubPlan, PlannedImage, Role};
 use crate::version::Version;
@@ -73,10 +74,6 @@ fn source_commit(git: &WorkTree) -> Option<Value> {
 struct Job {
     pipeline: String,
     run: String,
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Job {
