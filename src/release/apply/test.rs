@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::future::{join_all, try_join_all};
 use indexmap::IndexSet;
+use tokio::sync::Mutex;
 
 use crate::cluster::{self, CannotExtract, CatalogSupport, Cluster, Interrupt, Setup, TestCatalog, TestResult};
 use crate::config::{Olm, Project};
@@ -23,6 +24,8 @@ pub struct TestClusters {
     setup: Setup,
     /// For the results and the evidence.
     folder: OutputFolder,
+    /// Clusters share the test's images, and a registry may refuse a manifest that is put twice at once.
+    pushing: Mutex<()>,
 }
 
 /// The clusters with these names, or else the config's.
@@ -54,7 +57,7 @@ impl TestClusters {
                 setup.olm = options.install_olm.as_ref().ok_or_else(|| cluster.lacks_olm())?.objects().await?;
             }
         }
-        Ok(Self { clusters, setup, folder })
+        Ok(Self { clusters, setup, folder, pushing: Mutex::default() })
     }
 
     pub fn count(&self) -> usize {
@@ -153,8 +156,12 @@ impl TestClusters {
             progress::status("Testing", format_args!("{} on {}", planned.scenario.name(), cluster.context));
             let run = async |needed_opm: Option<&Reference>| {
                 let opm = planned.images.opm.as_ref().or(needed_opm);
+                let image = {
+                    let _turn = self.pushing.lock().await;
+                    push_images(planned, opm, pusher).await?
+                };
                 let catalog = TestCatalog {
-                    image: push_images(planned, opm, pusher).await?,
+                    image,
                     support: CatalogSupport { extracts_content: opm.is_none(), ..support },
                     pull_secret: self.setup.config.pull_secret.then(|| pull_secret(planned, pusher.registries)),
                 };
