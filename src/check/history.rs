@@ -15,7 +15,7 @@ use crate::diagnostic::{Finding, Scope, Severity};
 use crate::graph::{
     Catalog, Channel, ChannelView, Edge, EdgeView, Entry, GraphView, Reachability, Routes, VersionView,
 };
-use crate::hub::{GraphMode, Mapping, Package};
+use crate::hub::{GraphMode, Mapping, Package, seen_by};
 use crate::version::Version;
 
 /// An upgrade, by the positions of its two bundles in the package.
@@ -39,10 +39,11 @@ pub struct History<'a> {
 
 impl<'a> History<'a> {
     pub fn new(package: &'a Package, olm: Olm, checker: &'a Checker) -> Self {
-        Self::of_catalogs(package, package.catalogs_for(olm), olm, checker)
+        Self::of_catalogs(package, package.catalogs(), olm, checker)
     }
 
     pub fn of_catalogs(package: &'a Package, catalogs: Vec<Catalog<'a>>, olm: Olm, checker: &'a Checker) -> Self {
+        let catalogs = seen_by(olm, catalogs);
         let next_release = package.bundles.iter().position(|bundle| bundle.is_next_release);
         let sources = vec![BTreeSet::new(); package.bundles.len()];
         let routes_in = |catalog: &Catalog| {

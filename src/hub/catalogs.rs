@@ -35,20 +35,6 @@ impl Package {
         [whole].into_iter().chain(merged(per_version.collect())).collect()
     }
 
-    /// Those of them that a cluster with this OLM can get.
-    pub fn catalogs_for(&self, olm: Olm) -> Vec<Catalog<'_>> {
-        let mut catalogs = self.catalogs();
-        if olm == Olm::Classic {
-            return catalogs;
-        }
-        catalogs.retain_mut(|catalog| {
-            let is_whole = catalog.openshift.is_empty();
-            catalog.openshift.retain(|version| *version >= FACTS.olm_v1.since);
-            is_whole || !catalog.openshift.is_empty()
-        });
-        catalogs.into_iter().map(Catalog::with_any_channel).collect()
-    }
-
     /// What users get today: one catalog for each OpenShift version that has the package, or else one for all.
     pub fn published_catalogs(&self) -> Vec<Catalog<'_>> {
         if self.mode() == GraphMode::Catalog {
@@ -113,6 +99,19 @@ fn entry_of(bundle: &Bundle) -> Option<Entry<'_>> {
         skip_range: csv.annotation(SKIP_RANGE).as_str(),
         ..Entry::linked(csv.name(), csv.version()?, csv.spec())
     })
+}
+
+/// Those that a cluster with this OLM can get, as it sees them.
+pub fn seen_by(olm: Olm, mut catalogs: Vec<Catalog>) -> Vec<Catalog> {
+    if olm == Olm::Classic {
+        return catalogs;
+    }
+    catalogs.retain_mut(|catalog| {
+        let is_whole = catalog.openshift.is_empty();
+        catalog.openshift.retain(|version| *version >= FACTS.olm_v1.since);
+        is_whole || !catalog.openshift.is_empty()
+    });
+    catalogs.into_iter().map(Catalog::with_any_channel).collect()
 }
 
 /// Joins the catalogs that offer the same upgrades.

@@ -14,7 +14,7 @@ mod release_config;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-pub use catalogs::merged;
+pub use catalogs::{merged, seen_by};
 pub use change::{FileChange, HubChange};
 pub use facts::FACTS;
 pub use fbc::Mapping;
