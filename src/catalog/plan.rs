@@ -15,6 +15,7 @@ use super::shelf::{Pulled, Shelf};
 use super::template::Template;
 use super::{Action, steps};
 use crate::check::{CatalogVerdict, Catalogs, CheckResult};
+use crate::config::Olm;
 use crate::diagnostic::Problem;
 use crate::graph::{self, Catalog, openshift_span};
 use crate::hub::{FACTS, FileChange, GraphMode, Package, TEMPLATES};
@@ -37,7 +38,7 @@ pub struct Plan {
     /// Of the catalogs as they are now.
     pub drift: Vec<Drift>,
     pub notes: IndexSet<String>,
-    pub verdict: Option<CatalogVerdict>,
+    pub verdicts: Vec<CatalogVerdict>,
     /// For users whom no edge helps.
     pub steps: Vec<String>,
     #[serde(skip)]
@@ -70,15 +71,15 @@ impl Plan {
         }
         old.retain(|catalog| new.iter().any(|other| other.overlaps(catalog)));
         plan.changes = graph::changes(&old, &new);
-        plan.steps = steps::after_stall(action, subject, &old, &new);
-        let (check, verdict) = subject
-            .checker
-            .catalog_change(Catalogs { package: before, catalogs: old }, Catalogs { package: &after, catalogs: new });
-        if matches!(action, Action::Withdraw(_) | Action::Repair { .. }) {
+        let (old, new) = (Catalogs { package: before, catalogs: old }, Catalogs { package: &after, catalogs: new });
+        (plan.check, plan.verdicts) = subject.checker.catalog_change(&old, &new);
+        if matches!(action, Action::Withdraw(_) | Action::Repair { .. })
+            && let Some(verdict) = plan.verdicts.iter().find(|verdict| verdict.olm == Olm::Classic)
+        {
+            plan.steps = steps::after_stall(action, subject, &old.catalogs, &new.catalogs);
             plan.steps.extend(verdict.manual_steps());
         }
-        let has_users = !verdict.reaching.is_empty() || !verdict.stuck.is_empty();
-        Ok(Self { check, verdict: has_users.then_some(verdict), ..plan })
+        Ok(plan)
     }
 
     /// Finds how all catalogs differ from their templates. One that cannot be rendered keeps no other from that.

@@ -9,9 +9,6 @@ use crate::graph::{Catalog, Routes};
 
 /// Those who may be stalled are on their way to a version that OLM offered them, and now does not.
 pub fn after_stall(action: &Action, subject: Subject, before: &[Catalog], after: &[Catalog]) -> Vec<String> {
-    if !matches!(action, Action::Withdraw(_) | Action::Repair { .. }) {
-        return Vec::new();
-    }
     let mut avoided: IndexSet<_> = action.bad_versions().iter().collect();
     for (old, new) in
         before.iter().flat_map(|old| after.iter().filter(|new| new.overlaps(old)).map(move |new| (old, new)))

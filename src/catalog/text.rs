@@ -34,7 +34,7 @@ pub fn text(package: &str, action: &Action, plan: &Plan, checker: &Checker) -> S
         ("Changes", plan.changes.clone()),
         ("Deleted", deleted.collect()),
         ("Drift before this change", plan.drift.iter().map(ToString::to_string).collect()),
-        ("Upgrades", plan.verdict.iter().map(ToString::to_string).chain(checked).collect()),
+        ("Upgrades", plan.verdicts.iter().map(ToString::to_string).chain(checked).collect()),
         ("Accepted findings", Vec::from_iter(waived)),
         ("For users", plan.steps.clone()),
         ("Notes", plan.notes.iter().cloned().collect()),

@@ -11,7 +11,7 @@ use super::rules::{self, STRANDED_VERSION};
 use super::{CheckResult, Checker, Findings, History, folding};
 use crate::config::Olm;
 use crate::diagnostic::{Finding, Location, Scope, Severity, count, listed};
-use crate::graph::{Catalog, Channel, Entry, Routes, openshift_span};
+use crate::graph::{ANY_CHANNEL, Catalog, Channel, Entry, Routes, openshift_span};
 use crate::hub::{Package, merged};
 use crate::version::{OpenShift, Version};
 
@@ -21,9 +21,16 @@ pub struct Catalogs<'a> {
     pub catalogs: Vec<Catalog<'a>>,
 }
 
+impl<'a> Catalogs<'a> {
+    fn history(&self, olm: Olm, checker: &'a Checker) -> History<'a> {
+        History::of_catalogs(self.package, merged(self.catalogs.clone()), olm, checker)
+    }
+}
+
 /// Whether the versions that the catalogs offered can reach their channels' heads afterwards.
 #[derive(Default, Serialize)]
 pub struct CatalogVerdict {
+    pub olm: Olm,
     pub reaching: BTreeSet<Version>,
     pub stuck: BTreeMap<Version, Stop>,
 }
@@ -53,15 +60,25 @@ enum Cause {
 }
 
 impl Checker {
-    /// Only what the change brings is reported.
-    pub fn catalog_change(&self, before: Catalogs, after: Catalogs) -> (CheckResult, CatalogVerdict) {
-        let old = History::of_catalogs(before.package, merged(before.catalogs), Olm::Classic, self);
-        let new = History::of_catalogs(after.package, merged(after.catalogs), Olm::Classic, self);
-        let (verdict, losses) = compare(&old, &new);
-        let key = |finding: &Finding| (finding.rule, finding.message.detail.clone());
-        let known: HashSet<_> = rules::check_package(&old).iter().map(key).collect();
-        let mut findings = rules::check_package(&new);
-        findings.retain(|finding| finding.rule != STRANDED_VERSION.name && !known.contains(&key(finding)));
+    /// Only what the change brings is reported. There is a verdict for each kind of OLM that must work and has users.
+    pub fn catalog_change(&self, before: &Catalogs, after: &Catalogs) -> (CheckResult, Vec<CatalogVerdict>) {
+        let (old, new) = (before.history(Olm::Classic, self), after.history(Olm::Classic, self));
+        let mut findings = self.settled(new_graph_findings(&old, &new));
+        let (mut verdicts, mut on_classic, mut on_v1) = (Vec::new(), Vec::new(), Vec::new());
+        if self.requires(Olm::Classic) {
+            verdicts.push(self.judge_users(&old, &new, &mut on_classic));
+        }
+        if self.requires(Olm::V1) {
+            let (old, new) = (before.history(Olm::V1, self), after.history(Olm::V1, self));
+            verdicts.push(self.judge_users(&old, &new, &mut on_v1));
+        }
+        verdicts.retain(|verdict| !verdict.reaching.is_empty() || !verdict.stuck.is_empty());
+        findings.extend(folding::of_both(on_classic, on_v1, &self.required));
+        (CheckResult::new(folding::merge_crowds(findings), 0), verdicts)
+    }
+
+    fn judge_users(&self, old: &History, new: &History, findings: &mut Vec<Finding>) -> CatalogVerdict {
+        let (verdict, losses) = compare(old, new);
         let had = |finding: &Finding| old.upgrade_findings.iter().any(|other| is_same_upgrade_fault(finding, other));
         for mut finding in new.upgrade_findings.iter().filter(|finding| !had(finding)).cloned() {
             // Whoever meets it was stuck before.
@@ -70,9 +87,20 @@ impl Checker {
             }
             findings.push(finding);
         }
-        findings.extend(stranded(losses));
-        (CheckResult::new(folding::merge_crowds(self.settled(findings)), 0), verdict)
+        for mut finding in stranded(losses, new.olm) {
+            finding.waiver = self.waiver_for(&finding);
+            findings.push(finding);
+        }
+        verdict
     }
+}
+
+fn new_graph_findings(old: &History, new: &History) -> Vec<Finding> {
+    let key = |finding: &Finding| (finding.rule, finding.message.detail.clone());
+    let known: HashSet<_> = rules::check_package(old).iter().map(key).collect();
+    let mut findings = rules::check_package(new);
+    findings.retain(|finding| finding.rule != STRANDED_VERSION.name && !known.contains(&key(finding)));
+    findings
 }
 
 fn is_same_upgrade_fault(new: &Finding, old: &Finding) -> bool {
@@ -88,20 +116,22 @@ fn is_same_upgrade_fault(new: &Finding, old: &Finding) -> bool {
 /// One channel as its subscribers walk it.
 struct Walk<'h, 'a> {
     history: &'h History<'a>,
+    catalog: &'h Catalog<'a>,
     channel: &'h Channel<'a>,
     routes: &'h Routes,
     ends: Vec<usize>,
 }
 
 impl<'h, 'a> Walk<'h, 'a> {
-    fn new(history: &'h History<'a>, channel: &'h Channel<'a>, routes: &'h Routes) -> Self {
-        Self { history, channel, routes, ends: routes.ends(|edge| !history.broken_by(channel, edge).is_empty()) }
+    fn new(history: &'h History<'a>, catalog: &'h Catalog<'a>, channel: &'h Channel<'a>, routes: &'h Routes) -> Self {
+        let ends = routes.ends(|edge| !history.broken_by(channel, edge).is_empty());
+        Self { history, catalog, channel, routes, ends }
     }
 
     fn stop_from(&self, position: usize) -> Option<Stop> {
         let (end, entries) = (self.ends[position], &self.channel.entries);
         let next = self.routes.next(end);
-        (Some(end) != self.channel.head()).then(|| Stop {
+        (Some(end) != self.routes.goal).then(|| Stop {
             at: entries[end].version.clone(),
             to: next.map(|edge| entries[edge.to].version.clone()),
             rules: next.map(|edge| self.history.broken_by(self.channel, edge)).unwrap_or_default(),
@@ -113,7 +143,8 @@ impl<'h, 'a> Walk<'h, 'a> {
         if let Some(position) = self.channel.position(installed.name) {
             return self.stop_from(position);
         }
-        let Some(way_in) = self.routes.way_in(self.channel, installed) else { return Some(dead_end(installed)) };
+        let way_in = self.routes.way_in(self.channel, self.catalog.sources_of(self.channel), installed);
+        let Some(way_in) = way_in else { return Some(dead_end(installed)) };
         let target = &self.channel.entries[way_in];
         let rules = earlier.obstacles(installed, target);
         if rules.is_empty() {
@@ -128,20 +159,24 @@ fn dead_end(installed: &Entry) -> Stop {
 }
 
 fn compare(old: &History, new: &History) -> (CatalogVerdict, IndexMap<Cause, Loss>) {
-    let (mut verdict, mut losses) = (CatalogVerdict::default(), IndexMap::new());
+    let (mut verdict, mut losses) = (CatalogVerdict { olm: new.olm, ..CatalogVerdict::default() }, IndexMap::new());
     for (old_catalog, old_channel, old_routes) in old.channels() {
-        let was = Walk::new(old, old_channel, old_routes);
+        let was = Walk::new(old, old_catalog, old_channel, old_routes);
         for catalog in new.catalogs.iter().filter(|catalog| catalog.overlaps(old_catalog)) {
-            let same =
-                new.channels().find(|(of, channel, _)| std::ptr::eq(*of, catalog) && channel.name == old_channel.name);
-            let now = same.map(|(_, channel, routes)| Walk::new(new, channel, routes));
-            for (position, entry) in old_channel.entries.iter().enumerate() {
+            let followed = catalog.followed(&old_channel.name);
+            let same = new.channels().find(|(_, channel, _)| followed.is_some_and(|it| std::ptr::eq(it, *channel)));
+            let now = same.map(|(_, channel, routes)| Walk::new(new, catalog, channel, routes));
+            for (position, entry) in old_channel.entries.iter().enumerate().filter(|(_, entry)| old.has_users(entry)) {
                 let Some(stop) = now.as_ref().map_or(Some(dead_end(entry)), |now| now.stop_of(entry, old)) else {
                     verdict.reaching.insert(entry.version.clone());
                     continue;
                 };
-                verdict.stuck.entry(entry.version.clone()).or_insert(stop.clone());
-                if was.stop_from(position).is_some() {
+                let was_stuck = was.stop_from(position).is_some();
+                // Few packages lead from each channel to the newest, so that is no fault by itself.
+                if !was_stuck || old_channel.name != ANY_CHANNEL {
+                    verdict.stuck.entry(entry.version.clone()).or_insert(stop.clone());
+                }
+                if was_stuck {
                     continue;
                 }
                 let cause = match (&now, &stop.to) {
@@ -166,7 +201,7 @@ fn compare(old: &History, new: &History) -> (CatalogVerdict, IndexMap<Cause, Los
     (verdict, losses)
 }
 
-fn stranded(losses: IndexMap<Cause, Loss>) -> Vec<Finding> {
+fn stranded(losses: IndexMap<Cause, Loss>, olm: Olm) -> Vec<Finding> {
     let mut report = Findings::default();
     for (cause, Loss { location, versions, channels, openshift }) in losses {
         let reason = match cause {
@@ -177,7 +212,7 @@ fn stranded(losses: IndexMap<Cause, Loss>) -> Vec<Finding> {
         let finding = report.add_at(
             &STRANDED_VERSION,
             location,
-            format!("this strands the users of {}: {reason}", listed(versions)),
+            format!("this strands the users of {}{}: {reason}", listed(versions), olm.suffix()),
         );
         finding.help(
             "first offer a newer version that they can upgrade to; or accept it with `--waive graph/stranded-version`",
@@ -214,7 +249,7 @@ impl fmt::Display for Stop {
 impl fmt::Display for CatalogVerdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let total = count(self.reaching.len() + self.stuck.len(), "version");
-        write!(f, "{} of {total} offered so far can reach the head", self.reaching.len())?;
+        write!(f, "{} of {total} offered so far can reach the head{}", self.reaching.len(), self.olm.suffix())?;
         if !self.stuck.is_empty() {
             write!(f, "; {} cannot", listed(self.stuck.keys()))?;
         }

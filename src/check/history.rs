@@ -167,6 +167,10 @@ impl<'a> History<'a> {
         super::installs(self.olm, bundle)
     }
 
+    pub fn has_users(&self, entry: &Entry) -> bool {
+        self.package.bundle(entry.name).is_none_or(|bundle| self.installs(bundle))
+    }
+
     pub fn is_judged(&self, bundle: usize) -> bool {
         self.next_release.is_none_or(|release| release == bundle)
     }

@@ -324,10 +324,14 @@ impl Checker {
         if rules::only_on(finding.rule).is_some_and(|olm| !self.requires(olm)) {
             finding.severity = Severity::Note;
         }
-        finding.waiver = self.waivers.iter().position(|waiver| {
+        finding.waiver = self.waiver_for(finding);
+    }
+
+    fn waiver_for(&self, finding: &Finding) -> Option<usize> {
+        self.waivers.iter().position(|waiver| {
             waiver.rule == finding.rule
                 && waiver.matching.as_ref().is_none_or(|text| finding.message.to_string().contains(text))
-        });
+        })
     }
 
     /// One bundle's findings with the waivers applied, and then one for each cause.

@@ -7,7 +7,7 @@ use super::History;
 use super::rules::{v1_first_openshift, v1_obstacles};
 use crate::config::Olm;
 use crate::diagnostic::{count, listed};
-use crate::graph::ANY_CHANNEL;
+use crate::graph::{ANY_CHANNEL, Entry};
 use crate::version::{OpenShift, Version};
 
 /// Whether everyone who installed from one hub can reach the next release.
@@ -55,17 +55,15 @@ impl Verdict {
         let joined: Vec<_> = joined
             .filter(|channel| channel.name != ANY_CHANNEL && history.next_release_in(channel).is_some())
             .collect();
-        let has_users = |name: &str| {
-            joined.iter().any(|channel| channel.position(name).is_some())
-                && package.bundle(name).is_none_or(|bundle| history.installs(bundle))
+        let has_users = |entry: &Entry| {
+            joined.iter().any(|channel| channel.position(entry.name).is_some()) && history.has_users(entry)
         };
         let (mut reaching, mut stuck, mut direct) = (BTreeSet::new(), BTreeMap::new(), BTreeSet::new());
         for (_, channel, routes) in history.channels() {
             let Some(release) = history.next_release_in(channel) else { continue };
             let has_subscribers = history.has_subscribers(channel);
             let ends = routes.ends(|edge| edge.from == release || !history.broken_by(channel, edge).is_empty());
-            for (position, entry) in
-                channel.entries[..release].iter().enumerate().filter(|(_, entry)| has_users(entry.name))
+            for (position, entry) in channel.entries[..release].iter().enumerate().filter(|(_, entry)| has_users(entry))
             {
                 if routes.next(position).is_some_and(|edge| edge.to == release) {
                     direct.insert(entry.version.clone());

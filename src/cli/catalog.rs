@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
 
 use super::check::hub_profile;
+use super::globals::OlmChoice;
 use super::{Exit, Globals, block_on, print};
 use crate::catalog::{self, Action, Report, Request};
 use crate::check::CheckPath;
@@ -36,6 +37,8 @@ pub struct Catalog {
     /// Overwrite others' commits, open again what was closed, and pass another open pull request
     #[arg(long, global = true)]
     force: bool,
+    #[command(flatten)]
+    olm: OlmChoice,
 }
 
 #[derive(Subcommand)]
@@ -85,7 +88,8 @@ enum CatalogAction {
 
 impl Catalog {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
-        let Self { action, hubs, dry_run, online, waived, force } = self;
+        let Self { action, hubs, dry_run, online, waived, force, olm } = self;
+        let globals = &olm.over(globals);
         let (path, check) = match &action {
             CatalogAction::Render { path, check } => (path.clone(), *check),
             _ => (None, false),

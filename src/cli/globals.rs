@@ -33,7 +33,7 @@ pub struct Globals {
 #[derive(Args)]
 pub struct OlmChoice {
     /// The kind of OLM that must work; may repeat [default: `olm` in the config, or classic]
-    #[arg(long, value_enum, value_name = "KIND")]
+    #[arg(long, global = true, value_enum, value_name = "KIND")]
     olm: Vec<Olm>,
 }
 

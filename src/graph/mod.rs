@@ -57,6 +57,22 @@ impl<'a> Catalog<'a> {
         self
     }
 
+    /// The channels whose edges count for those who follow this one.
+    pub fn sources_of<'c>(&'c self, channel: &'c Channel<'a>) -> &'c [Channel<'a>] {
+        match self.channels.split_last() {
+            Some((_, named)) if channel.name == ANY_CHANNEL => named,
+            _ => std::slice::from_ref(channel),
+        }
+    }
+
+    /// Who names no channel follows all of them, which may be just one.
+    pub fn followed(&self, name: &str) -> Option<&Channel<'a>> {
+        match self.channels.as_slice() {
+            [only] if name == ANY_CHANNEL => Some(only),
+            _ => self.channel(name),
+        }
+    }
+
     /// Whether some cluster gets both.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.openshift == other.openshift || self.openshift.iter().any(|version| other.openshift.contains(version))

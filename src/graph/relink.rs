@@ -199,7 +199,8 @@ mod tests {
             let (routes, head) = (Routes::classic(&after), after.entries.len() - 1);
             prop_assert_eq!(&after.heads, &[head]);
             prop_assert!(routes.ends(|_| false).iter().all(|end| *end == head));
-            prop_assert!(before.heads == [at] || routes.way_in(&after, &before.entries[at]).is_some());
+            let way_in = routes.way_in(&after, std::slice::from_ref(&after), &before.entries[at]);
+            prop_assert!(before.heads == [at] || way_in.is_some());
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::{ANY_CHANNEL, Catalog, Channel, Edge, EdgeKind, Entry};
+use super::{Catalog, Channel, Edge, EdgeKind, Entry};
 use crate::config::Olm;
 
 pub struct Routes {
@@ -19,10 +19,7 @@ impl Routes {
     pub fn of(olm: Olm, catalog: &Catalog, channel: &Channel) -> Self {
         match olm {
             Olm::Classic => Self::classic(channel),
-            Olm::V1 if channel.name == ANY_CHANNEL => {
-                Self::v1(channel, catalog.channels.iter().filter(|other| other.name != ANY_CHANNEL))
-            }
-            Olm::V1 => Self::v1(channel, [channel]),
+            Olm::V1 => Self::v1(channel, catalog.sources_of(channel)),
         }
     }
 
@@ -76,8 +73,10 @@ impl Routes {
     }
 
     /// Where someone goes who runs a version that the channel does not list.
-    pub fn way_in(&self, channel: &Channel, installed: &Entry) -> Option<usize> {
-        self.targets.iter().copied().find(|to| channel.entries[*to].upgrades(installed))
+    pub fn way_in(&self, channel: &Channel, sources: &[Channel], installed: &Entry) -> Option<usize> {
+        let offers = sources.iter().flat_map(|source| &source.entries).filter(|entry| entry.upgrades(installed));
+        let offered: Vec<_> = offers.filter_map(|entry| channel.position(entry.name)).collect();
+        self.targets.iter().copied().find(|to| offered.contains(to))
     }
 
     pub fn taken(&self) -> impl Iterator<Item = Edge> {

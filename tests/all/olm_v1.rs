@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::catalog::{PACKAGE, TEMPLATE, csv_of, migrated, published};
+use crate::catalog::{PACKAGE, TEMPLATE, csv_of, merge, migrated, published};
 use crate::support::{CRD_TEMPLATE, CSV_TEMPLATE, Case, Sandbox, set};
 
 fn with_a_new_default() -> Sandbox {
@@ -145,4 +145,40 @@ fn an_index_lacks_what_only_a_skipped_version_skips() {
         project.replace(&csv_of("openshift", version), "replaces: memcached-operator.v1.1.0", &skips);
     }
     assert_eq!(paths(&project, "v1"), [json!(["stable", ["1.0.0"]])]);
+}
+
+#[test]
+fn a_withdrawal_may_not_strand_its_users_either() {
+    let project = migrated();
+    project.run("catalog withdraw 1.2.0 --dry-run --olm v1").exits(1).says("strands the users of 1.2.0 on OLM v1");
+    project.ok("catalog withdraw 1.2.0 --dry-run --olm v1 --waive graph/stranded-version");
+    let both = project.run("catalog withdraw 1.2.0 --dry-run --olm classic --olm v1 --format json").exits(1);
+    assert_eq!(both.column("findings", "rule"), ["graph/stranded-version"]);
+}
+
+fn give_a_default(project: &Sandbox, version: &str) {
+    let crd = format!("{PACKAGE}/{version}/manifests/memcacheds.cache.example.com.yaml");
+    project.replace(&crd, "minimum: 0", "minimum: 0\n                  default: 1");
+}
+
+#[test]
+fn a_catalog_change_that_only_it_stalls_on_is_refused() {
+    let project = published("openshift");
+    give_a_default(&project, "1.2.0");
+    merge(&project, "migrate");
+    merge(&project, "withdraw 1.2.0 --waive graph/stranded-version");
+    project.ok("catalog add 1.2.0 --dry-run");
+    let run = project.run("catalog add 1.2.0 --dry-run --olm classic --olm v1").exits(1);
+    let run = run.says("on OLM v1: the upgrade from 1.1.0 to 1.2.0 fails (upgrade/unsafe-crd-change)");
+    run.says("2 of 2 versions offered so far can reach the head\n").says("0 of 2 versions offered so far");
+}
+
+#[test]
+fn who_names_no_channel_is_led_on_by_an_edge_in_any() {
+    let project = migrated();
+    let entry = json!({"name": "memcached-operator.v1.2.0"});
+    let channel = json!({"schema": "olm.channel", "package": "memcached-operator", "name": "fast", "entries": [entry]});
+    edit_template(&project, "/entries/-", channel);
+    let run = project.ok("catalog withdraw 1.1.0 --dry-run --olm v1").says("3 of 3 versions offered so far");
+    assert!(!run.stdout.contains("Subscription"), "{}", run.stdout);
 }

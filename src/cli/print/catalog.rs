@@ -38,7 +38,7 @@ fn describe(hub: &HubReport, waived: &[Finding]) -> String {
         changes.push(format!("and {more} more; -v shows all"));
     }
     lines.extend(changes);
-    lines.extend(plan.verdict.iter().map(ToString::to_string));
+    lines.extend(plan.verdicts.iter().map(ToString::to_string));
     let is_here = |finding: &&Finding| hub.hub.as_ref().is_none_or(|name| finding.hubs.contains(name));
     lines.extend(waived.iter().filter(is_here).map(|finding| format!("waived: {}", finding.message)));
     lines.extend(plan.notes.iter().map(|note| format!("note: {note}")));
