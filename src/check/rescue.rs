@@ -1,11 +1,11 @@
-//! The edges that lead the most users around a bad version: for the next release, or for a catalog as it is.
+//! The edges that lead the most users around a bad version, for the next release.
 
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Checker, History};
 use crate::config::Olm;
-use crate::graph::{Catalog, Channel, Edge, Entry, Links, Routes};
+use crate::graph::{Channel, Edge, Entry, Routes};
 use crate::hub::{GraphMode, Package};
 use crate::version::{self, Part, Version};
 
@@ -113,49 +113,8 @@ fn plan(history: &History, with_release: &Channel, hub: Option<&str>, bad: &Vers
     })
 }
 
-/// What edges can do for one channel of a catalog.
-pub struct Repair {
-    pub channel: String,
-    pub links: Vec<Links>,
-    /// The head, where that is what fails. No edge leads around it.
-    pub bad_head: Option<Version>,
-}
-
-/// As [`rescue`], with each channel's head in the place of the next release.
-pub fn repairs(package: &Package, catalog: Catalog, bad: Option<&Version>, checker: &Checker) -> Vec<Repair> {
-    let history = History::of_catalogs(package, vec![catalog], Olm::Classic, checker);
-    history.channels().filter_map(|(_, channel, _)| repair(&history, channel, bad)).collect()
-}
-
-fn repair(history: &History, published: &Channel, bad: Option<&Version>) -> Option<Repair> {
-    let head = published.head()?;
-    let bad = match bad {
-        Some(version) => Some(published.find(version)?),
-        None => None,
-    };
-    let mut links = bad.map(|at| published.links_around(at)).unwrap_or_default();
-    let channel = published.relinked(&links);
-    let (entries, routes) = (&channel.entries, Routes::classic(&channel));
-    let fails = |from: usize, to: usize| !history.obstacles(&entries[from], &entries[to]).is_empty();
-    let broken: Vec<bool> =
-        (0..entries.len()).into_par_iter().map(|at| routes.next(at).is_some_and(|edge| fails(at, edge.to))).collect();
-    let ends = routes.ends(|edge| broken[edge.from]);
-    let in_range: Vec<bool> =
-        (0..entries.len()).into_par_iter().map(|at| at < head && ends[at] != head && !fails(at, head)).collect();
-    let is_reached = in_range.contains(&true) || (0..entries.len()).any(|at| at != head && ends[at] == head);
-    let is_head_bad = bad == Some(head) || (entries.len() > 1 && !is_reached);
-    let bad_head = is_head_bad.then(|| entries[head].version.clone());
-    if let Some(range) = range_over(entries, &in_range, &entries[head].version) {
-        let mut of_head = Links::of(&entries[head]);
-        of_head.widen(&range);
-        links.retain(|other| other.name != of_head.name);
-        links.push(of_head);
-    }
-    Some(Repair { channel: published.name.clone(), links, bad_head })
-}
-
 /// A range that holds exactly the chosen entries.
-fn range_over(entries: &[Entry], chosen: &[bool], release: &Version) -> Option<String> {
+pub(super) fn range_over(entries: &[Entry], chosen: &[bool], release: &Version) -> Option<String> {
     let mut start = 0;
     let mut alternatives = Vec::new();
     for run in chosen.chunk_by(|a, b| a == b) {

@@ -182,3 +182,13 @@ fn who_names_no_channel_is_led_on_by_an_edge_in_any() {
     let run = project.ok("catalog withdraw 1.1.0 --dry-run --olm v1").says("3 of 3 versions offered so far");
     assert!(!run.stdout.contains("Subscription"), "{}", run.stdout);
 }
+
+#[test]
+fn repair_leads_around_what_only_it_refuses() {
+    let project = published("openshift");
+    give_a_default(&project, "1.1.0");
+    merge(&project, "migrate");
+    project.ok("catalog repair --dry-run").says("already done");
+    merge(&project, "repair --olm classic --olm v1");
+    assert_eq!(paths(&project, "v1"), [json!(["stable", ["1.0.0", "1.2.0"]])]);
+}

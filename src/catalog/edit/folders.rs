@@ -163,7 +163,7 @@ fn repair(subject: Subject, bad: Option<&Version>) -> Result<Proposal, Problem> 
     if let Some(bad) = bad.filter(|bad| package.bundle_of(bad).is_none()) {
         return Ok(not_offered(package, std::slice::from_ref(bad)));
     }
-    let repairs = check::repairs(package, whole, bad, subject.checker);
+    let repairs = check::repairs(package, &whole, bad, subject.checker);
     let helped: Vec<_> = repairs
         .iter()
         .filter(|repair| !repair.links.is_empty())

@@ -19,11 +19,12 @@ pub fn repair(subject: Subject, bad: Option<&Version>) -> Result<Proposal, Probl
     let mut hopeless = Vec::new();
     for mut template in Template::all(package)? {
         let before = template.clone();
-        let graph = match template.kind {
-            TemplateKind::Basic => package.catalog_of(Vec::new(), &before.objects()),
-            TemplateKind::Semver => package.catalog_of(Vec::new(), &package.catalog_objects(template.catalogs[0])),
+        let objects = match template.kind {
+            TemplateKind::Basic => before.objects(),
+            TemplateKind::Semver => package.catalog_objects(template.catalogs[0]),
         };
-        let (lost, mut repairs): (Vec<_>, Vec<_>) = check::repairs(package, graph, bad, subject.checker)
+        let graph = package.catalog_of(template.catalogs.clone(), &objects);
+        let (lost, mut repairs): (Vec<_>, Vec<_>) = check::repairs(package, &graph, bad, subject.checker)
             .into_iter()
             .partition(|repair| repair.bad_head.is_some());
         hopeless.extend(lost);
