@@ -15,7 +15,7 @@ pub fn add(package: &Package, version: OpenShift) -> Result<Proposal, Problem> {
     let (rendered, mut edit) = (package.catalog_versions(), Edit::of(package));
     let templates = Template::all(package)?;
     if rendered.contains(&version) {
-        return Ok(Proposal::AlreadyDone(format!("it has a catalog for {version}")));
+        return map_existing(package, version);
     }
     if let Some(mapped) = templates.iter().find(|template| template.catalogs.contains(&version)) {
         edit.templates.push(Template { catalogs: vec![version], ..mapped.clone() });
@@ -31,11 +31,8 @@ pub fn add(package: &Package, version: OpenShift) -> Result<Proposal, Problem> {
     let neighbour = rendered.range(..version).next_back().or(rendered.first()).copied().ok_or_else(|| {
         Problem::operator("the package has no catalog yet").help("`olmship catalog add VERSION` makes the first")
     })?;
-    let position = package.mappings().position(|mapping| mapping.catalogs().any(|mapped| mapped == neighbour));
-    match position {
-        Some(position) => edit.edit_ci(|ci| {
-            list(&mut ci["fbc"]["catalog_mapping"][position]["catalog_names"]).push(json!(version));
-        })?,
+    match mapping_of(package, neighbour) {
+        Some(position) => map(&mut edit, position, version)?,
         None => {
             _ = edit
                 .notes
@@ -54,6 +51,28 @@ pub fn add(package: &Package, version: OpenShift) -> Result<Proposal, Problem> {
     edit.notes.extend(head.and_then(|head| misfit(head, version)));
     edit.templates.push(Template { catalogs: vec![version], ..Template::of_catalog(package, neighbour)? });
     Ok(edit.into())
+}
+
+/// A catalog that was copied by hand may lack its name in `ci.yaml`, and then no release reaches it.
+fn map_existing(package: &Package, version: OpenShift) -> Result<Proposal, Problem> {
+    let mut older = package.catalog_versions().into_iter().rev().filter(|older| *older < version);
+    let nearest = older.find_map(|older| Some((older, mapping_of(package, older)?)));
+    let Some((neighbour, position)) = nearest.filter(|_| mapping_of(package, version).is_none()) else {
+        return Ok(Proposal::AlreadyDone(format!("it has a catalog for {version}")));
+    };
+    let mut edit = Edit::of(package);
+    map(&mut edit, position, version)?;
+    edit.notes.insert(format!("{version} had a catalog but no template, and now shares that of {neighbour}"));
+    edit.templates.push(Template { catalogs: vec![version], ..Template::of_catalog(package, neighbour)? });
+    Ok(edit.into())
+}
+
+fn mapping_of(package: &Package, version: OpenShift) -> Option<usize> {
+    package.mappings().position(|mapping| mapping.catalogs().any(|mapped| mapped == version))
+}
+
+fn map(edit: &mut Edit, mapping: usize, version: OpenShift) -> Result<(), Problem> {
+    edit.edit_ci(|ci| list(&mut ci["fbc"]["catalog_mapping"][mapping]["catalog_names"]).push(json!(version)))
 }
 
 /// File-based catalogs ignore what a bundle says of its clusters.

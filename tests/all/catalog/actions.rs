@@ -99,6 +99,16 @@ fn a_new_openshift_version_gets_its_neighbours_catalog() {
 }
 
 #[test]
+fn a_catalog_that_was_copied_by_hand_joins_its_neighbours_template() {
+    let project = migrated();
+    project.write(catalog_file("v4.23"), project.read(&catalog_file("v4.22")));
+    merge(&project, "add-openshift v4.23").says("v4.23 had a catalog but no template");
+    let ci = project.yaml(&format!("{PACKAGE}/ci.yaml"));
+    assert_eq!(ci["fbc"]["catalog_mapping"][0]["catalog_names"].as_array().unwrap().last().unwrap(), "v4.23");
+    project.ok("catalog add-openshift v4.23").says("already done");
+}
+
+#[test]
 fn catalogs_up_to_4_16_hold_the_manifests_and_later_ones_metadata() {
     let project = migrated();
     let last_property = |openshift| {
