@@ -184,6 +184,13 @@ impl<'a> Csv<'a> {
         Examples(self.examples_annotation().parse_embedded().ok())
     }
 
+    /// The names that related images, containers and `RELATED_IMAGE_` variables give to images.
+    pub fn image_names(self) -> impl Iterator<Item = (String, Node<'a>)> {
+        let entries = self.spec().get("relatedImages").items().chain(self.containers());
+        let named = entries.map(|entry| (entry.get("name").text().to_owned(), entry.get("image")));
+        named.chain(self.related_variables().map(|(name, image)| (name.to_lowercase(), image)))
+    }
+
     /// The value of each `RELATED_IMAGE_` variable, with the rest of its name.
     pub fn related_variables(self) -> impl Iterator<Item = (&'a str, Node<'a>)> {
         let containers = self.containers();

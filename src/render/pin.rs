@@ -43,6 +43,7 @@ pub(super) fn apply(
     for (name, image) in view.related_variables().filter(|_| lists_variables) {
         related.push(Related { name: name.to_lowercase().replace('_', "-"), image: pinned(image.text()) });
     }
+    let mut found = Vec::new();
     if let Some(pins) = pins {
         for image in view.images() {
             if let Some(field) = image.path().entry(csv.value()) {
@@ -52,14 +53,16 @@ pub(super) fn apply(
                 Ok(reference) => reference.short_name().to_owned(),
                 Err(_) => slug(image.text()),
             };
-            related.push(Related { name, image: pinned(image.text()) });
+            found.push(Related { name, image: pinned(image.text()) });
         }
-        related.extend(pin_mentions(csv, pins)?);
+        found.extend(pin_mentions(csv, pins)?);
         for manifest in others {
-            related.extend(pin_mentions(manifest, pins)?);
+            found.extend(pin_mentions(manifest, pins)?);
         }
     }
-    list(csv, related);
+    let taken: Vec<_> = view.image_names().map(|(name, image)| Related { name, image: pinned(image.text()) }).collect();
+    list(csv, related, &[]);
+    list(csv, found, &taken);
     Ok(())
 }
 
@@ -81,12 +84,14 @@ fn pin_mentions(manifest: &mut Manifest, pins: &Pins) -> Result<Vec<Related>, Pr
     Ok(related)
 }
 
-fn list(csv: &mut Manifest, related: Vec<Related>) {
+/// The certified hub refuses a name that stands for another image in `taken`.
+fn list(csv: &mut Manifest, related: Vec<Related>, taken: &[Related]) {
     let mut entries = csv.value()["spec"]["relatedImages"].as_array().cloned().unwrap_or_default();
     for Related { name, image } in related {
         if entries.iter().all(|entry| entry["image"] != image) {
             let mut names = std::iter::once(name.clone()).chain((2..).map(|number| format!("{name}-{number}")));
-            let free = names.find(|name| entries.iter().all(|entry| entry["name"] != *name));
+            let is_taken = |name: &str| taken.iter().any(|other| other.name == name && other.image != image);
+            let free = names.find(|name| !is_taken(name) && entries.iter().all(|entry| entry["name"] != *name));
             entries.push(json!({"name": free, "image": image}));
         }
     }

@@ -58,6 +58,15 @@ fn pinning_reaches_arguments_examples_and_config_maps() {
 
 #[test]
 #[ignore = "needs docker-registry"]
+fn a_listed_image_does_not_take_a_containers_name() {
+    let (project, host, _registry) = with_images(&["memcached", "backup/manager"]);
+    add_arguments(&project, &format!("'--backup-image={host}/backup/manager:1.6'"));
+    project.ok("release --dry-run --online");
+    assert_eq!(project.yaml(CSV)["spec"]["relatedImages"][2]["name"], "manager-2");
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
 fn what_pinning_cannot_mend_stops_the_release_before_the_push() {
     let (project, host, _registry) = with_images(&["memcached", "backup"]);
     project.configure("/images/disconnected", json!(true));

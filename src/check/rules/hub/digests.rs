@@ -71,11 +71,8 @@ fn looks_like_image(word: &str) -> bool {
 }
 
 fn check_names(csv: Csv, report: &mut Findings) {
-    let entries = csv.spec().get("relatedImages").items().chain(csv.containers());
-    let named = entries.map(|entry| (entry.get("name").text().to_owned(), entry.get("image")));
-    let variables = csv.related_variables().map(|(name, image)| (name.to_lowercase(), image));
     let mut first: HashMap<String, Node> = HashMap::new();
-    for (name, image) in named.chain(variables) {
+    for (name, image) in csv.image_names() {
         let earlier = *first.entry(name.clone()).or_insert(image);
         if earlier.text() != image.text() {
             report
