@@ -153,7 +153,7 @@ impl<'a> Outline<'a> {
             for image in template.semver().images(tier) {
                 let (name, version) = shelf.identify(image)?;
                 require(entries.iter().all(|entry| entry.name != name), image, || {
-                    format!("{tier} has {version} twice")
+                    format!("{tier} has two images whose CSV is named `{name}`")
                 })?;
                 entries.push(Entry::unlinked(name, version, image));
             }
