@@ -139,8 +139,11 @@ fn differing_fields(old: &Value, new: &Value) -> Vec<String> {
     keys.into_iter().filter(|key| !is_same(&old[key], &new[key])).cloned().collect()
 }
 
-/// An object's own lists are sets: of properties, of related images, of a channel's entries.
+/// An object's own lists are sets: of properties, of related images, of a channel's entries. opm leaves out an empty one.
 fn is_same(old: &Value, new: &Value) -> bool {
-    let Some((old, new)) = old.as_array().zip(new.as_array()) else { return old == new };
+    let is_empty = |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+    let Some((old, new)) = old.as_array().zip(new.as_array()) else {
+        return old == new || (is_empty(old) && is_empty(new));
+    };
     old == new || (old.iter().all(|item| new.contains(item)) && new.iter().all(|item| old.contains(item)))
 }

@@ -22,8 +22,9 @@ fn drift_is_shown_with_its_place_and_rendering_mends_it() {
 #[test]
 fn a_catalog_in_other_words_has_not_drifted() {
     let project = migrated();
-    let documents: Vec<_> =
-        super::objects(&project, "v4.18").iter().map(|object| format!("---\r\n{object}\r\n")).collect();
+    let mut objects = super::objects(&project, "v4.18");
+    objects[0]["properties"] = serde_json::json!([]);
+    let documents: Vec<_> = objects.iter().map(|object| format!("---\r\n{object}\r\n")).collect();
     project.write(catalog_file("v4.18"), documents.concat());
     project.ok("catalog render --check");
 }
