@@ -1,11 +1,14 @@
 //! The edges that lead the most users around a bad version, for the next release.
 
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Checker, History};
+use crate::bundle::Bundle;
 use crate::config::Olm;
-use crate::graph::{Channel, Edge, Entry, Routes};
+use crate::graph::{ANY_CHANNEL, Channel, Edge, Entry, Routes};
 use crate::hub::{GraphMode, Package};
 use crate::version::{self, Part, Version};
 
@@ -38,18 +41,64 @@ pub struct ManualStep {
 /// One plan for each channel that holds the bad version. Without a next release in `package`, the
 /// plan is for a patch release with the content of the newest good version.
 pub fn rescue(package: &Package, hub: Option<&str>, bad: &Version, checker: &Checker) -> Vec<Rescue> {
-    let history = History::new(package, Olm::Classic, checker);
-    let mut names = std::collections::HashSet::new();
-    let holding = history
-        .channels()
-        .map(|(_, channel, _)| channel)
-        .filter(|channel| channel.find(bad).is_some() && names.insert(&channel.name));
-    holding.filter_map(|channel| plan(&history, channel, hub, bad)).collect()
+    let histories: Vec<_> = checker.required.iter().map(|olm| History::new(package, *olm, checker)).collect();
+    let mut names = HashSet::new();
+    let channels = histories.iter().flat_map(History::channels).map(|(_, channel, _)| channel);
+    channels
+        .filter(|channel| channel.name != ANY_CHANNEL && channel.find(bad).is_some() && names.insert(&channel.name))
+        .filter_map(|channel| plan(&histories, channel, hub, bad))
+        .collect()
 }
 
-fn plan(history: &History, with_release: &Channel, hub: Option<&str>, bad: &Version) -> Option<Rescue> {
-    let package = history.package;
-    let prepared = history.next_release.map(|position| &package.bundles[position]);
+/// The users of one channel on one kind of OLM.
+struct Users<'h, 'a> {
+    history: &'h History<'a>,
+    bad_at: usize,
+    /// For each published entry, the rules that stop a direct upgrade to the release.
+    obstacles: Vec<Vec<&'static str>>,
+}
+
+impl<'h, 'a> Users<'h, 'a> {
+    fn new(history: &'h History<'a>, channel: &Channel, bad_at: usize, target: &Bundle) -> Self {
+        let obstacles_from = |entry: &Entry| match history.package.position(entry.name) {
+            Some(from) if history.has_users(entry) => history.would_stop(from, target),
+            _ => Vec::new(),
+        };
+        Self { history, bad_at, obstacles: channel.entries.par_iter().map(obstacles_from).collect() }
+    }
+
+    fn is_unsafe(&self, channel: &Channel, edge: Edge) -> bool {
+        if edge.to == self.obstacles.len() {
+            return !self.obstacles[edge.from].is_empty();
+        }
+        edge.to == self.bad_at || !self.history.broken_by(channel, edge).is_empty()
+    }
+
+    /// The entries whose users have no safe path to `goal`.
+    fn stuck(&self, channel: &Channel, goal: usize) -> BTreeSet<usize> {
+        let routes = match self.history.olm {
+            Olm::Classic => Routes::classic(channel),
+            Olm::V1 => Routes::v1(channel, [channel]),
+        };
+        let ends = routes.ends(|edge| self.is_unsafe(channel, edge));
+        (0..self.obstacles.len())
+            .filter(|at| ends[*at] != goal && self.history.has_users(&channel.entries[*at]))
+            .collect()
+    }
+
+    fn manual_step(&self, at: usize, version: Version) -> ManualStep {
+        let rules = self.obstacles[at].clone();
+        let step = match self.history.olm {
+            Olm::Classic => manual_step(&rules),
+            Olm::V1 => "on OLM v1, take the way round that `olmship check --olm v1` gives for each rule",
+        };
+        ManualStep { version, rules, step }
+    }
+}
+
+fn plan(histories: &[History], with_release: &Channel, hub: Option<&str>, bad: &Version) -> Option<Rescue> {
+    let (package, next_release) = histories.first().map(|history| (history.package, history.next_release))?;
+    let prepared = next_release.map(|position| &package.bundles[position]);
     let published = with_release
         .entries
         .iter()
@@ -62,21 +111,13 @@ fn plan(history: &History, with_release: &Channel, hub: Option<&str>, bad: &Vers
         version::increment(&channel.entries.last().map_or(bad.clone(), |entry| entry.version.clone()), Part::Patch)
     });
 
-    let obstacles: Vec<Vec<&str>> = channel
-        .entries
-        .par_iter()
-        .map(|entry| package.position(entry.name).map(|from| history.would_stop(from, target)).unwrap_or_default())
-        .collect();
-    let is_unsafe = |channel: &Channel, edge: Edge| {
-        edge.to == bad_at
-            || obstacles
-                .get(edge.to)
-                .map_or(!obstacles[edge.from].is_empty(), |_| !history.broken_by(channel, edge).is_empty())
-    };
-    let ends = Routes::classic(&channel).ends(|edge| is_unsafe(&channel, edge));
+    let offered = histories.iter().filter(|history| !history.catalogs.is_empty());
+    let kinds: Vec<_> = offered.map(|history| Users::new(history, &channel, bad_at, target)).collect();
+    let can_jump = |at: usize| kinds.iter().all(|users| users.obstacles[at].is_empty());
+    let stuck_today: BTreeSet<_> = kinds.iter().flat_map(|users| users.stuck(&channel, base)).collect();
     // A range helps only where the jump works, and is needed only where today's path does not.
     let in_range: Vec<bool> = (0..channel.entries.len())
-        .map(|at| obstacles[at].is_empty() && (ends[at] != base || !obstacles[base].is_empty()) && at != base)
+        .map(|at| at != base && can_jump(at) && (stuck_today.contains(&at) || !can_jump(base)))
         .collect();
     let skip_range = range_over(&channel.entries, &in_range, &release);
     let states_edges = !matches!(package.mode(), GraphMode::Semver | GraphMode::SemverSkipPatch);
@@ -89,10 +130,13 @@ fn plan(history: &History, with_release: &Channel, hub: Option<&str>, bad: &Vers
         ..Entry::unlinked("", release.clone(), channel.entries[base].node)
     };
     let after = Channel::new(&channel.name, channel.entries.iter().cloned().chain([entry]).collect());
-    let ends = Routes::classic(&after).ends(|edge| is_unsafe(&after, edge));
-    let (rescued, stuck): (Vec<usize>, Vec<usize>) =
-        (0..channel.entries.len()).partition(|at| ends[*at] == channel.entries.len());
     let version = |at: usize| channel.entries[at].version.clone();
+    let mut manual = BTreeMap::new();
+    for users in &kinds {
+        for at in users.stuck(&after, channel.entries.len()) {
+            manual.entry(at).or_insert_with(|| users.manual_step(at, version(at)));
+        }
+    }
     Some(Rescue {
         hub: hub.map(str::to_owned),
         channel: channel.name.clone(),
@@ -101,15 +145,8 @@ fn plan(history: &History, with_release: &Channel, hub: Option<&str>, bad: &Vers
         replaces: states_edges.then(|| version(base)),
         skips: states_edges.then(|| bad.clone()).into_iter().collect(),
         skip_range: skip_range.clone(),
-        rescued: rescued.into_iter().map(version).collect(),
-        manual: stuck
-            .into_iter()
-            .map(|at| ManualStep {
-                version: version(at),
-                rules: obstacles[at].clone(),
-                step: manual_step(&obstacles[at]),
-            })
-            .collect(),
+        rescued: (0..channel.entries.len()).filter(|at| !manual.contains_key(at)).map(version).collect(),
+        manual: manual.into_values().collect(),
     })
 }
 

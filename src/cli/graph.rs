@@ -30,7 +30,7 @@ pub struct Graph {
     #[arg(long, value_name = "VERSION", value_parser = version::parse, conflicts_with = "rescue")]
     from: Option<Version>,
     /// Print the edges for the next release that lead the most users around this version
-    #[arg(long, value_name = "BAD_VERSION", value_parser = version::parse, conflicts_with = "olm")]
+    #[arg(long, value_name = "BAD_VERSION", value_parser = version::parse)]
     rescue: Option<Version>,
     #[command(flatten)]
     olm: OlmChoice,

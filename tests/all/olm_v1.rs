@@ -192,3 +192,17 @@ fn repair_leads_around_what_only_it_refuses() {
     merge(&project, "repair --olm classic --olm v1");
     assert_eq!(paths(&project, "v1"), [json!(["stable", ["1.0.0", "1.2.0"]])]);
 }
+
+#[test]
+fn a_rescue_offers_no_jump_that_it_refuses() {
+    let project = with_a_new_default();
+    let rescue = |olm: &str| {
+        project.ok(&format!("graph --rescue 1.1.0 --hub openshift --format json {olm}")).json()["rescues"][0].clone()
+    };
+    assert_eq!(rescue("--olm classic")["rescued"], json!(["1.0.0", "1.1.0"]));
+    for olm in ["--olm v1", "--olm classic --olm v1"] {
+        let rescue = rescue(olm);
+        assert_eq!((&rescue["rescued"], &rescue["skipRange"]), (&json!([]), &Value::Null));
+        assert_eq!(rescue["manual"][0]["rules"], json!(["upgrade/unsafe-crd-change"]));
+    }
+}
