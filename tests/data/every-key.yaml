@@ -146,6 +146,10 @@ submit:
   template: pull-request.md.tera
   draft: true
   webhookEnv: ACME_WEBHOOK
+publish:
+  chart: {path: chart, repository: "oci://registry.invalid/charts", values: [ci-values.yaml], apiVersions: [monitoring.coreos.com/v1]}
+  manifest: {namespace: memcached-system}
+  release: {repo: "https://forge.invalid/acme/operator.git", api: "https://forge.invalid/api/v3", tokenEnv: ACME_TOKEN}
 ---
 # The keys that conflict with the first config: a Dockerfile instead of `base`, and `keyless` instead of `key`.
 package: memcached-operator

@@ -6,6 +6,7 @@ mod hubs;
 mod images;
 mod load;
 mod project;
+mod publish;
 mod secrets;
 mod sign;
 mod test;
@@ -23,6 +24,7 @@ use olmship_olm::settings::{Olm, Waiver};
 use olmship_olm::version::Version;
 pub(crate) use project::unsaved_text;
 pub use project::{Folders, Project};
+pub use publish::{ChartConfig, ForgeReleaseConfig, InstallManifestConfig, PublishConfig};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -119,6 +121,9 @@ pub struct Config {
     pub test: TestConfig,
     #[serde(default)]
     pub submit: SubmitConfig,
+    /// The ways to install the operator without a hub, which `olmship publish` and `olmship release` publish.
+    #[serde(default)]
+    pub publish: PublishConfig,
 }
 
 fn stable() -> Vec<String> {

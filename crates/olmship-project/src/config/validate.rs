@@ -10,6 +10,7 @@ use olmship_olm::version::{OpenShiftRange, Range};
 
 use super::secrets::is_private_key;
 use super::{Config, Expectation, Folders, HubConfig, Images, OperatorImage};
+use crate::work_tree::remote_url;
 
 /// Each hub gets a folder in `dist/`, where olmship already uses these names.
 const RESERVED_HUB_NAMES: [&str; 2] = ["images", "test"];
@@ -39,6 +40,7 @@ pub(super) fn validate<'a>(config: &Config, root: Node<'a>) -> Checked<'a> {
     require(!config.olm.is_empty(), root.get("olm"), "`olm` must list `classic`, `v1` or both")?;
     folders(config, root)?;
     signing(config, root.at("images.sign"))?;
+    publishing(config, root)?;
     for (text, value) in root.get("placeholders").entries() {
         require(text.len() > 1, value.key(), "a placeholder must be the whole text to replace, such as `${IMG}`")?;
     }
@@ -98,6 +100,57 @@ fn signing<'a>(config: &Config, node: Node<'a>) -> Checked<'a> {
         node.get("keyless"),
         "a keyless signature goes into a public log; agree to that with `transparencyLog: true`",
     )
+}
+
+fn publishing<'a>(config: &Config, root: Node<'a>) -> Checked<'a> {
+    let (publish, node) = (&config.publish, root.get("publish"));
+    require(
+        publish.is_empty() || !config.hubs.contains_key("publish"),
+        root.at("hubs.publish").key(),
+        "this hub would share dist/publish with the files of `publish`; give it another name",
+    )?;
+    if let Some(chart) = publish.chart.as_ref().filter(|chart| chart.repository.is_some()) {
+        let is_repository = |path: &str| {
+            let host = path.split('/').next().unwrap_or_default();
+            format!("{path}/chart").parse::<Reference>().is_ok_and(|chart| chart.registry() == host)
+        };
+        require(
+            chart.registry_path().is_some_and(is_repository),
+            node.at("chart.repository"),
+            "the repository must be written like oci://quay.io/acme/charts, without the chart's name and version",
+        )?;
+    }
+    require(
+        publish.manifest.iter().all(|manifest| is_dns_label(&manifest.namespace)),
+        node.at("manifest.namespace"),
+        "a namespace must be up to 63 lower-case letters, digits and inner dashes",
+    )?;
+    let Some(release) = &publish.release else { return Ok(()) };
+    urls_without_login("publish.release", node.get("release"))?;
+    let is_on_github = release.repo.split('/').count() == 2 && release.repo.split('/').all(is_tag);
+    let is_url = remote_url(&release.repo).is_some_and(|url| {
+        ["http", "https", "ssh"].contains(&url.scheme()) && url.path().trim_matches('/').contains('/')
+    });
+    require(
+        is_on_github || is_url,
+        node.at("release.repo"),
+        "`repo` must be a GitHub `owner/name`, or a git URL such as https://gitea.example.com/acme/operator.git",
+    )
+}
+
+fn urls_without_login<'a>(setting: &str, node: Node<'a>) -> Checked<'a> {
+    for key in ["repo", "api"] {
+        let authority = node.get(key).text().strip_prefix("http").and_then(|url| url.split('/').nth(2));
+        if authority.is_some_and(|authority| authority.contains('@')) {
+            // The error has no location, because quoting the line would print the password.
+            return Err((
+                node,
+                Problem::input(format!("{setting}.{key} has a login in its URL"))
+                    .help("remove it, and put the token in GITHUB_TOKEN"),
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Requires olmship's folders to be inside the config's folder and not to overlap, because olmship writes into them.
@@ -284,17 +337,7 @@ fn hub_settings<'a>(name: &str, hub: &HubConfig, node: Node<'a>) -> Checked<'a> 
         let problem = node.get("rules").problem(format!("unknown value `{rules}`"));
         return Err((node, problem.help(did_you_mean(rules, HubProfile::names()))));
     }
-    for key in ["repo", "api"] {
-        let authority = node.get(key).text().strip_prefix("http").and_then(|url| url.split('/').nth(2));
-        if authority.is_some_and(|authority| authority.contains('@')) {
-            // The error has no location, because quoting the line would print the password.
-            return Err((
-                node,
-                Problem::input(format!("hubs.{name}.{key} has a login in its URL"))
-                    .help("remove it, and put the token in GITHUB_TOKEN"),
-            ));
-        }
-    }
+    urls_without_login(&format!("hubs.{name}"), node)?;
     let is_branch = |branch: &String| !branch.starts_with('-') && branch.split('/').all(is_tag);
     require(
         hub.folder.iter().all(|folder| is_tag(folder)),
