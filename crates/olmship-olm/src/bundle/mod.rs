@@ -9,6 +9,7 @@ mod mentions;
 mod object;
 mod pairing;
 mod split_images;
+mod webhook;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -34,6 +35,7 @@ use olmship_base::yaml::{Document, Node};
 pub use pairing::BundleDiff;
 use rayon::prelude::*;
 pub use split_images::SplitImage;
+pub use webhook::{WEBHOOK_FIELDS, Webhook};
 
 use crate::version::{OpenShiftRange, Version};
 
@@ -354,6 +356,20 @@ impl Bundle {
             .metadata_list("properties")
             .filter(move |entry| entry.get("type").text().strip_suffix(".required") == Some(kind));
         declared.chain(properties).map(|entry| entry.get("value"))
+    }
+
+    /// Returns each place where the bundle requires another operator: by API, package, label or constraint.
+    pub fn requirements(&self) -> impl Iterator<Item = Node<'_>> {
+        fn is_requirement(property: &Node) -> bool {
+            matches!(property.get("type").text(), "olm.package.required" | "olm.gvk.required" | "olm.constraint")
+        }
+        let required = self.csv().into_iter().flat_map(|csv| csv.apis("required")).map(|(_, entry)| entry);
+        let properties = self.metadata_list("properties").filter(is_requirement);
+        let annotation = self.csv().map(|csv| csv.annotation("olm.properties")).filter(|annotation| {
+            annotation.is_set()
+                && annotation.parse_embedded().is_ok_and(|list| list.root().items().any(|item| is_requirement(&item)))
+        });
+        required.chain(self.metadata_list("dependencies")).chain(properties).chain(annotation)
     }
 
     pub fn release_config(&self) -> Option<Node<'_>> {

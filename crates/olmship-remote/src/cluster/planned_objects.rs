@@ -1,22 +1,12 @@
 //! Predicts the objects that OLM creates for a bundle, with the fields that the bundle determines.
 
 use olmship_base::yaml::Node;
-use olmship_olm::bundle::{Bundle, CERTIFICATE_MOUNTS, CSV_KIND, Csv, Deployment, Object, webhook_ports};
+use olmship_olm::bundle::{Bundle, CERTIFICATE_MOUNTS, CSV_KIND, Csv, Deployment, Object, Webhook};
 use serde_json::{Value, json};
 
 use super::api::{DEPLOYMENT, POD, SERVICE_ACCOUNT, object};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
-const WEBHOOK_FIELDS: [&str; 8] = [
-    "admissionReviewVersions",
-    "failurePolicy",
-    "matchPolicy",
-    "objectSelector",
-    "reinvocationPolicy",
-    "rules",
-    "sideEffects",
-    "timeoutSeconds",
-];
 
 pub struct PlannedObject<'a> {
     pub object: Value,
@@ -144,30 +134,17 @@ fn replace_or_add(list: &mut Value, item: Value, keys: &[&str]) {
 }
 
 fn service<'a>(csv: Csv<'a>, deployment: Deployment<'a>, namespace: &str) -> PlannedObject<'a> {
-    let number_or_name = |port: &str| port.parse::<i64>().map_or_else(|_| port.into(), Value::from);
-    let port = |(port, target): (&str, &str)| json!({"name": port, "port": number_or_name(port), "targetPort": number_or_name(target)});
-    let unique: indexmap::IndexSet<_> = csv.endpoints_of(deployment).map(webhook_ports).collect();
-    let ports: Vec<_> = unique.into_iter().map(port).collect();
-    let spec = json!({"spec": {"selector": deployment.selector().get("matchLabels").to_json(), "ports": ports}});
+    let spec = json!({"spec": csv.service_spec(deployment)});
     PlannedObject::new(object(("v1", "Service"), namespace, &deployment.service_name(), spec), deployment.0.get("name"))
 }
 
 /// Returns the configuration object for an admission webhook. Returns None for a conversion webhook, which OLM writes
 /// into the CRDs instead.
 fn configuration<'a>(definition: Node<'a>, namespace: &str) -> Option<PlannedObject<'a>> {
-    let kind = definition.get("type").text().strip_suffix("AdmissionWebhook")?;
-    let name = definition.get("generateName").text();
-    let service = json!({
-        "name": format!("{}-service", definition.get("deploymentName").text()),
-        "namespace": namespace,
-        "path": definition.get("webhookPath").to_json(),
-    });
-    let mut webhook = json!({"name": name, "clientConfig": {"service": service}});
-    for field in definition.each_set(&WEBHOOK_FIELDS) {
-        webhook[field.key().text()] = field.to_json();
-    }
+    let kind = ("admissionregistration.k8s.io/v1", Webhook(definition).configuration_kind()?);
+    let name = Webhook(definition).name();
+    let webhook = Webhook(definition).admission_entry(namespace, Node::to_json);
     let rest = json!({"metadata": {"labels": {"olm.webhook-description-generate-name": name}}, "webhooks": [webhook]});
-    let kind = ("admissionregistration.k8s.io/v1", &*format!("{kind}WebhookConfiguration"));
     Some(PlannedObject {
         copied_to: "webhooks[0]",
         ..PlannedObject::new(object(kind, namespace, name, rest), definition)

@@ -25,8 +25,6 @@ rules! {
         only_on: Olm::V1;
 }
 
-const DEPENDENCIES: [&str; 3] = ["olm.package.required", "olm.gvk.required", "olm.constraint"];
-
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let obstacles = v1_refusals(bundle, csv);
     if let Some((node, _)) = obstacles.first() {
@@ -54,7 +52,7 @@ pub fn v1_refusals<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> Vec<(Node<'a>, &'sta
     let conversion = csv.webhooks().find(|webhook| webhook.get("type").text() == "ConversionWebhook");
     let obstacles = [
         ((!all_namespaces.is_true()).then_some(all_namespaces), "does not support AllNamespaces"),
-        (dependency(bundle, csv), "has dependencies"),
+        (bundle.requirements().find(|entry| entry.get("type").text() != "olm.label"), "has dependencies"),
         (csv.spec().at("apiservicedefinitions.owned").items().next(), "owns an API service"),
         (
             conversion.filter(|_| has_other_mode),
@@ -66,17 +64,6 @@ pub fn v1_refusals<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> Vec<(Node<'a>, &'sta
         ),
     ];
     obstacles.into_iter().filter_map(|(node, reason)| Some((node?, reason))).collect()
-}
-
-fn dependency<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> Option<Node<'a>> {
-    let is_requirement = |property: &Node| DEPENDENCIES.contains(&property.get("type").text());
-    let annotation = csv.annotation("olm.properties");
-    let is_annotated = annotation.is_set()
-        && annotation.parse_embedded().is_ok_and(|list| list.root().items().any(|property| is_requirement(&property)));
-    let declared = bundle.metadata_list("dependencies").filter(|entry| entry.get("type").text() != "olm.label");
-    let properties = bundle.metadata_list("properties").filter(is_requirement);
-    let required = csv.apis("required").map(|(_, entry)| entry);
-    required.chain(declared).chain(properties).chain(is_annotated.then_some(annotation)).next()
 }
 
 fn forbidden_target(webhook: Node<'_>) -> Option<Node<'_>> {

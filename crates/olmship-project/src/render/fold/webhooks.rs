@@ -4,22 +4,10 @@ use std::collections::HashMap;
 
 use olmship_base::diagnostic::Problem;
 use olmship_base::yaml::{Node, Path};
-use olmship_olm::bundle::{CRD_KIND, Deployment, Object};
+use olmship_olm::bundle::{CRD_KIND, Deployment, Object, WEBHOOK_FIELDS};
 use serde_json::{Value, json};
 
 use super::{CsvSource, Manifest, Patterns, RenderWarning, Unplaced, duplicates, left_out, merge_list};
-
-/// The fields that are copied unchanged from an admission webhook into OLM's `webhookdefinitions`.
-const SHARED_FIELDS: [&str; 8] = [
-    "admissionReviewVersions",
-    "failurePolicy",
-    "matchPolicy",
-    "objectSelector",
-    "reinvocationPolicy",
-    "rules",
-    "sideEffects",
-    "timeoutSeconds",
-];
 
 /// Turns webhook configurations and CRD conversion webhooks into `webhookdefinitions`. OLM creates their Services and
 /// certificates.
@@ -40,7 +28,7 @@ pub(super) fn fold(
                 warnings.push(left_out::unserved_webhook(webhook));
                 continue;
             };
-            for field in SHARED_FIELDS.into_iter().filter(|field| webhook.get(field).is_set()) {
+            for field in WEBHOOK_FIELDS.into_iter().filter(|field| webhook.get(field).is_set()) {
                 definition[field] = webhook.get(field).to_json();
             }
             for field in ["namespaceSelector", "matchConditions"] {
