@@ -2,6 +2,7 @@
 
 mod adoption;
 mod diff;
+mod install_manifest;
 
 use std::collections::BTreeSet;
 use std::fs;

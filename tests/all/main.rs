@@ -16,6 +16,7 @@ mod dry_run;
 mod file_variations;
 mod graph;
 mod init;
+mod install_manifest;
 mod limits;
 mod olm_v1;
 mod openshift_versions;

@@ -12,8 +12,10 @@ mod upgrades;
 
 pub use checker::{Checker, Release};
 use findings::Findings;
+use kubernetes::shape::unknown_fields;
 use olmship_base::diagnostic::{Finding, Problem};
 use olmship_olm::bundle::Bundle;
+use olmship_olm::install_manifest::InstallManifest;
 use olmship_olm::settings::Olm;
 pub use path::CheckPath;
 pub use result::CheckResult;
@@ -33,6 +35,14 @@ pub fn as_problem(finding: Finding) -> Problem {
 /// Returns the errors that prevent OLM from reading the bundle at all.
 pub fn undecodable(bundle: &Bundle) -> Vec<Finding> {
     rules::check_decoding(bundle)
+}
+
+/// Makes `install.yaml` from the bundle as OLM decodes it. OLM ignores unknown fields and the case of keys, where kubectl
+/// would refuse the object.
+pub fn install_manifest(bundle: &Bundle, namespace: &str) -> Result<InstallManifest, Problem> {
+    let decoded = as_decoded(bundle);
+    let unknown: Vec<_> = decoded.objects().flat_map(unknown_fields).collect();
+    InstallManifest::new(&decoded, namespace, &unknown)
 }
 
 /// Whether this kind of OLM supports the bundle's features. Classic OLM supports all of them.

@@ -11,6 +11,7 @@ pub mod follow_up;
 pub mod grants;
 pub mod graph;
 pub mod hub;
+pub mod install_manifest;
 pub mod profile;
 pub mod pruning;
 pub mod reference;

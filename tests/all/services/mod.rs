@@ -11,6 +11,7 @@ pub mod gitea;
 mod github;
 mod hub_bot;
 pub mod images;
+pub mod install_manifest;
 mod killed_bump;
 mod kind_config;
 mod linters;

@@ -16,13 +16,15 @@ pub const RELATED_IMAGE: &str = "RELATED_IMAGE_";
 /// The volumes and paths at which OLM mounts the serving certificate in a Deployment that has a webhook or an API
 /// service.
 pub const CERTIFICATE_MOUNTS: [CertificateMount; 2] = [
-    CertificateMount { volume: "apiservice-cert", path: "/apiserver.local.config/certificates" },
-    CertificateMount { volume: "webhook-cert", path: "/tmp/k8s-webhook-server/serving-certs" },
+    CertificateMount { volume: "apiservice-cert", path: "/apiserver.local.config/certificates", stem: "apiserver" },
+    CertificateMount { volume: "webhook-cert", path: "/tmp/k8s-webhook-server/serving-certs", stem: "tls" },
 ];
 
 pub struct CertificateMount {
     pub volume: &'static str,
     pub path: &'static str,
+    /// The name of the certificate's and the key's file, without `.crt` and `.key`.
+    pub stem: &'static str,
 }
 
 /// A ClusterServiceVersion.

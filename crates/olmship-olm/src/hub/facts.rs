@@ -26,7 +26,7 @@ pub struct Facts {
     pub categories: Vec<String>,
     pub icon_types: Vec<String>,
     pub removed_apis: BTreeMap<Version, BTreeMap<String, Vec<String>>>,
-    add_ons: BTreeMap<String, String>,
+    pub(crate) add_ons: BTreeMap<String, String>,
     pub openshift_kubernetes: BTreeMap<OpenShift, Version>,
     pub first_catalog_without_objects: OpenShift,
     pub olm_v1: OlmV1,

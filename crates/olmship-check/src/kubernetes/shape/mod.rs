@@ -124,3 +124,11 @@ pub fn faults(object: Object<'_>) -> Vec<Fault<'_>> {
     tables::of(object).check(object.0, &mut faults);
     faults.0
 }
+
+/// Returns the value of each field that the object's API does not define.
+pub fn unknown_fields(object: Object<'_>) -> impl Iterator<Item = Node<'_>> {
+    faults(object).into_iter().filter_map(|fault| match fault {
+        Fault::Unknown { value, .. } => Some(value),
+        _ => None,
+    })
+}

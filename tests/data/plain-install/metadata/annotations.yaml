@@ -1,0 +1,2 @@
+annotations:
+  operators.operatorframework.io.bundle.package.v1: shop
