@@ -14,6 +14,7 @@ mod corpus;
 mod docs;
 mod dry_run;
 mod file_variations;
+mod github_release;
 mod graph;
 mod init;
 mod install_manifest;

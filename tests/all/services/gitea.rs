@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{Server, eventually};
-use crate::support::http::{Proxy, call, free_port};
+use crate::support::http::{Proxy, Request, call, free_port};
 use crate::support::{Sandbox, succeed};
 
 pub const HUBS: [&str; 2] = ["operatorhub", "openshift"];
@@ -140,6 +140,33 @@ impl Gitea {
 
     pub fn as_bot(&self, method: &str, path: &str, body: Value) -> Value {
         self.try_api(&self.token, method, path, &body).unwrap()
+    }
+
+    /// Returns the releases of the project's repository, drafts included.
+    pub fn releases(&self) -> Vec<Value> {
+        self.as_owner("GET", &format!("/repos/hubs/{PROJECT}/releases?limit=50"), Value::Null)
+            .as_array()
+            .unwrap()
+            .clone()
+    }
+
+    /// Returns the content of an entry of a release's `assets`.
+    pub fn download(&self, asset: &Value) -> Vec<u8> {
+        let path = format!("/attachments/{}", asset["uuid"].as_str().unwrap());
+        let response = self.send_as_owner("GET", path, Vec::new());
+        assert_eq!(&response[9..12], b"200");
+        response[response.windows(4).position(|window| window == b"\r\n\r\n").unwrap() + 4..].to_vec()
+    }
+
+    /// Adds an asset to a release, as another tool would.
+    pub fn attach(&self, release: &Value, name: &str, content: &str) {
+        let path = format!("/api/v1/repos/hubs/{PROJECT}/releases/{}/assets?name={name}", release["id"]);
+        assert_eq!(&self.send_as_owner("POST", path, content.into())[9..12], b"201");
+    }
+
+    fn send_as_owner(&self, method: &str, path: String, body: Vec<u8>) -> Vec<u8> {
+        let headers = vec![("authorization".to_owned(), format!("token {}", self.owner_token))];
+        Request { method: method.to_owned(), path, headers, body }.send(self.port).unwrap()
     }
 
     pub fn open_pulls(&self, hub: &str) -> Vec<Value> {

@@ -7,6 +7,7 @@ mod catalogs;
 mod container_policy;
 mod disconnected;
 mod follow_up;
+mod forge_release;
 pub mod gitea;
 mod github;
 mod hub_bot;

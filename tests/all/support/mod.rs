@@ -1,6 +1,7 @@
 //! Helpers that all integration tests share.
 
 mod case;
+pub mod forge_release;
 pub mod http;
 pub mod pipeline;
 mod sandbox;

@@ -1,7 +1,9 @@
-//! A client for the forge that hosts a hub: GitHub or Gitea.
+//! A client for the forge that hosts a hub or a project: GitHub or Gitea.
 //!
 //! Both accept the same REST calls, but their responses differ, so responses are read as plain JSON and not into
 //! octocrab's models.
+
+mod files;
 
 use std::time::Duration;
 
@@ -16,21 +18,21 @@ use olmship_project::hub::{Hub, Repository};
 use reqwest::Url;
 use serde_json::Value;
 
-use crate::http_client;
+use crate::http_client::{self, Clients};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_PAGES: usize = 1000;
 /// The pause that GitHub recommends after a secondary rate limit without a `Retry-After` header.
 const SECONDARY_LIMIT_PAUSE: Duration = Duration::from_secs(60);
 
-/// The location of a hub's repository on its forge.
+/// The location of a repository on its forge.
 #[derive(Clone)]
 pub struct Address {
     /// The forge's web address, such as `https://github.com/`.
     pub web: Url,
     /// The repository, as `owner/name`.
     pub repository: String,
-    /// The hub's git URL without `owner/name`. A fork's URL has the same prefix.
+    /// The git URL without `owner/name`. A fork's URL has the same prefix.
     git_prefix: String,
     api: Option<String>,
 }
@@ -39,31 +41,59 @@ impl Address {
     /// Returns None if the hub is on no forge, because it is a local folder or a bare git repository.
     pub fn of(hub: &Hub) -> Option<Self> {
         let Repository::Git { url } = &hub.repository else { return None };
+        Self::new(url, hub.config.api.as_deref())
+    }
+
+    /// Returns None if the git URL names no forge. Without `api`, the API's URL is derived from the git URL.
+    pub fn new(url: &str, api: Option<&str>) -> Option<Self> {
         let trimmed = url.trim_end_matches('/').trim_end_matches(".git");
         let owner_start = trimmed[..trimmed.rfind('/')?].rfind(['/', ':'])? + 1;
         let (git_prefix, repository) = trimmed.split_at(owner_start);
         let web = match git_prefix.split_once("://") {
             Some(("http" | "https", _)) => git_prefix.parse().ok()?,
             Some(("ssh", _)) => format!("https://{}/", git_prefix.parse::<Url>().ok()?.host_str()?).parse().ok()?,
-            Some(_) => hub.config.api.as_ref()?.parse::<Url>().ok()?.join("/").ok()?,
+            Some(_) => api?.parse::<Url>().ok()?.join("/").ok()?,
             None => format!("https://{}/", git_prefix.split_once('@')?.1.split(':').next()?).parse().ok()?,
         };
         Some(Self {
             web,
             repository: repository.to_owned(),
             git_prefix: git_prefix.to_owned(),
-            api: hub.config.api.clone(),
+            api: api.map(str::to_owned),
         })
     }
 
     pub fn git_url(&self, repository: &str) -> String {
         format!("{}{repository}.git", self.git_prefix)
     }
+
+    /// Returns the URL from which users download an asset of a release.
+    pub fn asset_url(&self, tag: &str, name: &str) -> String {
+        // Gitea finds a tag that contains a slash only if the slash is escaped.
+        let tag = escaped(tag).replace('/', "%2F");
+        // The origin has no login, which the git URL may contain.
+        let web = self.web.origin().ascii_serialization() + self.web.path();
+        format!("{web}{}/releases/download/{tag}/{}", self.repository, escaped(name))
+    }
+}
+
+/// Escapes a tag or a file name for a URL's path or query. Slashes stay.
+pub fn escaped(name: &str) -> String {
+    let escape = |byte: u8| match byte {
+        b'-' | b'.' | b'_' | b'/' => char::from(byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    name.bytes().map(escape).collect()
 }
 
 pub struct Forge {
     client: Octocrab,
     host: String,
+    api: Url,
+    token: Option<Secret>,
+    /// The clients for files, which octocrab would send only to github.com.
+    file_clients: Clients,
 }
 
 pub struct ApiResponse {
@@ -88,6 +118,11 @@ impl ApiResponse {
         self.errors().any(|error| error["field"] == field)
     }
 
+    /// Whether GitHub reported a validation error with this code.
+    pub fn reports(&self, code: &str) -> bool {
+        self.errors().any(|error| error["code"] == code)
+    }
+
     fn errors(&self) -> impl Iterator<Item = &Value> {
         self.body["errors"].as_array().into_iter().flatten()
     }
@@ -104,6 +139,16 @@ impl ApiResponse {
 
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    /// Turns a rate limit or a temporary server error into a `Transient` error.
+    fn unless_transient(self) -> Result<Self> {
+        let pause = self.rate_limit();
+        if pause.is_some() || is_transient(self.status) {
+            let message = format!("{} answered {} {}", self.request, self.status, self.message());
+            bail!(Transient { pause: pause.or(retry_after(&self.headers)), ..Transient::new(message) });
+        }
+        Ok(self)
     }
 
     /// Returns how long to wait if this response is a rate limit. GitHub uses both 403 and 429 for those.
@@ -156,12 +201,15 @@ impl Forge {
         Ok(Self {
             client: builder.build_with_reqwest(http_client::builder(&url).timeout(TIMEOUT).build()?)?,
             host: url.authority().to_owned(),
+            token: token.cloned(),
+            file_clients: Clients::new(url.clone(), Vec::new()),
+            api: url,
         })
     }
 
     /// Sends a request once. Network errors, rate limits and temporary server errors are `Transient` errors. Any other
     /// response is returned, whatever its status.
-    async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<ApiResponse> {
+    pub async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<ApiResponse> {
         let request = format!("{method} {}{}", self.host, path.split('?').next().unwrap_or(path));
         progress::detail(&request);
         let exchange = async {
@@ -179,13 +227,7 @@ impl Forge {
                 request,
             })
         };
-        let response = exchange.await.map_err(|error| Transient::of_connection(&self.host, &error))?;
-        let pause = response.rate_limit();
-        if pause.is_some() || is_transient(response.status) {
-            let message = format!("{} answered {} {}", response.request, response.status, response.message());
-            bail!(Transient { pause: pause.or(retry_after(&response.headers)), ..Transient::new(message) });
-        }
-        Ok(response)
+        exchange.await.map_err(|error| Transient::of_connection(&self.host, &error))?.unless_transient()
     }
 
     pub async fn read(&self, path: &str) -> Result<ApiResponse> {

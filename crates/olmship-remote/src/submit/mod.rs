@@ -1,4 +1,5 @@
-//! Submitting a change to a hub as a pull request: the fork, the branch, the description and the status.
+//! Submitting a change to a hub as a pull request: the fork, the branch, the description and the status. Also the
+//! project's own release on its forge.
 
 mod branch;
 mod changelog;
@@ -7,6 +8,7 @@ mod conflict;
 mod escape;
 mod evidence;
 mod forge;
+mod forge_release;
 mod fork;
 mod identity;
 mod open;
@@ -20,6 +22,7 @@ pub use conflict::Purpose;
 pub use escape::{markdown, with_code, without_references};
 pub use evidence::{Checked, Evidence};
 pub use forge::Address;
+pub use forge_release::{Asset, ForgeRelease, MAX_NOTES, Published, ReleaseStage, ReleaseState, Releases};
 pub use identity::Identity;
 use olmship_olm::version::Version;
 pub use open::{Action, Submission, Submitted, Submitter};

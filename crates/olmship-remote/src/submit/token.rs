@@ -1,4 +1,4 @@
-//! Finds the token for a hub's forge.
+//! Finds the token for a forge.
 
 use anyhow::{Context, Result, bail};
 use jsonwebtoken::EncodingKey;
@@ -13,6 +13,7 @@ use super::forge::{Address, Forge};
 use crate::http_client;
 
 const OWN_VARIABLE: &str = "OLMSHIP_TOKEN";
+const RELEASE_VARIABLE: &str = "OLMSHIP_RELEASE_TOKEN";
 const GITHUB_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
 
 pub struct Login {
@@ -21,16 +22,37 @@ pub struct Login {
     pub app_account: Option<String>,
 }
 
-/// Returns the first token found, or None. A hub with `tokenEnv` uses only that variable. Otherwise the order is a
-/// GitHub App, `OLMSHIP_TOKEN`, GitHub's usual variables, and `gh auth token`.
+/// Returns the token for a hub, or None. A hub with `tokenEnv` uses only that variable.
 pub async fn find(hub: &Hub, address: &Address) -> Result<Option<Login>> {
     if let Some(name) = &hub.config.token_env {
         return from_variable(name);
     }
+    let app_account = hub.config.fork_owner().ok_or_else(|| {
+        Problem::input(format!("hubs.{}.fork must name the account that the GitHub App is installed in", hub.name))
+    });
+    find_usual(address, app_account).await
+}
+
+/// Returns the token for the project's own releases, or None. If `variable` is set, only that one is used.
+pub async fn find_for_releases(address: &Address, variable: Option<&str>) -> Result<Option<Login>> {
+    let login = from_variable(variable.unwrap_or(RELEASE_VARIABLE))?;
+    if login.is_some() || variable.is_some() {
+        return Ok(login);
+    }
+    let owner = address.repository.split_once('/').map_or(address.repository.as_str(), |(owner, _)| owner);
+    find_usual(address, Ok(owner)).await
+}
+
+/// Returns the first token found. The order is a GitHub App that is installed in `app_account`, `OLMSHIP_TOKEN`,
+/// GitHub's usual variables, and `gh auth token`.
+async fn find_usual(address: &Address, app_account: Result<&str, Problem>) -> Result<Option<Login>> {
     let app_id = std::env::var("OLMSHIP_APP_ID").ok().filter(|id| !id.trim().is_empty());
     match (app_id, Secret::from_env("OLMSHIP_APP_PRIVATE_KEY")) {
         (Some(id), Some(key)) => {
-            return app_login(hub, address, &id, &key).await.map(Some).context("cannot log in as the GitHub App");
+            return app_login(address, app_account?, &id, &key)
+                .await
+                .map(Some)
+                .context("cannot log in as the GitHub App");
         }
         (None, None) => {}
         // Do not fall back to another token, which would open the pull request from a different account.
@@ -106,11 +128,7 @@ pub fn missing(hub: &Hub) -> Problem {
     ))
 }
 
-async fn app_login(hub: &Hub, address: &Address, id: &str, key: &Secret) -> Result<Login> {
-    let account = hub.config.fork_owner().ok_or_else(|| {
-        Problem::input(format!("hubs.{}.fork must name the account that the GitHub App is installed in", hub.name))
-    })?;
-
+async fn app_login(address: &Address, account: &str, id: &str, key: &Secret) -> Result<Login> {
     let id: u64 = id.trim().parse().map_err(|_| Problem::input("OLMSHIP_APP_ID is not a number"))?;
     // CI secrets often store a key on one line, with `\n` for the line breaks.
     let key = EncodingKey::from_rsa_pem(key.expose().replace("\\n", "\n").as_bytes())
