@@ -24,7 +24,7 @@ rules! {
     NO_INSTALL_MODE: Error "bundle/no-install-mode", "set `supported: true` for a mode under `spec.installModes`";
     /// The CSV has a conversion webhook and supports an install mode other than AllNamespaces. A CRD can have only one
     /// conversion webhook in a cluster, so the operator can be installed only once.
-    CONVERSION_NEEDS_ALL_NAMESPACES: Error "bundle/conversion-needs-all-namespaces", "support only the AllNamespaces install mode";
+    CONVERSION_NEEDS_ALL_NAMESPACES: Error "bundle/conversion-needs-all-namespaces", "support only the AllNamespaces install mode; users of a mode that you remove must reinstall";
     /// `spec.minKubeVersion` does not have the form major.minor.patch. With a value such as `1.25` or `v1.25.0`, the
     /// CSV can stay Pending.
     INVALID_MIN_KUBE_VERSION: Error "bundle/invalid-min-kube-version", "write the version with three numbers and no `v`, such as 1.25.0";

@@ -20,7 +20,7 @@ rules! {
     /// `com.redhat.openshift.versions` ends before the hub's five newest OpenShift versions, which span about the 18
     /// months of Red Hat's maintenance. The hub leaves out each version that is past its end of life, and fails if none
     /// remains. It gets the dates from a Red Hat service, which olmship does not ask. Only the newest bundle is checked.
-    OLD_OPENSHIFT_RANGE: Warning "hub/old-openshift-range", "extend the range to a newer OpenShift version, or waive this if the hub still publishes for one in the range";
+    OLD_OPENSHIFT_RANGE: Warning "hub/old-openshift-range", "extend the range to a newer OpenShift version on which the operator works, or waive this if the hub still publishes for one in the range";
     /// The CSV sets `minKubeVersion`, and the range of OpenShift versions is missing or includes an OpenShift version
     /// with an older Kubernetes. The hub's table of versions ends at OpenShift 4.17, and it treats an exact later
     /// version, such as `=v4.18`, as 4.17.

@@ -23,7 +23,7 @@ rules! {
     pub UNUSUAL_NODE_PORT: Warning "install/unusual-node-port", "remove the port number, so that the cluster picks a free one";
     /// A webhook with `failurePolicy: Fail` intercepts the creation of the pods that serve it. Once those pods are
     /// gone, neither their replacements nor any other pod that the webhook matches can be created.
-    WEBHOOK_BLOCKS_OWN_PODS: Warning "install/webhook-blocks-own-pods", "exclude the operator's pods with `objectSelector`, or set `failurePolicy: Ignore`";
+    WEBHOOK_BLOCKS_OWN_PODS: Warning "install/webhook-blocks-own-pods", "exclude the operator's pods with `objectSelector`, or set `failurePolicy: Ignore` if pods may bypass the webhook while it is down";
 }
 
 const NODE_PORTS: RangeInclusive<i64> = 30000..=32767;

@@ -18,7 +18,7 @@ rules! {
     INVALID_CEL_RULE: Error "install/invalid-cel-rule", "correct the rule";
     /// The estimated cost of a CEL rule, or of all rules in a schema, exceeds the API server's limit. The estimate
     /// assumes that a list, map or string without a maximum size fills a whole 3 MiB request.
-    CEL_RULE_TOO_COSTLY: Error "install/cel-rule-too-costly", "set `maxItems`, `maxProperties` or `maxLength` on the fields that the rule reads, and on the lists and maps that contain them";
+    CEL_RULE_TOO_COSTLY: Error "install/cel-rule-too-costly", "set `maxItems`, `maxProperties` or `maxLength` on the fields that the rule reads, and on the lists and maps that contain them; choose limits that existing resources meet";
     /// A CRD version enables the status subresource, but its schema has no `status`. The API server drops every status
     /// that the operator writes.
     STATUS_DROPPED: Warning "install/status-dropped", "add `status` to the schema";

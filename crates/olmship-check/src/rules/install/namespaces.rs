@@ -18,7 +18,7 @@ rules! {
     pub FIXED_NAMESPACE: Warning "install/fixed-namespace", "read the namespace from the pod's `metadata.namespace`, and grant permissions through the CSV";
     /// The `WATCH_NAMESPACE` variable does not depend on the install mode. The operator then ignores resources in its
     /// target namespaces, or tries to watch all namespaces with permissions for only some.
-    WATCHES_WRONG_NAMESPACE: Warning "install/watches-wrong-namespace", "set the variable from the field `metadata.annotations['olm.targetNamespaces']`, or support only the install modes that match its value";
+    WATCHES_WRONG_NAMESPACE: Warning "install/watches-wrong-namespace", "set the variable from the field `metadata.annotations['olm.targetNamespaces']`, or support only the install modes that match its value; removing a published mode blocks its users' upgrade";
 }
 
 const OWN_NAMESPACE_VARIABLES: [&str; 6] = [

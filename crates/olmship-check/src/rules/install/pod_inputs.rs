@@ -13,10 +13,10 @@ rules! {
 
     /// A pod needs a Secret, ConfigMap, PersistentVolumeClaim, PriorityClass or RuntimeClass that neither the bundle
     /// nor OLM creates. Unless users create it first, the pod never starts and the install times out.
-    POD_NEEDS_ABSENT_OBJECT: Warning "install/pod-needs-absent-object", "add the object to the bundle, mark the reference `optional: true`, or waive this if your docs tell users to create it";
+    POD_NEEDS_ABSENT_OBJECT: Warning "install/pod-needs-absent-object", "add the object to the bundle, mark the reference `optional: true` if the operator works without it, or waive this if your docs tell users to create it";
     /// A pod needs a key that is missing from a Secret or ConfigMap in the bundle, so the pod never starts. This is
     /// only a warning if that object is empty, because users may be expected to fill it.
-    POD_NEEDS_ABSENT_KEY: Error "install/pod-needs-absent-key", "add the key, or mark the reference `optional: true`";
+    POD_NEEDS_ABSENT_KEY: Error "install/pod-needs-absent-key", "add the key, or mark the reference `optional: true` if the operator works without it";
 }
 
 /// The Service annotations that make OpenShift create a Secret with a serving certificate.

@@ -13,7 +13,7 @@ rules! {
     family: Install;
 
     /// A container has both `runAsNonRoot: true` and `runAsUser: 0`. The kubelet never starts it.
-    NON_ROOT_AS_ROOT: Error "install/non-root-as-root", "remove `runAsUser` or `runAsNonRoot`";
+    NON_ROOT_AS_ROOT: Error "install/non-root-as-root", "remove `runAsUser: 0`; remove `runAsNonRoot` instead only if the container needs root";
     /// A pod has a setting that OpenShift's restricted security context constraint (SCC) forbids, such as a fixed user
     /// ID, and its ServiceAccount may not use an SCC that allows it. No pod is created until an administrator grants
     /// one.

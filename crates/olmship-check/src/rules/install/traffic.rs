@@ -17,7 +17,7 @@ rules! {
     SELECTS_NOTHING: Warning "install/selects-nothing", "change the selector or the labels so that they match";
     /// The Service that OLM creates for a webhook also selects the pods of another Deployment, so some webhook calls
     /// fail.
-    SELECTS_OTHER_PODS: Warning "install/selects-other-pods", "add a label that is unique to each Deployment to its selector and its pods";
+    SELECTS_OTHER_PODS: Warning "install/selects-other-pods", "add a label that is unique to each Deployment to its selector and its pods; also rename a published Deployment, because its selector is immutable";
     /// A Service, ServiceMonitor, probe or webhook points to a port that does not exist. A port name must match a
     /// declared port. A webhook without `targetPort` is routed to its `containerPort`.
     pub PORT_NOT_FOUND: Warning "install/port-not-found", "use a port that the container declares";

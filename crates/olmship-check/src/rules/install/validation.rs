@@ -20,7 +20,7 @@ rules! {
     INVALID_PERMISSION: Error "install/invalid-permission", "correct the rule";
     /// A pod lists an environment variable, a port or a pull secret twice. Kubernetes allows that in a Deployment, but
     /// recent versions of OLM reject such a CSV.
-    REPEATED_ENTRY: Warning "install/repeated-entry", "remove one of the two entries";
+    REPEATED_ENTRY: Warning "install/repeated-entry", "remove one of the two entries; of two variables, keep the later one, which takes effect";
 }
 
 pub fn check(object: Object, report: &mut Findings) {

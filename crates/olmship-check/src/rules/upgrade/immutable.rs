@@ -16,7 +16,7 @@ rules! {
     /// An object keeps its name but changes an immutable field, so the InstallPlan fails. Such fields are a CRD's scope
     /// or kind, a binding's `roleRef`, a Secret's type, the data of an immutable ConfigMap or Secret, a Service's
     /// cluster IP, and a PriorityClass's value.
-    IMMUTABLE_FIELD_CHANGED: Error "upgrade/immutable-field-changed", "keep the old value, or give the object a new name";
+    IMMUTABLE_FIELD_CHANGED: Error "upgrade/immutable-field-changed", "keep the old value, or give the object a new name; a renamed CRD, Secret or ConfigMap does not get the old one's data";
 }
 
 pub fn check(old: Csv, new: Csv, updated: &[(Object, Object)], report: &mut Findings) {

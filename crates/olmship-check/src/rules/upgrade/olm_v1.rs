@@ -25,7 +25,7 @@ rules! {
     /// Early versions of OLM v1 reject more CRD changes. Up to v1.3, as in OpenShift 4.18, they reject a changed
     /// description, and v1.4 rejects a value added to an enum. This is reported only if the `olm` setting includes `v1`
     /// and the bundle targets that OpenShift version.
-    REFUSED_BY_EARLY_OLM_V1: Warning "upgrade/refused-by-early-olm-v1", "tell users of that OpenShift version to update OpenShift first, or to turn `crdUpgradeSafety` off";
+    REFUSED_BY_EARLY_OLM_V1: Warning "upgrade/refused-by-early-olm-v1", "tell users of that OpenShift version to update OpenShift first, or to turn `crdUpgradeSafety` off for this one upgrade";
     /// OLM v1 cannot install the version that it would upgrade to. It picks one successor and does not try another, so
     /// that release blocks every upgrade path through it. This is only a note unless the `olm` setting includes `v1`.
     TARGET_REFUSED: Error "upgrade/target-refused-by-olm-v1", "fix the release, or publish a later one whose `skipRange` covers the blocked versions";
