@@ -19,7 +19,7 @@ spec:
   keywords: [gear]
   maintainers: [{name: Acme, email: gears@example.com}]
   links: [{name: Source, url: "https://example.com/gears"}]
-  icon: [{mediatype: image/svg+xml, base64data: PHN2Zy8+}]
+  icon: [{mediatype: image/svg+xml, base64data: PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciLz4=}]
   install: {strategy: "", spec: {deployments: null}}
   installModes: [{type: AllNamespaces, supported: true}]
   customresourcedefinitions:

@@ -50,7 +50,7 @@ manifests/NAME.clusterserviceversion.yaml:
     displayName: Widget Operator
     description: Looks after the widgets of a cluster.
     minKubeVersion: 1.29.0
-    icon: [{base64data: PHN2Zy8+, mediatype: image/svg+xml}]
+    icon: [{base64data: PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciLz4=, mediatype: image/svg+xml}]
     keywords: [widget]
     maintainers: [{name: Example, email: team@example.com}]
     provider: {name: Example}
