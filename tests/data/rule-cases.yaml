@@ -205,8 +205,12 @@ hub/invalid-openshift-range:
   near_miss: {new: {annotations#/com.redhat.openshift.versions: v4.10-v4.12}}
 hub/old-openshift-range:
   hub: openshift
-  new: {annotations#/com.redhat.openshift.versions: v4.15-v4.17}
+  all: {annotations#/com.redhat.openshift.versions: v4.15-v4.17}
   near_miss: {old: {annotations#/com.redhat.openshift.versions: v4.15-v4.17}, new: {annotations#/com.redhat.openshift.versions: v4.15-v4.18}}
+hub/openshift-range-shrinks:
+  hub: openshift
+  new: {annotations#/com.redhat.openshift.versions: v4.16-v4.19}
+  near_miss: {old: {annotations#/com.redhat.openshift.versions: v4.16-v4.19}, new: {annotations#/com.redhat.openshift.versions: v4.17-v4.19}}
 hub/range-below-min-kube-version:
   hub: openshift
   new: {annotations#/com.redhat.openshift.versions: v4.12}
@@ -392,6 +396,12 @@ install/invalid-image:
 install/container-image-not-run:
   new: {csv#/metadata/annotations/containerImage: "example.com/old:1"}
   near_miss: {new: {csv#/metadata/annotations/containerImage: "example.com/old:1", pod#/initContainers: [{name: setup, image: "example.com/old:1"}]}}
+install/image-without-registry:
+  new: {pod#/initContainers: [{name: setup, image: "example/setup:1"}]}
+  near_miss: {new: {pod#/initContainers: [{name: setup, image: "docker.io/example/setup:1"}], pod#/containers/0/args: ["--image-registry=mirror:5000"]}}
+install/moving-tag:
+  new: {pod#/containers/0/env/-: {name: RELATED_IMAGE_AGENT, value: "example.com/agent:nightly"}}
+  near_miss: {new: {pod#/containers/0/env/-: {name: RELATED_IMAGE_AGENT, value: "example.com/agent:nightly-20260101"}}}
 install/missing-api:
   new: {manifests/monitor.yaml: &monitor {apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: monitor}}}
   near_miss:
@@ -486,6 +496,10 @@ install/stale-conversion-service:
     crd#/spec/versions/-: *unstored
     crd#/spec/conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: webhook, namespace: system}}}}
   near_miss: {new: {crd#/spec/versions/-: *unstored, csv#/spec/webhookdefinitions: [*converter]}}
+install/invalid-ca-bundle:
+  new: &scaffolded-ca
+    crd#/spec/conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://example.com", caBundle: Cg==}}}
+  near_miss: {all: *scaffolded-ca, old: &no-ca {crd#/spec/conversion/webhook/clientConfig/caBundle: ""}, new: *no-ca}
 install/served-versions-disagree:
   new:
     crd#/spec/versions/-: &stricter
@@ -524,6 +538,32 @@ install/cannot-set-owner:
 install/leader-without-leases:
   new: {pod#/containers/0/args: [--leader-elect]}
   near_miss: {new: {pod#/containers/0/args: [--leader-elect=false]}}
+install/leader-without-events:
+  new: &elects
+    pod#/containers/0/args: [--leader-elect]
+    csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  near_miss:
+    all: {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [""], resources: [events], verbs: [create]}}
+    new: *elects
+install/low-memory-limit:
+  new: {pod#/containers/0/resources/limits: {memory: 30Mi}}
+  near_miss: {new: {pod#/containers/-: {name: proxy, image: "example.com/proxy:1", resources: {limits: {memory: 30Mi}}}}}
+install/needs-control-plane-node:
+  new:
+    pod#/affinity: &on-control-plane
+      nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]}]}}
+  near_miss:
+    new:
+      pod#/affinity: *on-control-plane
+      pod#/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/-: {matchExpressions: [{key: node-role.kubernetes.io/worker, operator: Exists}]}
+install/architecture-not-scheduled:
+  new: {pod#/nodeSelector: {kubernetes.io/arch: amd64}, csv#/metadata/labels/operatorframework.io~1arch.arm64: supported}
+  near_miss: {new: {pod#/nodeSelector: {kubernetes.io/arch: amd64}}}
+install/monitor-reads-file:
+  hub: openshift
+  new: &reads-token
+    manifests/monitor.yaml: {apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: NAME}, spec: {endpoints: [{port: https, bearerTokenFile: /token}]}}
+  near_miss: {new: *reads-token, all: {csv#/metadata/annotations/operatorframework.io~1cluster-monitoring: "true"}}
 install/cannot-authorize-metrics:
   new:
     pod#/containers/0/args: [--metrics-secure]
@@ -613,6 +653,32 @@ install/image-not-pulled:
 install/descriptor-without-field:
   new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: spec.size}, {path: "zones[0].name"}]}
   near_miss: {new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: size}, {path: "zones[0]"}]}}
+install/descriptor-without-index:
+  all: &shelves {schema#/properties/shelves: {type: array, items: {type: object, properties: {label: {type: string}}}}}
+  new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: shelves.label}]}
+  near_miss: {all: *shelves, new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: shelves}, {path: "shelves[0].label"}]}}
+install/form-value-refused:
+  all: &shapes {schema#/properties/shape: {type: string, enum: [round, square]}}
+  new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: shape, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:select:oval"]}]}
+  near_miss: {all: *shapes, new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: shape, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:select:round"]}]}}
+install/form-field-never-shown:
+  all: *shapes
+  new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: size, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:fieldDependency:spec.shape:round"]}]}
+  near_miss: {all: *shapes, new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: size, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:fieldDependency:shape:round"]}]}}
+install/invalid-descriptor-value:
+  new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: owner, value: Team Blue}]}
+  near_miss: {new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: owner, value: [Team Blue]}, {path: size, value: NQ==}]}}
+install/broken-icon:
+  new: {csv#/spec/icon: [{mediatype: image/png, base64data: iVBORw0KGgoAAAANSUhEUgAAAAQAAAAECAAAAACMmsGiAAAAHElEQVR4nGNg4BKR}]}
+  near_miss:
+    new: &png
+      csv#/spec/icon: [{mediatype: image/png, base64data: iVBORw0KGgoAAAANSUhEUgAAAAQAAAAECAAAAACMmsGiAAAAHElEQVR4nGNg4BKRY9AwsnFjCIhKyWOoaOqZBgAejASx+mRaTQAAAABJRU5ErkJggg==}]
+install/mistyped-icon:
+  new: {csv#/spec/icon/0/mediatype: image/png}
+  near_miss: {new: *png}
+install/stripped-markdown:
+  new: {csv#/spec/description: "Looks after widgets.\n\nInstall it in <namespace>."}
+  near_miss: {new: {csv#/spec/description: "Looks after widgets.\n\nInstall it in `<namespace>`."}}
 install/role-not-found:
   new: {manifests/binding.yaml: *viewer, manifests/binding.yaml#/roleRef/name: NAME-manager}
   near_miss: {new: {manifests/binding.yaml: *viewer}}
@@ -626,6 +692,19 @@ install/requires-built-in-api:
 install/broken-console-annotation:
   new: {csv#/metadata/annotations/operators.operatorframework.io~1internal-objects: '["widget.NAME.example.com"]'}
   near_miss: {new: {csv#/metadata/annotations/operators.operatorframework.io~1internal-objects: '["widgets.NAME.example.com"]'}}
+install/annotation-crashes-console:
+  new: {csv#/metadata/annotations/operators.openshift.io~1valid-subscription: "false"}
+  near_miss: {new: {csv#/metadata/annotations/operators.openshift.io~1valid-subscription: No subscription is needed}}
+install/dependency-shares-no-mode:
+  new: &needs-gadget {metadata/dependencies.yaml: {dependencies: [{type: olm.package, value: {packageName: gadget, version: ">=1.0.0"}}]}}
+  package:
+    ../gadget/1.0.0/metadata/annotations.yaml: {annotations: {operators.operatorframework.io.bundle.package.v1: gadget}}
+    ../gadget/1.0.0/manifests/gadget.clusterserviceversion.yaml: &multi-namespace-gadget
+      {apiVersion: operators.coreos.com/v1alpha1, kind: ClusterServiceVersion, metadata: {name: gadget.v1.0.0}, spec: {installModes: [{type: MultiNamespace, supported: true}]}}
+  near_miss:
+    new: *needs-gadget
+    all: {csv#/spec/installModes/2/supported: true}
+    package: {../gadget/1.0.0/manifests/gadget.clusterserviceversion.yaml: *multi-namespace-gadget}
 install/invalid-property:
   new: {metadata/properties.yaml: {properties: [{type: olm.package}]}}
   near_miss: {new: {metadata/properties.yaml: {properties: [{type: olm.package, value: {packageName: NAME, version: 1.1.0}}]}}}
@@ -650,6 +729,17 @@ upgrade/stored-version-dropped:
 upgrade/served-version-dropped:
   old: {crd#/spec/versions/-: {name: v1beta1, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}}
   near_miss: {old: {crd#/spec/versions/-: *unstored, crd#/spec/versions/1/served: false}}
+upgrade/conversion-gap:
+  all: &two-schemas
+    csv#/spec/webhookdefinitions: [*converter]
+    crd#/spec/versions/-: {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object}}}}}
+  new: {crd#/spec/versions/0/storage: false, crd#/spec/versions/1/storage: true}
+  near_miss:
+    all: *two-schemas
+    new:
+      crd#/spec/versions/0/storage: false
+      crd#/spec/versions/1/storage: true
+      crd#/spec/conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: NAME-service, namespace: widgets}}}}
 upgrade/crd-dropped:
   new: {crd: null}
   near_miss:

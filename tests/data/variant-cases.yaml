@@ -55,8 +55,73 @@ a suggested namespace that is no name:
   new: {csv#/metadata/annotations/operatorframework.io~1suggested-namespace: Widget System}
   finds: [warning install/broken-console-annotation]
 a first resource of an unknown version:
-  new: {csv#/metadata/annotations/operatorframework.io~1initialization-resource: '{"apiVersion": "NAME.example.com/v1alpha1", "kind": "Widget"}'}
+  new: {csv#/metadata/annotations/operatorframework.io~1initialization-resource: '{"apiVersion": "NAME.example.com/v1alpha1", "kind": "Widget", "metadata": {"name": "a"}}'}
   finds: [warning install/broken-console-annotation]
+a first resource that the schema refuses:
+  new: {csv#/metadata/annotations/operatorframework.io~1initialization-resource: '{"apiVersion": "NAME.example.com/v1", "kind": "Widget", "metadata": {"name": "a"}, "spec": {"size": "big"}}'}
+  finds: [warning install/broken-console-annotation]
+plugins that are no list:
+  new: {csv#/metadata/annotations/console.openshift.io~1plugins: '"widget-plugin"'}
+  finds: [warning install/broken-console-annotation]
+a feature in typographic quotes:
+  new: {csv#/metadata/annotations/features.operators.openshift.io~1fips-compliant: “true”}
+  finds: [warning install/broken-console-annotation]
+infrastructure features as an object:
+  new: {csv#/metadata/annotations/operators.openshift.io~1infrastructure-features: '{"fips": true}'}
+  finds: [warning install/annotation-crashes-console]
+a switch for a text field:
+  new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: owner, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:booleanSwitch"]}]}
+  finds: [warning install/form-value-refused]
+an option that misses the field's pattern:
+  all: {schema#/properties/owner/pattern: ^Team}
+  new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: owner, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:select:nobody"]}]}
+  finds: [warning install/form-value-refused]
+a number as a status descriptor's value:
+  new: {csv#/spec/customresourcedefinitions/owned/0/statusDescriptors: [{path: size, value: 3}]}
+  finds: [error install/invalid-descriptor-value]
+an operand in a flag, without a registry or a version:
+  new: {pod#/containers/0/args: ["--agent-image=example/agent:next"]}
+  finds: [warning install/image-without-registry, warning install/moving-tag]
+a related image without a registry or a tag:
+  new: {csv#/spec/relatedImages/-: {name: cache, image: memcached}}
+  finds: [warning install/image-without-registry, warning install/moving-tag]
+an operand from a retired registry:
+  new: {pod#/containers/0/env/-: {name: PROXY_IMAGE, value: "gcr.io/kubebuilder/kube-rbac-proxy:v0.13.1"}}
+  finds: [warning install/image-not-pulled]
+a node selector with the old control-plane label:
+  new: {pod#/nodeSelector: {node-role.kubernetes.io/master: ""}}
+  finds: [warning install/needs-control-plane-node]
+an affinity that leaves out the declared architecture:
+  new:
+    pod#/affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/arch, operator: In, values: [arm64]}]}]}}}
+  finds: [warning install/architecture-not-scheduled]
+a PodMonitor that reads a certificate file:
+  new:
+    manifests/monitor.yaml: {apiVersion: monitoring.coreos.com/v1, kind: PodMonitor, metadata: {name: NAME}, spec: {podMetricsEndpoints: [{tlsConfig: {caFile: /ca.crt}}]}}
+  finds: [note install/monitor-reads-file]
+an owner of Jobs:
+  hub: openshift
+  new: {csv#/spec/install/spec/permissions/0/rules/-: {apiGroups: [batch], resources: [jobs], verbs: [create]}}
+  finds: [warning install/cannot-set-owner]
+leader election by a variable:
+  new: {pod#/containers/0/env/-: {name: ENABLE_LEADER_ELECTION, value: "true"}}
+  finds: [warning install/leader-without-leases]
+only the annotation and an operand get a new image:
+  new: {csv#/metadata/annotations/containerImage: "example.com/widget:2"}
+  finds: [warning upgrade/images-unchanged]
+only relatedImages gets the operator's new image:
+  old: {csv#/spec/relatedImages/-: {name: manager, image: IMAGE}}
+  new: {csv#/spec/relatedImages/-: {name: manager, image: "example.com/widget:2"}}
+  finds: [warning upgrade/images-unchanged]
+a required API whose provider shares no install mode:
+  new: {metadata/dependencies.yaml: {dependencies: [{type: olm.gvk, value: {group: example.com, version: v1, kind: Gadget}}]}}
+  package:
+    ../gadget/1.0.0/manifests/gadget.clusterserviceversion.yaml:
+      apiVersion: operators.coreos.com/v1alpha1
+      kind: ClusterServiceVersion
+      metadata: {name: gadget.v1.0.0}
+      spec: {installModes: [{type: MultiNamespace, supported: true}], customresourcedefinitions: {owned: [{name: gadgets.example.com, version: v1, kind: Gadget}]}}
+  finds: [warning install/dependency-shares-no-mode]
 unreadable properties may hide a maximum OpenShift version:
   hub: openshift
   new: {csv#/metadata/annotations/olm.properties: "[{"}

@@ -110,7 +110,7 @@ impl Checker {
             || self.histories(package),
         );
         if let Some(newest) = package.bundles.last() {
-            findings.extend(self.waive_and_group(rules::check_shared_crds(newest, package, owners)));
+            findings.extend(self.waive_and_group(rules::check_other_packages(newest, package, owners)));
         }
         findings.extend(self.waive_and_group(rules::check_package_and_files(&history)));
         findings.extend(grouping::combine_olm_kinds(history.upgrade_findings, v1.upgrade_findings, &self.required));
@@ -135,7 +135,7 @@ impl Checker {
             // `misnamed` has findings if the hub has this operator under another package name. That package owns the
             // same CRDs, so reporting the shared CRDs would only repeat `graph/published-under-another-name`.
             if misnamed.is_empty() {
-                findings.extend(rules::check_shared_crds(bundle, package, &owners));
+                findings.extend(rules::check_other_packages(bundle, package, &owners));
             }
             findings
         };

@@ -135,11 +135,16 @@ fn the_suggested_patch_for_a_conversion_service_keeps_the_webhook() {
         let finding = findings.iter().find(|finding| finding["rule"] == "install/stale-conversion-service")?;
         finding["help"].as_str().map(str::to_owned)
     };
-    let patch: Value = yaml_serde::from_str(help().unwrap().split_once("`patches`: ").unwrap().1).unwrap();
-    project.configure("/patches", json!([patch]));
+    let patch = help().unwrap().split_once("`patches`: ").unwrap().1.to_owned();
+    let patch: Value = yaml_serde::from_str(&patch.replace("NAMESPACE", "gears")).unwrap();
+    let annotations = json!({"operatorframework.io/suggested-namespace": "gears"});
+    let suggestion = json!({"kind": "ClusterServiceVersion", "merge": {"metadata": {"annotations": annotations}}});
+    project.configure("/patches", json!([patch, suggestion]));
     assert_eq!(help(), None);
     project.ok("render");
     assert!(project.read("bundle/manifests/gear-operator.clusterserviceversion.yaml").contains("ConversionWebhook"));
+    let files = crate::support::files(&project.path("bundle/manifests"));
+    assert!(files.values().any(|bytes| String::from_utf8_lossy(bytes).contains("strategy: Webhook")));
 }
 
 #[test]

@@ -31,13 +31,17 @@ pub use upgrade::{BundlePair, check_upgrade, is_reported_without_v1};
 use super::{Findings, History, Release, Rule};
 
 /// Pairs of rules. Where the first has a finding, a finding of the second at the same location adds nothing.
-pub static REDUNDANT_RULES: [(&Rule, &Rule); 11] = [
+pub static REDUNDANT_RULES: &[(&Rule, &Rule)] = &[
     (&bundle::INVALID_CSV_NAME, &install::INVALID_OBJECT),
     (&bundle::INVALID_METADATA, &install::INVALID_OBJECT),
     (&bundle::UNDECODABLE_FIELD, &install::INVALID_DEPLOYMENT),
     (&bundle::UNDECODABLE_FIELD, &install::INVALID_SCHEMA),
     (&bundle::UNDECODABLE_FIELD, &install::INVALID_WEBHOOK),
     (&install::BUILD_NAMESPACE, &install::FIXED_NAMESPACE),
+    (&hub::OPENSHIFT_RANGE_SHRINKS, &hub::OLD_OPENSHIFT_RANGE),
+    (&install::FLOATING_OWN_IMAGE, &install::MOVING_TAG),
+    (&install::LEFTOVER_PLACEHOLDER, &install::IMAGE_WITHOUT_REGISTRY),
+    (&install::LEFTOVER_PLACEHOLDER, &install::MOVING_TAG),
     (&install::FROZEN_CONTAINER_IMAGE, &install::CONTAINER_IMAGE_NOT_RUN),
     (&install::INVALID_DEPLOYMENT, &install::PORT_NOT_FOUND),
     (&install::INVALID_OBJECT, &install::UNUSUAL_NODE_PORT),
@@ -145,9 +149,11 @@ pub fn as_decoded(subject: &Bundle) -> Bundle {
     subject.with_documents(respelled.collect())
 }
 
-pub(super) fn check_shared_crds(subject: &Bundle, package: &Package, owners: &CrdOwners) -> Vec<Finding> {
+/// Runs the rules that compare a bundle with the other packages of its hub.
+pub(super) fn check_other_packages(subject: &Bundle, package: &Package, owners: &CrdOwners) -> Vec<Finding> {
     let mut report = Findings::default();
     install::check_shared_crds(subject, &package.name, owners, &mut report);
+    install::check_providers(subject, package, owners, &mut report);
     report.0
 }
 

@@ -1,6 +1,6 @@
 //! Finds which packages in a hub's checkout own each CRD.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use olmship_base::files;
@@ -36,6 +36,12 @@ impl CrdOwners {
             }
         }
         owners
+    }
+
+    /// The packages that own a CRD of this API group.
+    pub fn of_group(&self, group: &str) -> BTreeSet<&str> {
+        let crds = self.0.iter().filter(|(crd, _)| crd.split_once('.').is_some_and(|(_, own)| own == group));
+        crds.flat_map(|(_, packages)| packages).map(String::as_str).collect()
     }
 
     pub fn of(&self, crd: &str) -> impl Iterator<Item = &str> {

@@ -17,6 +17,7 @@ pub use cel::evaluate_rules;
 pub use diff::{Change, ChangeKind, changes};
 use olmship_base::yaml::{Node, ValueSet};
 use olmship_olm::pruning::{field_schema, keeps_unknown};
+pub use pattern::matches as matches_pattern;
 pub use rules::rule_refusals;
 pub use safety::{Hazard, UnsafeChange, unsafe_changes};
 pub use structural::validate as validate_structure;
@@ -39,6 +40,11 @@ fn missing_from<'a>(list: Node<'a>, other: Node<'a>) -> impl Iterator<Item = Nod
 fn has_rules(schema: Node) -> bool {
     // An alias cannot be searched, because its source text is only `*name`, so assume that it has rules.
     schema.is_alias() || memchr::memmem::find(schema.source().as_bytes(), CEL_RULES.as_bytes()).is_some()
+}
+
+/// Whether the text has the OpenAPI format `byte`.
+pub fn is_base64(text: &str) -> bool {
+    format::fits("byte", text)
 }
 
 /// Whether the schema allows a field at a path such as `servers[0].port`.

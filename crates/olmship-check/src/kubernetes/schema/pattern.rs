@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use regex::Regex;
 
 /// Returns whether `text` matches `pattern`, or `None` if the `regex` crate cannot compile the pattern.
-pub(super) fn matches(pattern: &str, text: &str) -> Option<bool> {
+pub fn matches(pattern: &str, text: &str) -> Option<bool> {
     // Compiled patterns are cached, because the CRDs in a hub repeat a few patterns thousands of times.
     static COMPILED: LazyLock<Mutex<HashMap<String, Option<Arc<Regex>>>>> = LazyLock::new(Mutex::default);
     let lock = || COMPILED.lock().unwrap_or_else(PoisonError::into_inner);

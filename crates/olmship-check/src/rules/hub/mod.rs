@@ -17,7 +17,7 @@ use olmship_base::diagnostic::Location;
 use olmship_olm::bundle::Bundle;
 use olmship_olm::hub::{CI_FILE, Package};
 use olmship_olm::profile::{HubProfile, PipelineCheck};
-pub use versions::check_test_cluster;
+pub use versions::{OLD_OPENSHIFT_RANGE, OPENSHIFT_RANGE_SHRINKS, check_test_cluster};
 
 use crate::{Findings, Rule};
 

@@ -2,7 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use olmship_olm::bundle::{Bundle, Crd, Csv};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use olmship_base::diagnostic::Severity;
+use olmship_olm::bundle::{Bundle, Crd, Csv, Deployment};
+use olmship_olm::version::OpenShift;
 
 use crate::Findings;
 use crate::kubernetes::schema;
@@ -16,12 +20,20 @@ rules! {
     /// Pending. If the CSV has several entries for one CRD, OLM checks only the last.
     OWNED_VERSION_NOT_SERVED: Error "install/owned-version-not-served", "remove the entry from `owned`, or serve the version";
     /// A CRD's `spec.conversion` points to a Service that OLM does not create. Resources cannot be converted or listed
-    /// until OLM overwrites the field, and OLM does that only if the CSV has a conversion webhook for the CRD.
-    STALE_CONVERSION_SERVICE: Warning "install/stale-conversion-service", "remove `spec.conversion`, and list the CRD in a ConversionWebhook of the CSV; OLM then sets the field";
+    /// until OLM overwrites the field, and OLM does that only if the CSV has a conversion webhook for the CRD. Removing
+    /// the field can lose data instead, as `upgrade/conversion-gap` explains.
+    STALE_CONVERSION_SERVICE: Warning "install/stale-conversion-service", "list the CRD in a ConversionWebhook of the CSV, and point `spec.conversion` at the Service that OLM creates (DEPLOYMENT-service) in the namespace that the CSV suggests";
+    /// The `caBundle` of a CRD's conversion webhook holds no certificate, like the `Cg==` of older scaffolds. From
+    /// Kubernetes 1.31, such a CRD is never established, and an update to it is rejected. This is only a warning if the
+    /// bundle's OpenShift range ends before 4.18, which has that Kubernetes version.
+    INVALID_CA_BUNDLE: Error "install/invalid-ca-bundle", "remove `caBundle`, and keep the rest of `spec.conversion`; OLM adds the certificate";
     /// A served version of a CRD has a stricter schema than the storage version, and no webhook converts between them.
     /// OLM validates existing resources against every served version, so a later upgrade stalls.
-    SERVED_VERSIONS_DISAGREE: Warning "install/served-versions-disagree", "give both versions the same constraints, or add a conversion webhook";
+    SERVED_VERSIONS_DISAGREE: Warning "install/served-versions-disagree", "make the served version accept everything that the storage version accepts, or add a conversion webhook";
 }
+
+const SUGGESTED_NAMESPACE: &str = "operatorframework.io/suggested-namespace";
+const FIRST_TO_CHECK_CA_BUNDLES: OpenShift = OpenShift { major: 4, minor: 18 };
 
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     let last_entries: HashMap<_, _> = csv.owned_crds().map(|entry| (entry.get("name").text(), entry)).collect();
@@ -32,6 +44,7 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
         {
             report.add(&OWNED_VERSION_NOT_SERVED, named, format!("`{}` does not serve {named}", crd.name()));
         }
+        check_ca_bundle(bundle, crd, report);
         let is_converted = converted.contains(crd.name());
         let service = crd.conversion_client().get("service");
         if service.is_set() {
@@ -61,13 +74,45 @@ fn check_service(bundle: &Bundle, csv: Csv, crd: Crd, is_overwritten: bool, repo
         crd.name()
     );
     let finding = report.add(&STALE_CONVERSION_SERVICE, name, message).cause(outcome);
-    // olmship may derive the CSV's webhook from `spec.conversion`, so the field must stay in the source manifests.
-    if is_overwritten && bundle.is_next_release {
-        let patch =
-            format!("{{kind: CustomResourceDefinition, name: {}, merge: {{spec: {{conversion: null}}}}}}", crd.name());
-        finding.help(format!(
-            "keep the field in the source manifests, and remove it from the bundle with this entry of `patches`: {patch}"
-        ));
+    let converts = |deployment: &Deployment| {
+        csv.webhooks_of(*deployment).any(|webhook| webhook.get("conversionCRDs").texts().any(|it| it == crd.name()))
+    };
+    if let Some(deployment) = csv.deployments().find(converts) {
+        finding.help(service_help(bundle, csv, crd, &deployment.service_name()));
+    }
+}
+
+/// Returns the help that points a CRD at `service`, which OLM creates for the CRD's conversion webhook.
+fn service_help(bundle: &Bundle, csv: Csv, crd: Crd, service: &str) -> String {
+    const KEEP: &str = "keep `spec.conversion`, without which an upgrade can lose data";
+    if !bundle.is_next_release || crd.is_beta() {
+        return format!("{KEEP}, and point it at `{service}` in the namespace that `{SUGGESTED_NAMESPACE}` names");
+    }
+    // olmship may derive the CSV's webhook from `spec.conversion`, so the source manifests must stay as they are.
+    let suggested = csv.annotation(SUGGESTED_NAMESPACE);
+    let namespace = if suggested.is_empty() { "NAMESPACE" } else { suggested.text() };
+    let client = format!("{{clientConfig: {{service: {{name: {service}, namespace: {namespace}}}}}}}");
+    let merge = format!("{{spec: {{conversion: {{webhook: {client}}}}}}}");
+    let patch = format!("{{kind: CustomResourceDefinition, name: {}, merge: {merge}}}", crd.name());
+    let suggest = if suggested.is_empty() {
+        format!("set the CSV's annotation `{SUGGESTED_NAMESPACE}` to the NAMESPACE that users install into, and ")
+    } else {
+        String::new()
+    };
+    format!("{KEEP}; {suggest}point it at OLM's Service with this entry of `patches`: {patch}")
+}
+
+fn check_ca_bundle(bundle: &Bundle, crd: Crd, report: &mut Findings) {
+    let field = crd.conversion_client().get("caBundle");
+    // No cluster that checks the field serves `v1beta1` CRDs. Text that is not base64 is reported as a wrong type.
+    let Ok(pem) = STANDARD.decode(field.text().replace(['\r', '\n'], "")) else { return };
+    if pem.is_empty() || crd.is_beta() || memchr::memmem::find(&pem, b"-----BEGIN CERTIFICATE-----").is_some() {
+        return;
+    }
+    let message = format!("the `caBundle` of `{}` holds no certificate, which Kubernetes 1.31 refuses", crd.name());
+    let finding = report.add(&INVALID_CA_BUNDLE, field, message).cause("caBundle");
+    if bundle.openshift_range().highest.is_some_and(|highest| highest < FIRST_TO_CHECK_CA_BUNDLES) {
+        finding.severity(Severity::Warning);
     }
 }
 

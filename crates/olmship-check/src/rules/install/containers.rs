@@ -14,6 +14,9 @@ rules! {
     /// A container's memory limit is too small for any process to start. A common cause is the unit: `128m` means 0.128
     /// bytes.
     MEMORY_TOO_SMALL: Error "install/memory-too-small", "give the amount in `Mi`, as in 128Mi";
+    /// The operator's container has a memory limit of 32Mi or less, such as the 30Mi of older scaffolds. Most operators
+    /// exceed that while they fill their caches at start, and are killed.
+    LOW_MEMORY_LIMIT: Note "install/low-memory-limit", "measure the operator's memory on a large cluster, and set the limit well above it";
     /// Every Deployment of the CSV has zero replicas. OLM reports a successful install, but the operator does not run.
     NO_REPLICAS: Warning "install/no-replicas", "set `replicas: 1`";
     /// No pod of the operator gets a ServiceAccount token, so the operator cannot authenticate to the API server.
@@ -25,12 +28,17 @@ rules! {
 
 /// The memory limit, in bytes, below which container runtimes cannot start any process.
 const LEAST_MEMORY: f64 = (1 << 20) as f64;
+/// The memory limit, in bytes, that few operators can start with.
+const LOW_MEMORY: f64 = (32 << 20) as f64;
 
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
     for container in csv.containers() {
         let limit = container.at("resources.limits.memory");
-        if quantity(limit.text()).is_some_and(|bytes| bytes > 0.0 && bytes < LEAST_MEMORY) {
+        let bytes = quantity(limit.text()).filter(|bytes| *bytes > 0.0);
+        if bytes.is_some_and(|bytes| bytes < LEAST_MEMORY) {
             report.add(&MEMORY_TOO_SMALL, limit, format!("a memory limit of {limit} is less than 1Mi"));
+        } else if bytes.is_some_and(|bytes| bytes <= LOW_MEMORY) && is_operator(csv, container) {
+            report.add(&LOW_MEMORY_LIMIT, limit, format!("few operators can start with a memory limit of {limit}"));
         }
         check_variables(container, report);
     }
@@ -42,6 +50,13 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
         let message = format!("the pods of `{}` get no token for `{}`", first.name(), first.account_name());
         report.add(&NO_ACCOUNT_TOKEN, automount(bundle, first), message);
     }
+}
+
+/// Whether the container is the operator itself. A sidecar or an init container may need very little memory.
+fn is_operator(csv: Csv, container: Node) -> bool {
+    let mut main_containers = csv.deployments().flat_map(|deployment| deployment.pod().get("containers").items());
+    let runs_operator = csv.operator_image().is_some_and(|image| image.text() == container.get("image").text());
+    (runs_operator || container.get("name").text() == "manager") && main_containers.any(|main| main.is(container))
 }
 
 /// Returns the effective `automountServiceAccountToken` field. The pod's setting overrides its ServiceAccount's.

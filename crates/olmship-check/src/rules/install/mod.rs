@@ -8,12 +8,18 @@ mod console;
 mod containers;
 mod crd;
 mod deployments;
+mod descriptors;
 mod disconnected;
 mod examples;
 mod fields;
+mod icon;
+mod image_names;
 mod images;
+mod markdown;
+mod monitors;
 mod namespaces;
 mod next_release;
+mod node_selection;
 mod objects;
 mod olm;
 mod olm_v1;
@@ -24,6 +30,7 @@ mod placeholders;
 mod pod_inputs;
 mod pod_security;
 mod properties;
+mod providers;
 mod registries;
 mod requirements;
 mod scaffold;
@@ -40,6 +47,7 @@ pub use deployments::INVALID_DEPLOYMENT;
 pub use disconnected::check as check_disconnected;
 pub use examples::is_inheritable_error;
 pub use fields::{WRONG_TYPE, check as check_fields};
+pub use image_names::{IMAGE_WITHOUT_REGISTRY, MOVING_TAG};
 pub use images::CONTAINER_IMAGE_NOT_RUN;
 pub use namespaces::FIXED_NAMESPACE;
 pub use next_release::{BUILD_NAMESPACE, OPERATOR_IMAGE_NOT_RUN};
@@ -48,9 +56,10 @@ use olmship_olm::bundle::{Bundle, CRD_KIND, Crd, Object};
 use olmship_olm::grants::Grants;
 use olmship_olm::profile::HubProfile;
 pub use openshift_limits::{OpenShiftLimits, UNSUPPORTED_OPENSHIFT, unsupported_on};
-pub use own_images::FROZEN_CONTAINER_IMAGE;
+pub use own_images::{FLOATING_OWN_IMAGE, FROZEN_CONTAINER_IMAGE};
 pub use placeholders::LEFTOVER_PLACEHOLDER;
 pub use properties::{INVALID_PROPERTY, annotated_properties};
+pub use providers::check as check_providers;
 pub use registries::{CheckedImage, check as check_image_availability};
 pub use shared_crds::check as check_shared_crds;
 pub use traffic::PORT_NOT_FOUND;
@@ -69,6 +78,7 @@ pub static RULES: &[&[&Rule]] = &[
     containers::RULES,
     pod_inputs::RULES,
     pod_security::RULES,
+    node_selection::RULES,
     permissions::RULES,
     scopes::RULES,
     webhooks::RULES,
@@ -77,12 +87,18 @@ pub static RULES: &[&[&Rule]] = &[
     namespaces::RULES,
     scaffold::RULES,
     images::RULES,
+    image_names::RULES,
     disconnected::RULES,
     registries::RULES,
     objects::RULES,
     olm::RULES,
     olm_v1::RULES,
     requirements::RULES,
+    providers::RULES,
+    monitors::RULES,
+    icon::RULES,
+    markdown::RULES,
+    descriptors::RULES,
     console::RULES,
     properties::RULES,
     shared_crds::RULES,
@@ -102,6 +118,7 @@ pub fn check(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
     containers::check(bundle, csv, report);
     pod_inputs::check(bundle, csv, hub, report);
     pod_security::check(csv, &grants, hub, report);
+    node_selection::check(csv, report);
     permissions::check(bundle, csv, &grants, hub, report);
     scopes::check(bundle, csv, &grants, report);
     webhooks::check(bundle, csv, report);
@@ -110,10 +127,15 @@ pub fn check(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
     namespaces::check(bundle, csv, &grants, report);
     scaffold::check(bundle, csv, report);
     images::check(csv, report);
+    image_names::check(bundle, csv, report);
     olm::check(bundle, csv, report);
     olm_v1::check(bundle, csv, report);
     requirements::check(bundle, csv, hub, report);
-    console::check(bundle, csv, report);
+    monitors::check(bundle, csv, hub, report);
+    icon::check(csv, hub, report);
+    markdown::check(csv, report);
+    descriptors::check(bundle, csv, report);
+    console::check(bundle, csv, hub, report);
     properties::check(bundle, csv, report);
     placeholders::check(bundle, csv, report);
     examples::check(bundle, report);

@@ -17,7 +17,7 @@ rules! {
     /// `main`. A published bundle cannot be changed, so it would run whichever build is newest when a pod starts. An
     /// image belongs to the project if it has the same registry and organisation as the operator's image or an image in
     /// `images.own`. This is only a warning if the release pins the image to a digest.
-    FLOATING_OWN_IMAGE: Error "install/floating-own-image", "list the image under `images.own` to tag it with the release's version, or under `images.related` with a fixed tag if it has its own versions";
+    pub FLOATING_OWN_IMAGE: Error "install/floating-own-image", "list the image under `images.own` to tag it with the release's version, or under `images.related` with a fixed tag if it has its own versions";
     /// An entry of `patches` sets the `containerImage` annotation to a different tag of the operator's image than the
     /// next release runs.
     pub FROZEN_CONTAINER_IMAGE: Error "install/frozen-container-image", "remove `containerImage` from `patches`, so that olmship sets the annotation to the operator's image";

@@ -24,12 +24,34 @@ rules! {
     /// A container enables leader election, but its ServiceAccount has no permission to use Leases. It never becomes
     /// the leader, and so does nothing.
     LEADER_WITHOUT_LEASES: Warning "install/leader-without-leases", "grant `get`, `create` and `update` on `leases` in coordination.k8s.io";
+    /// A container enables leader election, but its ServiceAccount may not create Events. The operator works, and logs
+    /// an error each time it becomes the leader.
+    LEADER_WITHOUT_EVENTS: Note "install/leader-without-events", "grant `create` and `patch` on `events` in the core group \"\"";
     /// A container protects its metrics with kube-rbac-proxy or `--metrics-secure`, but its ServiceAccount may not
     /// create the reviews that authenticate and authorize callers. Every scrape is rejected.
     CANNOT_AUTHORIZE_METRICS: Warning "install/cannot-authorize-metrics", "grant `create` on `tokenreviews` and `subjectaccessreviews` under `clusterPermissions`";
 }
 
 const LEADER_FLAGS: [&str; 4] = ["leader-elect", "enable-leader-election", "leader-election", "enable-leader-elect"];
+const LEADER_VARIABLES: [&str; 3] = ["ENABLE_LEADER_ELECTION", "LEADER_ELECT", "LEADER_ELECTION"];
+
+/// The resources that operators usually create with a custom resource as their owner.
+const OPERANDS: [(&str, &str); 14] = [
+    ("apps", "deployments"),
+    ("apps", "statefulsets"),
+    ("", "pods"),
+    ("", "services"),
+    ("", "configmaps"),
+    ("apps", "daemonsets"),
+    ("apps", "replicasets"),
+    ("batch", "jobs"),
+    ("batch", "cronjobs"),
+    ("apps.openshift.io", "deploymentconfigs"),
+    ("", "secrets"),
+    ("", "persistentvolumeclaims"),
+    ("networking.k8s.io", "ingresses"),
+    ("route.openshift.io", "routes"),
+];
 
 pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, hub: &HubProfile, report: &mut Findings) {
     let owned: Vec<_> = bundle.owned_crds().collect();
@@ -40,7 +62,7 @@ pub fn check(bundle: &Bundle, csv: Csv, grants: &Grants, hub: &HubProfile, repor
     }
     for deployment in csv.deployments() {
         let grants = grants.of(&[deployment]);
-        check_leases(deployment, &grants, report);
+        check_leader_election(deployment, &grants, report);
         // OLM itself grants the permissions that `check_metrics` looks for to a Deployment that serves a webhook or an
         // API service.
         if !csv.gets_certificate(deployment) {
@@ -86,11 +108,9 @@ fn check_status(owned: &[(Node, Crd)], grants: &Grants, report: &mut Findings) {
 }
 
 fn check_finalizers(owned: &[(Node, Crd)], grants: &Grants, report: &mut Findings) {
-    let operands =
-        [("apps", "deployments"), ("apps", "statefulsets"), ("", "pods"), ("", "services"), ("", "configmaps")];
     let finalizers = |crd: Crd| format!("{}/finalizers", crd.plural());
     if let Some((name, crd)) = owned.first()
-        && let Some((_, operand)) = operands.iter().find(|(group, resource)| grants.allow("create", group, resource))
+        && let Some((_, operand)) = OPERANDS.iter().find(|(group, resource)| grants.allow("create", group, resource))
         && !owned.iter().any(|(_, crd)| grants.allow("update", crd.group(), &finalizers(*crd)))
     {
         let message = format!(
@@ -109,13 +129,19 @@ fn switch<'a>(deployment: Deployment<'a>, flags: &[&str]) -> Option<Node<'a>> {
     })
 }
 
-fn check_leases(deployment: Deployment, grants: &Grants, report: &mut Findings) {
-    let Some(flag) = switch(deployment, &LEADER_FLAGS) else { return };
+fn check_leader_election(deployment: Deployment, grants: &Grants, report: &mut Findings) {
+    let variables = deployment.containers().flat_map(|container| container.get("env").items());
+    let mut enabled = variables.filter(|entry| entry.get("value").text() == "true").map(|entry| entry.get("name"));
+    let variable = || enabled.find(|name| LEADER_VARIABLES.contains(&name.text()));
+    let Some(flag) = switch(deployment, &LEADER_FLAGS).or_else(variable) else { return };
     let verbs =
         ["get", "create", "update"].into_iter().filter(|verb| !grants.allow(verb, "coordination.k8s.io", "leases"));
     let lacking: Vec<_> = verbs.map(|verb| format!("`{verb}`")).collect();
     report.require(lacking.is_empty(), &LEADER_WITHOUT_LEASES, flag, || {
         format!("{flag} needs {} on `leases`, which `{}` lacks", listed(&lacking), deployment.account_name())
+    });
+    report.require(!lacking.is_empty() || grants.allow("create", "", "events"), &LEADER_WITHOUT_EVENTS, flag, || {
+        format!("{flag} records each election in `events`, which `{}` may not create", deployment.account_name())
     });
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use olmship_base::yaml::Node;
 use olmship_olm::bundle::{Bundle, Csv};
+use olmship_olm::reference::Reference;
 
 use super::BundlePair;
 use crate::Findings;
@@ -20,8 +21,9 @@ rules! {
     DEPENDENCY_ADDED: Warning "upgrade/dependency-added", "make sure that the same hub provides the dependency, and mention it in the release notes";
     /// `minKubeVersion` is higher than before. On an older cluster, the new CSV stays Pending.
     MIN_KUBE_VERSION_RAISED: Warning "upgrade/min-kube-version-raised", "mention the new minimum in the release notes, and narrow the OpenShift range to match";
-    /// The version changes, but all images stay the same. Usually the images were copied from the previous release, so
-    /// the new version runs the old code.
+    /// The version changes, but all images stay the same, or an image changes only in `containerImage` or
+    /// `relatedImages` while a container keeps the old one. Usually the Deployment was copied from the previous
+    /// release, so the new version runs the old code.
     IMAGES_UNCHANGED: Warning "upgrade/images-unchanged", "use `{{ images.operator }}` in the template, unless only the bundle was meant to change";
 }
 
@@ -50,13 +52,53 @@ pub fn check(pair: &BundlePair, old: Csv, new: Csv, report: &mut Findings) {
     }
 }
 
-pub fn check_images(old: Csv, new: Csv, report: &mut Findings) {
-    let images = |csv: Csv| csv.images().map(|image| image.text().to_owned()).collect::<BTreeSet<_>>();
-    if let Some((was, now)) = old.images().next().zip(new.images().next())
+pub fn check_images<'a>(old: Csv<'a>, new: Csv<'a>, report: &mut Findings) {
+    // No pod pulls the image in the `containerImage` annotation.
+    let images = |csv: Csv| {
+        let annotation = csv.annotation("containerImage");
+        csv.images().filter(|image| !image.is(annotation)).map(|image| image.text().to_owned()).collect::<BTreeSet<_>>()
+    };
+    if let Some((running, named)) = outdated_container(old, new) {
+        let message = format!("the version changes, but a container still runs the same image, {running}");
+        report
+            .add(&IMAGES_UNCHANGED, running, message)
+            .related(named.location(), "only this names the new image")
+            .help(format!("set the container's image to {named}"));
+    } else if let Some((was, now)) = old.images().next().zip(new.images().next())
         && images(old) == images(new)
     {
         report.add(&IMAGES_UNCHANGED, now, "the version changes, but no image does").related(was.location(), "before");
     }
+}
+
+/// Returns the image of a container that the upgrade leaves unchanged, and the field that names its successor: a new
+/// image of the same repository, which replaced it in `containerImage` or `relatedImages` and which no container runs.
+fn outdated_container<'a>(old: Csv<'a>, new: Csv<'a>) -> Option<(Node<'a>, Node<'a>)> {
+    let running = |csv: Csv<'a>| csv.containers().map(|container| container.get("image")).collect::<Vec<_>>();
+    let annotated = |csv: Csv<'a>| vec![csv.annotation("containerImage")];
+    let related = |csv: Csv<'a>| csv.related_images().collect::<Vec<_>>();
+    let has = |images: &[Node], image: Node| images.iter().any(|other| other.text() == image.text());
+    let (ran, runs) = (running(old), running(new));
+    for (before, after) in [(annotated(old), annotated(new)), (related(old), related(new))] {
+        for &kept in runs.iter().filter(|image| has(&ran, **image) && has(&before, **image) && !has(&after, **image)) {
+            let is_successor =
+                |named: &&Node| is_other_version(kept, **named) && !has(&before, **named) && !has(&runs, **named);
+            if let Some(named) = after.iter().find(is_successor) {
+                return Some((kept, *named));
+            }
+        }
+    }
+    None
+}
+
+/// Whether two images of one repository are certain to differ. A tag and a digest may be the same image.
+fn is_other_version(image: Node, other: Node) -> bool {
+    let (Ok(image), Ok(other)) = (image.text().parse::<Reference>(), other.text().parse::<Reference>()) else {
+        return false;
+    };
+    image.same_repository(&other)
+        && image.digest.is_some() == other.digest.is_some()
+        && image.selector() != other.selector()
 }
 
 fn dependencies<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> impl Iterator<Item = (String, Node<'a>)> {

@@ -1,5 +1,6 @@
 //! Rules that compare the old and the new bundle of one upgrade.
 
+mod conversion;
 mod crds;
 mod csv;
 mod immutable;
@@ -15,7 +16,7 @@ use olmship_olm::settings::Olm;
 use crate::{Findings, Rule};
 
 pub static RULES: &[&[&Rule]] =
-    &[immutable::RULES, crds::RULES, schemas::RULES, csv::RULES, objects::RULES, olm_v1::RULES];
+    &[immutable::RULES, crds::RULES, conversion::RULES, schemas::RULES, csv::RULES, objects::RULES, olm_v1::RULES];
 
 /// The kinds of object that classic OLM leaves on the cluster when an upgrade removes them from the bundle.
 const NEVER_DELETED: [&str; 4] = [CRD_KIND, "PriorityClass", "ClusterRoleBinding", "RoleBinding"];
@@ -54,6 +55,9 @@ pub fn check_upgrade(pair: &BundlePair, olm: Olm) -> Vec<Finding> {
         crds::check_versions(pair, old, new, &mut report);
         if olm == Olm::Classic {
             schemas::check(pair, old, new, &mut report);
+            if let Some(csv) = pair.new.csv() {
+                conversion::check(csv, old, new, &mut report);
+            }
         }
     }
     report.0
