@@ -117,9 +117,12 @@ fn the_upgrade_cases_get_the_verdicts_of_olm_v1() {
 #[ignore = "needs OLMSHIP_SHARED"]
 fn the_reported_faults_are_found() {
     let rank = |severity: &str| ["note", "warning", "error"].iter().position(|known| *known == severity);
-    for row in rows("cases/reports/expected.tsv") {
+    let sets = ["cases/reports", "cases/reports/second"]
+        .map(|set| rows(&format!("{set}/expected.tsv")).into_iter().map(move |row| (set, row)));
+    let mut missed = Vec::new();
+    for (set, row) in sets.into_iter().flatten() {
         let [faulty, fixed] = ["faulty", "fixed"].map(|side| {
-            let folder = shared("cases/reports").join(&row[0]).join(side);
+            let folder = shared(set).join(&row[0]).join(side);
             Sandbox::empty().run(&format!("check {} {} --format json", folder.display(), row[1])).findings()
         });
         let names = regex::Regex::new(&row[3]).unwrap();
@@ -128,9 +131,11 @@ fn the_reported_faults_are_found() {
                 && (names.is_match(text(finding, "message")) || names.is_match(text(finding, "help")))
                 && fixed.iter().all(|other| other["rule"] != finding["rule"])
         };
-        assert!(faulty.iter().any(is_it), "{}", row[0]);
-        assert!(fixed.iter().all(|finding| finding["severity"] != "error"), "{}", row[0]);
+        if !faulty.iter().any(is_it) || fixed.iter().any(|finding| finding["severity"] == "error") {
+            missed.push(row[0].clone());
+        }
     }
+    assert!(missed.is_empty(), "{missed:?}");
 }
 
 /// Returns the folders of a package's bundles, oldest first.
