@@ -3,6 +3,7 @@
 //! `container`, `render_warning`, `server_dry_run` and `settings` are plain data that other crates produce and the
 //! rules of `olmship check` read. They are defined here so that the rules do not depend on those crates.
 
+pub mod built_in;
 pub mod bundle;
 pub mod catalog;
 pub mod container;

@@ -1,7 +1,6 @@
 //! Rules about bundles that pass operator-sdk's validation but fail on a cluster.
 
 mod api_versions;
-mod built_in;
 mod cluster;
 mod cluster_harm;
 mod console;

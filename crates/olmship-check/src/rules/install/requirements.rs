@@ -2,13 +2,13 @@
 
 use olmship_base::diagnostic::Severity;
 use olmship_base::yaml::Node;
+use olmship_olm::built_in;
 use olmship_olm::bundle::{Bundle, Csv, Gvk};
 use olmship_olm::hub::FACTS;
 use olmship_olm::profile::{Distribution, HubProfile};
 use olmship_olm::settings::Olm;
 use olmship_olm::version::Range;
 
-use super::built_in;
 use crate::Findings;
 use crate::rule::rules;
 

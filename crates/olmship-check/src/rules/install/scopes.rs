@@ -2,11 +2,11 @@
 
 use olmship_base::diagnostic::nearest;
 use olmship_base::yaml::Node;
+use olmship_olm::built_in;
 use olmship_olm::bundle::{Bundle, Csv};
 use olmship_olm::grants::{Grant, GrantScope, Grants};
 use olmship_olm::settings::InstallMode;
 
-use super::built_in;
 use crate::Findings;
 use crate::rule::rules;
 
