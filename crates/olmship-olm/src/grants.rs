@@ -2,7 +2,7 @@
 
 use olmship_base::yaml::Node;
 
-use crate::bundle::{Bundle, Csv, Deployment};
+use crate::bundle::{Bundle, Csv, Deployment, Object};
 use crate::settings::InstallMode;
 
 /// Where an RBAC rule applies. Each scope includes the ones before it.
@@ -26,16 +26,31 @@ pub struct Grant<'a> {
     pub scope: GrantScope,
 }
 
-impl Grant<'_> {
+impl<'a> Grant<'a> {
+    pub fn new(account: &'a str, rule: Node<'a>, scope: GrantScope) -> Self {
+        Self {
+            account,
+            groups: rule.get("apiGroups"),
+            resources: rule.get("resources"),
+            verbs: rule.get("verbs"),
+            names: rule.get("resourceNames"),
+            scope,
+        }
+    }
+
     pub fn covers(&self, verb: &str, group: &str, resource: &str) -> bool {
+        // A `create` request has no object name, so a rule with `resourceNames` never allows it.
+        self.lists(verb, group, resource) && (verb != "create" || self.names.is_empty())
+    }
+
+    /// Whether the rule lists the verb, the group and the resource, by name or with a wildcard.
+    pub fn lists(&self, verb: &str, group: &str, resource: &str) -> bool {
         let has = |list: Node, wanted: &str| list.texts().any(|named| named == wanted || named == "*");
         let has_part =
             |(_, part): (&str, &str)| self.resources.texts().any(|named| named.strip_prefix("*/") == Some(part));
         has(self.groups, group)
             && (has(self.resources, resource) || resource.split_once('/').is_some_and(has_part))
             && has(self.verbs, verb)
-            // A `create` request has no object name, so a rule with `resourceNames` never allows it.
-            && (verb != "create" || self.names.is_empty())
     }
 }
 
@@ -92,14 +107,7 @@ impl<'a> Grants<'a> {
     }
 
     fn add(&mut self, account: &'a str, role: Node<'a>, scope: GrantScope) {
-        self.known.extend(role.get("rules").items().map(|rule| Grant {
-            account,
-            groups: rule.get("apiGroups"),
-            resources: rule.get("resources"),
-            verbs: rule.get("verbs"),
-            names: rule.get("resourceNames"),
-            scope,
-        }));
+        self.known.extend(role.get("rules").items().map(|rule| Grant::new(account, rule, scope)));
     }
 
     /// Returns only the permissions of the ServiceAccounts that these Deployments run as.
@@ -131,4 +139,40 @@ impl<'a> Grants<'a> {
     pub fn allow(&self, verb: &str, group: &str, resource: &str) -> bool {
         self.scope(verb, group, resource).is_some()
     }
+}
+
+/// Returns the role, followed by each of `cluster_roles` whose rules it aggregates, directly or through another role.
+pub fn with_aggregated<'a>(role: Object<'a>, cluster_roles: impl Iterator<Item = Object<'a>>) -> Vec<Object<'a>> {
+    let mut roles = vec![role];
+    if !role.0.get("aggregationRule").is_set() {
+        return roles;
+    }
+    let mut candidates: Vec<_> = cluster_roles.filter(|other| !other.0.is(role.0)).collect();
+    let mut next = 0;
+    while let Some(aggregating) = roles.get(next).copied() {
+        let selectors = aggregating.0.at("aggregationRule.clusterRoleSelectors");
+        roles.extend(candidates.extract_if(.., |other| {
+            selectors.items().any(|selector| selects(selector, other.0.at("metadata.labels")))
+        }));
+        next += 1;
+    }
+    roles
+}
+
+fn selects(selector: Node, labels: Node) -> bool {
+    let wanted = selector.get("matchLabels");
+    let expressions = selector.get("matchExpressions");
+    let holds = |expression: Node| {
+        let label = labels.get(expression.get("key").text());
+        let is_listed = label.exists() && expression.get("values").texts().any(|value| value == label.text());
+        match expression.get("operator").text() {
+            "In" => is_listed,
+            "NotIn" => !is_listed,
+            "Exists" => label.exists(),
+            _ => !label.exists(),
+        }
+    };
+    !(wanted.is_empty() && expressions.is_empty())
+        && wanted.entries().all(|(key, value)| labels.get(key).exists() && labels.get(key).text() == value.text())
+        && expressions.items().all(holds)
 }

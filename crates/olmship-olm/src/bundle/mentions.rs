@@ -121,19 +121,26 @@ impl<'a> Object<'a> {
     }
 }
 
+/// Returns the image references in a container's arguments and variables, except in `RELATED_IMAGE_` variables.
+pub(crate) fn mentions_in_container(container: Node<'_>) -> Vec<Mention<'_>> {
+    let mut found = Vec::new();
+    for variable in container.get("env").items() {
+        let name = variable.get("name").text();
+        if !name.starts_with(RELATED_IMAGE) {
+            scan(variable.get("value"), name, Place::Variable, &mut found);
+        }
+    }
+    let mut before = "";
+    for word in Deployment::words(container) {
+        scan(word, before, Place::Argument, &mut found);
+        before = word.text();
+    }
+    found
+}
+
 fn scan_csv<'a>(csv: Csv<'a>, found: &mut Vec<Mention<'a>>) {
     for container in csv.containers() {
-        for variable in container.get("env").items() {
-            let name = variable.get("name").text();
-            if !name.starts_with(RELATED_IMAGE) {
-                scan(variable.get("value"), name, Place::Variable, found);
-            }
-        }
-        let mut before = "";
-        for word in Deployment::words(container) {
-            scan(word, before, Place::Argument, found);
-            before = word.text();
-        }
+        found.extend(mentions_in_container(container));
     }
     for (key, value) in csv.other_annotations() {
         match key {

@@ -26,6 +26,7 @@ use indexmap::IndexSet;
 pub(crate) use lists::keyed_items;
 pub use lists::{ItemKey, item_key};
 pub(crate) use matching::Unmatched;
+pub(crate) use mentions::mentions_in_container;
 pub use mentions::{Mention, Place, words};
 pub use object::{Gvk, Object};
 use olmship_base::diagnostic::{Location, Problem};

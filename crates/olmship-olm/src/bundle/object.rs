@@ -50,6 +50,32 @@ impl<'a> Object<'a> {
     pub fn gvk(self) -> Gvk<'a> {
         Gvk::new(self.0.get("apiVersion").text(), self.kind())
     }
+
+    /// Whether the object is a custom resource, such as a cloud provider's `Role`, whose kind has the same name as a
+    /// built-in kind that a CSV describes.
+    pub fn has_built_in_kind_name(self) -> bool {
+        let Gvk { group, kind, .. } = self.gvk();
+        let is_described = ["Deployment", "Service", "ServiceAccount", "Role", "ClusterRole"].contains(&kind)
+            || kind.ends_with("RoleBinding")
+            || kind.ends_with("WebhookConfiguration");
+        is_described && group.contains('.') && !group.ends_with(".k8s.io") && group != "authorization.openshift.io"
+    }
+
+    fn annotation(self, name: &str) -> &'a str {
+        self.0.at("metadata.annotations").get(name).text()
+    }
+
+    pub fn is_hook(self) -> bool {
+        !self.annotation("helm.sh/hook").is_empty()
+    }
+
+    /// Whether the object is a Helm hook that is deleted after it runs, or is not part of an install or upgrade.
+    pub fn is_temporary_hook(self) -> bool {
+        let events = self.annotation("helm.sh/hook");
+        self.is_hook()
+            && (!(events.contains("install") || events.contains("upgrade"))
+                || self.annotation("helm.sh/hook-delete-policy").contains("hook-succeeded"))
+    }
 }
 
 impl fmt::Display for Object<'_> {

@@ -13,7 +13,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use olmship_base::diagnostic::Problem;
 use olmship_base::yaml::{Node, Origin, Path};
-use olmship_olm::bundle::{CRD_KIND, CSV_KIND, Gvk, Object};
+use olmship_olm::bundle::{CRD_KIND, CSV_KIND, Object};
 use olmship_olm::hub::FACTS;
 use olmship_olm::render_warning::RenderWarning;
 use serde_json::Value;
@@ -56,14 +56,14 @@ pub(super) fn fold(csv: &mut Manifest, files: &mut Vec<Manifest>, input: Input) 
     let Input { objects, excluded, mut samples, csv_source, config } = input;
     let mut pending = Unplaced(distinct(objects)?);
     let inclusions = Patterns::new(&config.include)?;
-    let hooks = pending.take(|object| is_temporary_hook(object) && !inclusions.matches(object));
+    let hooks = pending.take(|object| is_unwanted_hook(object) && !inclusions.matches(object));
     let included: Vec<_> = pending.0.iter().copied().filter(|object| inclusions.matches(*object)).collect();
     // Certificates that the config's `exclude` matches are searched too: excluding one only silences the warning about
     // it, and the volume that mounts its Secret must still be removed.
     let certificates = deployments::certificate_secrets(pending.0.iter().chain(&excluded));
     // Manifests that include a CSV, like kubebuilder's `config/manifests`, also include the samples.
     let is_for_olm = !pending.take(|object| object.kind() == CSV_KIND).is_empty();
-    let custom_resources = pending.take(has_built_in_kind_name);
+    let custom_resources = pending.take(|object| object.has_built_in_kind_name());
     let deployments = pending.take(|object| object.kind() == "Deployment");
     duplicates::require_unique(deployments.iter().copied())?;
     deployments::fold(csv, &deployments, &certificates, config);
@@ -121,25 +121,10 @@ pub(super) fn fold(csv: &mut Manifest, files: &mut Vec<Manifest>, input: Input) 
     Ok(Folded { warnings, namespaces, has_scorecard })
 }
 
-/// Whether the object is a Helm hook that is deleted after it runs, or is not part of an install or upgrade. A bundle
-/// would install it permanently.
-fn is_temporary_hook(object: Object) -> bool {
-    let annotation = |name| object.0.at("metadata.annotations").get(name).text();
-    let events = annotation("helm.sh/hook");
-    let is_temporary = !(events.contains("install") || events.contains("upgrade"))
-        || annotation("helm.sh/hook-delete-policy").contains("hook-succeeded");
+/// Whether the object is a temporary Helm hook that a bundle would install permanently.
+fn is_unwanted_hook(object: Object) -> bool {
     let would_be_kept = FACTS.allows_kind(object.kind()) || object.kind() == "Deployment";
-    !events.is_empty() && is_temporary && would_be_kept && object.kind() != CRD_KIND
-}
-
-/// Whether the object is a custom resource, such as a cloud provider's `Role`, whose kind has the same name as a
-/// built-in kind that is merged into the CSV.
-fn has_built_in_kind_name(object: Object) -> bool {
-    let Gvk { group, kind, .. } = object.gvk();
-    let is_folded = ["Deployment", "Service", "ServiceAccount", "Role", "ClusterRole"].contains(&kind)
-        || kind.ends_with("RoleBinding")
-        || kind.ends_with("WebhookConfiguration");
-    is_folded && group.contains('.') && !group.ends_with(".k8s.io") && group != "authorization.openshift.io"
+    object.is_temporary_hook() && would_be_kept && object.kind() != CRD_KIND
 }
 
 /// Removes the objects that are also listed as samples. An object with a sample's name but different content is kept if

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use olmship_base::diagnostic::Problem;
 use olmship_base::yaml::Node;
 use olmship_olm::bundle::{Deployment, Object};
+use olmship_olm::grants::with_aggregated;
 use serde_json::{Value, json};
 
 use super::duplicates::{self, namespace};
@@ -121,20 +122,6 @@ impl<'a> Roles<'a> {
 
 /// Returns a role's rules, including the rules that it aggregates from other ClusterRoles in the manifests.
 fn rules_of<'a>(role: Object<'a>, pending: &Unplaced<'a>) -> Vec<Node<'a>> {
-    if !role.0.get("aggregationRule").is_set() {
-        return role.0.get("rules").items().collect();
-    }
-    let selectors =
-        role.0.at("aggregationRule.clusterRoleSelectors").items().map(|selector| selector.get("matchLabels"));
-    let is_selected = |other: &Object| {
-        selectors.clone().any(|labels| {
-            !labels.is_empty()
-                && labels.entries().all(|(key, value)| other.0.at("metadata.labels").get(key).text() == value.text())
-        })
-    };
-    [role]
-        .into_iter()
-        .chain(pending.of_kind("ClusterRole").filter(is_selected))
-        .flat_map(|role| role.0.get("rules").items())
-        .collect()
+    let roles = with_aggregated(role, pending.of_kind("ClusterRole"));
+    roles.into_iter().flat_map(|role| role.0.get("rules").items()).collect()
 }
