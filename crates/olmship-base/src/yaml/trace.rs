@@ -1,5 +1,7 @@
 //! Maps a node in kustomize or Helm output back to its source file, where that is possible.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -33,14 +35,50 @@ impl Trace {
 fn in_chart(chart: &Path, node: Node) -> Option<Location> {
     let root = node.root().span();
     let text = node.document().text();
-    let start = text[..root.start].rfind("# Source: ")?;
-    // The path in the comment starts with the chart's name, which is dropped here.
-    let file = chart.join(text[start..].lines().next()?.split_once('/')?.1);
-    let template = crate::files::read_text(&file).ok()?;
+    let (file, template) = template_before(chart, &text[..root.start])?;
+    let start = text[..root.start].rfind('\n').map_or(0, |line_break| line_break + 1);
     let shown = node.shown_span();
     let inside = shown.start.checked_sub(start)?..shown.end - start;
     let generated = &text[start..root.end];
-    Some(LineMap::new(&template, generated).locate(&file, &template, generated, inside))
+    let (lines_before, written) = source_document(&template, generated)?;
+    let location = LineMap::new(written, generated).locate(&file, written, generated, inside);
+    Some(Location { line: location.line + lines_before, ..location })
+}
+
+/// Returns the path and the text of the last template that a `# Source:` comment in `output` names. A file that was
+/// itself made with `helm template` has such comments too, which name other files and are skipped.
+fn template_before(chart: &Path, output: &str) -> Option<(PathBuf, String)> {
+    // Each path starts with the chart's name, which is dropped here.
+    let (name, _) = output.split_once("# Source: ")?.1.split_once('/')?;
+    let comment = format!("# Source: {name}/");
+    for (offset, _) in output.rmatch_indices(&comment) {
+        let path = output[offset + comment.len()..].lines().next()?;
+        let file = chart.join(path);
+        match crate::files::read_text(&file) {
+            Ok(template) => return Some((file, template)),
+            // A packed subchart has no file to point at.
+            Err(_) if path.starts_with("charts/") => break,
+            Err(_) => {}
+        }
+    }
+    None
+}
+
+/// Returns the YAML document of a template that most likely produced an object, and the number of lines before it.
+/// Objects of one kind have most of their lines in common, so a line diff against the whole file would mix them up.
+fn source_document<'a>(template: &'a str, generated: &str) -> Option<(usize, &'a str)> {
+    let separators = template.match_indices("\n---").map(|(offset, _)| offset + 1);
+    let bounds: Vec<usize> = [0].into_iter().chain(separators).chain([template.len()]).collect();
+    let lines: HashSet<&str> = generated.lines().map(str::trim).collect();
+    let kind = generated.lines().find(|line| line.starts_with("kind:")).map(str::trim_end);
+    let likeness = |bounds: &&[usize]| {
+        let written = &template[bounds[0]..bounds[1]];
+        let own: HashSet<&str> = written.lines().map(str::trim).collect();
+        let has_kind = written.lines().any(|line| Some(line.trim_end()) == kind);
+        (has_kind, own.intersection(&lines).count(), Reverse(own.len()), Reverse(bounds[0]))
+    };
+    let best = bounds.windows(2).max_by_key(likeness)?;
+    Some((template[..best[0]].lines().count(), &template[best[0]..best[1]]))
 }
 
 /// Finds `node` in kustomize's source files. kustomize may add a prefix or suffix to an object's name and may patch any
@@ -53,7 +91,7 @@ fn in_files(documents: &[Document], node: Node) -> Option<Location> {
         |object: &Node| object.get("kind").text() == root.get("kind").text() && name(root).contains(&name(*object));
     let mut sources: Vec<_> = documents.iter().flat_map(Document::roots).filter(is_source).collect();
     // Prefer the longest name, then the longest text, because a base resource is longer than its patches.
-    sources.sort_by_key(|object| std::cmp::Reverse((name(*object).len(), object.source().len())));
+    sources.sort_by_key(|object| Reverse((name(*object).len(), object.source().len())));
     let written = sources.into_iter().map(|object| object.follow(&path));
     let is_alike = |written: &Node| match (node.is_key(), node.exists()) {
         (true, _) => written.exists(),
