@@ -13,7 +13,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 pub use catalog::catalog;
-pub use changes::changes;
+pub use changes::{changes, drift};
 pub use diagnostics::{ErrorOutput, errors, findings, warnings};
 use olmship_base::output;
 pub use report::report;

@@ -1,7 +1,8 @@
 //! A semantic diff of two bundles. It ignores ordering, quoting, default values and the change of the version number
-//! itself.
+//! itself. [`drift`] compares a Helm chart with a bundle, or with another chart.
 
 mod compare;
+pub mod drift;
 mod equivalence;
 mod normalize;
 mod subject;
@@ -38,7 +39,7 @@ pub struct Change {
     pub topic: Topic,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Verb {
@@ -127,14 +128,21 @@ impl Difference {
     }
 }
 
+impl Change {
+    /// Describes the change without its verb: the subject, and the values if they fit on a line.
+    pub fn details(&self) -> String {
+        let subject = &self.subject;
+        match (self.before.as_ref().and_then(brief), self.after.as_ref().and_then(brief)) {
+            (Some(before), Some(after)) if before != after => format!("{subject}: from {before} to {after}"),
+            (Some(only), None) | (None, Some(only)) if self.change != Verb::Changed => format!("{subject}: {only}"),
+            _ => subject.clone(),
+        }
+    }
+}
+
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.change, self.subject)?;
-        match (self.before.as_ref().and_then(brief), self.after.as_ref().and_then(brief)) {
-            (Some(before), Some(after)) if before != after => write!(f, ": from {before} to {after}"),
-            (Some(only), None) | (None, Some(only)) if self.change != Verb::Changed => write!(f, ": {only}"),
-            _ => Ok(()),
-        }
+        write!(f, "{} {}", self.change, self.details())
     }
 }
 

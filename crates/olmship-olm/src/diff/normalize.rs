@@ -209,17 +209,21 @@ fn permissions(entries: Node) -> Value {
     rules.into_iter().map(|(account, rules)| json!({"serviceAccountName": account, "rules": grants(rules)})).collect()
 }
 
-/// Groups the verbs of RBAC rules by resource. Resources are named as kubectl names them, such as
-/// `deployments.apps/scale`.
+/// Names a resource as kubectl does, such as `deployments.apps/scale`.
+pub(super) fn resource_name(group: &str, resource: &str) -> String {
+    let (resource, subresource) = resource.split_at(resource.find('/').unwrap_or(resource.len()));
+    let dot = if group.is_empty() { "" } else { "." };
+    format!("{resource}{dot}{group}{subresource}")
+}
+
+/// Groups the verbs of RBAC rules by resource.
 fn grants<'a>(rules: impl IntoIterator<Item = Node<'a>>) -> Value {
     let mut verbs: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
     for rule in rules {
         let mut targets: Vec<String> = rule.get("nonResourceURLs").texts().map(str::to_owned).collect();
         for group in rule.get("apiGroups").texts() {
             for resource in rule.get("resources").texts() {
-                let (resource, subresource) = resource.split_at(resource.find('/').unwrap_or(resource.len()));
-                let dot = if group.is_empty() { "" } else { "." };
-                let target = format!("{resource}{dot}{group}{subresource}");
+                let target = resource_name(group, resource);
                 match rule.get("resourceNames") {
                     names if names.is_empty() => targets.push(target),
                     names => targets.extend(names.texts().map(|name| format!("{target} named {name}"))),
@@ -275,6 +279,11 @@ fn crd(value: &mut Value, crd: Crd, bundle: &Bundle) {
         remove(value, "/spec", &["conversion"]);
         remove(value, "/metadata/annotations", &["cert-manager.io/inject-ca-from"]);
     }
+    crd_defaults(value, crd);
+}
+
+/// Makes a CRD that states its defaults equal to one that omits them.
+pub(super) fn crd_defaults(value: &mut Value, crd: Crd) {
     if crd.prunes() && !crd.is_beta() {
         remove(value, "/spec", &["preserveUnknownFields"]);
     }

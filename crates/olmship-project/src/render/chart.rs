@@ -69,17 +69,24 @@ impl<'a> Chart<'a> {
         format!("run `helm dependency update {}`", self.folder.display())
     }
 
-    /// Returns the error for the first dependency that is missing from `charts/`, or None if all are present.
-    pub fn missing_dependency(&self) -> Result<Option<Problem>, Problem> {
+    /// Returns the names of the dependencies that are missing from `charts/`.
+    pub fn missing_dependencies(&self) -> Result<Vec<String>, Problem> {
+        let mut missing = Vec::new();
         for (name, _) in self.dependencies()? {
             if self.archives_of(&name).next().is_none() && !files::is_present(&self.folder.join("charts").join(&name))?
             {
-                let message =
-                    format!("the dependency `{name}` of {} is not in its charts/ folder", self.folder.display());
-                return Ok(Some(Problem::input(message).help(self.fetch_help())));
+                missing.push(name);
             }
         }
-        Ok(None)
+        Ok(missing)
+    }
+
+    /// Returns the error for the first dependency that is missing from `charts/`, or None if all are present.
+    pub fn missing_dependency(&self) -> Result<Option<Problem>, Problem> {
+        Ok(self.missing_dependencies()?.first().map(|name| {
+            let message = format!("the dependency `{name}` of {} is not in its charts/ folder", self.folder.display());
+            Problem::input(message).help(self.fetch_help())
+        }))
     }
 
     /// Fails if the archive of a `file://` dependency is out of date. Helm renders the archive, and ignores changes in

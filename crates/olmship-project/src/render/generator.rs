@@ -16,6 +16,7 @@ use olmship_olm::settings::HELM_NAMESPACE;
 use serde_json::{Map, Value};
 use walkdir::WalkDir;
 
+use super::chart::Chart;
 use super::checkout::repository_top;
 use super::helm::{dependencies, nested_values, time_zone_with_other_date};
 use super::ignored::{has_only_generated_kinds, ignored_files_problem, unnamed_ignored};
@@ -129,6 +130,23 @@ impl Generator {
             }
         }
         Ok(Generated { document, rerun, without_ignored, ignored, warnings, skipped })
+    }
+
+    /// Runs the generator without the extra runs that protect a bundle, for output that is only compared.
+    pub(super) fn run_once(&self, unsaved: &[(PathBuf, String)]) -> Result<Document> {
+        let used = self.files_used()?;
+        for file in &used {
+            files::open_regular(file)?;
+        }
+        let document = match self.run(&used, unsaved, &HashSet::new(), None) {
+            Ok(document) => document,
+            Err(error) => {
+                let missing = Chart::read(self.folder(), &used)?.missing_dependency()?;
+                return Err(missing.map_or(error, anyhow::Error::from));
+            }
+        };
+        require_objects(&document)?;
+        Ok(document)
     }
 
     /// Returns the git-ignored files among `used` that must not affect the bundle. A chart's declared dependencies are
@@ -285,7 +303,7 @@ pub(super) fn check_repeated_keys(output: &Document) -> Result<Vec<RenderWarning
 
 /// Lists all files below a folder. It follows symlinks, as kustomize and Helm do. A broken link is skipped, since they
 /// report it if they need it.
-fn files_below(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+pub(super) fn files_below(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
     let mut found = Vec::new();
     for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
         match entry {

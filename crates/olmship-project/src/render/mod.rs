@@ -3,6 +3,7 @@
 mod chart;
 mod checkout;
 mod commands;
+mod compared_chart;
 mod csv;
 mod duplicates;
 mod edges;
@@ -32,6 +33,7 @@ mod value_files;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+pub use compared_chart::{ChartOptions, ComparedChart};
 pub use generator::{Generated, Generator};
 pub use ignored::{ignored_files_problem, unnamed_ignored};
 pub use kustomization::Kustomization;
