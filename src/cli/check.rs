@@ -62,8 +62,9 @@ impl Check {
 
     fn next_release(&self, globals: &Globals) -> Result<(CheckResult, Vec<anyhow::Error>)> {
         let project = globals.project()?;
-        let release = block_on(NextRelease::render(&project, &self.hubs))??.with_known_graphs();
+        let mut release = block_on(NextRelease::render(&project, &self.hubs))??.with_known_graphs();
         let mut result = release.check().join(release.checker.pipelines(olmship_init::pipeline_misfits(&project)?));
+        result = result.join(release.check_chart(&project));
         let mut errors = release.errors;
         if self.online {
             let bundles = release.renderings.iter().map(|rendering| (&rendering.bundle, Some(&rendering.config)));

@@ -15,7 +15,7 @@ An **error** means that a hub will reject the bundle, or that an install or upgr
 To accept a finding, list its rule with a reason under [`check.waive`](config.md#check).
 ";
 
-const FAMILIES: [(Family, &str); 6] = [
+const FAMILIES: [(Family, &str); 7] = [
     (
         Family::Bundle,
         "The checks of `operator-sdk bundle validate --select-optional suite=operatorframework`, as of v1.38.0.",
@@ -24,6 +24,7 @@ const FAMILIES: [(Family, &str); 6] = [
     (Family::Install, "Problems that pass validation and then fail on a cluster."),
     (Family::Upgrade, "Problems that block or damage an upgrade from one version to another."),
     (Family::Graph, "Problems in the upgrade graph itself."),
+    (Family::Chart, "Differences between the bundle and the Helm chart that `publish.chart` names."),
     (Family::Config, "Problems in the project's config and templates."),
 ];
 

@@ -37,7 +37,9 @@ fn each_rule_has_docs_and_a_case() {
     ];
     // These rules need a hub with file-based catalogs, so `graph` and `catalog` test them.
     let need_catalogs = ["graph/edge-dropped", "graph/catalog-content-lost", "install/unsupported-openshift"];
-    let elsewhere = need_services.into_iter().chain(need_catalogs).map(String::from);
+    // These rules need Helm, so `services::chart` tests them.
+    let need_helm = crate::services::CHART_RULES;
+    let elsewhere = need_services.into_iter().chain(need_catalogs).chain(need_helm).map(String::from);
     let tested: BTreeSet<_> = cases("rule-cases.yaml").into_keys().chain(elsewhere).collect();
     assert_eq!(rules.iter().map(|rule| rule["rule"].as_str().unwrap().to_owned()).collect::<BTreeSet<_>>(), tested);
 }

@@ -12,7 +12,7 @@ use olmship_olm::server_dry_run::ServerDryRun;
 use olmship_olm::settings::{CheckSettings, Olm, ReleaseSettings, Waiver};
 use rayon::prelude::*;
 
-use crate::rules::{self, CheckedImage, DocumentCache, InspectedImage, PipelineMisfit, rule_named};
+use crate::rules::{self, ChartRelease, CheckedImage, DocumentCache, InspectedImage, PipelineMisfit, rule_named};
 use crate::{CheckPath, CheckResult, Findings, History, Rule, Verdict, grouping};
 
 /// The rendered bundle of the next release, with the settings and rendering results that rules need.
@@ -189,6 +189,11 @@ impl Checker {
     /// Reports the images that cannot be pulled from their registries.
     pub fn image_availability(&self, images: Vec<CheckedImage>) -> CheckResult {
         CheckResult::new(self.waive_and_group(rules::check_image_availability(images).0), 0)
+    }
+
+    /// Reports the differences between the project's Helm chart and its bundle.
+    pub fn chart(&self, release: &ChartRelease) -> Result<CheckResult, Problem> {
+        Ok(CheckResult::new(grouping::group_by_rule(self.waive_and_group(rules::check_chart(release)?.0)), 0))
     }
 
     /// Reports the ways in which the generated pipelines do not fit the config.

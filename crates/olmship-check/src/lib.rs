@@ -21,8 +21,8 @@ pub use path::CheckPath;
 pub use result::CheckResult;
 pub use rule::{Family, Rule};
 pub use rules::{
-    CheckedImage, InspectedImage, LEFTOVER_PLACEHOLDER, OPERATOR_IMAGE_NOT_RUN, PipelineMisfit, UNREADABLE_HUB_FILE,
-    all_rules, as_decoded, rule_named,
+    ChartRelease, CheckedImage, InspectedImage, LEFTOVER_PLACEHOLDER, OPERATOR_IMAGE_NOT_RUN, PipelineMisfit,
+    UNREADABLE_HUB_FILE, all_rules, as_decoded, rule_named,
 };
 use upgrades::History;
 pub use upgrades::{CatalogVerdict, Catalogs, Repair, Rescue, Verdict, repairs, rescue};

@@ -12,6 +12,7 @@ pub enum Family {
     Install,
     Upgrade,
     Graph,
+    Chart,
     Config,
 }
 

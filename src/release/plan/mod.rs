@@ -6,6 +6,7 @@
 mod bundles;
 mod by_digest;
 mod catalog;
+mod chart_drift;
 mod images;
 mod late_check;
 mod next_release;
@@ -130,7 +131,11 @@ impl Bundles {
 
     fn check(&mut self, inputs: &Inputs) -> StepResult {
         let mut step = RunningStep::start(Step::Check);
-        let check = bundles::check(&inputs.checker, &self.accepted);
+        let mut check = bundles::check(&inputs.checker, &self.accepted);
+        match chart_drift::check(&inputs.project, &inputs.sources, &inputs.checker) {
+            Ok(drift) => check = check.join(drift),
+            Err(error) => self.refuse_all(error, &mut step.failures),
+        }
         let errors: Vec<&Finding> = check.findings.iter().filter(|finding| finding.is_blocking()).collect();
         // An error from a hub-specific rule stops only that hub. Any other error stops all hubs, because its fix may
         // change every hub's bundle.

@@ -7,7 +7,7 @@ use olmship_check::{CheckResult, Checker};
 use olmship_project::config::Project;
 use olmship_project::render::Sources;
 
-use super::{HubBundle, bundles};
+use super::{HubBundle, bundles, chart_drift};
 use crate::release::load::{HubsRead, read_hubs};
 
 pub struct NextRelease {
@@ -15,6 +15,7 @@ pub struct NextRelease {
     pub renderings: Vec<HubBundle>,
     /// The errors of the hubs that could not be read or rendered. The other hubs are still in `renderings`.
     pub errors: Vec<anyhow::Error>,
+    sources: Sources,
 }
 
 impl NextRelease {
@@ -22,9 +23,9 @@ impl NextRelease {
     pub async fn render(project: &Project, hubs: &[String]) -> Result<Self> {
         let HubsRead { hubs, unread } = read_hubs(project, hubs).await?;
         let errors = unread.into_iter().map(|(_, error)| error).collect();
-        let mut release =
-            Self { checker: Checker::new(Some(project.check_settings()))?, renderings: Vec::new(), errors };
-        for (_, rendering) in bundles::render_each(project, &Sources::read(project)?, &hubs) {
+        let checker = Checker::new(Some(project.check_settings()))?;
+        let mut release = Self { checker, renderings: Vec::new(), errors, sources: Sources::read(project)? };
+        for (_, rendering) in bundles::render_each(project, &release.sources, &hubs) {
             match rendering {
                 Ok(rendering) => release.renderings.push(rendering),
                 Err(error) => release.errors.push(error),
@@ -59,11 +60,20 @@ impl NextRelease {
         for rendering in &release.renderings {
             rendering.require_same_as_published()?;
         }
-        let findings = bundles::check(&release.checker, &release.renderings).findings;
+        let drift = chart_drift::check(project, &release.sources, &release.checker)?;
+        let findings = bundles::check(&release.checker, &release.renderings).join(drift).findings;
         match findings.into_iter().find(Finding::is_blocking) {
             Some(finding) => Err(olmship_check::as_problem(finding).into()),
             None => Ok(()),
         }
+    }
+
+    /// Compares the project's Helm chart with the bundle. If the chart cannot be rendered, that is added to `errors`.
+    pub fn check_chart(&mut self, project: &Project) -> CheckResult {
+        chart_drift::check(project, &self.sources, &self.checker).unwrap_or_else(|error| {
+            self.errors.push(error);
+            CheckResult::default()
+        })
     }
 
     pub fn check(&self) -> CheckResult {

@@ -4,6 +4,7 @@ mod api_server;
 mod auto_release;
 mod builders;
 mod catalogs;
+mod chart;
 mod container_policy;
 mod disconnected;
 mod follow_up;
@@ -32,6 +33,8 @@ mod whole_release;
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
+
+pub use chart::CHART_RULES;
 
 /// A child process that is killed when this value is dropped.
 pub struct Server(Child);

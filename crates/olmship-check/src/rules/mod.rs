@@ -1,6 +1,7 @@
 //! Lists all rules and runs them in groups. Each file declares its rules next to the code that checks them.
 
 mod bundle;
+mod chart;
 mod config;
 pub mod graph;
 mod hub;
@@ -11,6 +12,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use bundle::Sizes;
+pub use chart::{ChartRelease, check as check_chart};
 pub use config::{PipelineMisfit, check_pipelines};
 pub use graph::UNREADABLE_HUB_FILE;
 pub use hub::{InspectedImage, check_container};
@@ -52,7 +54,7 @@ pub static REDUNDANT_RULES: &[(&Rule, &Rule)] = &[
 /// Returns every rule, ordered by family.
 pub fn all_rules() -> impl Iterator<Item = &'static Rule> {
     let files = [bundle::RULES, hub::RULES, install::RULES, upgrade::RULES, graph::RULES].into_iter().flatten();
-    files.copied().chain([config::RULES]).flatten().copied()
+    files.copied().chain([chart::RULES, config::RULES]).flatten().copied()
 }
 
 pub fn find_rule(name: &str) -> Option<&'static Rule> {
