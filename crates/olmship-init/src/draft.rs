@@ -58,6 +58,8 @@ pub(super) struct Draft {
     /// The channel names of the release that the project starts from, without variables.
     pub channels: Vec<String>,
     pub unread_hubs: Vec<String>,
+    /// The value of `publish.chart` that the config offers in a comment.
+    pub offered_chart: Option<String>,
     pub other_projects: Vec<OtherProject>,
     pub todo: Vec<String>,
     pub notes: Vec<String>,
@@ -324,6 +326,10 @@ impl Draft {
                 text += &format!("\n# {comment}\n");
             }
             text += &yaml::emit(&json!({key: value}));
+        }
+        if let Some(chart) = self.offered_chart.as_ref().filter(|_| config["publish"].is_null()) {
+            text += "\n# To compare the Helm chart with the bundle in each release, uncomment the next two lines.\n";
+            text += &format!("# publish:\n#   chart: {chart}\n");
         }
         Ok(text)
     }

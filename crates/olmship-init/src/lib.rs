@@ -23,6 +23,7 @@ mod makefile;
 mod metadata;
 mod other_project;
 mod overlays;
+mod own_chart;
 mod pipeline;
 mod published;
 mod push_target;
@@ -245,6 +246,7 @@ fn draft_project(request: &Request, previous: Option<&PreviousRun>) -> Result<Dr
     }
     draft.keep_templates_folder(request);
     overlays::report_unused(request, &found, &mut draft)?;
+    own_chart::offer(request, &found, &identity, &mut draft)?;
     copied_versions::ask(request, &found, &mut draft)?;
     bump_files::learn(request, &found, &identity, previous.map(|previous| &previous.project), &mut draft)?;
     if !draft.unread_hubs.is_empty() && !request.sources.is_empty() {

@@ -2,6 +2,7 @@
 
 mod bump_files;
 mod changes;
+mod charts;
 mod history;
 mod images;
 mod init;
