@@ -37,8 +37,8 @@ pub fn undecodable(bundle: &Bundle) -> Vec<Finding> {
     rules::check_decoding(bundle)
 }
 
-/// Makes `install.yaml` from the bundle as OLM decodes it. OLM ignores unknown fields and the case of keys, where kubectl
-/// would refuse the object.
+/// Makes `install.yaml` from the bundle as OLM decodes it. OLM ignores unknown fields and the case of keys, where
+/// kubectl would refuse the object.
 pub fn install_manifest(bundle: &Bundle, namespace: &str) -> Result<InstallManifest, Problem> {
     let decoded = as_decoded(bundle);
     let unknown: Vec<_> = decoded.objects().flat_map(unknown_fields).collect();
