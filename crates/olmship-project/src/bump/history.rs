@@ -9,6 +9,7 @@ use olmship_base::diagnostic::Problem;
 use olmship_base::environment::variable;
 use olmship_base::files;
 use olmship_base::yaml::Document;
+use olmship_olm::bundle::{Bundle, BundleFile};
 use olmship_olm::version;
 use olmship_olm::version::{Level, Part, Version};
 
@@ -28,9 +29,35 @@ pub(super) fn commit_time(project: &Project) -> Result<Option<jiff::Timestamp>> 
 }
 
 /// A git tag that names a released version.
-pub(super) struct ReleaseTag {
+pub struct ReleaseTag {
     pub name: String,
     pub version: Version,
+}
+
+impl ReleaseTag {
+    /// Reads the rendered bundle at the tag. None unless a bundle of the tag's version is committed there.
+    pub fn bundle(&self, project: &Project) -> Result<Option<Bundle>> {
+        let Some(revisions) = Revisions::around(project.root())? else { return Ok(None) };
+        let (revision, folder) = (format!("refs/tags/{}", self.name), project.bundle_folder());
+        let mut files = Vec::new();
+        for name in revisions.files_at(&revision, &folder)?.into_iter().filter(|name| Bundle::holds(name)) {
+            let path = folder.join(&name);
+            let text = revisions.text_at(&revision, &path)?;
+            files.extend(text.map(|text| BundleFile { name, content: Document::parse(path, text) }));
+        }
+        let bundle = Bundle::new(folder, files);
+        Ok((bundle.version().as_ref() == Some(&self.version) && bundle.require_comparable().is_ok()).then_some(bundle))
+    }
+}
+
+/// Returns the tag of the release before the config's version, among the current commit and its ancestors. The release
+/// before a final version is never a prerelease.
+pub fn previous_tag(project: &Project) -> Result<Option<ReleaseTag>> {
+    let Some(revisions) = Revisions::around(project.root())? else { return Ok(None) };
+    let current = &project.config.version;
+    let is_final = |version: &Version| !version::marks_prerelease(&version.pre);
+    let mut tags = release_tags(&revisions, project)?.into_iter();
+    Ok(tags.rfind(|tag| tag.version < *current && (is_final(&tag.version) || !is_final(current))))
 }
 
 /// Returns the release tags of the current commit and its ancestors, lowest version first.
@@ -79,12 +106,18 @@ pub(super) fn version_commit(revisions: &Revisions, project: &Project) -> Result
 /// Returns the config's committed version and the version before it. A file in `bump.files` may still contain one of
 /// them after someone has edited `version` by hand.
 pub(super) fn recent_versions(project: &Project) -> Result<Vec<Version>> {
+    Ok(recent_configs(project)?.into_iter().map(|(_, version)| version).collect())
+}
+
+/// Like [`recent_versions`], but each version comes with a revision at which the config had it.
+pub(super) fn recent_configs(project: &Project) -> Result<Vec<(String, Version)>> {
     let Some(revisions) = Revisions::around(project.root())? else { return Ok(Vec::new()) };
     let before = version_commit(&revisions, project)?.and_then(|commit| commit.parent);
     let mut versions = Vec::new();
     for revision in std::iter::once("HEAD").chain(before.as_deref()) {
         let config = config_at(&revisions, revision, project)?;
-        versions.extend(config.and_then(|config| version::parse(config.root().get("version").as_typed()).ok()));
+        let version = config.and_then(|config| version::parse(config.root().get("version").as_typed()).ok());
+        versions.extend(version.map(|version| (revision.to_owned(), version)));
     }
     Ok(versions)
 }
@@ -281,6 +314,7 @@ fn own_paths(repository: &Repository, project: &Project) -> Result<Vec<PathBuf>>
             paths.extend(image.context.iter().chain(&image.dockerfile).map(|path| project.path(path)));
         }
         paths.extend(config.bump.files.iter().map(|file| project.path(&file.path)));
+        paths.extend(config.publish.chart.iter().map(|chart| project.path(&chart.path)));
     }
     let top = dunce::canonicalize(repository.workdir().context("the git repository has no work tree")?)?;
     let mut names = Vec::new();

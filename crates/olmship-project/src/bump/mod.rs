@@ -1,6 +1,7 @@
-//! `olmship bump`: updates the version in the config, in the files of `bump.files` and in the rendered bundle.
+//! `olmship bump`: updates the version in the config, in the files of `bump.files`, in the chart and in the rendered bundle.
 
 pub mod build_args;
+mod chart;
 mod commit;
 mod edges;
 mod history;
@@ -13,9 +14,10 @@ mod user_edits;
 mod version_files;
 
 use anyhow::{Result, bail};
+pub use chart::{chart_name_and_version, require_chart_bumped};
 pub use commit::CommitStyle;
 use commit::ReleaseCommit;
-pub use history::messages_since;
+pub use history::{ReleaseTag, messages_since, previous_tag};
 pub use inputs::Leftover;
 use olmship_base::diagnostic::Problem;
 use olmship_olm::render_warning::RenderWarning;

@@ -17,8 +17,8 @@ use olmship_olm::version::{Part, Version};
 use regex::{Captures, Regex};
 use similar::{DiffOp, DiffTag, TextDiff};
 
-use super::history;
 use super::plan::Edit;
+use super::{chart, history};
 use crate::config::{Project, VersionFile};
 use crate::work_tree;
 
@@ -50,17 +50,19 @@ struct Change<'a> {
     to: String,
 }
 
-/// Maps the real path of each file in `bump.files` to the path that the user knows it by.
+/// Maps the real path of each file in `bump.files`, and of the chart's files, to the path that the user knows it by.
 pub(super) fn named(project: &Project) -> Result<IndexMap<PathBuf, PathBuf>> {
-    let mut paths = IndexMap::new();
+    let mut paths = chart::named(project)?;
     for (entry, setting) in entries(project) {
         paths.extend(files_of(project, entry, setting)?);
     }
     Ok(paths)
 }
 
-/// Adds an edit for every file of `bump.files`. A file that is already in `edits` is changed further, not read again.
+/// Adds an edit for the chart, and for every file of `bump.files`. A file that is already in `edits` is changed
+/// further, not read again.
 pub(super) fn move_version(project: &Project, from: &Version, to: &Version, edits: &mut Edits) -> Result<()> {
+    chart::move_version(project, from, to, edits)?;
     for (entry, setting) in entries(project) {
         let paths = files_of(project, entry, setting)?;
         for (real, path) in &paths {
@@ -98,6 +100,17 @@ pub(super) fn move_version(project: &Project, from: &Version, to: &Version, edit
         require_unambiguous_positions(project, from, to, edits)?;
     }
     Ok(())
+}
+
+/// Returns the text with the new version where a file of this name usually has it. None if `from` is not there.
+pub(super) fn moved_by_convention(
+    project: &Project,
+    from: &Version,
+    to: &Version,
+    path: &Path,
+    text: &str,
+) -> Result<Option<String>, Problem> {
+    Change { project, from: from.to_string(), to: to.to_string() }.by_convention(path, text)
 }
 
 /// Fails if `bump.files` selects a list item by index, as in `containers[0].image`, and another item of the list still

@@ -2,8 +2,12 @@
 
 use std::path::PathBuf;
 
+use olmship_base::diagnostic::Problem;
+use olmship_olm::reference::Reference;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use super::Project;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -62,10 +66,29 @@ impl ChartConfig {
     pub fn registry_path(&self) -> Option<&str> {
         Some(self.repository.as_deref()?.strip_prefix("oci://")?.trim_end_matches('/'))
     }
+
+    /// Returns the host of `repository`.
+    pub fn registry(&self) -> Option<&str> {
+        self.registry_path()?.split('/').next()
+    }
+
+    /// Returns the reference that `helm push` would give a chart, or None without `repository`.
+    pub fn reference(&self, name: &str, version: &str) -> Result<Option<Reference>, Problem> {
+        let reference = self.registry_path().map(|path| format!("{path}/{name}:{}", version.replace('+', "_")).parse());
+        reference.transpose().map_err(|reason: String| Problem::input(reason).help("correct the name in Chart.yaml"))
+    }
 }
 
 impl ForgeReleaseConfig {
     pub fn git_url(&self) -> String {
         if self.repo.contains(':') { self.repo.clone() } else { format!("https://github.com/{}.git", self.repo) }
+    }
+}
+
+impl Project {
+    /// Returns the path of the chart's Chart.yaml. Fails unless that file exists inside the project.
+    pub fn chart_file(&self, chart: &ChartConfig) -> Result<PathBuf, Problem> {
+        let setting = self.setting().at("publish.chart.path");
+        self.own_path(chart.path.join("Chart.yaml")).map_err(|problem| problem.at(setting.location()))
     }
 }

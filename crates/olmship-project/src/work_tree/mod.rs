@@ -46,8 +46,16 @@ pub fn visible_files(folder: &Path) -> Result<Vec<String>> {
     if root_of(&files::real_path(folder)?)?.is_none() {
         return Ok(if files::is_folder(folder)? { files::list(folder)? } else { Vec::new() });
     }
-    let list = git_in(folder, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
-    let names = wait::blocking(list.stdout())?;
+    list_files(folder, &["--cached", "--others"])
+}
+
+/// Lists the files below `folder` that git neither tracks nor ignores, relative to `folder`. Empty outside git.
+pub fn untracked_files(folder: &Path) -> Result<Vec<String>> {
+    if root_of(&files::real_path(folder)?)?.is_none() { Ok(Vec::new()) } else { list_files(folder, &["--others"]) }
+}
+
+fn list_files(folder: &Path, kinds: &[&str]) -> Result<Vec<String>> {
+    let names = wait::blocking(git_in(folder, [&["ls-files", "-z", "--exclude-standard"], kinds].concat()).stdout())?;
     Ok(String::from_utf8_lossy(&names).split_terminator('\0').map(str::to_owned).collect())
 }
 

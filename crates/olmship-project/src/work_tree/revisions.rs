@@ -73,6 +73,11 @@ impl Revisions {
         &self.root
     }
 
+    /// The id of the current commit.
+    pub fn head(&self) -> Result<String> {
+        self.text(&["rev-parse", "HEAD"])
+    }
+
     /// When the current commit was made.
     pub fn commit_time(&self) -> Result<jiff::Timestamp> {
         let seconds = self.text(&["log", "--max-count=1", "--no-show-signature", "--format=%ct"])?;
@@ -126,6 +131,14 @@ impl Revisions {
     /// Whether the clone lacks the older commits.
     pub fn is_shallow(&self) -> Result<bool> {
         Ok(self.text(&["rev-parse", "--is-shallow-repository"])? == "true")
+    }
+
+    /// Lists the files below `folder` at a commit, relative to `folder`.
+    pub fn files_at(&self, revision: &str, folder: &Path) -> Result<Vec<String>> {
+        let prefix = format!("{}/", self.name(folder)?);
+        let names =
+            self.text(&["ls-tree", "-r", "-z", "--name-only", revision, "--", &format!(":(literal){prefix}")])?;
+        Ok(names.split('\0').filter_map(|name| name.strip_prefix(&prefix)).map(str::to_owned).collect())
     }
 
     /// Reads a file at a commit. None if the commit has no such file.
