@@ -27,6 +27,11 @@ pub(super) fn refuse_private_keys(bundle: &Bundle) -> Result<(), Problem> {
     documents.into_par_iter().find_map_first(find).map_or(Ok(()), Err)
 }
 
+/// Whether a file's text contains a private key, as PEM or encoded in base64.
+pub(super) fn holds_private_key(text: &str) -> bool {
+    contains_private_key(text, MAX_ENCODINGS)
+}
+
 fn contains_private_key(text: &str, encodings: usize) -> bool {
     if text.len() < SHORTEST_PEM {
         return false;

@@ -106,14 +106,7 @@ const SYSTEM_FOLDERS: [&str; 7] = ["bin/", "sbin/", "lib/", "lib64/", "tmp/", "v
 pub fn write_tar(entries: &Entries, out: &mut dyn Write) -> Result<()> {
     let mut archive = tar::Builder::new(out);
     let mut append = |name: &str, kind, mode, size, data: &mut dyn Read| {
-        let mut header = Header::new_gnu();
-        header.set_entry_type(kind);
-        header.set_mode(mode);
-        header.set_size(size);
-        header.set_uid(0);
-        header.set_gid(0);
-        header.set_mtime(0);
-        archive.append_data(&mut header, name, data)
+        archive.append_data(&mut header(kind, mode, size), name, data)
     };
     let mode = |executable: &bool| if *executable { 0o755 } else { 0o644 };
     let folders: BTreeSet<&str> =
@@ -133,4 +126,24 @@ pub fn write_tar(entries: &Entries, out: &mut dyn Write) -> Result<()> {
         }
     }
     Ok(archive.finish()?)
+}
+
+/// Builds a gzipped archive that has these files in this order, and no entries for their folders.
+pub fn archive<'a>(files: impl IntoIterator<Item = (String, &'a [u8])>) -> Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+    for (name, bytes) in files {
+        archive.append_data(&mut header(EntryType::Regular, 0o644, bytes.len() as u64), name, bytes)?;
+    }
+    Ok(archive.into_inner()?.finish()?)
+}
+
+fn header(kind: EntryType, mode: u32, size: u64) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_size(size);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_mtime(0);
+    header
 }

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod catalog;
+mod chart;
 mod contents;
 mod cosign_version;
 mod layer;
@@ -16,6 +17,7 @@ mod subscribed_catalog;
 
 pub use bundle::bundle_image;
 pub use catalog::{DEFAULT_OPM_IMAGE, catalog_files, catalog_image};
+pub use chart::ChartArchive;
 pub use layout::{built_before, layout};
 pub use oci::Image;
 pub(crate) use oci::digest;

@@ -160,10 +160,8 @@ impl Draft {
     pub fn seal(mut self, annotations: &Annotations) -> Image {
         self.config.sort_all_objects();
         let config = Blob::of_bytes(CONFIG, self.config.to_string().into());
-        let layers: Vec<_> = self.layers.iter().map(|layer| &layer.descriptor).collect();
-        let mut image = Image::of(MANIFEST, json!({"config": config.descriptor, "layers": layers}), annotations);
+        let mut image = Image::of_blobs(config, self.layers, annotations);
         image.descriptor.platform = serde_json::from_value(self.config).ok();
-        image.blobs = self.layers.into_iter().chain([config]).collect();
         image
     }
 }
@@ -191,6 +189,12 @@ impl Image {
             blobs: Vec::new(),
             children: Vec::new(),
         }
+    }
+
+    pub(super) fn of_blobs(config: Blob, layers: Vec<Blob>, annotations: &Annotations) -> Self {
+        let descriptors: Vec<_> = layers.iter().map(|layer| &layer.descriptor).collect();
+        let image = Self::of(MANIFEST, json!({"config": config.descriptor, "layers": descriptors}), annotations);
+        Self { blobs: layers.into_iter().chain([config]).collect(), ..image }
     }
 
     /// Returns a plain image if there is one draft, and a multi-platform index if there are several.

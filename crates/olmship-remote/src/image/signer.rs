@@ -15,7 +15,7 @@ use olmship_base::program::Program;
 use olmship_base::secret::Secret;
 use olmship_base::{files, program};
 use olmship_olm::reference::Reference;
-use olmship_project::config::Project;
+use olmship_project::config::{ChartConfig, Project};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -48,10 +48,14 @@ impl<'a> Signer<'a> {
     pub async fn new(project: &Project, registries: &'a Registries, will_sign: bool) -> Result<Option<Self>> {
         let Some(config) = &project.config.images.sign else { return Ok(None) };
         let version = CosignVersion::installed().await?;
+        let mut hosts = Vec::new();
         for own in project.config.own_images() {
-            let image = own.reference()?;
-            if project.config.registries.get(image.registry()).is_some_and(|settings| settings.ca.is_some()) {
-                version.require_registry_ca(image.registry())?;
+            hosts.push(own.reference()?.registry().to_owned());
+        }
+        hosts.extend(project.config.publish.chart.iter().filter_map(ChartConfig::registry).map(str::to_owned));
+        for host in hosts {
+            if project.config.registries.get(&host).is_some_and(|settings| settings.ca.is_some()) {
+                version.require_registry_ca(&host)?;
             }
         }
         let mut signer = Self {

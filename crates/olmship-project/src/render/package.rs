@@ -1,0 +1,176 @@
+//! Packages the chart of `publish.chart` with Helm, and reads the files in a chart's archive.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use flate2::read::GzDecoder;
+use olmship_base::diagnostic::{Problem, listed};
+use olmship_base::files::FileSet;
+use olmship_base::program::Program;
+use olmship_base::yaml::Document;
+use olmship_base::{files, progress, wait};
+use serde_json::Value;
+
+use super::chart::Chart;
+use super::generator::files_below;
+use super::helm::dependencies;
+use super::ignored::unnamed_ignored;
+use super::private::holds_private_key;
+use crate::config::{ChartConfig, Project};
+use crate::work_tree;
+
+const CHART_FILE: &str = "Chart.yaml";
+/// The most that Helm unpacks from one chart.
+const MAX_CHART_BYTES: u64 = 100 << 20;
+
+/// The content of a chart's archive.
+pub struct PackagedChart {
+    /// The files, by their paths below the chart's folder.
+    pub files: FileSet,
+    /// The content of Chart.yaml.
+    pub metadata: Value,
+}
+
+impl PackagedChart {
+    /// Runs `helm package` on a copy of the chart that has the edits of an unsaved bump.
+    pub fn of(project: &Project, config: &ChartConfig) -> Result<Self> {
+        let folder = project.chart_file(config)?.with_file_name("");
+        let sources = files_below(&folder)?;
+        let chart = Chart::read(&folder, &sources)?;
+        chart.require_current_dependencies()?;
+        if let Some(problem) = chart.missing_dependency()? {
+            bail!(problem);
+        }
+        let mut packaged = run_helm(project, &folder, &sources)
+            .with_context(|| format!("cannot package the chart {}", config.path.display()))?;
+        packaged.remove_untracked(&folder, &sources)?;
+        for source in &sources {
+            let Some(bytes) = packaged.files.get(&files::relative(source, &folder)) else { continue };
+            project.require_own(source)?;
+            if holds_private_key(&String::from_utf8_lossy(bytes)) {
+                let problem =
+                    Problem::input(format!("{} holds a private key, and would be published", source.display()));
+                bail!(problem.help("remove the key, or list the file in the chart's .helmignore"));
+            }
+        }
+        Ok(packaged)
+    }
+
+    /// Reads a gzipped chart archive.
+    pub fn read(archive: &Path) -> Result<Self> {
+        let mut files = FileSet::new();
+        let unpacked = GzDecoder::new(files::open_regular(archive)?.0).take(MAX_CHART_BYTES);
+        for entry in tar::Archive::new(unpacked).entries()? {
+            let mut entry = entry?;
+            let path = String::from_utf8(entry.path_bytes().into_owned())?;
+            // Every path starts with the chart's name.
+            if let Some((_, name)) = path.split_once('/').filter(|_| entry.header().entry_type().is_file()) {
+                entry.read_to_end(files.entry(name.to_owned()).or_default())?;
+            }
+        }
+        let metadata = parse(CHART_FILE, files.get(CHART_FILE).context("the archive has no Chart.yaml")?)?;
+        Ok(Self { files, metadata })
+    }
+
+    pub fn name(&self) -> &str {
+        self.metadata["name"].as_str().unwrap_or_default()
+    }
+
+    pub fn version(&self) -> &str {
+        self.metadata["version"].as_str().unwrap_or_default()
+    }
+
+    /// Returns the names of the files that differ, or that only one of the charts has. Helm rewrites each Chart.yaml
+    /// and Chart.lock in a layout that depends on its version, so those are compared as data.
+    pub fn differing_files<'a>(&'a self, other: &'a Self) -> Result<Vec<&'a str>> {
+        let mut differing = Vec::new();
+        for (name, bytes) in &self.files {
+            let is_same = match (other.files.get(name), name.rsplit('/').next()) {
+                (Some(other), Some(CHART_FILE | "Chart.lock")) => parse(name, bytes)? == parse(name, other)?,
+                (other, _) => other == Some(bytes),
+            };
+            differing.extend((!is_same).then_some(name.as_str()));
+        }
+        differing.extend(other.files.keys().filter(|name| !self.files.contains_key(*name)).map(String::as_str));
+        Ok(differing)
+    }
+
+    /// Removes the files that git does not track, unless an install may read them. Fails if git ignores a file that an
+    /// install may read, other than a declared dependency.
+    fn remove_untracked(&mut self, folder: &Path, sources: &[PathBuf]) -> Result<()> {
+        let ignored = unnamed_ignored(sources, &[dependencies(sources)?, vec![folder.to_owned()]].concat())?;
+        let mut untracked: HashSet<String> = work_tree::untracked_files(folder)?.into_iter().collect();
+        // Every file of a new chart is untracked.
+        if untracked.contains(CHART_FILE) {
+            untracked.clear();
+        }
+        let reads_files = self
+            .files
+            .iter()
+            .any(|(name, bytes)| name.starts_with("templates/") && memchr::memmem::find(bytes, b".Files").is_some());
+        let mut omitted = Vec::new();
+        let mut needed = Vec::new();
+        for source in sources {
+            let name = files::relative(source, folder);
+            // Helm unpacks the archive of a subchart, so its name is not among the files.
+            let is_subchart = name.starts_with("charts/") && name.ends_with(".tgz");
+            if !is_subchart && !self.files.contains_key(&name) {
+                continue;
+            }
+            match (ignored.contains(source), may_be_read(&name, reads_files)) {
+                (true, true) => needed.push(source.display()),
+                (is_ignored, false) if is_ignored || untracked.contains(&name) => omitted.push(name),
+                _ => {}
+            }
+        }
+        if !needed.is_empty() {
+            let message = format!("git ignores {}, which would be published with the chart", listed(needed));
+            let help =
+                "list a private file in the chart's .helmignore. To publish a file, commit it with `git add --force`";
+            bail!(Problem::input(message).help(help));
+        }
+        if !omitted.is_empty() {
+            omitted.sort();
+            progress::status("Omitting", format_args!("{} from the chart: not tracked by git", listed(&omitted)));
+            self.files.retain(|name, _| !omitted.contains(name));
+        }
+        Ok(())
+    }
+}
+
+/// Whether installing the chart may read the file. `reads_files` says whether a template uses `.Files`.
+fn may_be_read(name: &str, reads_files: bool) -> bool {
+    match name.split('/').next() {
+        _ if files::is_hidden(name) => false,
+        Some("templates" | "crds" | "charts" | CHART_FILE | "values.yaml" | "values.schema.json") => true,
+        Some("Chart.lock") => false,
+        _ => reads_files,
+    }
+}
+
+fn parse(name: &str, bytes: &[u8]) -> Result<Value, Problem> {
+    Ok(Document::parse(name, files::decode(Path::new(name), bytes)?)?.root().to_json())
+}
+
+fn run_helm(project: &Project, folder: &Path, sources: &[PathBuf]) -> Result<PackagedChart> {
+    let scratch = files::scratch_folder()?;
+    let [copy, output] = ["chart", "output"].map(|name| scratch.path().join(name));
+    for source in sources {
+        let target = copy.join(files::relative(source, folder));
+        let mut bytes = files::read_bytes(source)?;
+        if let Some(text) = project.unsaved_text(source) {
+            bytes = files::encode_like(&bytes, text);
+        }
+        fs::create_dir_all(target.with_file_name(""))?;
+        fs::write(target, bytes)?;
+    }
+    let mut helm = Command::new("helm");
+    helm.arg("package").arg("--destination").arg(&output).arg(copy);
+    wait::blocking(Program::new(helm).stdout())?;
+    let archive = files::list(&output)?.pop().context("`helm package` wrote no archive")?;
+    PackagedChart::read(&output.join(archive))
+}
