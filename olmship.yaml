@@ -29,3 +29,8 @@ test:
   expect:
     - pods: {selector: app.kubernetes.io/name=memcached, ready: 2}
     - field: {resource: Memcached, path: status.size, equals: 2}
+
+# To publish without a hub too, install helm and uncomment these lines.
+# publish:
+#   chart: {path: example/chart, repository: "oci://localhost:5000/example/charts"}
+#   manifest: {namespace: memcached-system}
