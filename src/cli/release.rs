@@ -1,4 +1,4 @@
-//! The `release` command, and `push` and `submit`, which each run some of its steps.
+//! The `release` command, and `push`, `submit` and `publish`, which each run some of its steps.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use super::test_flags::TestFlags;
 use super::{Exit, Globals, block_on, print};
 use crate::release::{self, DryRun, Finished, Options, Step};
 
-/// Run the whole release: preflight, render, check, build, test, push, verify and submit
+/// Run the whole release: preflight, render, check, build, test, push, verify, submit and publish
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  olmship release --dry-run\n  olmship release --bump minor\n  olmship release --skip test"
@@ -72,6 +72,21 @@ pub struct Submit {
     scope: Scope,
 }
 
+/// Publish the Helm chart, install.yaml, and the release on GitHub or Gitea
+#[derive(Args)]
+#[command(after_help = "Examples:\n  olmship publish\n  olmship publish --dry-run --online")]
+pub struct Publish {
+    /// Skip these steps (comma-separated or repeated)
+    #[arg(long = "skip", value_name = "STEP", value_delimiter = ',', value_parser = skippable_step())]
+    skipped: Vec<Step>,
+    /// Write the files to dist/publish, but change nothing on any server
+    #[arg(long)]
+    dry_run: bool,
+    /// Allow the dry run to read from registries
+    #[arg(long, requires = "dry_run")]
+    online: bool,
+}
+
 #[derive(Args)]
 struct Scope {
     /// Do all local work and write the results to dist/, but change nothing on any server
@@ -126,6 +141,14 @@ impl Submit {
     pub fn run(self, globals: &Globals) -> Result<Exit> {
         let Self { skipped, force, scope } = self;
         run(&Options { skipped, force, ..scope.options(&[Step::Check, Step::Verify, Step::Submit]) }, globals)
+    }
+}
+
+impl Publish {
+    pub fn run(self, globals: &Globals) -> Result<Exit> {
+        let Self { skipped, dry_run, online } = self;
+        let scope = Scope { dry_run, online, build: false, hubs: Vec::new() };
+        run(&Options { skipped, ..scope.options(&[Step::Check, Step::Verify, Step::Publish]) }, globals)
     }
 }
 

@@ -3,11 +3,12 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use olmship_base::diagnostic::listed;
+use olmship_base::output::one_line;
 use olmship_remote::submit::{self, Restart};
 use serde::Serialize;
 
 use super::{Exit, Format, Globals, block_on, operator_error_if, print};
-use crate::release;
+use crate::release::{self, Artifact};
 
 /// Show the state of the release and of catalog changes in each hub, why a pipeline failed, and who must act next
 #[derive(Args)]
@@ -34,6 +35,8 @@ pub struct Status {
 struct Output<'a> {
     package: &'a str,
     hubs: &'a [submit::Status],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    publish: &'a [Artifact],
 }
 
 impl Status {
@@ -43,6 +46,12 @@ impl Status {
         let restart = if self.retry { Restart::HubFailures } else { Restart::Never };
         let (mut statuses, mut errors) = block_on(release::status(&project, &self.hubs, timeout, restart))??;
         errors.extend(statuses.iter_mut().filter_map(|status| status.forge_error.take()));
+        let mut artifacts = Vec::new();
+        if self.hubs.is_empty() {
+            let (found, unasked) = block_on(release::artifacts(&project))?;
+            artifacts = found;
+            errors.extend(unasked);
+        }
         let stuck: Vec<_> = statuses.iter().filter(|status| status.is_stuck).map(|status| &status.hub).collect();
         let failure = operator_error_if(
             self.wait && !stuck.is_empty(),
@@ -51,12 +60,18 @@ impl Status {
         let describe = |status: &submit::Status| release::describe_status(status, &print::bold(&status.hub));
         match globals.format {
             Format::Json => print::json_with_errors(
-                &Output { package: &project.config.package, hubs: &statuses },
+                &Output { package: &project.config.package, hubs: &statuses, publish: &artifacts },
                 errors.iter().chain(&failure),
             )?,
-            _ => print::text(&statuses.iter().map(describe).collect::<String>())?,
+            _ => print::text(
+                &statuses.iter().map(describe).chain(artifacts.iter().map(artifact_line)).collect::<String>(),
+            )?,
         }
         print::errors(&errors);
         Ok(Exit::after(errors.iter().chain(&failure)))
     }
+}
+
+fn artifact_line(Artifact { kind, state, name, .. }: &Artifact) -> String {
+    format!("{}: {state} {}\n", print::bold(kind), one_line(name))
 }

@@ -1,5 +1,5 @@
 //! `auto-release`, which a pipeline runs after each merge. It tags and releases the version that the new commits call
-//! for, or finishes an earlier release that has not reached every hub.
+//! for, or finishes an earlier release that has not reached every hub or is not fully published.
 
 use anyhow::{Context, Result, bail};
 use olmship_base::diagnostic::{Problem, listed};
@@ -11,7 +11,8 @@ use olmship_project::config::{Author, Config, Project};
 use olmship_remote::submit::{Identity, Restart, Stage};
 
 use super::{
-    Finished, HubBundle, Inputs, NextRelease, Options, Step, load, notify, run_with_save, run_without_locking, status,
+    Finished, HubBundle, Inputs, NextRelease, Options, PublishProgress, Step, load, notify, run_with_save,
+    run_without_locking, status,
 };
 
 /// How many times to try if other commits keep landing on the branch between the fetch and the push.
@@ -36,7 +37,7 @@ pub enum AutoRelease {
 enum Decision {
     /// Tag and release this version.
     New(Version),
-    /// Release the already tagged version to the hubs that lack it.
+    /// Release the already tagged version to the hubs that lack it, and publish what is missing.
     Unfinished(LatestVersion),
     Nothing(LatestVersion),
 }
@@ -51,6 +52,8 @@ struct LatestVersion {
     is_submitted: bool,
     /// The hubs that have neither this version nor a pull request for it.
     unsubmitted: Vec<String>,
+    /// Whether the publish step has yet to publish the chart or the forge's release.
+    is_unpublished: bool,
 }
 
 pub async fn auto_release(project: &Project, options: &AutoOptions) -> Result<AutoRelease> {
@@ -59,7 +62,7 @@ pub async fn auto_release(project: &Project, options: &AutoOptions) -> Result<Au
     for _ in 0..ATTEMPTS {
         let start = origin.catch_up().await?;
         let project = project.reopen()?;
-        let version = match next_action(&project, &origin).await? {
+        let version = match next_action(&project, &origin, &options.release).await? {
             Decision::New(version) => version,
             Decision::Unfinished(latest) => return finish(&project, &latest, &origin, &options.release).await,
             Decision::Nothing(latest) => return Ok(latest.nothing_new()),
@@ -83,7 +86,7 @@ pub async fn auto_release(project: &Project, options: &AutoOptions) -> Result<Au
 }
 
 /// Reads the state of the latest version from origin and from the hubs, and decides what to release.
-async fn next_action(project: &Project, origin: &Origin) -> Result<Decision> {
+async fn next_action(project: &Project, origin: &Origin, options: &Options) -> Result<Decision> {
     let version = bump::latest_version(project)?;
     let mut at_latest = project.clone();
     at_latest.config.version = version.clone();
@@ -96,6 +99,7 @@ async fn next_action(project: &Project, origin: &Origin) -> Result<Decision> {
         is_tagged: origin.has_tag(&project.config.bump.tag(&version)).await?,
         is_submitted: statuses.iter().any(|status| status.release.stage != Stage::NotSubmitted),
         unsubmitted: unsubmitted.map(|status| status.hub.clone()).collect(),
+        is_unpublished: options.publishes(&project.config) && !PublishProgress::of(&at_latest).await?.is_finished,
         version,
     };
     decide(latest, |version| bump::next_version(project, version))
@@ -111,7 +115,7 @@ fn decide(latest: LatestVersion, next_version: impl FnOnce(&Version) -> Result<O
     let is_submitted_everywhere = latest.is_submitted && latest.unsubmitted.is_empty();
     Ok(match next_version(&latest.version)? {
         Some(next) => Decision::New(next),
-        None if latest.is_tagged && !is_submitted_everywhere => Decision::Unfinished(latest),
+        None if latest.is_tagged && (!is_submitted_everywhere || latest.is_unpublished) => Decision::Unfinished(latest),
         None => Decision::Nothing(latest),
     })
 }
@@ -144,7 +148,7 @@ async fn release_new(
     options: &AutoOptions,
 ) -> Finished {
     let tag = project.config.bump.tag(version);
-    let release = Options { bump: Some(exactly(version)), ..options.release.clone() };
+    let release = Options { bump: Some(exactly(version)), pushes_git_tag: true, ..options.release.clone() };
     let save = async |inputs: &Inputs, accepted: &[HubBundle]| {
         let accepted: Vec<&str> = accepted.iter().filter_map(HubBundle::hub_name).collect();
         require_every_hub(&inputs.project.config, &accepted)?;
@@ -222,11 +226,19 @@ async fn finish(project: &Project, latest: &LatestVersion, origin: &Origin, opti
         let tagged = project.reopen()?;
         let mut hubs = latest.unsubmitted.clone();
         hubs.retain(|hub| tagged.config.hubs.contains_key(hub));
-        if hubs.is_empty() && !tagged.config.hubs.is_empty() {
+        let mut skipped = options.skipped.clone();
+        let is_submitted = hubs.is_empty() && !tagged.config.hubs.is_empty();
+        if latest.is_unpublished && !tagged.config.publish.is_empty() {
+            // Any of the hubs may be the one that has the images of the chart and of `install.yaml`.
+            hubs.clear();
+            skipped.extend(is_submitted.then_some(Step::Submit));
+        } else if is_submitted {
             return Ok(latest.nothing_new());
+        } else if !hubs.is_empty() && hubs.len() < tagged.config.hubs.len() {
+            skipped.push(Step::Publish);
         }
         progress::status("Finishing", format_args!("the release of {tag}"));
-        let options = Options { hubs, bump: Some(exactly(&latest.version)), ..options.clone() };
+        let options = Options { hubs, skipped, bump: Some(exactly(&latest.version)), ..options.clone() };
         Ok(AutoRelease::Ran(Box::new(run_without_locking(&tagged, &options).await)))
     };
     origin.at_tag(&tag, work).await
@@ -243,7 +255,13 @@ mod tests {
 
     fn latest(is_tagged: bool, submitted: &[&str], unsubmitted: &[&str]) -> LatestVersion {
         let unsubmitted = unsubmitted.iter().map(ToString::to_string).collect();
-        LatestVersion { version: LATEST, is_tagged, is_submitted: !submitted.is_empty(), unsubmitted }
+        LatestVersion {
+            version: LATEST,
+            is_tagged,
+            is_submitted: !submitted.is_empty(),
+            unsubmitted,
+            is_unpublished: false,
+        }
     }
 
     fn without_new_commits(latest: &LatestVersion) -> Decision {
@@ -266,6 +284,12 @@ mod tests {
         for latest in [latest(true, &["a"], &["b"]), latest(true, &[], &["a"]), latest(true, &[], &[])] {
             assert_eq!(without_new_commits(&latest), Decision::Unfinished(latest));
         }
+    }
+
+    #[test]
+    fn a_tagged_version_is_finished_if_it_is_not_fully_published() {
+        let latest = LatestVersion { is_unpublished: true, ..latest(true, &["a"], &[]) };
+        assert_eq!(without_new_commits(&latest), Decision::Unfinished(latest));
     }
 
     #[test]

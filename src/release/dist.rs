@@ -15,7 +15,7 @@ use olmship_remote::image;
 use olmship_remote::image::Registries;
 use olmship_remote::submit::Evidence;
 
-use super::plan::HubBundle;
+use super::plan::{CHECKSUMS_FILE, HubBundle, INSTALL_FILE, NOTES_FILE, PublishPlan};
 use super::{Options, Plan, Results, Step};
 
 const PULL_REQUEST_FILE: &str = "pull-request.md";
@@ -34,6 +34,14 @@ pub(super) fn images_folder(project: &Project) -> OutputFolder {
         dist: project.dist_folder(),
         name: "images".to_owned(),
         names: &["oci-layout", "index.json", "blobs/"],
+    }
+}
+
+pub(super) fn publish_folder(project: &Project) -> OutputFolder {
+    OutputFolder {
+        dist: project.dist_folder(),
+        name: "publish".to_owned(),
+        names: &[INSTALL_FILE, NOTES_FILE, CHECKSUMS_FILE],
     }
 }
 
@@ -58,11 +66,15 @@ pub(super) fn output_paths(project: &Project) -> Result<Vec<PathBuf>> {
             }
         }
     }
+    if !project.config.publish.is_empty() {
+        paths.push(publish_folder(project).path());
+    }
     paths.extend(project.bundle_folders().iter().map(|(_, folder)| render::backup_folder(folder)));
     Ok(paths.iter().map(|path| files::real_path(path)).collect::<Result<_, _>>()?)
 }
 
-/// Writes the planned pull requests and images. The files of the `refused` hubs are written too, for inspection.
+/// Writes the planned pull requests, images and assets. The files of the `refused` hubs are written too, for
+/// inspection.
 pub(super) async fn write_planned(
     project: &Project,
     plan: &Plan,
@@ -72,6 +84,10 @@ pub(super) async fn write_planned(
 ) -> Result<()> {
     for rendering in plan.hubs.iter().map(|hub| &hub.rendering).chain(refused) {
         write_release(project, rendering, &Results::default().evidence(plan, rendering))?;
+    }
+    if options.publishes(&project.config) {
+        let files = plan.publishing.as_ref().map(PublishPlan::files).unwrap_or_default();
+        publish_folder(project).replace(&files, &BTreeMap::new())?;
     }
     // A lone test keeps its build too, so that a later push publishes the very image that was tested.
     let has_built = plan.images().any(|planned| planned.built().is_some());

@@ -1,14 +1,23 @@
 //! The steps that a dry run performs instead of applying the plan. They get no client that can write to a server.
 
-use olmship_remote::image::Registries;
+use anyhow::{Context, Result};
+use olmship_base::progress;
+use olmship_remote::image::{Denied, Registries};
 
 use super::apply::verify;
+use super::load::{Inputs, LoadedChart};
 use super::plan::{self, HubPlan};
 use super::summary::{SkipReason, Summary};
 use super::{Delivery, Log, Options, Plan, Results, RunningStep, Step, StepResult};
 
 /// Reports what the remaining steps would do.
-pub(super) async fn dry_run(plan: &Plan, registries: &Registries, options: &Options, log: &mut Log) -> Results {
+pub(super) async fn dry_run(
+    inputs: &Inputs,
+    plan: &Plan,
+    registries: &Registries,
+    options: &Options,
+    log: &mut Log,
+) -> Results {
     let mut hubs: Vec<&HubPlan> = plan.hubs.iter().collect();
     let mut results = Results::default();
     log.record_if_skipped(Step::Test, options);
@@ -36,13 +45,40 @@ pub(super) async fn dry_run(plan: &Plan, registries: &Registries, options: &Opti
         let pull_requests = hubs.iter().filter(|hub| hub.change.is_some()).count();
         log.record(StepResult::skipped(Step::Submit, SkipReason::DrySubmit { pull_requests }));
     }
+    if !inputs.project.config.publish.is_empty() {
+        log.record_if_skipped(Step::Publish, options);
+    }
+    if let Some(publishing) = &plan.publishing {
+        let mut step = RunningStep::start(Step::Publish);
+        if options.reads_registries() {
+            step.failures.ok(require_no_other_chart(inputs, registries).await);
+        }
+        log.record(step.finish(Summary::Skipped(SkipReason::DryPublish { files: publishing.files().len() })));
+    }
     results
+}
+
+/// Fails if the registry has the chart's version with other content.
+async fn require_no_other_chart(inputs: &Inputs, registries: &Registries) -> Result<()> {
+    let Some(LoadedChart { archive, target: Some(name) }) = &inputs.chart else { return Ok(()) };
+    match registries.find(name).await.with_context(|| format!("cannot tell whether {name} is published")) {
+        Ok(Some(found)) => archive.require_same_as(name, &found, registries).await,
+        // A dry run must work without a login.
+        Err(error) if error.is::<Denied>() => {
+            progress::warn(format_args!("{error:#}"));
+            Ok(())
+        }
+        absent_or_failed => absent_or_failed.map(drop),
+    }
 }
 
 /// With `--online`, verifies the images that olmship does not build. The images that it builds are not pushed yet.
 async fn verify_other_images(hubs: &mut Vec<&HubPlan>, registries: &Registries, options: &Options) -> StepResult {
     if !options.reads_registries() {
         return StepResult::skipped(Step::Verify, SkipReason::DryVerify);
+    }
+    if options.only_publishes() {
+        return StepResult::skipped(Step::Verify, SkipReason::DryPush);
     }
     let mut step = RunningStep::start(Step::Verify);
     let excludes_operator = hubs.iter().any(|hub| hub.rendering.config.builds_images());

@@ -1,19 +1,21 @@
-//! Loading the inputs of a release: the config, the sources, the contents of the hubs, and the planned version bump.
+//! Loading the inputs of a release: the config, the sources, the contents of the hubs, the chart, and the planned version bump.
 
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures_util::future::join_all;
-use olmship_base::diagnostic::listed;
+use olmship_base::diagnostic::{Problem, listed};
 use olmship_base::files::{Transaction, Undo};
 use olmship_base::progress;
 use olmship_check::Checker;
+use olmship_olm::reference::Reference;
 use olmship_olm::version::Level;
 use olmship_project::bump;
 use olmship_project::bump::Bump;
-use olmship_project::config::Project;
+use olmship_project::config::{ChartConfig, Project};
 use olmship_project::hub::{Hub, Snapshot};
-use olmship_project::render::{BundleUpdate, Sources};
+use olmship_project::render::{BundleUpdate, PackagedChart, Sources};
+use olmship_remote::image::ChartArchive;
 
 use super::retry::{self, PendingVersion};
 use super::{Log, Options, Step, StepResult};
@@ -46,7 +48,15 @@ pub(super) struct Inputs {
     /// The hubs to release to. This is empty only if the config has no hubs.
     pub hubs: Vec<Rc<HubState>>,
     pub publication: Publication,
+    /// The chart of `publish.chart`, if the publish step runs.
+    pub chart: Option<LoadedChart>,
     bump: Option<Bump>,
+}
+
+pub(super) struct LoadedChart {
+    pub archive: ChartArchive,
+    /// Where the chart is pushed. None without `publish.chart.repository`.
+    pub target: Option<Reference>,
 }
 
 /// The hubs that were read successfully, and the name and error of each hub that was not.
@@ -75,13 +85,19 @@ pub async fn read_hubs(project: &Project, names: &[String]) -> Result<HubsRead> 
 
 /// Loads the inputs. Returns None if the release cannot start, after recording the errors in `log`.
 pub(super) async fn load(project: &Project, options: &Options, log: &mut Log) -> Option<Inputs> {
+    if options.only_publishes() && project.config.publish.is_empty() {
+        let problem = Problem::input("the config has nothing to publish");
+        log.failures.add(problem.help("set `publish.chart`, `publish.manifest` or `publish.release`"));
+        return None;
+    }
     let HubsRead { hubs, unread } = log.failures.ok(read_hubs(project, &options.hubs).await)?;
     let unread_names: Vec<_> = unread.iter().map(|(hub, _)| hub.clone()).collect();
     for (hub, error) in unread {
         log.failures.add_for_hubs([hub.as_str()], error);
     }
     // An unreadable hub may still be waiting for the current version. Bumping now could skip that version, so stop.
-    if !unread_names.is_empty() && (hubs.is_empty() || options.bump.is_some()) {
+    // `publish` stops too, because it has no other hub to continue with, and its notes may depend on that hub.
+    if !unread_names.is_empty() && (hubs.is_empty() || options.bump.is_some() || options.only_publishes()) {
         return None;
     }
     match Inputs::new(project, hubs, unread_names, options).await {
@@ -106,7 +122,9 @@ impl Inputs {
         } else {
             Publication::of(&project, &hubs, unread, options).await?
         };
+        let chart = project.config.publish.chart.as_ref().filter(|_| options.runs(Step::Publish));
         Ok(Self {
+            chart: chart.map(|chart| LoadedChart::new(&project, chart, &hubs)).transpose()?,
             sources: Sources::read(&project)?,
             checker: Checker::new(Some(project.check_settings()))?,
             project,
@@ -114,6 +132,11 @@ impl Inputs {
             publication,
             bump,
         })
+    }
+
+    /// Returns the hubs that the run renders bundles for.
+    pub fn target_hubs(&self, options: &Options) -> &[Rc<HubState>] {
+        if options.only_publishes() { &[] } else { &self.hubs }
     }
 
     /// Saves the version bump and `bundle/`. Returns an `Undo` if a bump was saved. A dry run writes nothing, but fails
@@ -137,6 +160,26 @@ impl Inputs {
         bump::require_same_config(&self.project)?;
         BundleUpdate::commit(&BundleUpdate::of_all(&self.project, &renderings)?, transaction)?;
         Ok(None)
+    }
+}
+
+impl LoadedChart {
+    fn new(project: &Project, config: &ChartConfig, hubs: &[Rc<HubState>]) -> Result<Self> {
+        let published = hubs.iter().flat_map(|state| state.snapshot.package.published_versions());
+        bump::require_chart_bumped(project, config, published.collect())?;
+        let archive = ChartArchive::new(PackagedChart::of(project, config)?)?;
+        let target = config.reference(archive.content.name(), archive.content.version())?;
+        let hub_configs: Vec<_> = project.config.hubs.values().map(|hub| project.config.for_hub(hub)).collect();
+        for own in hub_configs.iter().chain([&project.config]).flat_map(|config| config.own_images()) {
+            let image = own.reference()?;
+            if target.as_ref().is_some_and(|target| target.is_pulled_like(&image)) {
+                let setting = project.setting().at("publish.chart.repository");
+                let problem =
+                    setting.problem(format!("the chart would be pushed as {image}, which is an image's name"));
+                bail!(problem.help("give the charts a repository of their own, such as oci://quay.io/acme/charts"));
+            }
+        }
+        Ok(Self { archive, target })
     }
 }
 

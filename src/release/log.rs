@@ -22,12 +22,23 @@ pub enum Step {
     /// Confirms that the images can be pulled without a login, and that they are signed if the config requires it.
     Verify,
     Submit,
+    /// Publishes the Helm chart, `install.yaml` and the forge's release.
+    Publish,
 }
 
 impl Step {
-    pub const ALL: [Self; 8] =
-        [Self::Preflight, Self::Render, Self::Check, Self::Build, Self::Test, Self::Push, Self::Verify, Self::Submit];
-    pub const SKIPPABLE: [Self; 5] = [Self::Check, Self::Test, Self::Push, Self::Verify, Self::Submit];
+    pub const ALL: [Self; 9] = [
+        Self::Preflight,
+        Self::Render,
+        Self::Check,
+        Self::Build,
+        Self::Test,
+        Self::Push,
+        Self::Verify,
+        Self::Submit,
+        Self::Publish,
+    ];
+    pub const SKIPPABLE: [Self; 6] = [Self::Check, Self::Test, Self::Push, Self::Verify, Self::Submit, Self::Publish];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]

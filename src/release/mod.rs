@@ -2,6 +2,7 @@
 //! load the inputs, plan the release, apply the plan, and report.
 
 mod apply;
+mod artifact;
 mod auto;
 mod changes;
 mod check_images;
@@ -24,6 +25,7 @@ mod summary;
 mod test_path;
 
 use anyhow::Result;
+pub use artifact::{Artifact, ArtifactKind, ArtifactState};
 pub use auto::{AutoOptions, AutoRelease, auto_release};
 pub use changes::ReleaseChanges;
 pub use check_images::check_images;
@@ -45,7 +47,8 @@ pub use pull_request::{Delivery, ForgeAccess, PullRequest};
 pub use report::Report;
 use results::Results;
 use retry::PendingVersion;
-pub use status::{describe as describe_status, status};
+use status::PublishProgress;
+pub use status::{artifacts, describe as describe_status, status};
 pub use test_path::test_path;
 
 /// The report and the errors of a finished run.
@@ -123,7 +126,7 @@ async fn plan_and_apply(
         }
         access = granted;
     }
-    let hubs = access.as_ref().map_or(&inputs.hubs, |access| &access.hubs);
+    let hubs = access.as_ref().map_or(inputs.target_hubs(options), |access| &access.hubs);
     let mut bundles = Bundles::render_and_check(inputs, hubs, options, log);
     // The bump is saved before the build, because the build reads the bumped files.
     let mut saved_bump = None;
@@ -154,13 +157,18 @@ async fn plan_and_apply(
     }
     if let Some(access) = &access {
         apply::check_plan(&mut hubs, access, options, &mut log.failures).await;
+        if let Some((forge, publishing)) = access.release.as_ref().zip(plan.publishing.as_ref())
+            && log.failures.ok(forge.check_plan(&inputs.project, publishing).await).is_none()
+        {
+            hubs.clear();
+        }
     }
 
     let mut results = Results::default();
     if !hubs.is_empty() {
         results = match &access {
             Some(access) => apply::apply(inputs, &plan, hubs, access, options, log).await,
-            None => dry_run::dry_run(&plan, &registries, options, log).await,
+            None => dry_run::dry_run(inputs, &plan, &registries, options, log).await,
         };
     }
     if plan.hubs.is_empty()

@@ -37,6 +37,9 @@ fn message(finished: &Finished) -> String {
     for pull in &report.pull_requests {
         lines.push(format!("{}: {} {}", pull.hub, pull.state, pull.url.as_deref().unwrap_or_default()));
     }
+    for artifact in &report.publish {
+        lines.push(format!("{}: {} {}", artifact.kind, artifact.state, artifact.name));
+    }
     lines.extend(errors.iter().map(|error| format!("{error:#}")));
     lines.join("\n")
 }

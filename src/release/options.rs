@@ -26,6 +26,8 @@ pub struct Options {
     /// How long to wait for an operator image that another pipeline builds.
     pub wait_for_image: Option<Duration>,
     pub test: TestOptions,
+    /// Whether the run pushes the version's git tag after the preflight, as `auto-release` does.
+    pub pushes_git_tag: bool,
 }
 
 /// What a dry run is allowed to do besides reading the hubs.
@@ -66,7 +68,7 @@ impl Options {
         self.steps.contains(&step) && !self.skipped.contains(&step)
     }
 
-    /// Whether the command is `release` or `auto-release`, as opposed to `push`, `test` or `submit`.
+    /// Whether the command is `release` or `auto-release`, as opposed to `push`, `test`, `submit` or `publish`.
     pub(super) fn is_full_release(&self) -> bool {
         self.steps == Step::ALL
     }
@@ -74,6 +76,16 @@ impl Options {
     /// Whether the command is `test`, which publishes nothing.
     pub(super) fn only_tests(&self) -> bool {
         self.steps == [Step::Test]
+    }
+
+    /// Whether the command is `publish`, which reads the hubs only for the release notes.
+    pub(super) fn only_publishes(&self) -> bool {
+        self.steps.contains(&Step::Publish) && !self.is_full_release()
+    }
+
+    /// Whether the publish step runs, and the config gives it something to do.
+    pub(super) fn publishes(&self, config: &Config) -> bool {
+        self.runs(Step::Publish) && !config.publish.is_empty()
     }
 
     /// Whether the run builds the project's images. Any other run needs them to be pushed already.

@@ -1,4 +1,5 @@
-//! The report of `release`, `push`, `test` and `submit`. It is their JSON output, and the source of their text output.
+//! The report of `release`, `push`, `test`, `submit` and `publish`. It is their JSON output, and the source of their
+//! text output.
 
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use olmship_remote::image::Pushed;
 use serde::Serialize;
 
 use super::plan::{self, ImageState, PlannedImage, Role};
-use super::{Delivery, Log, Options, Outcome, Plan, PullRequest, ReleaseChanges, Results, Step};
+use super::{Artifact, Delivery, Log, Options, Outcome, Plan, PullRequest, ReleaseChanges, Results, Step};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,6 +29,8 @@ pub struct Report {
     pub planned_tests: Vec<String>,
     pub tests: Vec<TestResult>,
     pub pull_requests: Vec<PullRequest>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub publish: Vec<Artifact>,
 }
 
 #[derive(Serialize)]
@@ -89,6 +92,7 @@ impl Report {
             }
             report.pull_requests.push(pull);
         }
+        report.publish = results.artifacts.or(plan.publishing.map(|planned| planned.artifacts)).unwrap_or_default();
         Self { check: plan.check.or(plan.image_check), tests: results.tests, ..report }
     }
 }

@@ -13,8 +13,8 @@ use olmship_remote::cluster::TestResult;
 use olmship_remote::image::Pushed;
 use olmship_remote::submit::{Checked, Evidence};
 
-use super::Delivery;
 use super::plan::{HubBundle, Plan};
+use super::{Artifact, Delivery};
 
 #[derive(Default)]
 pub(super) struct Results {
@@ -26,6 +26,8 @@ pub(super) struct Results {
     pub public: BTreeMap<String, Pins>,
     /// The outcome of the pull request, for each hub name.
     pub pull_requests: BTreeMap<String, Delivery>,
+    /// What the publish step has achieved. None if that step did not run.
+    pub artifacts: Option<Vec<Artifact>>,
 }
 
 impl Results {

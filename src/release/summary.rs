@@ -18,6 +18,8 @@ pub(super) enum Summary {
     /// The preflight failed with this many errors.
     Missing(usize),
     Rendered(Vec<RenderedFor>),
+    /// `publish` has rendered the bundle for no hub.
+    RenderedNeutral,
     Checked {
         warnings: usize,
     },
@@ -45,6 +47,9 @@ pub(super) enum Summary {
     Submitted {
         is_new: bool,
     },
+    Published {
+        is_new: bool,
+    },
     Skipped(SkipReason),
     /// The step failed. The text is the first line of its first error.
     Failed(String),
@@ -66,6 +71,10 @@ pub(super) enum SkipReason {
     DryTest { scenarios: usize },
     DryVerify,
     DrySubmit { pull_requests: usize },
+    DryPublish { files: usize },
+    NotSigned,
+    NoImages,
+    NoUpload,
 }
 
 impl Summary {
@@ -77,7 +86,8 @@ impl Summary {
         match self {
             Self::Built { images: 0, unbuilt: 0 }
             | Self::Pushed { new: 0, signed: 0, .. }
-            | Self::Submitted { is_new: false } => Outcome::AlreadyDone,
+            | Self::Submitted { is_new: false }
+            | Self::Published { is_new: false } => Outcome::AlreadyDone,
             Self::Skipped(_) => Outcome::Skipped,
             Self::Missing(_) | Self::Failed(_) => Outcome::Failed,
             _ => Outcome::Done,
@@ -98,6 +108,7 @@ impl fmt::Display for Summary {
             Self::Missing(1) => write!(f, "1 prerequisite is missing, and nothing was pushed"),
             Self::Missing(things) => write!(f, "{things} prerequisites are missing, and nothing was pushed"),
             Self::Rendered(hubs) => write!(f, "{}", listed(hubs)),
+            Self::RenderedNeutral => write!(f, "the bundle, without any hub's settings"),
             Self::Checked { warnings } => write!(f, "no errors, {}", count(*warnings, "warning")),
             Self::Built { images: 0, unbuilt: 0 } => write!(f, "nothing to build"),
             Self::Built { images, unbuilt } => {
@@ -117,7 +128,7 @@ impl fmt::Display for Summary {
                 write!(f, "{} can be pulled without a login{rest}", count(*images, "image"))?;
                 if *signed > 0 { write!(f, "; {} verified", count(*signed, "signature")) } else { Ok(()) }
             }
-            Self::Submitted { .. } => Ok(()),
+            Self::Submitted { .. } | Self::Published { .. } => Ok(()),
             Self::Skipped(reason) => write!(f, "{reason}"),
             Self::Failed(line) => write!(f, "{line}"),
         }
@@ -149,6 +160,10 @@ impl fmt::Display for SkipReason {
             Self::DrySubmit { pull_requests } => {
                 write!(f, "dry run; wrote {} to dist/", count(*pull_requests, "pull request"))
             }
+            Self::DryPublish { files } => write!(f, "dry run; wrote {} to dist/publish", count(*files, "file")),
+            Self::NotSigned => write!(f, "there is no signature to verify"),
+            Self::NoImages => write!(f, "its images were not released"),
+            Self::NoUpload => write!(f, "the config names no place to upload to; the files are in dist/publish"),
         }
     }
 }

@@ -1,5 +1,5 @@
-//! The output of `release`, `push`, `test` and `submit`. The summary comes last, so that it does not scroll out of
-//! view.
+//! The output of `release`, `push`, `test`, `submit` and `publish`. The summary comes last, so that it does not
+//! scroll out of view.
 
 use anstyle::AnsiColor;
 use anyhow::Result;
@@ -177,8 +177,12 @@ fn tables(report: &Report) -> Vec<(String, Vec<Row>)> {
     let pulls = report.pull_requests.iter().map(|pull| {
         vec![pull.hub.clone(), pull.state.to_string(), pull.url.clone().unwrap_or_else(|| files(&pull.files))]
     });
+    let artifacts = report.publish.iter().map(|artifact| {
+        let notes: Vec<_> = [artifact.digest.as_deref(), artifact.note.as_deref()].into_iter().flatten().collect();
+        vec![artifact.kind.to_string(), artifact.state.to_string(), artifact.name.clone(), notes.join("; ")]
+    });
     let version = report.version.as_ref().map(ToString::to_string).unwrap_or_default();
-    let tables: [(String, Vec<Row>); 7] = [
+    let tables: [(String, Vec<Row>); 8] = [
         ("Upgrades".to_owned(), verdicts.collect()),
         ("Images".to_owned(), image_rows(report)),
         ("Tests to run".to_owned(), planned.iter().map(|name| vec![name.clone()]).collect()),
@@ -186,6 +190,7 @@ fn tables(report: &Report) -> Vec<(String, Vec<Row>)> {
         ("Tests".to_owned(), tests.collect()),
         (format!("{} {version}{}", report.package, if report.dry_run { " (dry run)" } else { "" }), steps.collect()),
         ("Pull requests".to_owned(), pulls.collect()),
+        ("Publish".to_owned(), artifacts.collect()),
     ];
     tables.into_iter().filter(|(_, rows)| !rows.is_empty()).collect()
 }

@@ -3,6 +3,7 @@
 mod await_image;
 mod preflight;
 mod provenance;
+mod publish;
 mod push;
 mod sign;
 mod submit;
@@ -18,7 +19,8 @@ use super::load::Inputs;
 use super::plan::HubPlan;
 use super::{Failures, Log, Options, Plan, Results, Step};
 
-/// Runs the test, push, verify and submit steps for `hubs`. A hub that fails a step is left out of the later steps.
+/// Runs the test, push, verify, submit and publish steps for `hubs`. A hub that fails a step before the submit step is
+/// left out of the later steps.
 pub(super) async fn apply(
     inputs: &Inputs,
     plan: &Plan,
@@ -58,6 +60,12 @@ pub(super) async fn apply(
     log.record_if_skipped(Step::Submit, options);
     if options.runs(Step::Submit) {
         log.record(submit::run(inputs, plan, &hubs, access, &mut results).await);
+    }
+    if !inputs.project.config.publish.is_empty() {
+        log.record_if_skipped(Step::Publish, options);
+    }
+    if options.publishes(&inputs.project.config) {
+        log.record(publish::run(inputs, plan.publishing.as_ref(), &hubs, access, &mut results).await);
     }
     results
 }

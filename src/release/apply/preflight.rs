@@ -14,8 +14,9 @@ use olmship_remote::image::{OperatorImageSpec, Pusher, Registries, Signer};
 use olmship_remote::submit;
 use olmship_remote::submit::{Address, Identity, Submitter};
 
+use super::publish::{ReleaseAccess, published_chart};
 use super::{TestClusters, retain_successful, verify};
-use crate::release::load::{HubState, Inputs, Publication};
+use crate::release::load::{HubState, Inputs, LoadedChart, Publication};
 use crate::release::plan::{self, HubPlan};
 use crate::release::summary::Summary;
 use crate::release::{Failures, ForgeAccess, Options, RunningStep, Step, StepResult, dist, log};
@@ -25,6 +26,7 @@ pub struct Access<'a> {
     pub pusher: Pusher<'a>,
     pub signer: Option<Signer<'a>>,
     pub clusters: Option<TestClusters<'a>>,
+    pub release: Option<ReleaseAccess>,
     /// The hubs that passed the preflight.
     pub hubs: Vec<Rc<HubState>>,
     forges: BTreeMap<&'a str, ForgeAccess<'a>>,
@@ -48,7 +50,8 @@ pub async fn preflight<'a>(
     // Any missing prerequisite stops every hub. They are collected, so that the user sees all of them at once.
     let mut missing = Failures::default();
     let pusher = Pusher::new(registries);
-    let mut access = Access { pusher, signer: None, clusters: None, hubs: Vec::new(), forges: BTreeMap::new() };
+    let mut access =
+        Access { pusher, signer: None, clusters: None, release: None, hubs: Vec::new(), forges: BTreeMap::new() };
     let repositories = repositories(inputs, options, &mut missing).await;
     let may_push = require_push_access(repositories.keys(), &access.pusher, &mut missing).await;
     if options.builds() {
@@ -63,8 +66,17 @@ pub async fn preflight<'a>(
             }
         }
     }
-    if options.runs(Step::Push) || options.runs(Step::Verify) {
-        access.signer = missing.ok(Signer::new(project, registries, options.runs(Step::Push)).await).flatten();
+    let chart = inputs.chart.as_ref().and_then(|chart| Some((&chart.archive, chart.target.as_ref()?)));
+    let will_sign = options.runs(Step::Push) || chart.is_some();
+    if will_sign || options.runs(Step::Verify) {
+        access.signer = missing.ok(Signer::new(project, registries, will_sign).await).flatten();
+    }
+    if options.publishes(&project.config) {
+        missing.ok(dist::publish_folder(project).require_writable());
+        if let Some((archive, name)) = chart.filter(|_| may_push) {
+            missing.ok(published_chart(archive, name, registries).await);
+        }
+        access.release = missing.ok(ReleaseAccess::connect(project, options).await).flatten();
     }
     if options.runs(Step::Test) {
         access.clusters = missing.ok(TestClusters::prepare(Some(project), &options.test).await);
@@ -74,7 +86,7 @@ pub async fn preflight<'a>(
             missing.ok(clusters.require_pullable(repository, registries).await);
         }
     }
-    for state in &inputs.hubs {
+    for state in inputs.target_hubs(options) {
         let hub = &state.hub;
         missing.ok(dist::hub_folder(project, &hub.name).require_writable());
         if options.runs(Step::Submit)
@@ -122,8 +134,9 @@ pub async fn preflight<'a>(
         return (None, step.finish(summary));
     }
     let clusters = access.clusters.as_ref().map_or(0, TestClusters::named_count);
-    let summary = Summary::Reached { repositories: repositories.len(), clusters, forges: access.forges.len() };
-    let can_continue = inputs.hubs.is_empty() || !access.hubs.is_empty();
+    let forges = access.forges.len() + usize::from(access.release.is_some());
+    let summary = Summary::Reached { repositories: repositories.len(), clusters, forges };
+    let can_continue = inputs.target_hubs(options).is_empty() || !access.hubs.is_empty();
     (can_continue.then_some(access), step.finish(summary))
 }
 
@@ -208,6 +221,9 @@ async fn repositories(
                 repositories.extend(missing.ok(repository).map(|repository| (repository, usage)));
             }
         }
+    }
+    if let Some(LoadedChart { target: Some(chart), .. }) = &inputs.chart {
+        repositories.insert(chart.clone(), RepositoryUse::ReleaseImages);
     }
     if has_named_cluster && let Some(repository) = &options.test.registry {
         repositories.insert(repository.clone(), RepositoryUse::TestImages);

@@ -39,6 +39,7 @@ pub async fn run(
     results.public = require_public(hubs, access.pusher.registries, &mut step.failures, scope).await;
     let signed = signatures(hubs, access, options, &mut step.failures).await;
     step.finish(match count_images(&results.public) {
+        0 if signed == 0 && options.only_publishes() => Summary::Skipped(SkipReason::NotSigned),
         0 if signed == 0 => Summary::Skipped(SkipReason::NothingToSubmit),
         images => Summary::Public { images, signed, excludes_operator: false },
     })

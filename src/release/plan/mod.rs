@@ -10,8 +10,10 @@ mod chart_drift;
 mod images;
 mod late_check;
 mod next_release;
+mod notes;
 mod own_images;
 mod pins;
+mod publish;
 mod scenarios;
 mod test_images;
 
@@ -30,6 +32,9 @@ use olmship_check::{CheckResult, Checker, Family, OPERATOR_IMAGE_NOT_RUN, Rule};
 use olmship_olm::hub::HubChange;
 use olmship_olm::reference::Reference;
 use olmship_remote::image::{Found, OperatorImageSpec, Source};
+pub(super) use publish::{
+    CHECKSUMS_FILE, INSTALL_FILE, NOTES_FILE, PublishPlan, has_published_images, release_address,
+};
 use scenarios::ReleaseTests;
 pub(super) use scenarios::{BundleUnderTest, PlannedScenario};
 pub(super) use test_images::{Digests, TestImages, is_for_releases};
@@ -47,6 +52,8 @@ pub(super) struct Plan {
     late_errors: usize,
     /// The hubs for which planning succeeded.
     pub hubs: Vec<HubPlan>,
+    /// None if the publish step does not run, or if planning failed for the hubs that have its images.
+    pub publishing: Option<PublishPlan>,
 }
 
 pub(super) struct HubPlan {
@@ -65,6 +72,8 @@ pub(super) struct Bundles {
     pub accepted: Vec<HubBundle>,
     /// The bundles that cannot be released. They are still written to `dist/`, so that the user can inspect them.
     refused: Vec<HubBundle>,
+    /// The bundle without any hub's settings, if the publish step runs.
+    to_publish: Option<HubBundle>,
     check: Option<CheckResult>,
 }
 
@@ -102,12 +111,21 @@ impl Bundles {
                 Err(error) => step.failures.add_for_hubs(hub, error),
             }
         }
+        if options.publishes(&inputs.project.config) && !self.accepted.is_empty() {
+            match publish::render(inputs, options) {
+                Ok(rendering) => self.to_publish = Some(rendering),
+                Err(error) => self.refuse_all(error, &mut step.failures),
+            }
+        }
         if options.runs(Step::Submit) {
             self.refuse_unless(&mut step.failures, HubBundle::require_catalogs_caught_up);
         }
         self.refuse_unless(&mut step.failures, HubBundle::require_same_as_published);
         if !options.runs(Step::Check) {
             self.refuse_unless(&mut step.failures, |rendering| rendering.require_readable_history(&inputs.checker));
+        }
+        if options.only_publishes() {
+            return step.finish(Summary::RenderedNeutral);
         }
         step.finish(Summary::Rendered(self.accepted.iter().map(HubBundle::summary).collect()))
     }
@@ -200,6 +218,14 @@ pub(super) async fn plan(planner: &Planner<'_>, mut bundles: Bundles, failures: 
         }
     }
     plan.add_findings(late.merge_hubs());
+    if let Some(rendering) = &bundles.to_publish
+        && let Some(hub) = plan.hubs.iter().find(|hub| has_published_images(&hub.rendering.config, &inputs.project))
+    {
+        plan.publishing = failures.ok(planner.publishing(rendering, hub).await);
+        if plan.publishing.is_none() {
+            bundles.refused.extend(plan.hubs.drain(..).map(|hub| hub.rendering));
+        }
+    }
     if let Err(error) = dist::write_planned(&inputs.project, &plan, &bundles.refused, registries, options).await {
         failures.add(error);
         plan.hubs.clear();

@@ -16,7 +16,10 @@ use olmship_remote::image::{Found, Image, OperatorImageSpec, Source};
 use super::images::Planner;
 use super::{Bundles, DigestCaveat, HubBundle, ImageState, MissingFlag, PlannedImage, Role, short_digest};
 use crate::release::load::Publication;
-use crate::release::{Failures, Step, dist};
+use crate::release::{Failures, PublishProgress, Step, dist};
+
+const PUBLISHED_IMAGE_HELP: &str =
+    "a published image cannot be changed: bump the version, or run this from the files that it was built from";
 
 /// An image that the project builds, and the hubs whose bundles use it.
 struct RequiredImage<'a> {
@@ -109,8 +112,8 @@ impl Planner<'_> {
         Ok(images)
     }
 
-    /// Finds or builds one image. Returns None if this run does not push, test or pin the image, and the registry has
-    /// no image for this version to compare with the source.
+    /// Finds or builds one image. Returns None if this run does not push, test, pin or publish the image, and the
+    /// registry has no image for this version to compare with the source.
     async fn own_image(&self, required: &RequiredImage<'_>) -> Result<Option<PlannedImage>> {
         let options = self.options;
         if options.only_tests() {
@@ -118,7 +121,10 @@ impl Planner<'_> {
         }
         let spec = &required.spec;
         let pushes = options.runs(Step::Push);
-        let needs_digest = pushes || required.is_pinned() || options.runs(Step::Test);
+        let config = &self.inputs.project.config;
+        let is_to_publish =
+            options.publishes(config) && config.own_images().iter().any(|own| own.name == spec.own.name);
+        let needs_digest = pushes || required.is_pinned() || options.runs(Step::Test) || is_to_publish;
         let not_built = |needs| Some(required.planned(spec.image.clone(), ImageState::NotBuilt(needs)));
         if !pushes && !options.reads_registries() {
             return Ok(not_built(MissingFlag::Online).filter(|_| required.is_pinned()));
@@ -161,6 +167,9 @@ impl Planner<'_> {
             if must_keep(&spec.image, &self.inputs.project.config.version, &self.inputs.publication, files_changed)? {
                 return Ok(Some(planned));
             }
+            if self.is_published_without_hub(spec, files_changed).await? {
+                return Ok(Some(planned));
+            }
             if pushes || !required.tag_waits_for_test() {
                 super::require_replaceable(spec, &found, options)?;
             }
@@ -184,6 +193,26 @@ impl Planner<'_> {
         let caveat = (options.dry_run.is_some() && spec.needs_builder()).then_some(DigestCaveat::BuiltByBuilder);
         let planned = required.planned(name, ImageState::Built(image.into()));
         Ok(Some(PlannedImage { caveat, source: Some(source), ..planned }))
+    }
+
+    /// Whether the chart or the forge's release of this version is out, so that clusters may run the image although no
+    /// hub has it. Fails if the image's files have changed since.
+    async fn is_published_without_hub(&self, spec: &OperatorImageSpec<'_>, files_changed: bool) -> Result<bool> {
+        let project = &self.inputs.project;
+        let (name, version) = (&spec.image, &project.config.version);
+        if project.config.own_images().iter().all(|own| own.name != spec.own.name) {
+            return Ok(false);
+        }
+        let unknown = || format!("{name} is outdated, and olmship cannot tell whether {version} is published");
+        if !PublishProgress::of(project).await.with_context(unknown)?.has_begun {
+            return Ok(false);
+        }
+        if files_changed {
+            let message = format!("{version} is published, and the files or settings of {name} have changed since");
+            bail!(Problem::operator(message).help(PUBLISHED_IMAGE_HELP));
+        }
+        progress::status("Keeping", format_args!("{name}, because {version} is published"));
+        Ok(true)
     }
 
     /// Finds or builds one image for a run that only tests. Such a run replaces nothing in the registry, so it builds
@@ -312,9 +341,7 @@ fn must_keep(
         Publication::Published if files_changed => Err(Problem::operator(format!(
             "a hub has published {version}, and the files or settings of {name} have changed since it was built"
         ))
-        .help(
-            "a published image cannot be changed: bump the version, or run this from the files that it was built from",
-        )),
+        .help(PUBLISHED_IMAGE_HELP)),
         Publication::Unrecorded => Err(Problem::operator(format!(
             "the bump leads to {version}, and {name} exists already, built from other source"
         ))

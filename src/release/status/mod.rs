@@ -1,5 +1,6 @@
 //! `status`: reading the state of the release in every hub, and optionally waiting for the hubs to publish it.
 
+mod artifacts;
 mod notices;
 mod sources;
 mod text;
@@ -8,6 +9,8 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::Result;
+pub(super) use artifacts::PublishProgress;
+pub use artifacts::artifacts;
 use notices::Notices;
 use olmship_base::diagnostic::{Problem, listed};
 use olmship_base::progress;

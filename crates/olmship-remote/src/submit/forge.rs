@@ -71,9 +71,17 @@ impl Address {
     pub fn asset_url(&self, tag: &str, name: &str) -> String {
         // Gitea finds a tag that contains a slash only if the slash is escaped.
         let tag = escaped(tag).replace('/', "%2F");
+        format!("{}/download/{tag}/{}", self.releases_url(), escaped(name))
+    }
+
+    /// Returns the address of the release's page.
+    pub fn release_url(&self, tag: &str) -> String {
+        format!("{}/tag/{}", self.releases_url(), escaped(tag))
+    }
+
+    fn releases_url(&self) -> String {
         // The origin has no login, which the git URL may contain.
-        let web = self.web.origin().ascii_serialization() + self.web.path();
-        format!("{web}{}/releases/download/{tag}/{}", self.repository, escaped(name))
+        format!("{}{}{}/releases", self.web.origin().ascii_serialization(), self.web.path(), self.repository)
     }
 }
 

@@ -16,8 +16,8 @@ const CHANGELOGS: [&str; 4] = ["CHANGELOG.md", "CHANGES.md", "changelog.md", "CH
 const MAX_NOTES_BYTES: usize = 24_000;
 const MAX_ENTRY_BYTES: usize = 3_000;
 
-/// Returns the release notes as lines of Markdown. `previous` is the preceding release in the hub.
-pub(super) fn lines(project: &Project, previous: Option<&Version>) -> Result<Vec<String>, Problem> {
+/// Returns the release notes as lines of Markdown. `previous` is the preceding release.
+pub fn release_notes(project: &Project, previous: Option<&Version>) -> Result<Vec<String>, Problem> {
     if let Some(path) = find_changelog(project)? {
         let entries = changelog_entries(project, &path, previous)?;
         if !entries.is_empty() {

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use super::escape::{code, markdown, with_code};
 use super::evidence::{Checked, Evidence};
-use super::release_notes;
+use super::release_notes::release_notes;
 
 /// The most lines in a list of changes. GitHub allows 65,536 characters for the whole description.
 const MAX_LIST_LINES: usize = 40;
@@ -55,7 +55,7 @@ pub fn release_text(project: &Project, release: &Release, evidence: &Evidence) -
     );
     context.insert("previous", &previous.as_ref().map(Version::to_string).unwrap_or_default());
     context.insert("changes", &capped(changes.iter().map(|change| with_code(&change.to_string())).collect()));
-    context.insert("notes", &release_notes::lines(project, previous.as_ref())?);
+    context.insert("notes", &release_notes(project, previous.as_ref())?);
     context.insert("olmshipVersion", env!("CARGO_PKG_VERSION"));
     match &config.submit.template {
         Some(file) => render_text(&project.path(file), &project.read_text(&project.path(file))?, &context),
