@@ -84,6 +84,33 @@ fn keyless_signing_gets_an_id_token_and_the_identity_of_the_job() {
 }
 
 #[test]
+fn publishing_gets_helm_a_login_and_a_token_that_may_write_releases() {
+    let project = Sandbox::example();
+    init(&project, Service::GitHub);
+    project.configure("/publish/release", json!({"repo": "acme/operator"}));
+    assert!(misfits(&project)[0].contains("the secret OLMSHIP_RELEASE_TOKEN"));
+    project.ok("init --ci github").lacks("OLMSHIP_RELEASE_TOKEN");
+    let job = &project.yaml(GITHUB)["jobs"]["release"];
+    assert_eq!(job["permissions"], json!({"contents": "write"}));
+    assert!(job.to_string().contains("${{ secrets.OLMSHIP_RELEASE_TOKEN || github.token }}"));
+    assert_eq!(misfits(&project), [""; 0]);
+    project.replace(GITHUB, "contents: write", "contents: read");
+    assert!(misfits(&project)[0].contains("the permission `contents: write`"));
+
+    // GitHub's token must not go to another forge.
+    project.remove(GITHUB);
+    project.configure("/publish/release/repo", json!("https://forge.invalid/acme/operator.git"));
+    project.configure("/publish/chart", json!({"path": "example/chart", "repository": "oci://charts.invalid/acme"}));
+    for service in Service::ALL {
+        let said = init(&project, service);
+        assert!(said.contains("OLMSHIP_RELEASE_TOKEN") && said.contains("`passwordEnv` for charts.invalid"), "{said}");
+        // GitHub's runners have helm.
+        assert_eq!(project.read(service.file()).contains("helm"), service.file() != GITHUB);
+    }
+    assert!(!project.read(GITHUB).contains("github.token") && !project.read(GITHUB).contains("contents: write"));
+}
+
+#[test]
 fn init_lists_the_repositories_to_make_public_and_the_tags_to_protect() {
     let project = Sandbox::example();
     project.configure("/bump/tagPrefix", json!("operator/v"));
@@ -167,6 +194,8 @@ fn check_reports_each_new_need_until_init_has_updated_the_pipeline() {
         ("/images/operator/platforms", json!(["linux/arm64"]), "QEMU"),
         ("/images/operator/name", json!("registry.test/operator"), "a login for registry.test"),
         ("/images/operator/name", json!("1.dkr.ecr.eu-west-1.amazonaws.invalid/operator"), "a login for 1.dkr"),
+        ("/publish/release", json!({"repo": "https://forge.invalid/acme/op"}), "the secret OLMSHIP_RELEASE_TOKEN"),
+        ("/publish/release/tokenEnv", json!("FORGE_TOKEN"), "the secret FORGE_TOKEN"),
         ("/test/contexts", json!(["staging"]), "no login for the clusters"),
         ("/test/setup", json!(["license.yaml"]), "the test job gets no secret"),
         ("/images/own/worker", json!({"name": "registry.test/worker"}), "--wait-for-image"),

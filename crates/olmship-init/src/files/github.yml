@@ -58,8 +58,8 @@ jobs:
     concurrency: {group: @NAME@, queue: max} #tag
     concurrency: @NAME@ #merge
     permissions:
-      contents: read #tag
-      contents: write #merge
+      contents: read #nowrites
+      contents: write #writes
       id-token: write #keyless
     steps:
       - uses: actions/checkout@v6
@@ -81,6 +81,7 @@ jobs:
       - run: @RELEASE@
         env:
           @EACH_SECRET@
+          OLMSHIP_RELEASE_TOKEN: ${{ secrets.OLMSHIP_RELEASE_TOKEN || github.token }} #jobtoken
           GIT_AUTHOR_NAME: ${{ vars.GIT_AUTHOR_NAME }}
           GIT_AUTHOR_EMAIL: ${{ vars.GIT_AUTHOR_EMAIL }}
       - uses: actions/upload-artifact@v6

@@ -15,7 +15,7 @@ use regex::Regex;
 use super::change_test::TEST_COMMAND;
 use super::existing::{Existing, name_in};
 use super::needs::Needs;
-use super::secrets::SETUP;
+use super::secrets::{self, RELEASE_TOKEN, SETUP};
 use super::{Event, Service, merge, programs, todo};
 use crate::checkout::Checkout;
 
@@ -197,6 +197,10 @@ impl<'a> Release<'a> {
         if let Some(hub) = self.needs.hub_with_shared_token.as_ref().filter(|_| !has_other_token) {
             needed.push(("OLMSHIP_TOKEN", format!("hub `{hub}`")));
         }
+        // The hubs' token comes before GitHub's variables, and usually may not write to the project's repository.
+        if secrets::needs_release_token(self.config) && (has("OLMSHIP_TOKEN") || !has_other_token) {
+            needed.push((RELEASE_TOKEN, "`publish.release`".to_owned()));
+        }
         if let Some(host) = self.needs.password_registries.first().filter(|_| !self.has_login_step()) {
             let variables = ["OLMSHIP_REGISTRY_USERNAME", "OLMSHIP_REGISTRY_PASSWORD"];
             needed.extend(variables.map(|variable| (variable, format!("the login for {host}"))));
@@ -267,6 +271,12 @@ impl<'a> Release<'a> {
         let is_keyless = config.images.sign.as_ref().is_some_and(|sign| sign.keyless.is_some());
         if is_keyless && !self.mentions(&["id-token\nwrite", "write-all", "SIGSTORE_ID_TOKEN"]) {
             lacks.push(Lack::new("an ID token, which `images.sign.keyless` needs", "id-token|SIGSTORE_ID_TOKEN"));
+        }
+        if secrets::releases_with_job_token(config, self.pipeline.service)
+            && self.mentions(&["github.token", "secrets.GITHUB_TOKEN"])
+            && !self.mentions(&["contents\nwrite", "write-all"])
+        {
+            lacks.push(Lack::new("the permission `contents: write`, which `publish.release` needs", "contents: write"));
         }
         // Pipelines that earlier versions of olmship generated start a kind cluster of their own, with classic OLM
         // only.

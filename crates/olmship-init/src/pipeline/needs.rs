@@ -64,6 +64,11 @@ impl Needs {
                 needs.olm_repositories.insert(repository);
             }
         }
+        if let Some(chart) = &config.publish.chart
+            && let Some(repository) = chart.reference(&config.package, "latest")?
+        {
+            needs.add_login(config, &repository);
+        }
         Ok(needs)
     }
 

@@ -21,7 +21,7 @@ const PACKAGED: [(&str, &str); 8] = [
     ("yq", "yq-go"),
 ];
 
-/// Returns the programs that rendering, building and testing run, for all hubs.
+/// Returns the programs that rendering, building, testing and publishing run, for all hubs.
 pub fn run_by(config: &Config) -> IndexSet<String> {
     let mut programs: Vec<&str> = Vec::new();
     for source in config.all_manifests() {
@@ -37,6 +37,7 @@ pub fn run_by(config: &Config) -> IndexSet<String> {
             }
         }
     }
+    programs.extend(config.publish.chart.as_ref().map(|_| "helm"));
     for expectation in &config.test.expect {
         if let Expectation::Command(command) = expectation {
             programs.extend(command.first().map(String::as_str));

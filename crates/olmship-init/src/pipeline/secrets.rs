@@ -6,14 +6,15 @@ use olmship_base::diagnostic::Problem;
 use olmship_base::files;
 use olmship_base::secret::redact;
 use olmship_base::yaml::Document;
-use olmship_project::config::{Project, SecretVariable};
+use olmship_project::config::{Config, Project, SecretVariable};
 use olmship_project::hub::{Hub, Repository};
 use olmship_project::render::read_objects;
 
-use super::{Event, Plan};
+use super::{Event, Plan, Service};
 
 pub const SETUP: &str = "test.setup";
 pub const SIGNING_KEY: &str = "images.sign.key";
+pub const RELEASE_TOKEN: &str = "OLMSHIP_RELEASE_TOKEN";
 
 /// An environment variable that the config needs.
 pub struct NamedSecret {
@@ -38,6 +39,9 @@ pub fn named_in(project: &Project) -> Result<Vec<NamedSecret>> {
         named.push(((!is_remote_key(key)).then_some("COSIGN_PASSWORD"), "images.sign".to_owned()));
     }
     named.push((config.submit.webhook_env.as_deref(), "submit.webhookEnv".to_owned()));
+    if let Some(release) = &config.publish.release {
+        named.push((release.token_env.as_deref(), "publish.release.tokenEnv".to_owned()));
+    }
     let mut setup = Vec::new();
     for path in &config.test.setup {
         setup.extend(read_objects(&project.path(path), files::read_text)?);
@@ -54,6 +58,19 @@ pub fn hub_with_shared_token(project: &Project) -> Option<String> {
     let sharing = project.config.hubs.iter().filter(|(_, config)| config.token_env.is_none());
     let mut hubs = sharing.filter_map(|(name, config)| Hub::new(project, name, config).ok());
     hubs.find(|hub| !matches!(hub.repository, Repository::Folder(_))).map(|hub| hub.name)
+}
+
+/// Whether the forge's release is published with the token in `OLMSHIP_RELEASE_TOKEN`.
+pub fn needs_release_token(config: &Config) -> bool {
+    config.publish.release.as_ref().is_some_and(|release| release.token_env.is_none())
+}
+
+/// Whether the release job can publish the forge's release with its own token. That token must go only to GitHub.
+pub fn releases_with_job_token(config: &Config, service: Service) -> bool {
+    let is_on_github = |url: String| url.starts_with("https://github.com/") || url.starts_with("git@github.com:");
+    service == Service::GitHub
+        && needs_release_token(config)
+        && config.publish.release.iter().any(|release| is_on_github(release.git_url()))
 }
 
 /// Whether a signing key is held by a service, such as a KMS, instead of a file or a variable.
@@ -96,6 +113,9 @@ impl Plan<'_> {
         }
         if self.needs.main_registry().is_some() {
             secrets.extend(["OLMSHIP_REGISTRY_USERNAME", "OLMSHIP_REGISTRY_PASSWORD"]);
+        }
+        if needs_release_token(self.config) && !releases_with_job_token(self.config, self.service) {
+            secrets.insert(RELEASE_TOKEN);
         }
         secrets.extend(self.needs.secrets.iter().map(|secret| secret.variable.as_str()));
         secrets
