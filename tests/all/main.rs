@@ -23,6 +23,7 @@ mod olm_v1;
 mod openshift_versions;
 mod packaging;
 mod pipelines;
+mod publish;
 mod real_kind;
 mod real_olm;
 mod reliability;

@@ -1,6 +1,7 @@
 //! Tests on a cluster that runs real OLM. docs/contributing/development.md has the command.
 
 mod permissions;
+mod publish;
 mod withdrawal;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -19,6 +19,7 @@ mod kind_config;
 mod linters;
 pub mod mutations;
 pub mod pipelines;
+pub mod publish;
 mod pull_requests;
 mod replayed_olm;
 mod schemas;
