@@ -10,20 +10,20 @@ use olmship_project::config::Config;
 use olmship_remote::submit::{self, Address, capped, markdown, with_code};
 
 use super::publish::INSTALL_FILE;
-use super::{HubBundle, bundles};
+use super::{HubBundle, Planner, bundles};
 use crate::release::load::{Inputs, LoadedChart};
 
 /// `rendering` is the bundle without any hub's settings.
 pub(super) fn notes(
-    inputs: &Inputs,
+    planner: &Planner,
     rendering: &HubBundle,
     manifest: Option<&InstallManifest>,
     address: &Address,
 ) -> Result<String> {
-    let project = &inputs.project;
+    let Inputs { project, chart, .. } = planner.inputs;
     let config = &project.config;
     let tag = bump::previous_tag(project)?;
-    let mut compared = newest_in_hubs(inputs)?;
+    let mut compared = newest_in_hubs(planner)?;
     if let Some(tag) = &tag
         && compared.as_ref().is_none_or(|(version, _)| *version < tag.version)
         && let Some(bundle) = tag.bundle(project)?
@@ -45,7 +45,7 @@ pub(super) fn notes(
     let asset_url = |name: &str| address.asset_url(&config.bump.tag(&config.version), name);
     let ways = [
         with_olm(config),
-        inputs.chart.as_ref().map(|chart| with_helm(config, chart, &asset_url(&chart.archive.file_name()))),
+        chart.as_ref().map(|chart| with_helm(config, chart, &asset_url(&chart.archive.file_name()))),
         manifest.map(|manifest| with_kubectl(manifest, &asset_url(INSTALL_FILE))),
     ];
     sections.extend(ways.into_iter().flatten());
@@ -54,9 +54,13 @@ pub(super) fn notes(
 
 /// Returns the newest earlier version that any hub has, and the changes since then. Neither depends on whether the hub
 /// has merged this release.
-fn newest_in_hubs(inputs: &Inputs) -> Result<Option<(Version, Vec<Change>)>> {
+fn newest_in_hubs(Planner { inputs, options, .. }: &Planner) -> Result<Option<(Version, Vec<Change>)>> {
     let mut newest: Option<(Version, HubBundle)> = None;
     for (_, rendering) in bundles::render_each(&inputs.project, &inputs.sources, &inputs.hubs) {
+        // A full release has reported this hub's error, and continues without the hub.
+        if rendering.is_err() && options.is_full_release() {
+            continue;
+        }
         let rendering = rendering?;
         let Some(version) = rendering.previous().and_then(|previous| previous.version()) else { continue };
         let is_better =

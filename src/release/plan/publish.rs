@@ -111,7 +111,7 @@ impl Planner<'_> {
             if !checksums.is_empty() {
                 plan.assets.push(Asset { name: CHECKSUMS_FILE.to_owned(), content: checksums.into() });
             }
-            plan.notes = Some(notes::notes(self.inputs, unpinned, manifest.as_ref(), address)?);
+            plan.notes = Some(notes::notes(self, unpinned, manifest.as_ref(), address)?);
             plan.artifacts.push(Artifact::new(
                 ArtifactKind::Release,
                 ArtifactState::Planned,
