@@ -50,6 +50,7 @@ jobs:
             sudo curl -fsSLo cosign https://github.com/sigstore/cosign/releases/download/v3.0.4/cosign-linux-amd64
             curl -fsSL https://github.com/google/go-containerregistry/releases/download/v0.21.7/go-containerregistry_Linux_x86_64.tar.gz |
               sudo tar -xz crane
+            curl -fsSL https://get.helm.sh/helm-v3.19.0-linux-amd64.tar.gz | sudo tar -xz --strip-components=1 linux-amd64/helm
             sudo chmod +x kind kubectl gitea cosign crane
       - run:
           name: Start a cluster with a registry and OLM

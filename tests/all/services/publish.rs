@@ -113,7 +113,7 @@ fn the_archive_depends_only_on_the_tracked_files() {
     project.ok("publish --dry-run").says("Omitting .env, never-added.txt and values.local.yaml");
     assert_eq!(packaged(&project), wanted);
 
-    project.ok("release --dry-run --bump minor");
+    project.ok("release --dry-run --bump 1.3.0");
     let shown = succeed(project.program("helm").args(["show", "all", "dist/publish/memcached-operator-1.3.0.tgz"]));
     assert!(shown.contains("appVersion: 1.3.0") && shown.contains("tag: 1.3.0"), "{shown}");
     assert_eq!((project.yaml(CHART)["version"].take(), project.path(ARCHIVE).exists()), (json!("1.2.0"), false));
