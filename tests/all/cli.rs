@@ -16,7 +16,7 @@ fn each_help_has_an_example() {
         .filter(|line| !line.starts_with("   "))
         .map_while(|line| line.split_whitespace().next());
     let commands: Vec<_> = commands.filter(|name| *name != "help").collect();
-    assert_eq!(commands.len(), 16, "{commands:?}");
+    assert_eq!(commands.len(), 17, "{commands:?}");
     for command in commands {
         sandbox.ok(&format!("{command} --help")).says("Example").says(&format!("  olmship {command}"));
     }
