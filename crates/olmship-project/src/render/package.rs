@@ -1,6 +1,6 @@
 //! Packages the chart of `publish.chart` with Helm, and reads the files in a chart's archive.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -24,6 +24,7 @@ use crate::config::{ChartConfig, Project};
 use crate::work_tree;
 
 const CHART_FILE: &str = "Chart.yaml";
+const LOCK_FILE: &str = "Chart.lock";
 /// The most that Helm unpacks from one chart.
 const MAX_CHART_BYTES: u64 = 100 << 20;
 
@@ -84,18 +85,18 @@ impl PackagedChart {
         self.metadata["version"].as_str().unwrap_or_default()
     }
 
-    /// Returns the names of the files that differ, or that only one of the charts has. Helm rewrites each Chart.yaml
-    /// and Chart.lock in a layout that depends on its version, so those are compared as data.
+    /// Returns the names of the files that differ, or that only one of the charts has. Helm rewrites each Chart.yaml,
+    /// so those are compared as data. Chart.lock is not compared, because it has a time and no install reads it.
     pub fn differing_files<'a>(&'a self, other: &'a Self) -> Result<Vec<&'a str>> {
         let mut differing = Vec::new();
-        for (name, bytes) in &self.files {
-            let is_same = match (other.files.get(name), name.rsplit('/').next()) {
-                (Some(other), Some(CHART_FILE | "Chart.lock")) => parse(name, bytes)? == parse(name, other)?,
-                (other, _) => other == Some(bytes),
+        for name in self.files.keys().chain(other.files.keys()).collect::<BTreeSet<_>>() {
+            let is_same = match (name.rsplit('/').next(), self.files.get(name), other.files.get(name)) {
+                (Some(LOCK_FILE), ..) => true,
+                (Some(CHART_FILE), Some(own), Some(other)) => parse(name, own)? == parse(name, other)?,
+                (_, own, other) => own == other,
             };
             differing.extend((!is_same).then_some(name.as_str()));
         }
-        differing.extend(other.files.keys().filter(|name| !self.files.contains_key(*name)).map(String::as_str));
         Ok(differing)
     }
 
@@ -147,7 +148,7 @@ fn may_be_read(name: &str, reads_files: bool) -> bool {
     match name.split('/').next() {
         _ if files::is_hidden(name) => false,
         Some("templates" | "crds" | "charts" | CHART_FILE | "values.yaml" | "values.schema.json") => true,
-        Some("Chart.lock") => false,
+        Some(LOCK_FILE) => false,
         _ => reads_files,
     }
 }
@@ -173,4 +174,23 @@ fn run_helm(project: &Project, folder: &Path, sources: &[PathBuf]) -> Result<Pac
     wait::blocking(Program::new(helm).stdout())?;
     let archive = files::list(&output)?.pop().context("`helm package` wrote no archive")?;
     PackagedChart::read(&output.join(archive))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chart(files: &[(&str, &str)]) -> PackagedChart {
+        let files = files.iter().map(|(name, text)| ((*name).to_owned(), text.as_bytes().to_vec())).collect();
+        PackagedChart { files, metadata: Value::Null }
+    }
+
+    #[test]
+    fn charts_differ_only_in_what_an_install_reads() {
+        let own = chart(&[(CHART_FILE, "name: a\nversion: 1.0.0\n"), ("values.yaml", "a: 1")]);
+        let repacked = chart(&[(CHART_FILE, "{version: 1.0.0, name: a}"), ("values.yaml", "a: 1"), (LOCK_FILE, "")]);
+        assert_eq!(own.differing_files(&repacked).unwrap(), [""; 0]);
+        let other = chart(&[(CHART_FILE, "{version: 1.0.0, name: b}"), ("crds/a.yaml", "")]);
+        assert_eq!(own.differing_files(&other).unwrap(), [CHART_FILE, "crds/a.yaml", "values.yaml"]);
+    }
 }
