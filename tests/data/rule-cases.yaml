@@ -470,6 +470,89 @@ install/cel-rule-not-checked:
 install/invalid-object:
   new: {manifests/budget.yaml: {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: NAME}, spec: {minAvailable: 1, maxUnavailable: 1}}}
   near_miss: {new: {manifests/budget.yaml: {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: NAME}, spec: {maxUnavailable: 1}}}}
+install/exported-metadata:
+  new:
+    manifests/map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: NAME, resourceVersion: "48211"}}
+    manifests/role.yaml: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: NAME, ownerReferences: [&gone {apiVersion: apps/v1, kind: Deployment, name: gone, uid: "1"}]}}
+    manifests/secret.yaml: {apiVersion: v1, kind: Secret, metadata: {name: NAME, ownerReferences: [{apiVersion: operators.coreos.com/v1alpha1, kind: ClusterServiceVersion, name: NAME.v1.0.0, uid: "1"}]}}
+    csv#/metadata/annotations/olm.operatorNamespace: operators
+  near_miss:
+    new:
+      manifests/map.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: NAME, resourceVersion: "", uid: "1", ownerReferences: [*gone]}}
+      csv#/metadata/annotations/olm.targetNamespaces: operators
+install/duplicate-object:
+  new: {manifests/a.yaml: &plain-map {apiVersion: v1, kind: ConfigMap, metadata: {name: NAME}}, manifests/b.yaml: *plain-map}
+  near_miss: {new: {manifests/a.yaml: *plain-map, manifests/b.yaml: *plain-map, manifests/b.yaml#/kind: Secret}}
+install/name-reserved-by-olm:
+  new:
+    csv#/spec/webhookdefinitions: &served [{type: ValidatingAdmissionWebhook, generateName: check.example.com, deploymentName: NAME, sideEffects: None, admissionReviewVersions: [v1]}]
+    manifests/service.yaml: &unnamed-port {apiVersion: v1, kind: Service, metadata: {name: NAME-service}, spec: {ports: [{port: 8443}]}}
+    manifests/secret.yaml: {apiVersion: v1, kind: Secret, metadata: {name: NAME-service-cert}}
+  near_miss: {new: {csv#/spec/webhookdefinitions: *served, manifests/service.yaml: *unnamed-port, manifests/service.yaml#/spec/ports/0/name: metrics}}
+upgrade/reserved-name-still-used:
+  old: {manifests/service.yaml: *unnamed-port}
+  new: {csv#/spec/webhookdefinitions: *served}
+  near_miss: {old: {manifests/service.yaml: *unnamed-port, manifests/service.yaml#/spec/ports/0/port: 443}, new: {csv#/spec/webhookdefinitions: *served}}
+install/crd-name-conflict:
+  new:
+    manifests/gadgets.yaml: =manifests/widgets.yaml
+    manifests/gadgets.yaml#/metadata/name: gadgets.NAME.example.com
+    manifests/gadgets.yaml#/spec/names: {kind: Gadget, plural: gadgets, shortNames: [widget]}
+  near_miss:
+    new:
+      manifests/gadgets.yaml: =manifests/widgets.yaml
+      manifests/gadgets.yaml#/metadata/name: gadgets.other.example.com
+      manifests/gadgets.yaml#/spec/group: other.example.com
+      manifests/gadgets.yaml#/spec/names: {kind: Gadget, plural: gadgets, shortNames: [widget]}
+upgrade/api-name-taken:
+  new: {crd#/metadata/name: sets.NAME.example.com, crd#/spec/names/plural: sets, csv#/spec/customresourcedefinitions/owned/0/name: sets.NAME.example.com}
+  near_miss: {new: {crd#/spec/names/singular: gadget, crd#/spec/names/shortNames: [widget]}}
+install/crd-misnamed-in-csv:
+  new: {csv#/spec/customresourcedefinitions/owned/0/name: widget.NAME.example.com}
+  near_miss: {new: {csv#/spec/customresourcedefinitions/required: [{name: widgets.other.example.com, version: v1, kind: Widget}]}}
+install/invalid-api-service:
+  new: {csv#/spec/apiservicedefinitions/owned: [{group: NAME.example.com, version: v1, kind: Report, name: reports, deploymentName: NAME}]}
+  near_miss: {new: {csv#/spec/apiservicedefinitions/owned: [{group: NAME.example.com, version: v2, kind: Report, name: reports, deploymentName: NAME}]}}
+install/kind-not-installed:
+  hub: certified
+  new: {manifests/monitor.yaml: {apiVersion: monitoring.coreos.com/v1, kind: PodMonitor, metadata: {name: NAME}}}
+  near_miss: {new: {manifests/monitor.yaml: {apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: NAME}}}}
+install/marked-deprecated:
+  new: {metadata/properties.yaml: {properties: [{type: olm.deprecated, value: {}}]}}
+  near_miss: {new: {metadata/properties.yaml: {properties: [{type: example.com/deprecated, value: {}}]}}}
+install/service-needs-network:
+  new: {manifests/service.yaml: *unnamed-port, manifests/service.yaml#/spec/clusterIP: 172.30.14.7}
+  near_miss: {new: {manifests/service.yaml: *unnamed-port, manifests/service.yaml#/spec/clusterIP: None, manifests/service.yaml#/spec/ipFamilyPolicy: PreferDualStack}}
+upgrade/address-still-allocated:
+  all: {manifests/service.yaml: &fixed-port {apiVersion: v1, kind: Service, metadata: {name: NAME}, spec: {type: NodePort, ports: [{port: 80, nodePort: 30080}]}}}
+  near_miss: {all: {manifests/service.yaml: *fixed-port}, new: {manifests/service.yaml#/spec/ports/0/nodePort: null}}
+upgrade/exported-identity:
+  new: {crd#/metadata/uid: 6f1f3f0e-5b0a-4d55-9c0b-0d5f3c1c7a11}
+  near_miss: {new: {manifests/a.yaml: *plain-map, manifests/a.yaml#/metadata/uid: 6f1f3f0e-5b0a-4d55-9c0b-0d5f3c1c7a11}}
+install/pod-refused:
+  new: {pod#/priority: 100, pod#/containers/0/env/-: {name: LIMIT, valueFrom: {resourceFieldRef: {containerName: proxy, resource: limits.cpu}}}}
+  near_miss: {new: {pod#/priority: 0, pod#/containers/0/env/-: {name: LIMIT, valueFrom: {resourceFieldRef: {containerName: manager, resource: limits.cpu}}}}}
+install/request-too-large:
+  new: {pod#/containers/0/resources/requests/cpu: 500}
+  near_miss: {new: {pod#/containers/0/resources/requests/cpu: 500m, pod#/containers/0/resources/limits/cpu: 500}}
+install/needs-special-node:
+  new: {pod#/nodeSelector: {disk: ssd}, pod#/schedulerName: batch, pod#/containers/0/resources/limits: {example.com/card: 1}}
+  near_miss:
+    new:
+      pod#/nodeSelector: {kubernetes.io/os: linux}
+      pod#/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms:
+        - matchExpressions: [{key: disk, operator: Exists}]
+        - matchExpressions: [{key: kubernetes.io/arch, operator: In, values: [amd64]}, {key: spot, operator: DoesNotExist}]
+install/rollout-held:
+  new: {deployment#/spec/paused: true, deployment#/spec/minReadySeconds: 300, pod#/readinessGates: [{conditionType: example.com/ready}]}
+  near_miss: {new: {deployment#/spec/paused: false, deployment#/spec/minReadySeconds: 30, pod#/readinessGates: [{conditionType: PodScheduled}]}}
+install/rollout-needs-spare-node:
+  new: {pod#/affinity: &apart {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: NAME}}}]}}}
+  near_miss: {new: {pod#/affinity: *apart, deployment#/spec/replicas: 4}}
+upgrade/old-pods-in-the-way:
+  all: {pod#/containers/0/ports: [{containerPort: 80, hostPort: 8080}], deployment#/spec/strategy: {type: Recreate}}
+  new: {deployment#/name: NAME-manager}
+  near_miss: {old: {pod#/affinity: *apart}, new: {deployment#/spec/strategy: {rollingUpdate: {maxUnavailable: 1}}}}
 install/invalid-permission:
   new: {csv#/spec/install/spec/permissions/0/rules/-: &metrics-url {nonResourceURLs: [/metrics], verbs: [get]}}
   near_miss: {new: {csv#/spec/install/spec/clusterPermissions: [{serviceAccountName: NAME, rules: [*metrics-url]}]}}

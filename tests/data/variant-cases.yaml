@@ -9,6 +9,40 @@ a read-only role grants no lease:
       roleRef: {kind: ClusterRole, name: view}
       subjects: [{kind: ServiceAccount, name: NAME}]
   finds: [warning install/leader-without-leases]
+an annotation of the CSV reaches the pod:
+  new: {csv#/metadata/annotations/container.apparmor.security.beta.kubernetes.io~1proxy: runtime/default}
+  finds: [error install/invalid-deployment]
+a readiness probe's port has no such name:
+  new: {pod#/containers/0/readinessProbe: {httpGet: {port: health}}}
+  finds: [error install/port-not-found]
+a liveness probe's port has no such name:
+  new: {pod#/containers/0/livenessProbe: {httpGet: {port: health}}}
+  finds: [warning install/port-not-found]
+a CSV with the label of a copy:
+  new: {csv#/metadata/labels/olm.copiedFrom: operators}
+  finds: [error install/exported-metadata]
+a CRD takes its own singular as a short name:
+  new: {crd#/spec/names/shortNames: [widget]}
+  finds: [error upgrade/api-name-taken]
+an API service takes over from a CRD:
+  new:
+    crd: null
+    csv#/spec/customresourcedefinitions: null
+    csv#/spec/apiservicedefinitions/owned: [{group: NAME.example.com, version: v1, kind: Widget, name: widgets, deploymentName: NAME}]
+  finds: [error upgrade/api-name-taken]
+a constraint among the properties is a new dependency:
+  new: {metadata/properties.yaml: {properties: [{type: olm.constraint, value: {cel: {rule: "false"}}}]}}
+  finds: [warning upgrade/dependency-added]
+a native API that Kubernetes does not have:
+  new: {csv#/spec/nativeAPIs: [{group: batch, version: v2, kind: Job}]}
+  finds: [warning install/native-api-never-met]
+a budget of an unknown version:
+  new: {manifests/budget.yaml: {apiVersion: policy/v2, kind: PodDisruptionBudget, metadata: {name: NAME}}}
+  finds: [error install/invalid-object]
+a headless Service gets node ports:
+  old: {manifests/service.yaml: {apiVersion: v1, kind: Service, metadata: {name: NAME}, spec: {clusterIP: None}}}
+  new: {manifests/service.yaml: {apiVersion: v1, kind: Service, metadata: {name: NAME}, spec: {type: NodePort, ports: [{port: 80}]}}}
+  finds: [error upgrade/immutable-field-changed]
 a named lease cannot be created:
   new:
     pod#/containers/0/args: [--leader-elect]

@@ -1,5 +1,6 @@
 //! The rules that find faults in OLM bundles, catalogs and upgrades without a cluster.
 
+mod applied;
 mod checker;
 mod findings;
 mod grouping;

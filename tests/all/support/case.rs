@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::{POD, Sandbox, repository, set};
 
-/// New values, keyed by `FILE` or `FILE#POINTER`. `csv`, `crd`, `annotations`, `pod` and `schema` are shortcuts.
-type Edits = IndexMap<String, Value>;
+/// New values, keyed by `FILE` or `FILE#POINTER`. `csv`, `crd`, `annotations`, `deployment`, `pod` and `schema` are
+/// shortcuts.
+pub type Edits = IndexMap<String, Value>;
 
 #[derive(Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
@@ -74,8 +75,7 @@ impl Case {
         let versions = [("1.0.0", Some(&self.old)), ("1.1.0", Some(&self.new)), ("1.2.0", self.third.as_ref())];
         let mut previous = None;
         for (version, edits) in versions.into_iter().filter_map(|(version, edits)| Some((version, edits?))) {
-            let mut files =
-                yaml_serde::from_str(&include_str!("../../data/widget.yaml").replace("X.Y.Z", version)).unwrap();
+            let mut files = widget(version);
             apply(
                 &mut files,
                 &Edits::from([("csv#/spec/replaces".to_owned(), previous.replace(format!("NAME.v{version}")).into())]),
@@ -92,6 +92,11 @@ impl Case {
         save(&folder, files);
         folder
     }
+}
+
+/// Returns the files of a bundle on which no rule fires.
+pub fn widget(version: &str) -> Edits {
+    yaml_serde::from_str(&include_str!("../../data/widget.yaml").replace("X.Y.Z", version)).unwrap()
 }
 
 fn edited_example(edits: &Edits) -> Sandbox {
@@ -111,11 +116,12 @@ fn noisy_config_map(bytes: u64) -> String {
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: noise}}\ndata: {{a: {text}}}\n")
 }
 
-fn apply(files: &mut Edits, edits: &Edits) {
+pub fn apply(files: &mut Edits, edits: &Edits) {
     for (place, value) in edits {
         let (file, pointer) = place.split_once('#').unwrap_or((place, ""));
         let (file, start) = match file {
             "csv" => ("manifests/NAME.clusterserviceversion.yaml", ""),
+            "deployment" => ("manifests/NAME.clusterserviceversion.yaml", "/spec/install/spec/deployments/0"),
             "pod" => ("manifests/NAME.clusterserviceversion.yaml", POD),
             "crd" => ("manifests/widgets.yaml", ""),
             "schema" => ("manifests/widgets.yaml", "/spec/versions/0/schema/openAPIV3Schema/properties/spec"),

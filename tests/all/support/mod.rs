@@ -11,7 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use case::{Case, cases};
+pub use case::{Case, Edits, apply, cases, widget};
 pub use sandbox::{Run, Sandbox};
 use serde_json::Value;
 

@@ -2,6 +2,8 @@
 
 pub mod api;
 mod cel;
+pub mod crd_names;
 mod go_regex;
+pub mod rollout;
 pub mod schema;
 pub mod shape;

@@ -39,6 +39,8 @@ pub static REDUNDANT_RULES: &[(&Rule, &Rule)] = &[
     (&bundle::UNDECODABLE_FIELD, &install::INVALID_DEPLOYMENT),
     (&bundle::UNDECODABLE_FIELD, &install::INVALID_SCHEMA),
     (&bundle::UNDECODABLE_FIELD, &install::INVALID_WEBHOOK),
+    (&bundle::objects::UNSUPPORTED_KIND, &install::objects::KIND_NOT_INSTALLED),
+    (&install::objects::KIND_NOT_INSTALLED, &install::objects::MISSING_API),
     (&install::BUILD_NAMESPACE, &install::FIXED_NAMESPACE),
     (&hub::OPENSHIFT_RANGE_SHRINKS, &hub::OLD_OPENSHIFT_RANGE),
     (&install::FLOATING_OWN_IMAGE, &install::MOVING_TAG),

@@ -1,10 +1,11 @@
 use olmship_base::yaml::Node;
 use olmship_olm::bundle::{Csv, Deployment};
 
-use super::Syntax::{CountOrPercent, DnsSubdomain, OneOf};
-use super::metadata::{validate_annotations, validate_labels, validate_selector};
+use super::Syntax::{CountOrPercent, DnsSubdomain, LabelValue, OneOf, QualifiedName};
+use super::metadata::{validate_labels, validate_selector};
 use super::syntax::{NOT_NEGATIVE, percent};
-use super::{Validation, pod};
+use super::{Validation, pod, pod_annotations};
+use crate::applied;
 
 const DEFAULT_PROGRESS_DEADLINE: i64 = 600;
 
@@ -13,10 +14,13 @@ const DEFAULT_PROGRESS_DEADLINE: i64 = 600;
 pub fn validate<'a>(csv: Csv<'a>, deployment: Deployment<'a>, v: &mut Validation<'a>) {
     let spec = deployment.0.get("spec");
     v.required(deployment.0, "name", DnsSubdomain);
-    validate_labels(deployment.0.get("label"), v);
+    v.each_key(deployment.0.get("label"), QualifiedName);
+    for (_, value) in applied::deployment_labels(deployment) {
+        v.value(value, LabelValue);
+    }
     validate_selector(deployment.selector(), v);
     validate_labels(deployment.pod_labels(), v);
-    validate_annotations(spec.at("template.metadata.annotations"), v);
+    pod_annotations::validate(csv, deployment, v);
     v.optional(spec.get("replicas"), NOT_NEGATIVE);
     validate_strategy(spec.get("strategy"), v);
 

@@ -5,7 +5,7 @@ use olmship_base::yaml::Node;
 use super::Syntax::{self, LabelValue, OneOf, QualifiedName, Text};
 use super::Validation;
 
-const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+pub(super) const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 const FINALIZERS: [&str; 3] = ["kubernetes", "orphan", "foregroundDeletion"];
 
 pub fn validate_metadata<'a>(metadata: Node<'a>, name: Syntax, v: &mut Validation<'a>) {
@@ -60,14 +60,17 @@ pub(super) fn validate_labels<'a>(labels: Node<'a>, v: &mut Validation<'a>) {
 }
 
 pub(super) fn validate_annotations<'a>(annotations: Node<'a>, v: &mut Validation<'a>) {
-    let mut bytes = 0;
     for (key, value) in annotations.entries() {
         if !QualifiedName.allows_text(key) && !QualifiedName.allows_text(&key.to_lowercase()) {
             v.refuse(value.key(), format!("the key `{key}` must be {QualifiedName}"));
         }
-        bytes += key.len() + value.text().len();
     }
+    let bytes = annotation_bytes(annotations.entries());
     v.refuse_if(bytes > MAX_ANNOTATION_BYTES, annotations, "the annotations are larger than 256 KiB");
+}
+
+pub(super) fn annotation_bytes<'a>(annotations: impl Iterator<Item = (&'a str, Node<'a>)>) -> usize {
+    annotations.map(|(key, value)| key.len() + value.text().len()).sum()
 }
 
 pub(super) fn validate_selector<'a>(selector: Node<'a>, v: &mut Validation<'a>) {

@@ -4,6 +4,7 @@
 //! The `services::mutations` tests compare it with a real API server.
 
 mod affinity;
+mod api_service;
 mod container;
 mod crd;
 mod data;
@@ -12,6 +13,7 @@ mod environment;
 mod metadata;
 mod network_policy;
 mod pod;
+mod pod_annotations;
 mod policy;
 mod probes;
 mod rbac;
@@ -24,13 +26,15 @@ mod validation;
 mod volumes;
 mod webhook;
 
+pub use api_service::validate as validate_api_service;
 pub use crd::validate as validate_crd;
 pub use deployment::validate as validate_deployment;
 pub use metadata::{has_labels, satisfies, selects, validate_metadata};
 use olmship_olm::bundle::Object;
-pub use pod::protocol;
+use olmship_olm::hub::FACTS;
+pub use pod::{protocol, validate_finalizers as validate_pod_finalizers};
 pub use rbac::{RuleScope, validate_rules};
-pub use syntax::{Syntax, address};
+pub use syntax::{Syntax, address, percent};
 pub use validation::{Refusal, Validation};
 pub use webhook::validate as validate_webhook;
 
@@ -44,6 +48,11 @@ pub fn validate_object<'a>(object: Object<'a>, v: &mut Validation<'a>) {
         _ => Syntax::DnsSubdomain,
     };
     validate_metadata(object.0.get("metadata"), name, v);
+    validate_api_version(object, v);
+    // The API server resets the generation of the other kinds.
+    if matches!(object.gvk().group, "" | "rbac.authorization.k8s.io") {
+        v.optional(object.0.at("metadata.generation"), syntax::NOT_NEGATIVE);
+    }
     match object.kind() {
         "ConfigMap" => data::validate_config_map(object.0, v),
         "Secret" => data::validate_secret(object.0, v),
@@ -59,4 +68,19 @@ pub fn validate_object<'a>(object: Object<'a>, v: &mut Validation<'a>) {
         _ => return,
     }
     metadata::validate_finalizer_domains(object.0, v);
+}
+
+/// OLM sends these kinds with the `apiVersion` that they have. It decodes the other built-in kinds into Go types,
+/// whatever their `apiVersion`.
+fn validate_api_version<'a>(object: Object<'a>, v: &mut Validation<'a>) {
+    let served: &[&str] = match object.kind() {
+        "PodDisruptionBudget" => &["policy/v1"],
+        "PriorityClass" => &["scheduling.k8s.io/v1"],
+        "NetworkPolicy" => &["networking.k8s.io/v1"],
+        _ => return,
+    };
+    // `bundle/removed-api` reports a version that older clusters still serve.
+    if FACTS.removed_in(object.gvk()).is_none() {
+        v.required(object.0, "apiVersion", Syntax::OneOf(served));
+    }
 }

@@ -3,7 +3,7 @@
 use olmship_base::yaml::Node;
 
 use super::Syntax::{Address, DnsLabel, DnsSubdomain, OneOf, QualifiedName, Text};
-use super::metadata::validate_labels;
+use super::metadata::{validate_finalizer_domains, validate_labels};
 use super::syntax::{PORT, PREEMPTION};
 use super::{Validation, affinity, container, resources, security, volumes};
 
@@ -38,7 +38,7 @@ pub(super) fn validate<'a>(template: Node<'a>, gets_certificate: bool, v: &mut V
     v.unique(pod.containers().map(|container| container.get("name")));
     container::validate_all(pod, v);
     volumes::validate(pod, v);
-    security::validate_pod(pod, template.at("metadata.annotations"), v);
+    security::validate_pod(pod, v);
     resources::validate_pod(pod, v);
     affinity::validate(spec, v);
     validate_network(pod, v);
@@ -61,6 +61,14 @@ pub(super) fn validate<'a>(template: Node<'a>, gets_certificate: bool, v: &mut V
         v.required(gate, "name", QualifiedName);
     }
     v.unique(spec.get("schedulingGates").items().map(|gate| gate.get("name")));
+}
+
+/// Validates a template's finalizers, which the API server does only when a pod is created from it.
+pub fn validate_finalizers<'a>(template: Node<'a>, v: &mut Validation<'a>) {
+    v.each(template.at("metadata.finalizers"), QualifiedName);
+    if v.refusals.is_empty() {
+        validate_finalizer_domains(template, v);
+    }
 }
 
 fn validate_network<'a>(pod: Pod<'a>, v: &mut Validation<'a>) {

@@ -26,7 +26,7 @@ const LINUX_ONLY: [&str; 15] = [
     "procMount",
 ];
 
-pub(super) fn validate_pod<'a>(pod: Pod<'a>, annotations: Node<'a>, v: &mut Validation<'a>) {
+pub(super) fn validate_pod<'a>(pod: Pod<'a>, v: &mut Validation<'a>) {
     let context = pod.spec.get("securityContext");
     validate_common(context, v);
     v.if_set(context.get("fsGroup"), ID);
@@ -38,7 +38,6 @@ pub(super) fn validate_pod<'a>(pod: Pod<'a>, annotations: Node<'a>, v: &mut Vali
     validate_host_namespaces(pod, v);
     validate_system(pod, v);
     validate_host_processes(pod, v);
-    validate_profile_annotations(pod, annotations, v);
 }
 
 pub(super) fn validate_container<'a>(context: Node<'a>, v: &mut Validation<'a>) {
@@ -147,21 +146,4 @@ fn validate_host_processes<'a>(pod: Pod<'a>, v: &mut Validation<'a>) {
         first,
         "`hostProcess` must hold for the whole pod, and needs `hostNetwork`",
     );
-}
-
-/// Validates the deprecated seccomp and AppArmor annotations, which predate the `securityContext` fields.
-fn validate_profile_annotations<'a>(pod: Pod<'a>, annotations: Node<'a>, v: &mut Validation<'a>) {
-    for (key, value) in annotations.entries() {
-        let is_profile =
-            matches!(value.text(), "runtime/default" | "unconfined") || value.text().starts_with("localhost/");
-        if let Some(name) = key.strip_prefix("container.apparmor.security.beta.kubernetes.io/") {
-            let is_container = pod.containers().any(|container| container.get("name").text() == name);
-            v.refuse_if(!is_container, value.key(), "this annotation names no container of the pod");
-            v.refuse_if(!is_profile && !value.is_empty(), value, "this is not an AppArmor profile");
-        } else if key == "seccomp.security.alpha.kubernetes.io/pod"
-            || key.starts_with("container.seccomp.security.alpha.kubernetes.io/")
-        {
-            v.refuse_if(!is_profile && value.text() != "docker/default", value, "this is not a seccomp profile");
-        }
-    }
 }

@@ -14,7 +14,7 @@ rules! {
 
     /// The CSV lists an owned API (group, version and kind) that no CRD in the bundle defines, or lists the same API
     /// twice.
-    OWNED_CRD_MISSING: Error "bundle/owned-crd-missing", "add the CRD, or correct the entry's name, version and kind";
+    pub OWNED_CRD_MISSING: Error "bundle/owned-crd-missing", "add the CRD, or correct the entry's name, version and kind";
     /// The bundle contains a CRD, and the CSV lists none of its versions as owned.
     CRD_NOT_OWNED: Error "bundle/crd-not-owned", "list the CRD under `spec.customresourcedefinitions.owned`, or remove it from the bundle";
     /// Two CRDs of the bundle define the same group, version and kind.

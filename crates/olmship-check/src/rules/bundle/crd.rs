@@ -13,11 +13,11 @@ rules! {
 
     /// The API server would reject the CRD because of its names, versions, printer columns, subresources or conversion
     /// settings.
-    INVALID_CRD: Error "bundle/invalid-crd", "correct the field, or generate the CRD again";
+    pub INVALID_CRD: Error "bundle/invalid-crd", "correct the field, or generate the CRD again";
     /// The CRD sets `spec.preserveUnknownFields: true`, or is a `v1beta1` CRD, where that setting is the default.
-    CRD_PRESERVES_UNKNOWN_FIELDS: Error "bundle/crd-preserves-unknown-fields", "use apiextensions.k8s.io/v1, with `x-kubernetes-preserve-unknown-fields` in the schema where it is needed";
+    pub CRD_PRESERVES_UNKNOWN_FIELDS: Error "bundle/crd-preserves-unknown-fields", "use apiextensions.k8s.io/v1, with `x-kubernetes-preserve-unknown-fields` in the schema where it is needed";
     /// The CRD is in a `k8s.io` or `kubernetes.io` group and lacks the `api-approved.kubernetes.io` annotation.
-    PROTECTED_GROUP: Error "bundle/protected-group", "use a group of your own domain, or add the annotation with the URL of the API's review";
+    pub PROTECTED_GROUP: Error "bundle/protected-group", "use a group of your own domain, or add the annotation with the URL of the API's review";
 }
 
 pub fn check(crd: Crd, report: &mut Findings) {

@@ -19,15 +19,15 @@ rules! {
     UNCONVENTIONAL_CSV_NAME: Warning "bundle/unconventional-csv-name", "name the CSV like memcached-operator.v1.2.0";
     /// The CSV lacks `apiVersion`, `spec.displayName`, `spec.version`, the install strategy, or the strategy's
     /// Deployments.
-    MISSING_FIELD: Error "bundle/missing-field", "add the field";
+    pub MISSING_FIELD: Error "bundle/missing-field", "add the field";
     /// The CSV supports no install mode, so it cannot be installed with any OperatorGroup.
-    NO_INSTALL_MODE: Error "bundle/no-install-mode", "set `supported: true` for a mode under `spec.installModes`";
+    pub NO_INSTALL_MODE: Error "bundle/no-install-mode", "set `supported: true` for a mode under `spec.installModes`";
     /// The CSV has a conversion webhook and supports an install mode other than AllNamespaces. A CRD can have only one
     /// conversion webhook in a cluster, so the operator can be installed only once.
-    CONVERSION_NEEDS_ALL_NAMESPACES: Error "bundle/conversion-needs-all-namespaces", "support only the AllNamespaces install mode; users of a mode that you remove must reinstall";
+    pub CONVERSION_NEEDS_ALL_NAMESPACES: Error "bundle/conversion-needs-all-namespaces", "support only the AllNamespaces install mode; users of a mode that you remove must reinstall";
     /// `spec.minKubeVersion` does not have the form major.minor.patch. With a value such as `1.25` or `v1.25.0`, the
     /// CSV can stay Pending.
-    INVALID_MIN_KUBE_VERSION: Error "bundle/invalid-min-kube-version", "write the version with three numbers and no `v`, such as 1.25.0";
+    pub INVALID_MIN_KUBE_VERSION: Error "bundle/invalid-min-kube-version", "write the version with three numbers and no `v`, such as 1.25.0";
     /// `spec.minKubeVersion` is not set, so OLM installs the operator on any Kubernetes version.
     MISSING_MIN_KUBE_VERSION: Warning "bundle/missing-min-kube-version", "set `spec.minKubeVersion`, and for the OpenShift hub set `openshiftVersions` to match it";
     /// The key of an OLM annotation has the wrong upper or lower case, so OLM ignores the annotation.

@@ -11,7 +11,7 @@ rules! {
 
     /// A file is not YAML that Kubernetes can parse, or is not a Kubernetes object. operator-sdk often reports this as
     /// a missing CSV.
-    UNREADABLE_FILE: Error "bundle/unreadable-file", "make each file in manifests/ one Kubernetes object with `apiVersion` and `kind`";
+    pub UNREADABLE_FILE: Error "bundle/unreadable-file", "make each file in manifests/ one Kubernetes object with `apiVersion` and `kind`";
     /// `manifests/` contains a subfolder or a hidden file, which the bundle loader rejects.
     STRAY_FILE: Error "bundle/stray-file", "remove subfolders and hidden files from manifests/";
     /// `manifests/` contains no ClusterServiceVersion (CSV).

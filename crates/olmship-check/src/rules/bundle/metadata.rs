@@ -15,7 +15,7 @@ rules! {
     /// bundle format does not allow.
     INVALID_ANNOTATIONS: Error "bundle/invalid-annotations", "set the annotations for the media type, the manifests and metadata folders, the package and the channels";
     /// An entry of `metadata/dependencies.yaml` has an unknown type, or lacks a field that its type requires.
-    INVALID_DEPENDENCY: Error "bundle/invalid-dependency", "give an olm.package dependency `packageName` and `version`, and an olm.gvk dependency `group`, `version` and `kind`";
+    pub INVALID_DEPENDENCY: Error "bundle/invalid-dependency", "give an olm.package dependency `packageName` and `version`, and an olm.gvk dependency `group`, `version` and `kind`";
     /// A channel's name does not start with `candidate`, `fast` or `stable`, as OLM's naming guide suggests. This is
     /// only a note, because operator-sdk contains the same check but never loads the channels to run it on.
     UNCONVENTIONAL_CHANNEL: Note "bundle/unconventional-channel", "prefer candidate, fast or stable for a new channel; do not rename one that has subscribers";

@@ -1,15 +1,15 @@
 //! Rules that report the same problems as `operator-sdk bundle validate --select-optional suite=operatorframework`
 //! v1.38.0.
 
-mod apis;
-mod crd;
-mod csv;
-mod layout;
+pub(super) mod apis;
+pub(super) mod crd;
+pub(super) mod csv;
+pub(super) mod layout;
 mod listing;
-mod metadata;
-mod objects;
-mod removed_apis;
-mod size;
+pub(super) mod metadata;
+pub(super) mod objects;
+pub(super) mod removed_apis;
+pub(super) mod size;
 
 pub use csv::INVALID_CSV_NAME;
 pub use layout::check as check_layout;

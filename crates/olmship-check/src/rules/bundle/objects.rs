@@ -14,7 +14,7 @@ rules! {
 
     /// The bundle contains an object whose kind is not among the 19 that the hubs' operator-sdk allows. Deployments and
     /// webhooks belong inside the CSV.
-    UNSUPPORTED_KIND: Error "bundle/unsupported-kind", "remove the object, or list its file under `manifests` so that olmship moves it into the CSV or reports it as left out";
+    pub UNSUPPORTED_KIND: Error "bundle/unsupported-kind", "remove the object, or list its file under `manifests` so that olmship moves it into the CSV or reports it as left out";
     /// A field of the CSV or of a CRD has a type that operator-sdk cannot decode, such as a string where a list
     /// belongs.
     pub UNDECODABLE_FIELD: Error "bundle/undecodable-field", "give the field the type that the message names";
@@ -24,7 +24,7 @@ rules! {
     pub INVALID_METADATA: Error "bundle/invalid-metadata", "use at most 63 letters, digits and `-_.` in keys and label values, and start and end them with a letter or digit";
     /// The bundle has a manifest for a ServiceAccount that a Deployment of the CSV runs as. OLM creates that
     /// ServiceAccount itself, and the conflict between the two has been known to stall upgrades.
-    ACCOUNT_ALSO_A_MANIFEST: Error "bundle/account-also-a-manifest", "remove the ServiceAccount's file, and list the account under the CSV's `permissions`";
+    pub ACCOUNT_ALSO_A_MANIFEST: Error "bundle/account-also-a-manifest", "remove the ServiceAccount's file, and list the account under the CSV's `permissions`";
 }
 
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;

@@ -13,7 +13,7 @@ rules! {
 
     /// The bundle uses an API that Kubernetes 1.22, 1.25 or 1.26 removed. This is an error if `minKubeVersion` is the
     /// version that removed the API, or a later one.
-    REMOVED_API: Warning "bundle/removed-api", "move to the API's current version";
+    pub REMOVED_API: Warning "bundle/removed-api", "move to the API's current version";
     /// An RBAC rule names one of the seven resources that lost an API version in Kubernetes 1.25. operator-sdk and the
     /// hubs warn about all seven. olmship warns only about `podsecuritypolicies`, which no longer exists at all. The
     /// other six get a note, because an RBAC rule names no API version and so no edit could clear the finding.

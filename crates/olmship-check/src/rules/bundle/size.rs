@@ -21,7 +21,7 @@ rules! {
 
     /// The manifests exceed 1 MiB after each is compressed with gzip and encoded in base64. OLM unpacks a bundle into
     /// one ConfigMap, which is limited to that size.
-    TOO_LARGE: Error "bundle/too-large", "shorten the descriptions in the CRDs (controller-gen: `crd:maxDescLen=0`), or use a smaller icon";
+    pub TOO_LARGE: Error "bundle/too-large", "shorten the descriptions in the CRDs (controller-gen: `crd:maxDescLen=0`), or use a smaller icon";
     /// The manifests use more than 85% of the 1 MiB limit that `bundle/too-large` describes.
     NEARLY_TOO_LARGE: Warning "bundle/nearly-too-large", "shorten the descriptions in the CRDs before a later release exceeds the limit";
 }

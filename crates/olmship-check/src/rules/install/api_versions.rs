@@ -18,18 +18,18 @@ rules! {
 
     /// The CSV owns a version of a CRD that the CRD does not serve. OLM waits for that version, so the CSV stays
     /// Pending. If the CSV has several entries for one CRD, OLM checks only the last.
-    OWNED_VERSION_NOT_SERVED: Error "install/owned-version-not-served", "remove the entry from `owned`, or serve the version";
+    pub OWNED_VERSION_NOT_SERVED: Error "install/owned-version-not-served", "remove the entry from `owned`, or serve the version";
     /// A CRD's `spec.conversion` points to a Service that OLM does not create. Resources cannot be converted or listed
     /// until OLM overwrites the field, and OLM does that only if the CSV has a conversion webhook for the CRD. Removing
     /// the field can lose data instead, as `upgrade/conversion-gap` explains.
-    STALE_CONVERSION_SERVICE: Warning "install/stale-conversion-service", "list the CRD in a ConversionWebhook of the CSV, and point `spec.conversion` at the Service that OLM creates (DEPLOYMENT-service) in the namespace that the CSV suggests";
+    pub STALE_CONVERSION_SERVICE: Warning "install/stale-conversion-service", "list the CRD in a ConversionWebhook of the CSV, and point `spec.conversion` at the Service that OLM creates (DEPLOYMENT-service) in the namespace that the CSV suggests";
     /// The `caBundle` of a CRD's conversion webhook holds no certificate, like the `Cg==` of older scaffolds. From
     /// Kubernetes 1.31, such a CRD is never established, and an update to it is rejected. This is only a warning if the
     /// bundle's OpenShift range ends before 4.18, which has that Kubernetes version.
-    INVALID_CA_BUNDLE: Error "install/invalid-ca-bundle", "remove `caBundle`, and keep the rest of `spec.conversion`; OLM adds the certificate";
+    pub INVALID_CA_BUNDLE: Error "install/invalid-ca-bundle", "remove `caBundle`, and keep the rest of `spec.conversion`; OLM adds the certificate";
     /// A served version of a CRD has a stricter schema than the storage version, and no webhook converts between them.
     /// OLM validates existing resources against every served version, so a later upgrade stalls.
-    SERVED_VERSIONS_DISAGREE: Warning "install/served-versions-disagree", "make the served version accept everything that the storage version accepts, or add a conversion webhook";
+    pub SERVED_VERSIONS_DISAGREE: Warning "install/served-versions-disagree", "make the served version accept everything that the storage version accepts, or add a conversion webhook";
 }
 
 const SUGGESTED_NAMESPACE: &str = "operatorframework.io/suggested-namespace";

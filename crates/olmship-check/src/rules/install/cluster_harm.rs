@@ -17,13 +17,13 @@ rules! {
     BLOCKS_DRAINS: Warning "install/blocks-drains", "use `maxUnavailable: 1`, or run more replicas";
     /// A PriorityClass sets `globalDefault: true`. That changes the default priority of all pods in the cluster, and
     /// the API server rejects it if the cluster already has a default.
-    DEFAULT_PRIORITY_CLASS: Warning "install/default-priority-class", "remove `globalDefault`, and name the class in the pods that need it";
+    pub DEFAULT_PRIORITY_CLASS: Warning "install/default-priority-class", "remove `globalDefault`, and name the class in the pods that need it";
     /// A Service requests a node port outside the default range of 30000 to 32767. Only a cluster with a custom range
     /// accepts it.
     pub UNUSUAL_NODE_PORT: Warning "install/unusual-node-port", "remove the port number, so that the cluster picks a free one";
     /// A webhook with `failurePolicy: Fail` intercepts the creation of the pods that serve it. Once those pods are
     /// gone, neither their replacements nor any other pod that the webhook matches can be created.
-    WEBHOOK_BLOCKS_OWN_PODS: Warning "install/webhook-blocks-own-pods", "exclude the operator's pods with `objectSelector`, or set `failurePolicy: Ignore` if pods may bypass the webhook while it is down";
+    pub WEBHOOK_BLOCKS_OWN_PODS: Warning "install/webhook-blocks-own-pods", "exclude the operator's pods with `objectSelector`, or set `failurePolicy: Ignore` if pods may bypass the webhook while it is down";
 }
 
 const NODE_PORTS: RangeInclusive<i64> = 30000..=32767;
@@ -81,7 +81,9 @@ fn count_of(bound: Node, pods: i64) -> Option<i64> {
 fn check_webhook(deployment: Deployment, webhook: Node, report: &mut Findings) {
     let covers_new_pods = |rule: &Node| {
         let covers = |key: &str, wanted: &str| rule.get(key).texts().any(|named| named == wanted || named == "*");
-        covers("apiGroups", "") && covers("resources", "pods") && covers("operations", "CREATE")
+        let covers_pods = covers("apiGroups", "") && covers("resources", "pods");
+        let covers_replica_sets = covers("apiGroups", "apps") && covers("resources", "replicasets");
+        (covers_pods || covers_replica_sets) && covers("operations", "CREATE")
     };
     if let Some(rule) = webhook.get("rules").items().find(covers_new_pods)
         && webhook.get("failurePolicy").text() != "Ignore"

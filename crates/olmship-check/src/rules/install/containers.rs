@@ -5,15 +5,15 @@ use olmship_base::names::quantity;
 use olmship_base::yaml::Node;
 use olmship_olm::bundle::{Bundle, Csv, Deployment};
 
-use crate::Findings;
 use crate::rule::rules;
+use crate::{Findings, applied};
 
 rules! {
     family: Install;
 
     /// A container's memory limit is too small for any process to start. A common cause is the unit: `128m` means 0.128
     /// bytes.
-    MEMORY_TOO_SMALL: Error "install/memory-too-small", "give the amount in `Mi`, as in 128Mi";
+    pub MEMORY_TOO_SMALL: Error "install/memory-too-small", "give the amount in `Mi`, as in 128Mi";
     /// The operator's container has a memory limit of 32Mi or less, such as the 30Mi of older scaffolds. Most operators
     /// exceed that while they fill their caches at start, and are killed.
     LOW_MEMORY_LIMIT: Note "install/low-memory-limit", "measure the operator's memory on a large cluster, and set the limit well above it";
@@ -94,6 +94,7 @@ fn check_variables(container: Node, report: &mut Findings) {
         check_text(variable.get("value"), &defined);
         defined.push(variable.get("name").text());
     }
+    defined.push(applied::CONDITION_VARIABLE);
     for word in Deployment::words(container) {
         check_text(word, &defined);
     }

@@ -15,10 +15,10 @@ rules! {
     pub INVALID_SCHEMA: Error "install/invalid-schema", "correct the schema; a field that may contain arbitrary data needs `x-kubernetes-preserve-unknown-fields: true`";
     /// The API server would reject a CEL validation rule: it has a syntax or type error, uses a field that is not in
     /// the schema, or uses `oldSelf` where old and new values cannot be matched up.
-    INVALID_CEL_RULE: Error "install/invalid-cel-rule", "correct the rule";
+    pub INVALID_CEL_RULE: Error "install/invalid-cel-rule", "correct the rule";
     /// The estimated cost of a CEL rule, or of all rules in a schema, exceeds the API server's limit. The estimate
     /// assumes that a list, map or string without a maximum size fills a whole 3 MiB request.
-    CEL_RULE_TOO_COSTLY: Error "install/cel-rule-too-costly", "set `maxItems`, `maxProperties` or `maxLength` on the fields that the rule reads, and on the lists and maps that contain them; choose limits that existing resources meet";
+    pub CEL_RULE_TOO_COSTLY: Error "install/cel-rule-too-costly", "set `maxItems`, `maxProperties` or `maxLength` on the fields that the rule reads, and on the lists and maps that contain them; choose limits that existing resources meet";
     /// A CRD version enables the status subresource, but its schema has no `status`. The API server drops every status
     /// that the operator writes.
     STATUS_DROPPED: Warning "install/status-dropped", "add `status` to the schema";

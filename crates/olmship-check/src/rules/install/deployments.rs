@@ -15,10 +15,10 @@ rules! {
     /// The API server would reject a Deployment of the CSV, or its pod template.
     pub INVALID_DEPLOYMENT: Error "install/invalid-deployment", "correct the field";
     /// A Deployment's selector is empty, or does not match the labels of its pod template.
-    SELECTOR_MISSES_PODS: Error "install/selector-misses-pods", "give the pod template every label that the selector requires";
+    pub SELECTOR_MISSES_PODS: Error "install/selector-misses-pods", "give the pod template every label that the selector requires";
     /// A Deployment runs as a ServiceAccount that neither the CSV's permissions nor a manifest creates. No pod starts,
     /// and the status of the CSV and the InstallPlan does not say why.
-    UNDECLARED_ACCOUNT: Error "install/undeclared-account", "list the ServiceAccount under `permissions`, with an empty `rules` if it needs none";
+    pub UNDECLARED_ACCOUNT: Error "install/undeclared-account", "list the ServiceAccount under `permissions`, with an empty `rules` if it needs none";
 }
 
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {

@@ -24,7 +24,7 @@ rules! {
     FORM_FIELD_NEVER_SHOWN: Warning "install/form-field-never-shown", "write `fieldDependency:PATH:VALUE`, with a path relative to `spec` and a value that the schema allows";
     /// A descriptor's `value` is neither base64 text nor a list. The CSV's own schema gives that field the format
     /// `byte`, so the API server rejects the CSV.
-    INVALID_DESCRIPTOR_VALUE: Error "install/invalid-descriptor-value", "remove `value`; the form takes its initial values from the example and from the schema's defaults";
+    pub INVALID_DESCRIPTOR_VALUE: Error "install/invalid-descriptor-value", "remove `value`; the form takes its initial values from the example and from the schema's defaults";
 }
 
 const WIDGET_PREFIX: &str = "urn:alm:descriptor:com.tectonic.ui:";

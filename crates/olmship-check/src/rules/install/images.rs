@@ -12,14 +12,14 @@ rules! {
     family: Install;
 
     /// The image of a container or of a `relatedImages` entry is not a valid image reference, so it cannot be pulled.
-    INVALID_IMAGE: Error "install/invalid-image", "write the image as registry/repository:tag, or with a digest";
+    pub INVALID_IMAGE: Error "install/invalid-image", "write the image as registry/repository:tag, or with a digest";
     /// The `containerImage` annotation names an image that no container runs. Either the annotation or the Deployment
     /// is left over from an earlier release, or the annotation lacks its tag. Users get the container's image, and
     /// OperatorHub.io's test looks for a pod that runs the annotation's.
     pub CONTAINER_IMAGE_NOT_RUN: Warning "install/container-image-not-run", "make sure that the operator's container runs this release's image, and then name that image in the annotation";
     /// The image of a container or an operand comes from a registry that is shut down, frozen or not public, such as
     /// gcr.io/kubebuilder in older scaffolds, or its pull policy is `Never`. Nodes may be unable to get the image.
-    IMAGE_NOT_PULLED: Warning "install/image-not-pulled", "use an image that is still published, and a pull policy other than `Never`";
+    pub IMAGE_NOT_PULLED: Warning "install/image-not-pulled", "use an image that is still published, and a pull policy other than `Never`";
 }
 
 const CLOSED_REGISTRIES: [(&str, &str); 6] = [

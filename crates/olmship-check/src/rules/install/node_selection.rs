@@ -12,10 +12,10 @@ rules! {
 
     /// A pod's `nodeSelector` or node affinity requires a control-plane node. A cluster with a hosted control plane,
     /// such as ROSA, EKS or GKE, has no such node, so the pod stays Pending.
-    NEEDS_CONTROL_PLANE_NODE: Warning "install/needs-control-plane-node", "prefer those nodes with `preferredDuringSchedulingIgnoredDuringExecution`, or waive this if the operator works only there";
+    pub NEEDS_CONTROL_PLANE_NODE: Warning "install/needs-control-plane-node", "prefer those nodes with `preferredDuringSchedulingIgnoredDuringExecution`, or waive this if the operator works only there";
     /// The CSV's labels declare an architecture that the `nodeSelector` or node affinity of every Deployment rules out.
     /// The console offers the operator on such a cluster, and its pod stays Pending.
-    ARCHITECTURE_NOT_SCHEDULED: Warning "install/architecture-not-scheduled", "allow the architecture in the pod if its images support it, and otherwise remove the CSV's label";
+    pub ARCHITECTURE_NOT_SCHEDULED: Warning "install/architecture-not-scheduled", "allow the architecture in the pod if its images support it, and otherwise remove the CSV's label";
 }
 
 const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];

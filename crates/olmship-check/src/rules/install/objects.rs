@@ -3,6 +3,7 @@
 use olmship_olm::bundle::Bundle;
 use olmship_olm::hub::FACTS;
 use olmship_olm::render_warning::{RenderWarning, RenderWarningKind};
+use olmship_olm::settings::Olm;
 
 use crate::Findings;
 use crate::rule::rules;
@@ -12,7 +13,11 @@ rules! {
 
     /// The bundle contains an object whose API is not part of plain Kubernetes, such as a ServiceMonitor, and does not
     /// declare that API as required. The install fails on a cluster without the API.
-    MISSING_API: Warning "install/missing-api", "`exclude` the object for hubs whose users may lack the API, or have the operator create it when the API exists";
+    pub MISSING_API: Warning "install/missing-api", "`exclude` the object for hubs whose users may lack the API, or have the operator create it when the API exists";
+    /// The bundle contains a PodMonitor. opm and OLM v1 accept that kind, but classic OLM, as of v0.46, fails the
+    /// InstallPlan.
+    pub KIND_NOT_INSTALLED: Error "install/kind-not-installed", "use a ServiceMonitor, or have the operator create the object",
+        only_on: Olm::Classic;
     /// A manifest file contains a second YAML document. OLM reads only the first, so the other object is never created.
     IGNORED_DOCUMENT: Error "install/ignored-document", "put each object in a separate file";
     /// A key appears twice in one YAML mapping. Kubernetes silently keeps the last value.
@@ -26,6 +31,9 @@ rules! {
 }
 
 pub fn check(bundle: &Bundle, report: &mut Findings) {
+    for object in bundle.objects().filter(|object| object.kind() == "PodMonitor") {
+        report.add(&KIND_NOT_INSTALLED, object.0.get("kind"), format!("OLM does not install {object}"));
+    }
     for (object, provider) in FACTS.add_ons_needed(bundle) {
         report.add(
             &MISSING_API,

@@ -14,12 +14,12 @@ rules! {
     /// OLM cannot parse `olm.skipRange`, so the range offers no upgrade and `opm validate` fails. A range consists of
     /// comparisons with major.minor.patch versions, joined by spaces and `||`. It cannot contain `v`, `^`, `~` or
     /// commas.
-    INVALID_SKIP_RANGE: Error "install/invalid-skip-range", "write the range like `>=1.0.0 <1.4.0`";
+    pub INVALID_SKIP_RANGE: Error "install/invalid-skip-range", "write the range like `>=1.0.0 <1.4.0`";
     /// The CSV sets `spec.release`, and either is not named `<package>-v<version>-<release>` or has build metadata in
     /// its version. opm then rejects the catalog.
-    INVALID_RELEASE: Error "install/invalid-release", "remove `spec.release`, or name the CSV `<package>-v<version>-<release>`";
+    pub INVALID_RELEASE: Error "install/invalid-release", "remove `spec.release`, or name the CSV `<package>-v<version>-<release>`";
     /// An install mode is not one of the four that OLM defines, or is listed twice.
-    INVALID_INSTALL_MODE: Error "install/invalid-install-mode", "list each of OLM's install modes once";
+    pub INVALID_INSTALL_MODE: Error "install/invalid-install-mode", "list each of OLM's install modes once";
 }
 
 pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {

@@ -11,12 +11,12 @@ use crate::rule::rules;
 rules! {
     family: Install;
 
-    /// A pod needs a Secret, ConfigMap, PersistentVolumeClaim, PriorityClass or RuntimeClass that neither the bundle
-    /// nor OLM creates. Unless users create it first, the pod never starts and the install times out.
-    POD_NEEDS_ABSENT_OBJECT: Warning "install/pod-needs-absent-object", "add the object to the bundle, mark the reference `optional: true` if the operator works without it, or waive this if your docs tell users to create it";
+    /// A pod needs a Secret, ConfigMap, PersistentVolumeClaim, ResourceClaim, PriorityClass or RuntimeClass that neither
+    /// the bundle nor OLM creates. Unless users create it first, the pod never starts and the install times out.
+    pub POD_NEEDS_ABSENT_OBJECT: Warning "install/pod-needs-absent-object", "add the object to the bundle, mark the reference `optional: true` if the operator works without it, or waive this if your docs tell users to create it";
     /// A pod needs a key that is missing from a Secret or ConfigMap in the bundle, so the pod never starts. This is
     /// only a warning if that object is empty, because users may be expected to fill it.
-    POD_NEEDS_ABSENT_KEY: Error "install/pod-needs-absent-key", "add the key, or mark the reference `optional: true` if the operator works without it";
+    pub POD_NEEDS_ABSENT_KEY: Error "install/pod-needs-absent-key", "add the key, or mark the reference `optional: true` if the operator works without it";
 }
 
 /// The Service annotations that make OpenShift create a Secret with a serving certificate.
@@ -70,6 +70,10 @@ fn needs<'a>(csv: Csv<'a>, deployment: Deployment<'a>) -> Vec<Need<'a>> {
     };
     need("PriorityClass", deployment.pod(), "priorityClassName");
     need("RuntimeClass", deployment.pod(), "runtimeClassName");
+    for claim in deployment.pod().get("resourceClaims").items() {
+        need("ResourceClaim", claim, "resourceClaimName");
+        need("ResourceClaimTemplate", claim, "resourceClaimTemplateName");
+    }
     for container in deployment.containers() {
         for source in container.get("env").items().map(|variable| variable.get("valueFrom")) {
             need("Secret", source.get("secretKeyRef"), "name");

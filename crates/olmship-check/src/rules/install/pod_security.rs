@@ -13,11 +13,11 @@ rules! {
     family: Install;
 
     /// A container has both `runAsNonRoot: true` and `runAsUser: 0`. The kubelet never starts it.
-    NON_ROOT_AS_ROOT: Error "install/non-root-as-root", "remove `runAsUser: 0`; remove `runAsNonRoot` instead only if the container needs root";
+    pub NON_ROOT_AS_ROOT: Error "install/non-root-as-root", "remove `runAsUser: 0`; remove `runAsNonRoot` instead only if the container needs root";
     /// A pod has a setting that OpenShift's restricted security context constraint (SCC) forbids, such as a fixed user
     /// ID, and its ServiceAccount may not use an SCC that allows it. No pod is created until an administrator grants
     /// one.
-    REFUSED_BY_RESTRICTED_SCC: Warning "install/refused-by-restricted-scc", "remove the setting, or grant `use` on an SCC such as `nonroot-v2` in security.openshift.io";
+    pub REFUSED_BY_RESTRICTED_SCC: Warning "install/refused-by-restricted-scc", "remove the setting, or grant `use` on an SCC such as `nonroot-v2` in security.openshift.io";
 }
 
 pub fn check(csv: Csv, grants: &Grants, hub: &HubProfile, report: &mut Findings) {

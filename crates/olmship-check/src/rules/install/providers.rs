@@ -20,7 +20,7 @@ rules! {
     /// No package of the hub that provides a dependency shares an install mode with the operator. OLM installs both
     /// into one OperatorGroup, so one of the two CSVs fails. olmship detects this only if the hub is a local folder,
     /// because it fetches no other packages.
-    DEPENDENCY_SHARES_NO_MODE: Warning "install/dependency-shares-no-mode", "also support an install mode of the dependency, or have users install it separately and check for its API when the operator starts";
+    pub DEPENDENCY_SHARES_NO_MODE: Warning "install/dependency-shares-no-mode", "also support an install mode of the dependency, or have users install it separately and check for its API when the operator starts";
 }
 
 pub fn check(bundle: &Bundle, package: &Package, owners: &CrdOwners, report: &mut Findings) {

@@ -12,7 +12,7 @@ rules! {
 
     /// `check --online` cannot pull an image that the bundle refers to, or the image lacks an architecture that the
     /// CSV's labels declare. oc-mirror skips the whole bundle if it cannot copy one related image.
-    IMAGE_UNAVAILABLE: Error "install/image-unavailable", "correct the name, or push the image";
+    pub IMAGE_UNAVAILABLE: Error "install/image-unavailable", "correct the name, or push the image";
 }
 
 /// An image that a bundle refers to, with the result of looking it up in its registry.

@@ -9,6 +9,7 @@ use olmship_olm::profile::{Distribution, HubProfile};
 use olmship_olm::settings::Olm;
 use olmship_olm::version::Range;
 
+use super::native_apis;
 use crate::Findings;
 use crate::rule::rules;
 
@@ -16,16 +17,20 @@ rules! {
     family: Install;
 
     /// `nativeAPIs` requires an API that the clusters of the hub's users lack, so the CSV stays Pending. This is only a
-    /// warning for an API that an add-on may provide, and for one that Kubernetes has removed, because older clusters
-    /// still have it.
-    NATIVE_API_NEVER_MET: Error "install/native-api-never-met", "remove the entry for this hub, and have the operator detect the API when it starts",
+    /// warning for an API that an add-on may provide, and for one that today's Kubernetes lacks, because older clusters
+    /// may have it.
+    pub NATIVE_API_NEVER_MET: Error "install/native-api-never-met", "remove the entry for this hub, and have the operator detect the API when it starts",
         only_on: Olm::Classic;
     /// The bundle declares a built-in API of the cluster as a dependency on another operator. OLM searches its catalogs
     /// for an operator that provides the API, finds none, and installs nothing.
-    REQUIRES_BUILT_IN_API: Error "install/requires-built-in-api", "list the API under `nativeAPIs` instead";
+    pub REQUIRES_BUILT_IN_API: Error "install/requires-built-in-api", "list the API under `nativeAPIs` instead";
     /// The bundle depends on another version of the same package. OLM installs only one version of a package, so it
     /// cannot resolve the dependency.
-    REQUIRES_OWN_PACKAGE: Error "install/requires-own-package", "remove the dependency; use `replaces` to name the previous version";
+    pub REQUIRES_OWN_PACKAGE: Error "install/requires-own-package", "remove the dependency; use `replaces` to name the previous version";
+    /// The bundle has the property `olm.deprecated`. OLM's resolver never picks such a bundle, so nobody can install it
+    /// or upgrade to it.
+    pub MARKED_DEPRECATED: Error "install/marked-deprecated", "remove the property; to warn users, add an `olm.deprecations` entry to the catalog",
+        only_on: Olm::Classic;
 }
 
 pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, report: &mut Findings) {
@@ -34,6 +39,11 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, report: &mut Findings)
     }
     check_required_apis(bundle, csv, report);
     check_required_packages(bundle, report);
+    for kind in bundle.metadata_list("properties").map(|property| property.get("type")) {
+        report.require(kind.text() != "olm.deprecated", &MARKED_DEPRECATED, kind, || {
+            "OLM never installs a bundle with the property `olm.deprecated`".to_owned()
+        });
+    }
 }
 
 fn check_required_apis(bundle: &Bundle, csv: Csv, report: &mut Findings) {
@@ -86,5 +96,10 @@ fn check_native_api(entry: Node, hub: &HubProfile, report: &mut Findings) {
             .add(&NATIVE_API_NEVER_MET, entry, format!("Kubernetes {release} removed {gvk}"))
             .severity(Severity::Warning)
             .help("name the API's current version");
+    } else if native_apis::is_unknown_in_dotless_group(gvk) {
+        report
+            .add(&NATIVE_API_NEVER_MET, entry, format!("Kubernetes has no {gvk}"))
+            .severity(Severity::Warning)
+            .help("write the group, version and kind as `kubectl api-resources` shows them");
     }
 }

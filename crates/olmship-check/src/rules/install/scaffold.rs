@@ -17,7 +17,7 @@ rules! {
     GENERIC_SELECTOR: Warning "install/generic-selector", "add a label that is specific to your operator; also rename a Deployment, because its selector is immutable";
     /// An object has a scaffolded name without the project's prefix, such as `metrics-reader`. If another operator uses
     /// the same name, the two overwrite each other's object.
-    GENERIC_NAME: Warning "install/generic-name", "prefix the name with the operator's name, as kustomize's `namePrefix` does";
+    pub GENERIC_NAME: Warning "install/generic-name", "prefix the name with the operator's name, as kustomize's `namePrefix` does";
 }
 
 const LABELS: [(&str, &str); 7] = [

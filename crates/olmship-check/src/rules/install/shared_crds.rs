@@ -13,7 +13,7 @@ rules! {
     /// The newest release of another package in the hub owns the same CRD. OLM does not install both operators for the
     /// same namespaces, and in different namespaces each overwrites the other's schema. olmship detects this only if
     /// the hub is a local folder, because it fetches no other packages.
-    CRD_OWNED_BY_ANOTHER_PACKAGE: Warning "install/crd-owned-by-another-package", "list the CRD under `required` and remove it from the bundle, or move it to an API group that you own; if it is published, users' resources stay in the old group, and OLM v1 deletes them with the CRD";
+    pub CRD_OWNED_BY_ANOTHER_PACKAGE: Warning "install/crd-owned-by-another-package", "list the CRD under `required` and remove it from the bundle, or move it to an API group that you own; if it is published, users' resources stay in the old group, and OLM v1 deletes them with the CRD";
 }
 
 pub fn check(bundle: &Bundle, package: &str, owners: &CrdOwners, report: &mut Findings) {

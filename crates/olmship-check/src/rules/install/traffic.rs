@@ -1,6 +1,6 @@
 //! Rules about Services, probes, monitors and webhooks whose selector or port matches nothing.
 
-use olmship_base::diagnostic::{Severity, did_you_mean};
+use olmship_base::diagnostic::{Finding, Severity, did_you_mean};
 use olmship_base::yaml::{Kind, Node};
 use olmship_olm::bundle::{Bundle, Csv, Deployment, Object, webhook_ports};
 
@@ -19,7 +19,8 @@ rules! {
     /// fail.
     SELECTS_OTHER_PODS: Warning "install/selects-other-pods", "add a label that is unique to each Deployment to its selector and its pods; also rename a published Deployment, because its selector is immutable";
     /// A Service, ServiceMonitor, probe or webhook points to a port that does not exist. A port name must match a
-    /// declared port. A webhook without `targetPort` is routed to its `containerPort`.
+    /// declared port. A webhook without `targetPort` is routed to its `containerPort`. An unknown port name in a
+    /// readiness or startup probe is an error, because the pod never becomes ready.
     pub PORT_NOT_FOUND: Warning "install/port-not-found", "use a port that the container declares";
     /// A webhook's rule names a resource or version that does not exist in the bundle's API group, so the webhook is
     /// never called.
@@ -55,12 +56,18 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
 }
 
 /// Reports a port name that none of the `declared` ports has. `user` describes the object that refers to the port.
-fn check_name<'a>(user: &str, port: Node, declared: impl Iterator<Item = Node<'a>> + Clone, report: &mut Findings) {
+fn check_name<'a, 'r>(
+    user: &str,
+    port: Node,
+    declared: impl Iterator<Item = Node<'a>> + Clone,
+    report: &'r mut Findings,
+) -> Option<&'r mut Finding> {
     let names = declared.map(|port| port.get("name").text()).filter(|name| !name.is_empty());
-    if port.kind() == Kind::String && !port.is_empty() && names.clone().all(|name| name != port.text()) {
+    let is_unknown = port.kind() == Kind::String && !port.is_empty() && names.clone().all(|name| name != port.text());
+    is_unknown.then(|| {
         let message = format!("{user} leads to a port named {port}, and there is none");
-        report.add(&PORT_NOT_FOUND, port, message).help(did_you_mean(port.text(), names)).cause(port.text());
-    }
+        report.add(&PORT_NOT_FOUND, port, message).help(did_you_mean(port.text(), names)).cause(port.text())
+    })
 }
 
 fn check_probes(container: Node, report: &mut Findings) {
@@ -69,9 +76,15 @@ fn check_probes(container: Node, report: &mut Findings) {
         .find(|(flag, ..)| *flag == "health-probe-bind-address")
         .and_then(|(_, address, _)| address.rsplit_once(':'));
     let probes = container.each_set(&["livenessProbe", "readinessProbe", "startupProbe"]);
-    for action in probes.flat_map(|probe| probe.each_set(&["httpGet", "tcpSocket"])) {
+    for probe in probes {
+        let action = probe.get("httpGet").or(probe.get("tcpSocket"));
         let port = action.get("port");
-        check_name("the probe", port, container.get("ports").items(), report);
+        // The kubelet discards the result of a probe that it cannot run, so a liveness probe does no harm.
+        if let Some(finding) = check_name("the probe", port, container.get("ports").items(), report)
+            && probe.key().text() != "livenessProbe"
+        {
+            finding.severity(Severity::Error);
+        }
         if let Some((_, served)) = served
             && matches!(action.get("path").text(), "/healthz" | "/readyz")
             && action.get("scheme").text() != "HTTPS"

@@ -17,10 +17,10 @@ rules! {
     pub INVALID_OBJECT: Error "install/invalid-object", "correct the field";
     /// The API server would reject the ServiceAccount or the role that OLM creates from an entry of `permissions` or
     /// `clusterPermissions`. For example, only `clusterPermissions` can grant access to a URL such as `/metrics`.
-    INVALID_PERMISSION: Error "install/invalid-permission", "correct the rule";
+    pub INVALID_PERMISSION: Error "install/invalid-permission", "correct the rule";
     /// A pod lists an environment variable, a port or a pull secret twice. Kubernetes allows that in a Deployment, but
     /// recent versions of OLM reject such a CSV.
-    REPEATED_ENTRY: Warning "install/repeated-entry", "remove one of the two entries; of two variables, keep the later one, which takes effect";
+    pub REPEATED_ENTRY: Warning "install/repeated-entry", "remove one of the two entries; of two variables, keep the later one, which takes effect";
 }
 
 pub fn check(object: Object, report: &mut Findings) {

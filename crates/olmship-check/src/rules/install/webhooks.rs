@@ -15,7 +15,7 @@ rules! {
     family: Install;
 
     /// A webhook or an owned API service refers to a Deployment that is not in the CSV.
-    WEBHOOK_WITHOUT_DEPLOYMENT: Error "install/webhook-without-deployment", "set `deploymentName` to a Deployment of the CSV";
+    pub WEBHOOK_WITHOUT_DEPLOYMENT: Error "install/webhook-without-deployment", "set `deploymentName` to a Deployment of the CSV";
     /// The API server or OLM would reject a webhook, or the Service that OLM creates for it and names after its
     /// Deployment. OLM rejects a webhook that intercepts all API groups, OLM's API group or webhook configurations, and
     /// one that converts a CRD which the CSV does not own.

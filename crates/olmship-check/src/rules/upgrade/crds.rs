@@ -13,7 +13,7 @@ rules! {
     /// A CRD drops a version that was the storage version in an earlier release, not necessarily the previous one. The
     /// cluster still lists that version in `status.storedVersions`, and OLM refuses the upgrade to avoid losing data.
     /// Waive this if the operator migrates the resources and removes the stored version itself.
-    STORED_VERSION_DROPPED: Error "upgrade/stored-version-dropped", "keep the version in the CRD, with `served: false` and `storage: false`",
+    pub STORED_VERSION_DROPPED: Error "upgrade/stored-version-dropped", "keep the version in the CRD, with `served: false` and `storage: false`",
         manual_step: "migrate the resources, take the version out of the CRD's status.storedVersions, and subscribe again";
     /// A CRD stops serving a version, which breaks the manifests and clients that use that version.
     SERVED_VERSION_DROPPED: Warning "upgrade/served-version-dropped", "mark the version `deprecated` for a few releases first, and tell users";

@@ -2,25 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use olmship_base::yaml::Node;
-use olmship_olm::bundle::{Bundle, Csv};
+use olmship_base::yaml::{Document, Node};
+use olmship_olm::bundle::{Bundle, Csv, Gvk};
 use olmship_olm::reference::Reference;
 
 use super::BundlePair;
 use crate::Findings;
 use crate::rule::rules;
+use crate::rules::install::{annotated_properties, is_part_of_cluster};
 
 rules! {
     family: Upgrade;
 
     /// An install mode is no longer supported. On clusters that use that mode, the new CSV fails with
     /// UnsupportedOperatorGroup.
-    INSTALL_MODE_REMOVED: Error "upgrade/install-mode-removed", "keep the install mode, or release into a new channel that users join by reinstalling";
+    pub INSTALL_MODE_REMOVED: Error "upgrade/install-mode-removed", "keep the install mode, or release into a new channel that users join by reinstalling";
     /// The release requires an API or a package that the previous release did not. On a cluster where no catalog
     /// provides it, OLM keeps the old version and may not report why.
-    DEPENDENCY_ADDED: Warning "upgrade/dependency-added", "make sure that the same hub provides the dependency, and mention it in the release notes";
+    pub DEPENDENCY_ADDED: Warning "upgrade/dependency-added", "make sure that the same hub provides the dependency, and mention it in the release notes";
     /// `minKubeVersion` is higher than before. On an older cluster, the new CSV stays Pending.
-    MIN_KUBE_VERSION_RAISED: Warning "upgrade/min-kube-version-raised", "mention the new minimum in the release notes, and narrow the OpenShift range to match";
+    pub MIN_KUBE_VERSION_RAISED: Warning "upgrade/min-kube-version-raised", "mention the new minimum in the release notes, and narrow the OpenShift range to match";
     /// The version changes, but all images stay the same, or an image changes only in `containerImage` or
     /// `relatedImages` while a container keeps the old one. Usually the Deployment was copied from the previous
     /// release, so the new version runs the old code.
@@ -37,8 +38,11 @@ pub fn check(pair: &BundlePair, old: Csv, new: Csv, report: &mut Findings) {
             )
             .related(old.install_mode(mode).location(), "before");
     }
-    let known: BTreeSet<String> = dependencies(pair.old, old).map(|(name, _)| name).collect();
-    for (name, node) in dependencies(pair.new, new).filter(|(name, _)| !known.contains(name)) {
+    // `install/invalid-property` reports an annotation that cannot be read.
+    let [old_list, new_list] = [old, new].map(|csv| annotated_properties(csv).unwrap_or_default());
+    let known: BTreeSet<_> = dependencies(pair.old, old, old_list.as_ref()).into_iter().map(|(name, _)| name).collect();
+    let needed = dependencies(pair.new, new, new_list.as_ref());
+    for (name, node) in needed.into_iter().filter(|(name, _)| !known.contains(name)) {
         report
             .add(&DEPENDENCY_ADDED, node, format!("{name} is a new dependency"))
             .related(old.spec().at("customresourcedefinitions.required").location(), "not required before");
@@ -101,14 +105,28 @@ fn is_other_version(image: Node, other: Node) -> bool {
         && image.selector() != other.selector()
 }
 
-fn dependencies<'a>(bundle: &'a Bundle, csv: Csv<'a>) -> impl Iterator<Item = (String, Node<'a>)> {
-    let apis = csv.apis("required").map(|(gvk, entry)| (gvk.to_string(), entry.get("kind")));
-    let declared = bundle.metadata_list("dependencies").map(|dependency| dependency.get("value")).map(|value| {
-        match value.get("packageName").as_str() {
-            Some(package) => (format!("package `{package}`"), value),
-            None if value.get("kind").is_set() => (olmship_olm::bundle::Gvk::of_entry(value).to_string(), value),
-            None => (value.to_string(), value),
-        }
-    });
-    apis.chain(declared)
+/// Returns the name of everything that the bundle needs from other operators, with the field that asks for it.
+fn dependencies<'a>(bundle: &'a Bundle, csv: Csv<'a>, annotated: Option<&'a Document>) -> Vec<(String, Node<'a>)> {
+    let is_foreign = |gvk: &Gvk| csv.apis("owned").all(|(own, _)| own != *gvk);
+    let native = csv.spec().get("nativeAPIs").items().map(|entry| (Gvk::of_entry(entry), entry));
+    let apis = csv.apis("required").chain(native.filter(|(gvk, _)| !is_part_of_cluster(gvk.group)));
+    let mut found: Vec<_> =
+        apis.filter(|(gvk, _)| is_foreign(gvk)).map(|(gvk, entry)| (gvk.to_string(), entry.get("kind"))).collect();
+    let is_requirement = |property: &Node| {
+        property.get("type").text().ends_with(".required") || property.get("type").text() == "olm.constraint"
+    };
+    let properties =
+        bundle.metadata_list("properties").chain(annotated.into_iter().flat_map(|list| list.root().items()));
+    for value in bundle.metadata_list("dependencies").chain(properties.filter(is_requirement)).map(|it| it.get("value"))
+    {
+        let name = match value.get("packageName").as_str() {
+            Some(package) if package == bundle.package() => continue,
+            Some(package) => format!("package `{package}`"),
+            None if !value.get("kind").is_set() => value.to_string(),
+            None if is_foreign(&Gvk::of_entry(value)) => Gvk::of_entry(value).to_string(),
+            None => continue,
+        };
+        found.push((name, value));
+    }
+    found
 }

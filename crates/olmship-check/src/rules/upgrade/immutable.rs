@@ -11,12 +11,12 @@ rules! {
 
     /// A Deployment keeps its name but changes its selector, which is immutable. The new CSV alternates between Pending
     /// and Failed until someone deletes the Deployment.
-    SELECTOR_CHANGED: Error "upgrade/selector-changed", "keep the old selector, or give the Deployment a new name",
+    pub SELECTOR_CHANGED: Error "upgrade/selector-changed", "keep the old selector, or give the Deployment a new name",
         manual_step: "delete the Subscription and the CSV, which removes the old Deployment, and subscribe again; or rename the Deployment in the next release, and plan again";
     /// An object keeps its name but changes an immutable field, so the InstallPlan fails. Such fields are a CRD's scope
     /// or kind, a binding's `roleRef`, a Secret's type, the data of an immutable ConfigMap or Secret, a Service's
     /// cluster IP, and a PriorityClass's value.
-    IMMUTABLE_FIELD_CHANGED: Error "upgrade/immutable-field-changed", "keep the old value, or give the object a new name; a renamed CRD, Secret or ConfigMap does not get the old one's data";
+    pub IMMUTABLE_FIELD_CHANGED: Error "upgrade/immutable-field-changed", "keep the old value, or give the object a new name; a renamed CRD, Secret or ConfigMap does not get the old one's data";
 }
 
 pub fn check(old: Csv, new: Csv, updated: &[(Object, Object)], report: &mut Findings) {
@@ -61,7 +61,11 @@ fn fixed_fields(before: Object, after: Object) -> Vec<(&'static str, &'static st
         "Service" if [before, after].iter().all(|service| service.0.at("spec.type").text() != "ExternalName") => {
             let when_restated =
                 ["spec.healthCheckNodePort", "spec.loadBalancerClass"].into_iter().filter(|path| set_in(before, path));
-            when_restated.chain(["spec.clusterIP"]).filter(|path| set_in(after, path)).map(|path| (path, "")).collect()
+            // Only a Service of type ClusterIP can stay headless.
+            let needs_address = matches!(after.0.at("spec.type").text(), "NodePort" | "LoadBalancer")
+                && before.0.at("spec.clusterIP").text() == "None";
+            let is_compared = |path: &&str| set_in(after, path) || (needs_address && *path == "spec.clusterIP");
+            when_restated.chain(["spec.clusterIP"]).filter(is_compared).map(|path| (path, "")).collect()
         }
         _ => Vec::new(),
     }

@@ -1,12 +1,13 @@
 //! Rules that compare the old and the new bundle of one upgrade.
 
 mod conversion;
-mod crds;
-mod csv;
-mod immutable;
+pub(super) mod crds;
+pub(super) mod csv;
+pub(super) mod immutable;
+pub(super) mod leftovers;
 mod objects;
 mod olm_v1;
-mod schemas;
+pub(super) mod schemas;
 
 pub use olm_v1::is_reported_without_v1;
 use olmship_base::diagnostic::Finding;
@@ -15,8 +16,16 @@ use olmship_olm::settings::Olm;
 
 use crate::{Findings, Rule};
 
-pub static RULES: &[&[&Rule]] =
-    &[immutable::RULES, crds::RULES, conversion::RULES, schemas::RULES, csv::RULES, objects::RULES, olm_v1::RULES];
+pub static RULES: &[&[&Rule]] = &[
+    immutable::RULES,
+    leftovers::RULES,
+    crds::RULES,
+    conversion::RULES,
+    schemas::RULES,
+    csv::RULES,
+    objects::RULES,
+    olm_v1::RULES,
+];
 
 /// The kinds of object that classic OLM leaves on the cluster when an upgrade removes them from the bundle.
 const NEVER_DELETED: [&str; 4] = [CRD_KIND, "PriorityClass", "ClusterRoleBinding", "RoleBinding"];
@@ -39,6 +48,7 @@ pub fn check_upgrade(pair: &BundlePair, olm: Olm) -> Vec<Finding> {
     if let Some((old, new)) = pair.old.csv().zip(pair.new.csv()) {
         if olm == Olm::Classic {
             csv::check(pair, old, new, &mut report);
+            leftovers::check(pair, old, new, &mut report);
         }
         csv::check_images(old, new, &mut report);
         immutable::check(old, new, &updated, &mut report);

@@ -19,7 +19,7 @@ rules! {
     /// A CRD's schema rejects values that it used to accept. Before an upgrade, OLM validates every existing resource
     /// against the new schema, without applying defaults, and the upgrade stalls if one fails. This is an error if an
     /// example from a published release fails, because users copy those examples.
-    SCHEMA_TIGHTENED: Warning "upgrade/schema-tightened", "keep the old schema for this version of the API, and put the stricter one in a new version";
+    pub SCHEMA_TIGHTENED: Warning "upgrade/schema-tightened", "keep the old schema for this version of the API, and put the stricter one in a new version";
     /// A field was removed from a CRD's schema. The upgrade succeeds, and the API server then drops the values that
     /// users had set in that field.
     FIELD_REMOVED: Warning "upgrade/field-removed", "keep the field and mark it as deprecated, or move to a new version of the API";
