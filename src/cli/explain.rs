@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::Args;
 use olmship_base::diagnostic::Severity;
-use olmship_check::{Family, Rule};
+use olmship_check::{Family, Foresight, OLM_STAGES, OlmFailure, OlmStage, Rule};
 use serde::Serialize;
 
 use super::{Exit, Format, Globals, print};
@@ -13,6 +13,14 @@ const INTRODUCTION: &str = "\
 
 An **error** means that a hub will reject the bundle, or that an install or upgrade will fail. A **warning** means that something can fail, depending on a user's cluster or data. A **note** is for information.
 To accept a finding, list its rule with a reason under [`check.waive`](config.md#check).
+[What can fail in OLM](#what-can-fail-in-olm) lists the rules by the step of an install that they are about.
+";
+
+const FAILURES: &str = "
+## What can fail in OLM
+
+These tables follow classic OLM v0.46 from a Subscription to a CSV in the phase `Succeeded`. Each failure has the rules that foresee it, or the reason why a bundle's files cannot show it.
+`olmship test` finds the failures that depend on the operator's code, and `check --context NAME` asks a cluster whether it accepts the objects.
 ";
 
 const FAMILIES: [(Family, &str); 7] = [
@@ -82,5 +90,21 @@ fn manual() -> String {
             rules.map(|rule| format!("\n### {}\n\n{}", rule.name, entry(rule))).collect::<String>()
         )
     };
-    INTRODUCTION.to_owned() + &FAMILIES.map(section).concat()
+    INTRODUCTION.to_owned()
+        + &FAMILIES.map(section).concat()
+        + FAILURES
+        + &OLM_STAGES.iter().map(stage_table).collect::<String>()
+}
+
+fn stage_table(stage: &OlmStage) -> String {
+    let row = |failure: &OlmFailure| {
+        let link = |rule: &&Rule| format!("[`{}`](#{})", rule.name, rule.name.replace('/', ""));
+        let foresight = match failure.foresight {
+            Foresight::Rules(rules) => rules.iter().map(link).collect::<Vec<_>>().join(", "),
+            Foresight::NotInFiles(reason) => format!("No rule: {reason}"),
+        };
+        format!("| {} | {foresight} |\n", failure.what)
+    };
+    let rows: String = stage.failures.iter().map(row).collect();
+    format!("\n### {}\n\n{}\n\n| Failure | Foreseen by |\n|---|---|\n{rows}", stage.name, stage.summary)
 }

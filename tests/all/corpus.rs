@@ -12,6 +12,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use crate::rules::is_about_olm_failure;
 use crate::services::mutations;
 use crate::support::{Sandbox, files, required_variable, succeed};
 
@@ -88,10 +89,15 @@ fn the_public_incidents_are_found() {
 fn the_upgrade_cases_get_their_verdicts() {
     let usual: Vec<_> =
         check(&shared("upgrades/unchanged")).into_iter().map(|finding| finding["rule"].clone()).collect();
-    let sets = ["upgrades", "upgrades/second"]
+    // The third set's cases add CRDs without examples or permissions.
+    let beside_the_point = ["bundle/missing-example", "install/cannot-watch-owned-crd"];
+    let sets = ["upgrades", "upgrades/second", "upgrades/third"]
         .map(|set| rows(&format!("{set}/expected.tsv")).into_iter().map(move |row| (set, row)));
     for (set, row) in sets.into_iter().flatten() {
-        let findings = check(&shared(set).join(&row[0]));
+        let mut findings = check(&shared(set).join(&row[0]));
+        findings.retain(|finding| set != "upgrades/third" || !beside_the_point.contains(&text(finding, "rule")));
+        let is_foreseeable_stall = row[1] == "stalls" && row[2] != "clean";
+        assert!(!is_foreseeable_stall || findings.iter().any(is_about_olm_failure), "{}", row[0]);
         let has = |severity: &&str| {
             findings.iter().any(|finding| finding["severity"] == *severity && !usual.contains(&finding["rule"]))
         };

@@ -15,6 +15,11 @@ fn findings(case: &Case, hub: Option<&str>) -> Vec<Value> {
     findings
 }
 
+/// Whether the table of OLM's failures names the finding's rule.
+pub fn is_about_olm_failure(finding: &Value) -> bool {
+    olmship_check::olm_failures().flat_map(|failure| failure.rules()).any(|rule| finding["rule"] == rule.name)
+}
+
 #[test]
 fn each_rule_has_docs_and_a_case() {
     let rules = Sandbox::empty().ok("explain --format json").json()["rules"].as_array().unwrap().clone();
@@ -132,7 +137,9 @@ fn severities_and_rules(findings: &[Value]) -> Vec<String> {
 #[test]
 fn upgrades_get_the_verdict_of_real_olm() {
     for (name, case) in cases("upgrade-cases.yaml") {
-        let mut found = BTreeSet::from_iter(severities_and_rules(&findings(&case, None)));
+        let findings = findings(&case, None);
+        assert!(case.stalls.is_none() || findings.iter().any(is_about_olm_failure), "{name}");
+        let mut found = BTreeSet::from_iter(severities_and_rules(&findings));
         found.remove("note upgrade/unsafe-crd-change");
         assert_eq!(found.into_iter().collect::<Vec<_>>(), case.finds, "{name}");
         assert_eq!(case.stalls.is_some(), case.finds.iter().any(|finding| finding.starts_with("error")), "{name}");

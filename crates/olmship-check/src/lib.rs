@@ -21,6 +21,7 @@ use olmship_olm::settings::Olm;
 pub use path::CheckPath;
 pub use result::CheckResult;
 pub use rule::{Family, Rule};
+pub use rules::olm_failures::{Foresight, OLM_STAGES, OlmFailure, OlmStage, olm_failures};
 pub use rules::{
     ChartRelease, CheckedImage, InspectedImage, LEFTOVER_PLACEHOLDER, OPERATOR_IMAGE_NOT_RUN, PipelineMisfit,
     UNREADABLE_HUB_FILE, all_rules, as_decoded, rule_named,

@@ -6,6 +6,7 @@ mod config;
 pub mod graph;
 mod hub;
 pub mod install;
+pub mod olm_failures;
 mod upgrade;
 
 use std::collections::{HashMap, HashSet};
