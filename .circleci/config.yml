@@ -76,7 +76,7 @@ jobs:
             kubectl --namespace olm wait --for=jsonpath='{.status.phase}'=Succeeded --timeout=5m csv/packageserver
       - run:
           name: Test with real OLM
-          command: "cargo test --locked --test all real_olm:: -- --ignored --skip shared_cases --skip on_v1 --skip with_an_audit_log"
+          command: "cargo test --locked --test all real_olm:: -- --ignored --skip shared_cases --skip on_v1 --skip with_an_audit_log --skip generated"
           no_output_timeout: 30m
 
   # Lets `olmship test` make its own cluster, with real kind and the pinned downloads.

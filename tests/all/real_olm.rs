@@ -1,5 +1,6 @@
 //! Tests on a cluster that runs real OLM. docs/contributing/development.md has the command.
 
+mod generated;
 mod permissions;
 mod publish;
 mod withdrawal;
