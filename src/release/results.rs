@@ -6,7 +6,6 @@ use indexmap::IndexMap;
 use olmship_base::diagnostic::{Finding, Severity};
 use olmship_check::CheckResult;
 use olmship_olm::reference::Reference;
-use olmship_olm::settings::Olm;
 use olmship_project::config::Config;
 use olmship_project::render::Pins;
 use olmship_remote::cluster::TestResult;
@@ -50,12 +49,12 @@ fn checked(hub: &str, check: &CheckResult, config: &Config) -> Checked {
     let count = |severity| check.findings.iter().filter(is_here).filter(|finding| finding.severity == severity).count();
     let is_used = |position: usize| check.waived.iter().filter(is_here).any(|finding| finding.waiver == Some(position));
     let used = config.check.waive.iter().enumerate().filter(|(position, _)| is_used(*position));
-    let verdict = check.verdicts.iter().find(|verdict| verdict.hub == hub);
-    let v1_verdict = check.v1_verdicts.iter().find(|verdict| verdict.hub == hub && config.olm.contains(&Olm::V1));
+    let verdict = check.verdicts.iter().find(|verdict| verdict.hub == hub && verdict.targeted);
+    let v1_verdict = check.v1_verdicts.iter().find(|verdict| verdict.hub == hub && verdict.targeted);
     Checked {
         errors: count(Severity::Error),
         warnings: count(Severity::Warning),
-        direct: verdict.iter().flat_map(|verdict| verdict.direct.clone()).collect(),
+        direct: verdict.or(v1_verdict).iter().flat_map(|verdict| verdict.direct.clone()).collect(),
         verdict: verdict.map(ToString::to_string),
         v1_verdict: v1_verdict.map(ToString::to_string),
         waived: used.map(|(_, waiver)| (waiver.rule.clone(), waiver.reason.clone())).collect(),

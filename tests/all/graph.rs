@@ -2,6 +2,7 @@
 
 mod prerelease;
 mod unreadable;
+mod verdict;
 mod withdrawn;
 
 use serde_json::json;

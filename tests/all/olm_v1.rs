@@ -14,7 +14,9 @@ fn with_a_new_default() -> Sandbox {
 #[test]
 fn by_default_olm_v1_gets_a_verdict_and_its_findings_are_notes() {
     let run = with_a_new_default().ok("check --strict").says("note[upgrade/unsafe-crd-change]");
-    run.says("openshift: all 2 published").says("openshift on OLM v1: 0 of 2 published versions can reach 1.2.0");
+    run.says("openshift: all 2 published").says("openshift on OLM v1: not a target of this project").lacks("0 of 2");
+    let run = with_a_new_default().run("check --olm v1").exits(1);
+    run.says("openshift on OLM v1: 0 of 2 published versions can reach 1.2.0");
 }
 
 #[test]

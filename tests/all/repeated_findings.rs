@@ -51,7 +51,7 @@ fn a_stall_between_published_versions_only_warns() {
     let project = Sandbox::example();
     project.configure("/skipRange", json!(">=1.0.0 <1.2.0"));
     project.replace(&published("1.0.0", CSV_TEMPLATE), "matchLabels:\n", "matchLabels:\n                tier: old\n");
-    project.ok(CHECK).says("warning[upgrade/selector-changed]").says("1 get no further than 1.0.0");
+    project.ok(CHECK).says("warning[upgrade/selector-changed]").says("1 gets no further than 1.0.0");
 
     // If 1.1.0 renames the Deployment, 1.0.0 could upgrade through it. The new skipRange breaks that, so it is an
     // error.

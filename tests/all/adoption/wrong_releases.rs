@@ -55,13 +55,13 @@ fn a_digit_does_not_make_any_channel_a_successor() {
         .ok("check --hub openshift")
         .says("graph/channel-left")
         .says("moves from `v1`")
-        .says("(2 not in its channels)");
+        .says("2 are not in its channels");
     project.ok("check --hub openshift --set channels=[v2]").lacks("graph/channel-left");
 }
 
 #[test]
 fn the_report_of_a_backport_counts_the_newer_versions() {
-    Sandbox::example().run("check --hub openshift --set version=1.0.1").says("(1 is newer)");
+    Sandbox::example().run("check --hub openshift --set version=1.0.1").says("; 1 is newer");
 }
 
 #[test]

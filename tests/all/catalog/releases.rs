@@ -124,7 +124,7 @@ fn a_release_for_a_new_openshift_version_gets_edges_that_pass() {
             project
                 .write("templates/metadata/annotations.yaml", "annotations: {com.redhat.openshift.versions: v4.17}\n");
         }
-        project.ok("submit --dry-run --hub openshift").says("all 2 published versions can reach");
+        project.ok("submit --dry-run --hub openshift").says("2 published versions can reach");
         assert_eq!(spec(&project).get("replaces"), None);
         assert_eq!(spec(&project)["skips"], json!(["memcached-operator.v1.0.0", "memcached-operator.v1.1.0"]));
         project.ok("submit --dry-run --hub openshift --set skipRange=<1.2.0");

@@ -83,7 +83,9 @@ fn an_unreadable_version_that_the_release_does_not_depend_on_only_warns() {
     let project = published("openshift");
     project.append(&csv_of("openshift", "1.1.0"), "  bad: [\n");
     assert_eq!(severities(&project, "check --set version=1.3.0", RULE), ["warning"]);
-    project.ok("check --set version=1.3.0").says("1 published version can reach 1.3.0; unknown for 1.0.0 and 1.1.0");
+    project
+        .ok("check --set version=1.3.0")
+        .says("1 of 3 published versions can reach 1.3.0; 2 are unknown (1.0.0 and 1.1.0)");
     project.ok("diff --set version=1.3.0").says("since 1.2.0");
     // With a skipRange the unreadable version upgrades directly to the release, so the finding becomes an error.
     assert_eq!(severities(&project, "check --set version=1.3.0 --set skipRange=<1.3.0", RULE), ["error"]);
@@ -199,7 +201,7 @@ fn every_version_behind_an_unreadable_head_is_unknown() {
     let project = published("openshift");
     project.append(&csv_of("openshift", "1.2.0"), "  bad: [\n");
     project.configure("/check/waive", json!([{"rule": RULE, "reason": "the hub reads it"}]));
-    project.ok("check --set version=1.3.0 --set replaces=1.2.0").says("unknown for 1.0.0, 1.1.0 and 1.2.0");
+    project.ok("check --set version=1.3.0 --set replaces=1.2.0").says("3 are unknown (1.0.0, 1.1.0 and 1.2.0)");
 }
 
 #[test]

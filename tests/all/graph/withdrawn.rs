@@ -68,7 +68,7 @@ fn the_upgrade_from_a_withdrawn_version_is_checked_and_counted() {
     project.replace(&csv_of("openshift", "1.2.0"), "app.kubernetes.io/name", "app");
     merge(&project, WITHDRAW);
     let check = project.run("check --set version=1.2.1").exits(1).says("upgrading from 1.2.0 to 1.2.1");
-    check.says("2 of 3 published versions can reach 1.2.1; 1 get no further than 1.2.0");
+    check.says("2 of 3 published versions can reach 1.2.1; 1 gets no further than 1.2.0");
     project.ok("graph --set version=1.2.1").says("withdrawn; -> 1.2.1 (skips)  FAILS: upgrade/selector-changed");
 }
 
@@ -81,7 +81,7 @@ fn a_semver_template_cannot_upgrade_a_withdrawn_version() {
     project.run(own_skips).exits(2).says("cannot express");
     merge(&project, WITHDRAW);
     let check = project.run("check --set version=1.2.1").exits(1).says("graph/withdrawn-version-stranded");
-    check.says("1 get no further than 1.2.0").says("migrate --template basic");
+    check.says("1 gets no further than 1.2.0").says("migrate --template basic");
 }
 
 #[test]

@@ -122,6 +122,11 @@ impl<'a> History<'a> {
         channels.zip(&self.routes).map(|((catalog, channel), routes)| (catalog, channel, routes))
     }
 
+    /// Whether the operator must work on this kind of OLM.
+    pub fn is_targeted(&self) -> bool {
+        self.checker.requires(self.olm)
+    }
+
     /// Whether this kind of OLM accepts the bundle.
     pub fn installs(&self, bundle: &Bundle) -> bool {
         crate::installs(self.olm, bundle)

@@ -3,6 +3,7 @@
 mod catalog_change;
 mod history;
 mod inherited;
+mod left_behind;
 mod offers;
 mod paths;
 mod repair;

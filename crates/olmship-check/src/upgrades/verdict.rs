@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use olmship_base::diagnostic::{count, listed};
-use olmship_olm::graph::{ANY_CHANNEL, Edge, Entry};
+use olmship_olm::graph::{ANY_CHANNEL, Catalog, Edge, Entry, openshift_span};
+use olmship_olm::hub::FACTS;
 use olmship_olm::settings::Olm;
 use olmship_olm::version::{OpenShift, Version};
 use serde::Serialize;
 
+use super::left_behind::LeftBehind;
 use super::{History, UpgradePaths};
 use crate::rules::{v1_first_openshift, v1_refusals};
 
@@ -18,12 +20,19 @@ use crate::rules::{v1_first_openshift, v1_refusals};
 pub struct Verdict {
     pub hub: String,
     pub olm: Olm,
+    /// Whether the project's `olm` setting includes this kind of OLM.
+    pub targeted: bool,
     /// The version of the next release.
     pub version: Version,
-    /// The published versions in the release's channels that can reach it.
+    /// How many other versions the hub has published. Each is counted in one of `reaching`, `stuck`, `unknown`,
+    /// `elsewhere` and `never_installed`.
+    pub published: usize,
+    /// The published versions that can reach the release in each channel and catalog that has both.
     pub reaching: Vec<Version>,
     /// The published versions that cannot reach the release, each with the version at which its path ends.
     pub stuck: BTreeMap<Version, Version>,
+    /// The users whose channel or OpenShift version does not get the release.
+    pub left_behind: LeftBehind,
     /// The versions that upgrade to the release in one step.
     pub direct: BTreeSet<Version>,
     /// The versions in `direct` whose upgrade was not checked, because the hub has no readable bundle for them.
@@ -87,7 +96,7 @@ impl Verdict {
                 }
                 let end = paths.end(position);
                 if end >= release {
-                    if has_subscribers {
+                    if has_subscribers && shares_catalog(history, catalog, entry) {
                         reaching.insert(entry.version.clone());
                     }
                 } else if paths.blocked_upgrade(position).is_none() && history.is_below_gap(channel, end) {
@@ -125,16 +134,17 @@ impl Verdict {
         };
         let unchecked = direct.iter().filter(is_unchecked).cloned().collect();
         let reaching: Vec<_> = reaching.into_iter().filter(|version| !stuck.contains_key(version)).collect();
-        let never_installed = package
-            .bundles
-            .iter()
-            .filter(|bundle| !bundle.is_next_release && bundle.version().is_some() && !history.installs(bundle))
-            .count();
         let mut others = package.published_versions();
         others.remove(&version);
-        let elsewhere = others.len().saturating_sub(reaching.len() + stuck.len() + unknown.len() + never_installed);
-        let is_installed = |other: &&Version| package.bundle_of(other).is_none_or(|bundle| history.installs(bundle));
-        let newer = others.range(&version..).filter(is_installed).count();
+        others.retain(|other| {
+            reaching.binary_search(other).is_err() && !stuck.contains_key(other) && !unknown.contains(other)
+        });
+        let published = others.len() + reaching.len() + stuck.len() + unknown.len();
+        let is_installed = |other: &Version| package.bundle_of(other).is_none_or(|bundle| history.installs(bundle));
+        let never_installed = others.iter().filter(|other| !is_installed(other)).count();
+        others.retain(is_installed);
+        let elsewhere = others.len();
+        let newer = others.range(&version..).count();
         let mut refusals = Vec::new();
         let mut first_openshift = None;
         if olm == Olm::V1 {
@@ -148,6 +158,9 @@ impl Verdict {
         Some(Self {
             hub,
             olm,
+            targeted: history.is_targeted(),
+            left_behind: LeftBehind::new(history, csv.name(), &version),
+            published,
             version,
             reaching,
             stuck,
@@ -163,56 +176,92 @@ impl Verdict {
     }
 }
 
+/// Whether a real catalog has both the entry and the next release. The graph of a whole package also has versions whose
+/// range of OpenShift versions ends before that of the release starts.
+fn shares_catalog(history: &History, catalog: &Catalog, entry: &Entry) -> bool {
+    let package = history.package;
+    let bundles = package.bundle(entry.name).zip(history.next_release.map(|position| &package.bundles[position]));
+    let Some((old, new)) = bundles.filter(|_| catalog.openshift.is_empty() && !package.openshift_catalogs.is_empty())
+    else {
+        return true;
+    };
+    let ranges = [old.openshift_range(), new.openshift_range()];
+    let has_this_olm = |version: &&OpenShift| history.olm == Olm::Classic || **version >= FACTS.olm_v1.since;
+    let mut served = package.openshift_catalogs.iter().filter(has_this_olm);
+    served.any(|version| ranges.iter().all(|range| range.contains(*version)))
+}
+
+/// Formats a number with the verb that agrees with it.
+fn with_verb(number: usize, singular: &str, plural: &str) -> String {
+    format!("{number} {}", if number == 1 { singular } else { plural })
+}
+
+impl Verdict {
+    fn headline(&self) -> String {
+        let Self { version, published, .. } = self;
+        let is_in_graph = !self.reaching.is_empty() || !self.stuck.is_empty() || !self.unknown.is_empty();
+        let do_all_reach = self.reaching.len() == *published && self.left_behind.is_empty();
+        match published {
+            0 => format!("{version} is the first release"),
+            _ if self.never_installed == *published => format!("{version} is the first release that it installs"),
+            _ if !is_in_graph => format!("{version} is the first release in its channels"),
+            1 if do_all_reach => format!("the 1 published version can reach {version}"),
+            _ if do_all_reach => format!("all {published} published versions can reach {version}"),
+            _ => format!("{} of {} can reach {version}", self.reaching.len(), count(*published, "published version")),
+        }
+    }
+
+    /// One clause for each group of the published versions that are not in `reaching`.
+    fn other_counts(&self) -> Vec<String> {
+        let mut clauses = Vec::new();
+        let mut add = |number: usize, singular: &str, plural: &str, rest: &str| {
+            if number > 0 {
+                clauses.push(format!("{} {rest}", with_verb(number, singular, plural)));
+            }
+        };
+        let ends: BTreeSet<_> = self.stuck.values().collect();
+        add(self.stuck.len(), "gets", "get", &format!("no further than {}", listed(ends)));
+        let unknown = format!("unknown ({}), because the hub has files that cannot be read", listed(&self.unknown));
+        add(self.unknown.len(), "is", "are", &unknown);
+        add(self.elsewhere - self.newer, "is", "are", "not in its channels or catalogs");
+        add(self.newer, "is", "are", "newer");
+        if self.never_installed < self.published {
+            add(self.never_installed, "was", "were", "never installable");
+        }
+        clauses
+    }
+}
+
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let version = &self.version;
-        let total = self.reaching.len() + self.stuck.len();
+        let Self { version, left_behind, .. } = self;
         if !self.refusals.is_empty() {
             return write!(f, "{version} cannot be installed: it {}", listed(&self.refusals));
         }
-        match (total, self.stuck.len()) {
-            (0, _) if !self.unknown.is_empty() => write!(f, "no published version is known to reach {version}")?,
-            (0, _) if self.never_installed > 0 => write!(f, "{version} is the first release that it installs")?,
-            (0, _) if self.elsewhere == 0 => write!(f, "{version} is the first release")?,
-            (0, _) => write!(f, "{version} is the first release in its channels")?,
-            (_, 0) if !self.unknown.is_empty() => {
-                write!(f, "{} can reach {version}", count(total, "published version"))?
-            }
-            (1, 0) => write!(f, "the 1 published version can reach {version}")?,
-            (_, 0) => write!(f, "all {total} published versions can reach {version}")?,
-            (_, stuck) => {
-                let ends: BTreeSet<_> = self.stuck.values().collect();
-                write!(
-                    f,
-                    "{} of {} can reach {version}; {stuck} get no further than {}",
-                    self.reaching.len(),
-                    count(total, "published version"),
-                    listed(ends)
-                )?;
-            }
+        if !self.targeted && (!self.stuck.is_empty() || !self.unknown.is_empty()) {
+            let olm = if self.olm == Olm::Classic { "classic" } else { "v1" };
+            return write!(f, "not a target of this project, and some upgrades may fail; `--olm {olm}` shows which");
         }
-        if !self.unknown.is_empty() {
-            write!(f, "; unknown for {}, because the hub has files that cannot be read", listed(&self.unknown))?;
+        let mut clauses = vec![self.headline()];
+        clauses.extend(self.other_counts());
+        let LeftBehind { openshift, on_openshift, channels, in_channels } = left_behind;
+        if !openshift.is_empty() {
+            let span = openshift_span(&Vec::from_iter(openshift.iter().copied()));
+            clauses.push(format!("users of {} stay behind on OpenShift {span}", listed(on_openshift)));
+        }
+        if !channels.is_empty() {
+            let noun = if channels.len() == 1 { "channel" } else { "channels" };
+            clauses.push(format!("users of {} stay behind in {noun} {}", listed(in_channels), listed(channels)));
         }
         if !self.unchecked.is_empty() {
-            write!(
-                f,
-                "; the hub has no readable bundle of {}, so only the graph is checked from there",
-                listed(&self.unchecked)
-            )?;
+            let unchecked = listed(&self.unchecked);
+            clauses.push(format!(
+                "the hub has no readable bundle of {unchecked}, so only the graph is checked from there"
+            ));
         }
         if let Some(first) = self.first_openshift {
-            write!(f, "; its webhooks need OLM v1.6, or OpenShift {first}")?;
+            clauses.push(format!("its webhooks need OLM v1.6, or OpenShift {first}"));
         }
-        let newer = format!("{} {} newer", self.newer, if self.newer == 1 { "is" } else { "are" });
-        match (self.newer, self.elsewhere.saturating_sub(self.newer)) {
-            (0, 0) => Ok(()),
-            (0, apart) if total == 0 => {
-                write!(f, " ({apart} not in its channels), so users must change their channel to get it")
-            }
-            (0, apart) => write!(f, " ({apart} not in its channels)"),
-            (_, 0) => write!(f, " ({newer})"),
-            (_, apart) => write!(f, " ({newer}, {apart} not in its channels)"),
-        }
+        f.write_str(&clauses.join("; "))
     }
 }

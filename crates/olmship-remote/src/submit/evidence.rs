@@ -31,6 +31,7 @@ pub struct Checked {
     pub warnings: usize,
     /// The versions that upgrade directly to this release.
     pub direct: Vec<Version>,
+    /// The upgrade verdict for classic OLM. None if the project does not target classic OLM.
     pub verdict: Option<String>,
     /// The upgrade verdict for OLM v1. None if the project does not target OLM v1.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -78,14 +78,15 @@ fn channels(bundle: &Bundle) -> String {
 }
 
 fn upgrades(check: Option<&Checked>) -> Vec<String> {
-    let Some(Checked { direct, verdict: Some(verdict), v1_verdict, .. }) = check else {
+    let has_verdict = |check: &&Checked| check.verdict.is_some() || check.v1_verdict.is_some();
+    let Some(Checked { direct, verdict, v1_verdict, .. }) = check.filter(has_verdict) else {
         return vec!["Not checked.".to_owned()];
     };
     let mut lines = Vec::new();
     if !direct.is_empty() {
         lines.push(format!("In one step from {}.", listed(direct)));
     }
-    lines.push(format!("By the graph and the bundles' contents, {verdict}."));
+    lines.extend(verdict.iter().map(|verdict| format!("By the graph and the bundles' contents, {verdict}.")));
     lines.extend(v1_verdict.iter().map(|verdict| format!("On OLM v1, {verdict}.")));
     lines.iter().map(|line| with_code(line)).collect()
 }
