@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use olmship_base::diagnostic::{Finding, Problem, Severity, count};
 use olmship_check::{CatalogVerdict, Catalogs, CheckResult};
 use olmship_olm::catalog::render::{Rendering, groups};
-use olmship_olm::catalog::{KnownBundleImages, ParsedTemplate, PulledBundles, Template};
+use olmship_olm::catalog::{KnownBundleImages, ParsedTemplate, PulledBundles, Template, validate};
 use olmship_olm::graph;
 use olmship_olm::graph::{Catalog, openshift_span};
 use olmship_olm::hub::{FACTS, FileChange, Package, TEMPLATES};
@@ -69,7 +69,7 @@ impl Plan {
                 // Content that moved into the template must be removed from the additional file in the catalog's folder
                 // that held it. Otherwise the hub's next rendering would contain it twice.
                 if has_gained || !rendering.differences.is_empty() {
-                    plan.write_catalogs(&rendering, before);
+                    plan.write_catalogs(&rendering, before)?;
                 }
             }
         }
@@ -160,8 +160,8 @@ impl Plan {
         package.set_file(&file, template.document.clone());
     }
 
-    fn write_catalogs(&mut self, rendering: &Rendering, package: &Package) {
-        let files = rendering.files(package);
+    fn write_catalogs(&mut self, rendering: &Rendering, package: &Package) -> Result<(), Problem> {
+        let files = rendering.files(package)?;
         for version in &rendering.versions {
             self.catalogs.insert(*version);
             for name in package.catalog_files(*version) {
@@ -175,6 +175,7 @@ impl Plan {
                 };
             }
         }
+        Ok(())
     }
 
     /// Records the drift of the catalogs that the plan overwrites, and of the catalog that `add-openshift` copies.
@@ -207,7 +208,8 @@ impl Plan {
             self.notes.insert(format!(
                 "the catalog of {span} has no template: it gets no new releases, and the hub's `make catalogs` deletes it"
             ));
-            return Ok(());
+            let files = template.catalogs.iter().flat_map(|version| known_images.package.catalog_documents(*version));
+            return validate::catalog(files).map_err(|refusal| refusal.to_problem(&format!("the catalog of {span}")));
         }
         let parsed_template = ParsedTemplate::of(template, known_images)?;
         for versions in groups(&parsed_template, known_images.package) {

@@ -898,6 +898,17 @@ graph/unknown-default-channel:
   near_miss:
     old: {annotations#/operators.operatorframework.io.bundle.channels.v1: "stable,fast"}
     new: {annotations#/operators.operatorframework.io.bundle.channel.default.v1: fast}
+graph/missing-default-channel:
+  all: {annotations#/operators.operatorframework.io.bundle.channels.v1: "stable,fast", annotations#/operators.operatorframework.io.bundle.channel.default.v1: null}
+  near_miss:
+    new: {annotations#/operators.operatorframework.io.bundle.channels.v1: "stable,fast", annotations#/operators.operatorframework.io.bundle.channel.default.v1: null}
+graph/newer-openshift-left:
+  hub: openshift
+  new: {annotations#/com.redhat.openshift.versions: v4.16-v4.18}
+  near_miss: {new: {annotations#/com.redhat.openshift.versions: v4.16-v4.18}, third: {}}
+graph/range-above-version:
+  new: {csv#/metadata/annotations/olm.skipRange: ">=1.0.0 <1.2.0"}
+  near_miss: {new: {csv#/metadata/annotations/olm.skipRange: ">=1.0.0 <1.1.0"}}
 graph/range-misses-prerelease:
   old: &candidate {csv#/spec/version: 1.0.0-rc.1, csv#/metadata/name: NAME.v1.0.0-rc.1}
   new: {csv#/spec/replaces: null, csv#/metadata/annotations/olm.skipRange: ">=1.0.0 <1.1.0"}
@@ -927,6 +938,16 @@ graph/refused-template:
     catalog-templates/basic.yaml: *template
     catalog-templates/basic.yaml#/entries/1/entries/-: {name: NAME.v1.0.0}
   near_miss: {package: *one-in-catalog}
+graph/refused-catalog:
+  package: {ci.yaml: {fbc: {enabled: true}}, ../../catalogs/v4.19/NAME/catalog.yaml: {schema: olm.package, name: NAME, defaultChannel: stable}}
+  near_miss: {package: {ci.yaml: {fbc: {enabled: true}}, ../../catalogs/v4.19/NAME/catalog.yaml: {schema: example.com.notes}}}
+graph/catalog-without-icon:
+  package: *one-in-catalog
+  near_miss:
+    package:
+      ci.yaml: *catalogs
+      catalog-templates/basic.yaml: *template
+      catalog-templates/basic.yaml#/entries/0/icon: {base64data: PHN2Zy8+, mediatype: image/svg+xml}
 graph/withdrawn-version-offered:
   package: {ci.yaml#/olmshipWithdrawn: [NAME.v1.1.0]}
   near_miss: {package: {ci.yaml#/olmshipWithdrawn: [NAME.v1.2.0]}}

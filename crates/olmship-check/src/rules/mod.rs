@@ -93,6 +93,7 @@ pub(super) fn check_bundle(
     let (mut findings, ()) =
         rayon::join(|| check_decoded(subject, hub, cache), || hub::check_bundle(subject, hub, package, &mut of_hub));
     findings.extend(of_hub.0);
+    findings.extend(graph::check_own_range(subject, package).0);
     findings.sort_by(|a, b| a.location.position().cmp(&b.location.position()));
     findings
 }
@@ -202,9 +203,7 @@ pub(super) fn check_package(history: &History) -> Vec<Finding> {
 /// Runs [`check_package`], and also reports the package's files that cannot be read or rendered.
 pub(super) fn check_package_and_files(history: &History) -> Vec<Finding> {
     let mut findings = check_package(history);
-    let mut report = Findings::default();
-    graph::check_files(history, &findings, &mut report);
-    findings.extend(report.0);
+    graph::check_files(history, &mut findings);
     findings
 }
 

@@ -13,7 +13,7 @@ use crate::settings::TemplateKind;
 use crate::version::OpenShift;
 
 /// The file that the hub renders a template into.
-pub(crate) const CATALOG_FILE: &str = "catalog.yaml";
+pub const CATALOG_FILE: &str = "catalog.yaml";
 
 /// One piece of content that a committed catalog has and its template does not produce. Differences in the upgrade
 /// graph and in bundles are found by [`super::losses`] instead.

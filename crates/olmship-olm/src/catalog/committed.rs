@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use olmship_base::yaml::Node;
+use indexmap::IndexMap;
+use olmship_base::yaml::{Document, Node};
 
 use super::fbc;
 use crate::bundle::Bundle;
@@ -43,10 +44,24 @@ impl Package {
         self.rendered_catalogs().map(|(version, _)| version).collect()
     }
 
+    /// The files of each committed catalog. OpenShift versions whose files are identical share one item.
+    pub fn distinct_catalogs(&self) -> Vec<(Vec<OpenShift>, Vec<&Document>)> {
+        let mut distinct = IndexMap::new();
+        for version in self.catalog_versions() {
+            let files: Vec<_> = self.catalog_documents(version).collect();
+            let identities: Vec<_> = files.iter().map(|file| file.identity()).collect();
+            distinct.entry(identities).or_insert((Vec::new(), files)).0.push(version);
+        }
+        distinct.into_values().collect()
+    }
+
+    pub fn catalog_documents(&self, version: OpenShift) -> impl Iterator<Item = &Document> {
+        self.rendered_catalogs().filter(move |(other, _)| *other == version).map(|(_, document)| document)
+    }
+
     /// All objects in the committed catalog of one OpenShift version.
     pub fn catalog_objects(&self, version: OpenShift) -> Vec<Node<'_>> {
-        let documents = self.rendered_catalogs().filter(|(other, _)| *other == version);
-        documents.flat_map(|(_, document)| document.roots()).collect()
+        self.catalog_documents(version).flat_map(Document::roots).collect()
     }
 
     /// The `olm.bundle` objects of all rendered catalogs.
@@ -68,6 +83,11 @@ impl Package {
         let is_own = image.digest.is_none() && [&self.name, self.name_in_catalogs()].contains(&image.short_name());
         let tag = image.tag.filter(|_| is_own)?;
         self.bundle_in_folder(&tag).or_else(|| self.bundle_in_folder(tag.trim_start_matches('v')))
+    }
+
+    /// The icon of the newest bundle that has one, in the form that a catalog uses.
+    pub fn newest_icon(&self) -> Option<serde_json::Value> {
+        self.bundles.iter().rev().filter_map(Bundle::csv).find_map(fbc::icon)
     }
 
     /// The bundle image of a CSV, according to the catalogs. None if no catalog lists the CSV.

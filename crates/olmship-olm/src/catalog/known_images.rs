@@ -54,10 +54,25 @@ impl<'a> KnownBundleImages<'a> {
 
     /// The name and the version of the CSV in an image.
     pub fn identify(&self, image: Node) -> Result<(&'a str, Version), Problem> {
-        let of_source = self.source(image.text()).and_then(|bundle| Some((bundle.csv()?.name(), bundle.version()?)));
-        let listed = self.listed_objects(image.text()).next();
-        let of_listed = || Some((listed?.get("name").text(), fbc::version_of(listed?)?));
-        of_source.or_else(of_listed).ok_or_else(|| unknown(image))
+        self.csv_in(image.text()).ok_or_else(|| unknown(image))
+    }
+
+    /// Like [`Self::identify`]. None if the image's content is unknown.
+    pub(super) fn csv_in(&self, image: &str) -> Option<(&'a str, Version)> {
+        let of_source = self.source(image).and_then(|bundle| Some((bundle.csv()?.name(), bundle.version()?)));
+        let listed = self.listed_objects(image).next();
+        of_source.or_else(|| Some((listed?.get("name").text(), fbc::version_of(listed?)?)))
+    }
+
+    /// The package and the release of the bundle in an image. The release is empty if the bundle has none.
+    pub(super) fn package_and_release(&self, image: &str) -> (&'a str, &'a str) {
+        let of_source = |bundle: &'a Bundle| Some((bundle.package(), bundle.csv()?.release().unwrap_or_default()));
+        let of_listed = || {
+            let identity = fbc::values(self.listed_objects(image).next()?, fbc::PACKAGE).next()?;
+            Some((identity.get("packageName").text(), identity.get("release").text()))
+        };
+        let known = self.source(image).and_then(of_source).filter(|(package, _)| !package.is_empty());
+        known.or_else(of_listed).unwrap_or((self.package.name_in_catalogs(), ""))
     }
 
     /// The manifests in an image. If they are unknown, returns those of the hub's bundle with the same CSV name.
@@ -102,5 +117,5 @@ impl<'a> KnownBundleImages<'a> {
 fn unknown(image: Node) -> Problem {
     image
         .problem(format!("neither a catalog nor a bundle's folder tells what is in {}", image.text()))
-        .help("pass --online to pull it, or take it out of the template")
+        .help("pass --online to `olmship catalog` to pull it, or take it out of the template")
 }

@@ -7,8 +7,9 @@
 //! - [`fbc`] builds the objects of a file-based catalog, as opm writes them.
 //! - `committed` looks things up in the catalogs that are committed to the hub.
 //! - `graphs` builds a package's upgrade graphs, for both kinds of catalog.
-//! - `template` reads, validates and edits templates, and finds the channels that a new version belongs in.
+//! - `template` reads and edits templates, and finds the channels that a new version belongs in.
 //! - `known_images` finds the bundle in each image that a template lists.
+//! - [`validate`] decides whether opm accepts a catalog or a template.
 //! - [`render`] renders a template, and compares the result with the committed catalog.
 //! - [`catalog_only`] and [`losses`] find manual edits to a committed catalog that rendering would overwrite.
 
@@ -20,6 +21,7 @@ mod known_images;
 pub mod losses;
 pub mod render;
 mod template;
+pub mod validate;
 
 pub(crate) use committed::ListedBundles;
 pub use graphs::{merged, seen_by};

@@ -5,15 +5,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use indexmap::IndexMap;
 use olmship_base::diagnostic::{Problem, joined};
 use olmship_base::yaml;
-use olmship_base::yaml::Node;
+use olmship_base::yaml::{Document, Node};
 use rayon::prelude::*;
 use serde_json::Value;
 
 use super::catalog_only::{CATALOG_FILE, CatalogOnly, ContentKind};
 use super::fbc::{Content, Key, describe, key_of, key_of_value};
 use super::losses::{Loss, lost_properties};
-use super::{KnownBundleImages, Object, ParsedTemplate, catalog_only, fbc};
-use crate::hub::{FACTS, Package};
+use super::{KnownBundleImages, Object, ParsedTemplate, catalog_only, fbc, validate};
+use crate::graph::openshift_span;
+use crate::hub::{FACTS, Package, hub_root};
 use crate::version::OpenShift;
 
 /// A newly rendered catalog, shared by OpenShift versions whose committed catalogs are identical.
@@ -128,12 +129,18 @@ impl<'a> Rendering<'a> {
                 }),
             }
         }
+        if differences.is_empty()
+            && let Err(refusal) = validate::catalog(known_images.package.catalog_documents(versions[0]))
+        {
+            let text = format!("is refused by opm at {}: {refusal}", refusal.location);
+            differences.push(Difference { text, node: None });
+        }
         Ok(Self { versions, objects, differences, lost_properties: lost.into_iter().flatten().collect() })
     }
 
     /// The catalog's files by name, each with its new text, or None if the file does not change. The map is empty if
-    /// the template is empty.
-    pub fn files(&self, package: &Package) -> BTreeMap<&'a str, Option<String>> {
+    /// the template is empty. Fails if opm would refuse the files.
+    pub fn files(&self, package: &Package) -> Result<BTreeMap<&'a str, Option<String>>, Problem> {
         let side_files = catalog_only::side_files(package, self.versions[0]);
         let file = |(name, objects): (&&'a str, &Vec<Object>)| {
             let is_unchanged = side_files.iter().any(|(other, document)| {
@@ -142,7 +149,19 @@ impl<'a> Rendering<'a> {
             });
             (*name, (!is_unchanged).then(|| objects.par_iter().map(|object| document(object, name)).collect()))
         };
-        self.objects.iter().map(file).collect()
+        let files: BTreeMap<_, Option<String>> = self.objects.iter().map(file).collect();
+        let mut documents = Vec::new();
+        for (name, text) in &files {
+            let name = format!("catalogs/{}/{name}", self.versions[0]);
+            let path = hub_root(&package.folder).join(package.path_in_hub(&name));
+            match text {
+                Some(text) => documents.push(Document::parse(path, text.clone())?),
+                None => documents.extend(package.file(&name).cloned()),
+            }
+        }
+        let subject = || format!("the catalog that would be rendered for {}", openshift_span(&self.versions));
+        validate::catalog(&documents).map_err(|refusal| refusal.to_problem(&subject()))?;
+        Ok(files)
     }
 }
 

@@ -264,6 +264,12 @@ impl<'a> Channel<'a> {
         None
     }
 
+    /// Describes a result of [`Self::cycle`].
+    pub fn describe_cycle(&self, ring: &[usize]) -> String {
+        let order: Vec<_> = ring.iter().chain(ring.first()).map(|at| self.entries[*at].version.to_string()).collect();
+        format!("upgrades run in a ring: {}", order.join(" -> "))
+    }
+
     pub fn same_graph(&self, other: &Self) -> bool {
         let same = |(a, b): (&Entry, &Entry)| {
             (a.name, a.replaces, &a.skips, a.skip_range) == (b.name, b.replaces, &b.skips, b.skip_range)

@@ -3,6 +3,7 @@
 mod change;
 mod facts;
 mod gaps;
+mod index_ignore;
 mod owners;
 mod package;
 mod read;

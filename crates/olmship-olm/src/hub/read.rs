@@ -8,8 +8,10 @@ use olmship_base::diagnostic::{Location, Problem};
 use olmship_base::files;
 use rayon::prelude::*;
 
+use super::index_ignore::{self, IndexIgnore};
 use super::package::{CATALOGS, CI_FILE, CatalogListing, Package, TEMPLATES, hub_root};
 use crate::bundle::{Bundle, BundleFile, Parsed};
+use crate::catalog::validate::with_usual_keys;
 use crate::profile::HubProfile;
 use crate::version::{self, Version};
 
@@ -89,11 +91,46 @@ fn package_file_paths(package: &Path, catalogs: &[PathBuf]) -> Result<Vec<(Strin
     }
     for (prefix, folder) in folders {
         if files::is_folder(&folder)? {
-            let names = files::list(&folder)?.into_iter().filter(|name| files::is_data_file(name));
+            let names = files::list(&folder)?.into_iter().filter(|name| is_package_file(&format!("{prefix}{name}")));
             paths.extend(names.map(|name| (format!("{prefix}{name}"), folder.join(name))));
         }
     }
     Ok(paths)
+}
+
+/// Whether a name is that of a template, or of any file in a catalog's folder.
+fn is_package_file(name: &str) -> bool {
+    name.starts_with(CATALOGS) || (name.starts_with(TEMPLATES) && files::is_data_file(name))
+}
+
+/// Parses `ci.yaml`, the templates and the catalogs' files that opm reads. Each file comes with its name in
+/// [`Package::files`], its path, and a way to read it.
+fn parse_package_files<R>(all: Vec<(String, PathBuf, R)>, parsed: &Parsed) -> Vec<BundleFile>
+where
+    R: FnOnce() -> Result<Vec<u8>, Problem> + Send,
+{
+    let (ignore_files, others): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|(name, ..)| index_ignore::folder_of(name).is_some());
+    let mut ignored = IndexIgnore::default();
+    let mut package_files = Vec::new();
+    for (name, path, read) in ignore_files {
+        match read().and_then(|bytes| files::decode(&path, &bytes)) {
+            Ok(text) => ignored.add(index_ignore::folder_of(&name).unwrap_or_default(), &text),
+            Err(problem) => package_files.push(BundleFile { name, content: Err(problem) }),
+        }
+    }
+    let parse = |(name, path, read): (String, PathBuf, R)| {
+        let bytes = read();
+        // An empty file such as `.gitkeep` does not make a folder a catalog.
+        if !files::is_data_file(&name) && bytes.as_ref().is_ok_and(Vec::is_empty) {
+            return None;
+        }
+        let content = bytes.and_then(|bytes| parsed.document(&path, bytes));
+        let content = if name == CI_FILE { content } else { content.and_then(with_usual_keys) };
+        Some(BundleFile { name, content })
+    };
+    package_files.par_extend(others.into_par_iter().filter(|(name, ..)| !ignored.excludes(name)).filter_map(parse));
+    package_files
 }
 
 /// Reads `ci.yaml`, a template or a catalog, and rejects a symbolic link. A pull request rewrites these files, so it
@@ -123,15 +160,12 @@ impl Package {
             return Err(Problem::input(format!("{} is not a folder", folder.display())));
         }
         let parsed = Parsed::default();
-        let read = |(name, path): (String, PathBuf)| BundleFile {
-            name,
-            content: read_package_file(&path).and_then(|bytes| parsed.document(&path, bytes)),
-        };
+        let with_reader = |(name, path): (String, PathBuf)| (name, path.clone(), move || read_package_file(&path));
         let versions = version_folders(folder)?;
         let catalogs = files::list_subfolders(&hub_root(folder).join(CATALOGS))?;
         let paths = package_file_paths(folder, &catalogs)?;
         let (files, subfolders) = rayon::join(
-            || paths.into_par_iter().map(read).collect(),
+            || parse_package_files(paths.into_iter().map(with_reader).collect(), &parsed),
             || versions.par_iter().map(|version| Subfolder::read(version, &parsed)).collect(),
         );
         let mut package = Self::of_subfolders(folder.to_owned(), profile, subfolders, files);
@@ -155,8 +189,8 @@ impl Package {
             };
             let is_catalog = relative.starts_with(TEMPLATES) || relative.starts_with(CATALOGS);
             let is_linked_templates = bytes.is_err() && TEMPLATES.strip_suffix('/') == Some(&relative);
-            if relative == CI_FILE || is_linked_templates || (is_catalog && files::is_data_file(&relative)) {
-                package_files.push((relative, root.join(path), bytes));
+            if relative == CI_FILE || is_linked_templates || is_package_file(&relative) {
+                package_files.push((relative, root.join(path), move || bytes));
             } else if let Some((version, file)) = relative.split_once('/') {
                 if !is_catalog && !files::is_hidden(version) {
                     versions.entry(version.to_owned()).or_default().insert(file.to_owned(), bytes);
@@ -168,11 +202,7 @@ impl Package {
                 subfolders.push(Subfolder::Bundle(Bundle::unreadable(folder.join(relative), problem)));
             }
         }
-        let parse = |(name, path, bytes): (String, PathBuf, Result<Vec<u8>, Problem>)| BundleFile {
-            name,
-            content: bytes.and_then(|bytes| parsed.document(&path, bytes)),
-        };
-        let package_files = package_files.into_par_iter().map(parse).collect();
+        let package_files = parse_package_files(package_files, &parsed);
         subfolders.par_extend(
             versions.into_par_iter().map(|(version, files)| Subfolder::of_files(folder.join(version), files, &parsed)),
         );

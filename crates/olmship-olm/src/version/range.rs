@@ -42,6 +42,16 @@ impl Range {
         self.0.iter().any(|all| all.iter().all(|comparator| comparator.accepts(version)))
     }
 
+    /// Whether the range contains `version` or any higher version.
+    pub fn reaches(&self, version: &Version) -> bool {
+        // If the range has such a version, it has one at or just above `version` or one of its own bounds.
+        let bounds = self.0.iter().flatten().map(|Comparator(_, bound)| bound).filter(|bound| *bound > version);
+        bounds.chain([version]).any(|bound| {
+            let next_patch = bound.patch.saturating_add(u64::from(bound.pre.is_empty()));
+            self.contains(bound) || self.contains(&Version::new(bound.major, bound.minor, next_patch))
+        })
+    }
+
     /// Returns index ranges of `sorted` that cover every item in this version range. They may also cover items that
     /// `!=` excludes. `sorted` must be ordered by version.
     pub fn stretches<'a, T>(

@@ -2,8 +2,10 @@
 
 use indexmap::IndexSet;
 use olmship_base::diagnostic::{Severity, listed};
+use olmship_base::yaml::Node;
 use olmship_olm::bundle::{Bundle, SKIP_RANGE, key};
 use olmship_olm::graph::{Channel, Entry, openshift_span, same_series};
+use olmship_olm::hub::Package;
 use olmship_olm::profile::GraphMode;
 use olmship_olm::version::{Range, Version};
 
@@ -26,11 +28,18 @@ rules! {
     DEFAULT_CHANNEL_MOVED: Warning "graph/default-channel-moved", "set `defaultChannel` to the previous default, unless the change is intended";
     /// The default channel is not one of the package's channels, so the catalog cannot be built.
     UNKNOWN_DEFAULT_CHANNEL: Error "graph/unknown-default-channel", "set `defaultChannel` to a channel that has a release";
+    /// A package's first bundle is in several channels and names no default channel, so opm cannot add it to an index.
+    /// This is only a warning in semver mode, where opm takes the first channel in alphabetical order, and if a later
+    /// bundle names a default.
+    MISSING_DEFAULT_CHANNEL: Error "graph/missing-default-channel", "set the annotation operators.operatorframework.io.bundle.channel.default.v1";
+    /// A `skipRange` contains the bundle's own version or a later one. OLM can then offer the bundle to users of a newer
+    /// release, as a downgrade.
+    RANGE_ABOVE_VERSION: Warning "graph/range-above-version", "end the range below the bundle's own version, as in `>=1.0.0 <{{ version }}`";
     /// A `skipRange` starts at a final version such as 1.2.0, and so excludes that version's published prereleases,
     /// which sort below it.
     RANGE_MISSES_PRERELEASE: Warning "graph/range-misses-prerelease", "end the lower bound in `-0`, as in `>=1.2.0-0`";
     /// OLM cannot parse the `skipRange` of a catalog entry, so `opm validate` rejects the catalog.
-    INVALID_RANGE: Error "graph/invalid-range", "write the range like `>=1.0.0 <1.4.0`";
+    pub INVALID_RANGE: Error "graph/invalid-range", "write the range like `>=1.0.0 <1.4.0`";
 }
 
 /// Checks the upgrade edges and channels that the bundles themselves declare. In a package with file-based catalogs,
@@ -46,6 +55,9 @@ pub fn check_bundles(history: &History, report: &mut Findings) {
             check_replaces(history, position, report);
         }
         check_channels(history, &package.bundles[..position], bundle, report);
+        if position == 0 {
+            check_first_default(package, bundle, report);
+        }
         let is_known = |name: &str| history.channels().any(|(_, channel, _)| channel.name == name);
         if position + 1 == package.bundles.len()
             && let Some(default) = bundle.annotation(key::DEFAULT_CHANNEL)
@@ -54,6 +66,39 @@ pub fn check_bundles(history: &History, report: &mut Findings) {
         {
             report.add(&UNKNOWN_DEFAULT_CHANNEL, default, format!("no release is in the default channel {default}"));
         }
+    }
+}
+
+/// For a later bundle without a default channel, opm keeps the default that the package has.
+fn check_first_default(package: &Package, first: &Bundle, report: &mut Findings) {
+    let channels: IndexSet<_> = first.channels().collect();
+    let Some(annotation) = first.annotation(key::CHANNELS) else { return };
+    if channels.len() < 2 || first.default_channel().is_some() {
+        return;
+    }
+    let is_named_later = package.bundles.iter().any(|bundle| bundle.default_channel().is_some());
+    let is_refused = package.mode() == GraphMode::Replaces && !is_named_later;
+    let message = format!("the first bundle is in the channels {}, and names no default channel", listed(channels));
+    let finding = report.add(&MISSING_DEFAULT_CHANNEL, annotation, message);
+    finding.severity(if is_refused { Severity::Error } else { Severity::Warning });
+}
+
+/// Checks the `olm.skipRange` of a bundle's CSV. It has no effect in a package with file-based catalogs.
+pub fn check_own_range(bundle: &Bundle, package: Option<&Package>) -> Findings {
+    let mut report = Findings::default();
+    if let Some((csv, version)) = bundle.csv().zip(bundle.version())
+        && let Ok(range) = csv.annotation(SKIP_RANGE).text().parse()
+        && package.is_none_or(|package| package.mode() != GraphMode::Catalog)
+    {
+        check_upper_bound(&range, csv.annotation(SKIP_RANGE), &version, &mut report);
+    }
+    report
+}
+
+fn check_upper_bound(range: &Range, node: Node, version: &Version, report: &mut Findings) {
+    if range.reaches(version) {
+        let message = format!("the `skipRange` {node} does not end below the bundle's own version, {version}");
+        report.add(&RANGE_ABOVE_VERSION, node, message).cause(version.to_string());
     }
 }
 
@@ -203,6 +248,9 @@ pub fn check_channel(history: &History, channel: &Channel, report: &mut Findings
                 continue;
             }
         };
+        if in_catalog.exists() {
+            check_upper_bound(&range, node, &entry.version, report);
+        }
         let is_missed = |other: &&Entry| {
             !other.version.pre.is_empty()
                 && range.contains(&Version::new(other.version.major, other.version.minor, other.version.patch))

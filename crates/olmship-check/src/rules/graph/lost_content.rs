@@ -18,7 +18,7 @@ rules! {
     pub CATALOG_CONTENT_LOST: Error "graph/catalog-content-lost", "add the content to a basic template, or accept the loss with `--waive graph/catalog-content-lost`";
 }
 
-/// Reports the manual edits to a template's catalogs. The hub's bot overwrites them when it adds the next release,
+/// Reports the manual edits to the catalogs of a template that gets the next release. The hub's bot overwrites them when it adds the next release,
 /// because it renders the template again.
 pub fn check_lost_by_release(
     history: &History,
@@ -27,16 +27,6 @@ pub fn check_lost_by_release(
     report: &mut Findings,
 ) {
     let package = history.package;
-    let Some(config) = history.next_release.and_then(|position| package.bundles[position].release_config()) else {
-        return;
-    };
-    if !config
-        .get("catalog_templates")
-        .items()
-        .any(|item| item.get("template_name").as_str() == template.name.as_deref())
-    {
-        return;
-    }
     let mut lost: IndexMap<String, (CatalogOnly, Vec<OpenShift>)> = IndexMap::new();
     for version in &template.catalogs {
         let all = catalog_only::find(package, *version, template.kind, parsed_template);

@@ -1,17 +1,19 @@
 //! Rules about the structure of a package's upgrade graph.
 
 mod edges;
+mod icon;
 mod identity;
 mod lost_content;
 mod openshift;
 mod prerelease;
+mod refusals;
 mod shape;
-mod templates;
 mod unreadable;
 mod withdrawn;
 
 use std::collections::BTreeSet;
 
+pub use edges::check_own_range;
 pub use identity::check_package_name;
 use indexmap::{IndexMap, IndexSet};
 pub use lost_content::CATALOG_CONTENT_LOST;
@@ -27,11 +29,13 @@ use crate::{Findings, History, Release, Rule};
 pub static RULES: &[&[&Rule]] = &[
     shape::RULES,
     edges::RULES,
+    openshift::RULES,
     prerelease::RULES,
     identity::RULES,
     withdrawn::RULES,
     unreadable::RULES,
-    templates::RULES,
+    refusals::RULES,
+    icon::RULES,
     lost_content::RULES,
 ];
 
@@ -44,13 +48,17 @@ struct Occurrences {
     in_whole_package: bool,
 }
 
-/// Reports the package's unreadable files and broken templates. `reported` are the package's findings so far.
-pub fn check_files(history: &History, reported: &[Finding], report: &mut Findings) {
+/// Adds the package's unreadable files, and the templates and catalogs that opm refuses, to its `findings` so far.
+pub fn check_files(history: &History, findings: &mut Vec<Finding>) {
+    let mut report = Findings::default();
     // Without a next release every bundle is checked, so the `bundle/` rules already report its unreadable files.
     let gaps = history.gaps.iter().filter(|gap| history.next_release.is_some() || gap.bundle.is_none());
-    unreadable::check_gaps(history, gaps, report);
-    unreadable::check_package_files(history, reported, report);
-    templates::check(history, report);
+    unreadable::check_gaps(history, gaps, &mut report);
+    unreadable::check_package_files(history, findings, &mut report);
+    icon::check(history, &mut report);
+    openshift::check_newest_versions(history, &mut report);
+    findings.extend(report.0);
+    refusals::check(history, findings);
 }
 
 pub fn check_readable(history: &History, report: &mut Findings) {

@@ -1,16 +1,60 @@
-//! Checks that the next release supports every OpenShift version whose file-based catalog would offer it.
+//! Checks on which OpenShift versions a release is offered.
 
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use olmship_base::diagnostic::Severity;
-use olmship_olm::bundle::Bundle;
+use olmship_olm::bundle::{Bundle, OPENSHIFT_VERSIONS};
 use olmship_olm::graph::openshift_span;
 use olmship_olm::profile::GraphMode;
+use olmship_olm::version::OpenShift;
 
+use crate::rule::rules;
 use crate::rules::install::{UNSUPPORTED_OPENSHIFT, unsupported_on};
 use crate::{Findings, History, Release};
 
+rules! {
+    family: Graph;
+
+    /// A release is not offered on the newest OpenShift versions that got the release before it, and no later release
+    /// is. Users of those clusters get no update and no notice.
+    NEWER_OPENSHIFT_LEFT: Warning "graph/newer-openshift-left", "leave the range of OpenShift versions open, as in v4.16, and add the release to the templates of those versions";
+}
+
+pub fn check_newest_versions(history: &History, report: &mut Findings) {
+    let bundles = &history.package.bundles;
+    let offered = bundles.iter().enumerate().map(|(position, bundle)| (position, offered_on(history, bundle)));
+    let offered: Vec<_> = offered.filter(|(_, versions)| !versions.is_empty()).collect();
+    let mut newest_served = None;
+    for ((_, before), (position, versions)) in offered.iter().zip(offered.iter().skip(1)).rev() {
+        newest_served = newest_served.max(versions.last());
+        let left: Vec<_> = before.iter().filter(|version| Some(*version) > newest_served).copied().collect();
+        let bundle = &bundles[*position];
+        let Some(csv) = bundle.csv().filter(|_| !left.is_empty() && history.is_reported(*position)) else { continue };
+        let version = csv.spec().get("version");
+        let range = bundle.annotation(OPENSHIFT_VERSIONS).filter(|range| range.is_set());
+        let range = range.filter(|_| history.package.mode() != GraphMode::Catalog);
+        let message = format!(
+            "{} is not offered on OpenShift {}, unlike the release before it: users there do not get it",
+            version.text(),
+            openshift_span(&left)
+        );
+        report.add(&NEWER_OPENSHIFT_LEFT, range.unwrap_or(version), message);
+    }
+}
+
+/// The OpenShift versions whose catalogs offer a bundle.
+fn offered_on(history: &History, bundle: &Bundle) -> BTreeSet<OpenShift> {
+    if history.package.mode() != GraphMode::Catalog {
+        let range = bundle.openshift_range();
+        return history.package.openshift_catalogs.iter().copied().filter(|version| range.contains(*version)).collect();
+    }
+    let offering = history.catalogs.iter().filter(|catalog| bundle.csv().is_some_and(|csv| catalog.offers(csv.name())));
+    offering.flat_map(|catalog| catalog.openshift.iter().copied()).collect()
+}
+
+/// Checks that the next release supports every OpenShift version whose file-based catalog would offer it.
+///
 /// A template is rendered into all catalogs that `ci.yaml` maps it to, regardless of the bundle's OpenShift range.
 pub fn check(release: &Release, history: &History, report: &mut Findings) {
     let version = &release.config.version;

@@ -18,9 +18,9 @@ rules! {
     /// the two upgrades directly to the other. For other versions it is a warning.
     pub UNREADABLE_HUB_FILE: Error "graph/unreadable-hub-file", "correct the file in the hub; if you cannot, set `replaces` explicitly and waive this rule for that version";
     /// A version's folder does not have `manifests/` directly inside it, so olmship does not read it. The OpenShift
-    /// hubs ignore such a folder and never publish the version. Other hubs may publish it, so there this is an error if
-    /// the next release may have to replace that version, or if no folder of the package can be read.
-    UNREAD_VERSION_FOLDER: Warning "graph/unread-version-folder", "move manifests/ and metadata/ directly into the version's folder, or remove the folder";
+    /// hubs merge such a folder, but never publish the version. For the next release this is only a warning, unless the
+    /// hub may have published the version and the release may have to replace it.
+    UNREAD_VERSION_FOLDER: Error "graph/unread-version-folder", "move manifests/ and metadata/ directly into the version's folder, or remove the folder";
 }
 
 /// Reports each of `gaps`, the published versions whose files cannot be read. A version is reported as an error if the
@@ -28,10 +28,7 @@ rules! {
 pub fn check_gaps<'a>(history: &History, gaps: impl Iterator<Item = &'a Gap<'a>>, report: &mut Findings) {
     for gap in gaps {
         let rule = if gap.bundle.is_some() { &UNREADABLE_HUB_FILE } else { &UNREAD_VERSION_FOLDER };
-        let is_error = match history.next_release {
-            Some(_) => is_needed_by_release(history, gap),
-            None => gap.bundle.is_some() || history.package.bundles.is_empty(),
-        };
+        let is_error = history.next_release.is_none() || is_needed_by_release(history, gap);
         let finding = report.add_at(rule, location_of(history, &gap.problem), gap.describe());
         finding.severity(if is_error { Severity::Error } else { Severity::Warning });
     }

@@ -12,10 +12,10 @@ use super::{BUNDLE, PACKAGE, csv_metadata};
 use crate::bundle::{Bundle, BundleFile, CSV_KIND, Csv, Gvk};
 use crate::version::Version;
 
-const OBJECT: &str = "olm.bundle.object";
-const METADATA: &str = "olm.csv.metadata";
-const GVK: &str = "olm.gvk";
-const REQUIRED_GVK: &str = "olm.gvk.required";
+pub(crate) const OBJECT: &str = "olm.bundle.object";
+pub(crate) const METADATA: &str = "olm.csv.metadata";
+pub(crate) const GVK: &str = "olm.gvk";
+pub(crate) const REQUIRED_GVK: &str = "olm.gvk.required";
 
 /// The form in which a catalog stores a bundle's manifests.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,7 +33,7 @@ impl Content {
 }
 
 /// The values of an object's properties of one type.
-fn values<'a>(object: Node<'a>, kind: &'static str) -> impl Iterator<Item = Node<'a>> {
+pub(crate) fn values<'a>(object: Node<'a>, kind: &'static str) -> impl Iterator<Item = Node<'a>> {
     let properties = object.get("properties").items();
     properties.filter(move |property| property.get("type").text() == kind).map(|property| property.get("value"))
 }

@@ -5,8 +5,8 @@ mod csv_metadata;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-pub(crate) use bundle::with_content;
 pub use bundle::{Content, bundle_object, embedded_bundle, version_of};
+pub(crate) use bundle::{GVK, METADATA, OBJECT, REQUIRED_GVK, values, with_content};
 use olmship_base::yaml::Node;
 use serde_json::{Value, json};
 
@@ -25,14 +25,15 @@ pub fn schema<'a>(object: Node<'a>) -> &'a str {
 /// An `olm.package` object with the icon of `head`, the newest CSV of the default channel.
 pub fn package_object(name: &str, default_channel: &str, head: Option<Csv>) -> Value {
     let mut object = json!({"schema": PACKAGE, "name": name, "defaultChannel": default_channel});
-    if let Some(icon) = head.and_then(|csv| icon(csv.spec().get("icon").item(0))) {
+    if let Some(icon) = head.and_then(icon) {
         object["icon"] = icon;
     }
     object
 }
 
 /// A CSV's icon in the form that a catalog uses. None if its data is empty or is not valid base64.
-fn icon(stated: Node) -> Option<Value> {
+pub fn icon(csv: Csv) -> Option<Value> {
+    let stated = csv.spec().get("icon").item(0);
     let data: String = stated.get("base64data").text().split_whitespace().collect();
     BASE64_STANDARD.decode(&data).ok().filter(|bytes| !bytes.is_empty())?;
     Some(json!({"base64data": data, "mediatype": stated.get("mediatype").text()}))

@@ -82,7 +82,9 @@ impl Package {
     fn template_objects<'a>(&'a self, mapping: Mapping<'a>) -> Vec<Node<'a>> {
         let root = self.template_root(mapping);
         if root.get("entries").is_list() && fbc::schema(root) != fbc::CHANNEL {
-            return root.get("entries").items().collect();
+            // opm leaves a channel out of the catalog if it names no package.
+            let is_rendered = |object: &Node| fbc::schema(*object) != fbc::CHANNEL || !object.get("package").is_empty();
+            return root.get("entries").items().filter(is_rendered).collect();
         }
         let rendered = self
             .rendered_catalogs()
@@ -132,6 +134,11 @@ impl Package {
             pending.extend(items.map(|item| (bundle, item)));
         }
         pending
+    }
+
+    /// The channels of a template, or its tiers, to which the hub's bot has yet to add a bundle.
+    pub fn growing_channels<'a>(&'a self, mapping: Mapping<'a>) -> Vec<&'a str> {
+        self.pending_bundles(mapping).into_iter().flat_map(|(_, item)| item.get("channels").texts()).collect()
     }
 
     /// The merged versions that the hub's bot has yet to add to a catalog template.

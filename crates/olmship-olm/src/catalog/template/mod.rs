@@ -56,7 +56,8 @@ impl Template {
         Ok(templates)
     }
 
-    fn mapped(package: &Package, mapping: Mapping) -> Result<Self, Problem> {
+    /// The template that an entry of `ci.yaml` names. It is empty if its file does not exist.
+    pub fn mapped(package: &Package, mapping: Mapping) -> Result<Self, Problem> {
         let name = mapping.template_name();
         if !files::stays_inside(name) || !files::is_data_file(name) || name.contains(char::is_control) {
             let stated = mapping.0.get("template_name");
@@ -66,11 +67,6 @@ impl Template {
         let Some(document) = package.template(name) else {
             return Self::empty(package, name, kind, mapping.catalogs().collect());
         };
-        let schema = document.only_root()?.get_in_any_case("schema");
-        if schema.text() != kind.schema() {
-            return Err(schema
-                .problem(format!("the schema is {schema}, but ci.yaml maps this template as `{}`", kind.schema())));
-        }
         Ok(Self {
             name: Some(name.to_owned()),
             kind,

@@ -1,20 +1,18 @@
-//! Parses and validates a template, without rendering its bundles. A template that opm would reject is an error.
+//! Parses a template, without rendering its bundles. A template that opm would reject is an error.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
-use olmship_base::diagnostic::{Problem, did_you_mean};
+use olmship_base::diagnostic::Problem;
 use olmship_base::yaml::Node;
 use serde_json::{Value, json};
 
 use super::Template;
 use crate::bundle::Bundle;
+use crate::catalog::validate::{self, RefusalKind};
 use crate::catalog::{KnownBundleImages, fbc};
 use crate::graph::{Catalog, Channel, Entry, EntryEdges, TIERS};
 use crate::settings::TemplateKind;
 use crate::version::Version;
-
-const SEMVER_KEYS: [&str; 4] =
-    ["Schema", "GenerateMajorChannels", "GenerateMinorChannels", "DefaultChannelTypePreference"];
 
 pub struct ParsedTemplate<'a> {
     pub graph: Catalog<'a>,
@@ -34,17 +32,24 @@ pub struct TemplateBundle<'a> {
     version: Version,
 }
 
-fn refused(node: Node, reason: impl std::fmt::Display) -> Problem {
-    Problem::operator(format!("opm refuses this template: {reason}")).at(node.location())
-}
-
-fn require(holds: bool, node: Node, reason: impl FnOnce() -> String) -> Result<(), Problem> {
-    if holds { Ok(()) } else { Err(refused(node, reason())) }
-}
-
 impl<'a> ParsedTemplate<'a> {
     /// Parses a template. One without bundles renders to no catalog, so its result has no channels.
     pub fn of(template: &'a Template, known_images: &KnownBundleImages<'a>) -> Result<Self, Problem> {
+        Self::before_growing(template, known_images, &[])
+    }
+
+    /// Like [`Self::of`], for a template whose `growing_channels` get another entry before it is rendered.
+    pub fn before_growing(
+        template: &'a Template,
+        known_images: &KnownBundleImages<'a>,
+        growing_channels: &[&str],
+    ) -> Result<Self, Problem> {
+        if let Err(refusal) = validate::template(template, known_images, growing_channels)
+            && refusal.kind != RefusalKind::NoBundles
+        {
+            return Err(refusal.to_problem("this template"));
+        }
+        validate::require_understood(template, known_images)?;
         let graph =
             Catalog { openshift: template.catalogs.clone(), default_channel: String::new(), channels: Vec::new() };
         let mut parsed_template = Self {
@@ -54,112 +59,53 @@ impl<'a> ParsedTemplate<'a> {
             bundles: BTreeMap::new(),
             other_objects: Vec::new(),
         };
-        let mut images_by_version = HashMap::new();
         for image in template.images() {
             let (name, version) = known_images.identify(image)?;
-            if let Some(other_image) = images_by_version.insert(version.clone(), image.text()) {
-                // A semver template may list the same image in several tiers.
-                let is_shared = template.kind == TemplateKind::Semver && other_image == image.text();
-                require(is_shared, image, || format!("it has two bundles of version {version}"))?;
-            }
             parsed_template.bundles.insert(name, TemplateBundle { image, version });
         }
         match template.kind {
-            TemplateKind::Basic if template.objects().is_empty() => {}
-            TemplateKind::Basic => parsed_template.read_basic(template)?,
+            TemplateKind::Basic => parsed_template.read_basic(template),
             TemplateKind::Semver if parsed_template.bundles.is_empty() => {}
             TemplateKind::Semver => parsed_template.read_semver(template, known_images)?,
         }
         Ok(parsed_template)
     }
 
-    fn read_basic(&mut self, template: &'a Template) -> Result<(), Problem> {
-        let objects = template.objects();
+    fn read_basic(&mut self, template: &'a Template) {
+        let mut objects = template.objects();
         let of_schema = |schema| objects.iter().copied().filter(move |object| fbc::schema(*object) == schema);
-        let root = template.document.root();
-        require(of_schema(fbc::PACKAGE).count() == 1, root.get("entries"), || "it needs one `olm.package`".to_owned())?;
-        let package = of_schema(fbc::PACKAGE).next().unwrap_or(root);
-        let name = package.get("name");
-        let default = package.get("defaultChannel");
-        self.graph.default_channel = default.text().to_owned();
-        self.package_and_channels.push(package_object(package));
+        for package in of_schema(fbc::PACKAGE) {
+            self.graph.default_channel = package.get("defaultChannel").text().to_owned();
+            self.package_and_channels.push(package_object(package));
+        }
         let mut channels: Vec<_> = of_schema(fbc::CHANNEL).collect();
         channels.sort_by_key(|channel| channel.get("name").text());
         for channel in channels {
-            self.read_channel(channel, name.text())?;
+            self.read_channel(channel);
         }
-        require(self.graph.channel(default.text()).is_some(), default, || format!("there is no channel {default}"))?;
-        for (name, bundle) in &self.bundles {
-            require(self.graph.offers(name), bundle.image, || format!("no channel has an entry for `{name}`"))?;
-        }
-        for bundle in of_schema(fbc::BUNDLE) {
-            let is_bare = ["package", "properties", "relatedImages"].iter().all(|key| bundle.get(key).is_empty());
-            require(is_bare, bundle, || "a bundle may state only its `image`".to_owned())?;
-        }
-        for item in of_schema(fbc::DEPRECATIONS).flat_map(|deprecations| deprecations.get("entries").items()) {
-            self.require_subject(item)?;
-        }
-        let mut others = objects.clone();
-        others.retain(|object| ![fbc::PACKAGE, fbc::CHANNEL, fbc::BUNDLE].contains(&fbc::schema(*object)));
-        others.sort_by_key(|object| (fbc::schema(*object) == fbc::DEPRECATIONS, fbc::schema(*object)));
-        for other in others {
-            require(!fbc::schema(other).is_empty(), other, || "this entry has no `schema`".to_owned())?;
-            self.other_objects.push(other.to_json());
-        }
-        Ok(())
+        objects.retain(|object| ![fbc::PACKAGE, fbc::CHANNEL, fbc::BUNDLE].contains(&fbc::schema(*object)));
+        objects.sort_by_key(|object| (fbc::schema(*object) == fbc::DEPRECATIONS, fbc::schema(*object)));
+        self.other_objects = objects.into_iter().map(Node::to_json).collect();
     }
 
-    fn read_channel(&mut self, channel: Node<'a>, package: &str) -> Result<(), Problem> {
-        let name = channel.get("name");
-        let owner = channel.get("package");
-        require(name.as_str().is_some(), name, || "a channel's name must be text; quote it".to_owned())?;
-        require(owner.text() == package, owner, || format!("the channel's package is {owner}, not `{package}`"))?;
-        require(self.graph.channel(name.text()).is_none(), name, || format!("it has two channels {name}"))?;
-        require(!channel.get("entries").is_empty(), name, || format!("channel {name} has no entries"))?;
-        let mut entries = Vec::new();
-        let mut seen = HashSet::new();
-        for node in channel.get("entries").items() {
-            let csv = node.get("name");
-            require(seen.insert(csv.text()), csv, || format!("channel {name} has two entries {csv}"))?;
-            let bundle =
-                self.bundles.get(csv.text()).ok_or_else(|| refused(csv, format!("no bundle's image holds {csv}")))?;
-            entries.push(Entry::linked(csv.text(), bundle.version.clone(), node));
-        }
-        let mut object = fbc::channel_object(package, name.text(), entries.iter().map(EntryEdges::of));
+    fn read_channel(&mut self, channel: Node<'a>) {
+        let name = channel.get("name").text();
+        let entry = |node: Node<'a>| {
+            let csv = node.get("name").text();
+            Some(Entry::linked(csv, self.bundles.get(csv)?.version.clone(), node))
+        };
+        let entries: Vec<_> = channel.get("entries").items().filter_map(entry).collect();
+        let mut object = fbc::channel_object(channel.get("package").text(), name, entries.iter().map(EntryEdges::of));
         copy_stated(channel, &["properties"], &mut object);
         self.package_and_channels.push(object);
-        self.graph.channels.push(Channel::new(name.text(), entries));
-        Ok(())
-    }
-
-    /// Fails if a deprecation notice has no message, or refers to something that the template lacks.
-    fn require_subject(&self, deprecation: Node) -> Result<(), Problem> {
-        let reference = deprecation.get("reference");
-        let message = deprecation.get("message");
-        let name = reference.get("name").text();
-        let exists = match fbc::schema(reference) {
-            fbc::PACKAGE => name.is_empty(),
-            fbc::CHANNEL => self.graph.channel(name).is_some(),
-            fbc::BUNDLE => self.bundles.contains_key(name),
-            _ => false,
-        };
-        require(exists, reference, || format!("it deprecates {reference}, which the catalog lacks"))?;
-        require(!message.is_empty(), message, || "a deprecation needs a `message`".to_owned())
+        self.graph.channels.push(Channel::new(name, entries));
     }
 
     fn read_semver(&mut self, template: &'a Template, known_images: &KnownBundleImages<'a>) -> Result<(), Problem> {
-        let known = SEMVER_KEYS.into_iter().chain(TIERS);
-        for (key, value) in template.document.root().entries() {
-            if !known.clone().any(|name| name.eq_ignore_ascii_case(key)) {
-                return Err(refused(value.key(), format!("there is no key `{key}`")).help(did_you_mean(key, known)));
-            }
-        }
         let mut tiers = TIERS.map(|_| Vec::<Entry>::new());
         for (tier, entries) in TIERS.into_iter().zip(&mut tiers) {
-            let mut names = HashSet::new();
             for image in template.semver().images(tier) {
                 let (name, version) = known_images.identify(image)?;
-                require(names.insert(name), image, || format!("{tier} has two images whose CSV is named `{name}`"))?;
                 entries.push(Entry::unlinked(name, version, image));
             }
         }

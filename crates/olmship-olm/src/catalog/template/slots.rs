@@ -2,9 +2,11 @@
 
 use indexmap::IndexSet;
 
-use super::Mapping;
+use super::{Mapping, Template};
 use crate::bundle::Bundle;
 use crate::catalog::graphs::Members;
+use crate::catalog::validate::{self, RefusalKind};
+use crate::catalog::{KnownBundleImages, PulledBundles};
 use crate::graph::{Channel, Entry, EntryEdges, TIERS, same_series, tier_of};
 use crate::hub::Package;
 use crate::version::{OpenShiftRange, Version};
@@ -131,14 +133,13 @@ impl Package {
         channels.into_iter().map(|channel| name(channel).to_owned()).collect()
     }
 
-    /// Describes two images in one tier that contain the same CSV, which opm cannot render. None if there are none.
+    /// Why opm cannot render a semver template in which two images contain the same CSV. None for any other template.
     pub fn unrenderable(&self, mapping: Mapping) -> Option<String> {
-        let members = self.template_members(mapping);
-        members.values().find_map(|entries| {
-            let is_twin = |a: &Entry, b: &Entry| a.name == b.name && a.node.text() != b.node.text();
-            let (first, second) = entries.iter().find_map(|a| Some((a, entries.iter().find(|b| is_twin(a, b))?)))?;
-            Some(format!("{} and {} both hold `{}`", first.node, second.node, first.name))
-        })
+        // A template whose name is invalid is reported by `check`.
+        let template = Template::mapped(self, mapping).ok().filter(|_| mapping.is_semver())?;
+        let pulled = PulledBundles::new();
+        let refusal = validate::template(&template, &KnownBundleImages::new(self, &pulled), &[]).err()?;
+        (refusal.kind == RefusalKind::DuplicateBundle).then_some(refusal.reason)
     }
 }
 
