@@ -160,3 +160,26 @@ unreadable properties may hide a maximum OpenShift version:
   hub: openshift
   new: {csv#/metadata/annotations/olm.properties: "[{"}
   finds: [error hub/invalid-max-openshift-version, error install/invalid-property]
+a skip range that ends at the bundle's own version:
+  new: {csv#/metadata/annotations/olm.skipRange: "<=1.1.0"}
+  finds: [warning graph/range-above-version]
+a skip range without an upper bound:
+  new: {csv#/metadata/annotations/olm.skipRange: "<1.0.0 || >2.0.0"}
+  finds: [warning graph/range-above-version]
+a CSV that is named after an earlier version:
+  new: {csv#/metadata/name: NAME.v0.9.0}
+  finds: [warning install/wrong-version]
+a CSV that is named after its release candidate:
+  new: {csv#/metadata/name: NAME.v1.1.0-rc.1}
+  finds: [warning install/wrong-version]
+a release for one OpenShift version only:
+  hub: openshift
+  new: {annotations#/com.redhat.openshift.versions: "=v4.17"}
+  finds: [warning graph/newer-openshift-left]
+a first bundle without a default channel, in semver mode:
+  all: {annotations#/operators.operatorframework.io.bundle.channels.v1: "stable,fast", annotations#/operators.operatorframework.io.bundle.channel.default.v1: null}
+  package: {ci.yaml#/updateGraph: semver-mode}
+  finds: [warning graph/missing-default-channel]
+a version's manifests without their folder:
+  package: {1.2.0/NAME.clusterserviceversion.yaml: {kind: ClusterServiceVersion}}
+  finds: [error graph/unread-version-folder]

@@ -152,6 +152,7 @@ pub fn check(bundle: &Bundle, hub: &HubProfile, report: &mut Findings) {
     cluster_harm::check(bundle, csv, report);
     namespaces::check(bundle, csv, &grants, report);
     scaffold::check(bundle, csv, report);
+    next_release::check_published_name(bundle, csv, report);
     images::check(csv, report);
     image_names::check(bundle, csv, report);
     olm::check(bundle, csv, report);

@@ -15,8 +15,9 @@ use crate::{Findings, Release};
 rules! {
     family: Install;
 
-    /// The name of the next release's CSV contains a different version than `spec.version`, or the version is still the
-    /// scaffolded 0.0.0. OLM identifies a release by its CSV name, which cannot change once it is published.
+    /// The name of the CSV contains a different version than `spec.version`, or the version is still the
+    /// scaffolded 0.0.0. OLM identifies a release by its CSV name, which cannot change once it is published. For a
+    /// bundle that is read from a path, a name with another version is a warning.
     WRONG_VERSION: Error "install/wrong-version", "name the CSV `{{ package }}.v{{ version }}`";
     /// No container of the next release runs the image in `images.operator`, so users would not get the code that was
     /// built and tested.
@@ -68,6 +69,22 @@ fn check_version(csv: Csv, version: &Version, report: &mut Findings) {
             csv.0.at("metadata.name"),
             format!("the CSV of {version} is named `{}`", csv.name()),
         );
+    }
+}
+
+/// Checks the name of a CSV that may be published already. Unlike [`check_version`], it allows a suffix such as `-ubi`.
+pub fn check_published_name(bundle: &Bundle, csv: Csv, report: &mut Findings) {
+    let Some((named, version)) = version::in_csv_name(csv.name()).zip(csv.version()) else { return };
+    let numbers = |version: &Version| (version.major, version.minor, version.patch);
+    let is_prerelease = |version: &Version| version::marks_prerelease(&version.pre);
+    // A name cannot contain `+`, so build metadata appears in it after a dash.
+    let has_other_prerelease = (is_prerelease(&named) || is_prerelease(&version))
+        && !named.pre.eq_ignore_ascii_case(&version.pre)
+        && version.build.is_empty()
+        && csv.release().is_none();
+    if !bundle.is_next_release && (numbers(&named) != numbers(&version) || has_other_prerelease) {
+        let message = format!("the CSV of {version} is named `{}`", csv.name());
+        report.add(&WRONG_VERSION, csv.0.at("metadata.name"), message).severity(Severity::Warning);
     }
 }
 
