@@ -162,7 +162,11 @@ fn add_to_template(
         if basic.package().is_none() {
             let stated = bundle.and_then(Bundle::default_channel);
             let default = slots.iter().find(|slot| Some(slot.channel.as_str()) == stated).unwrap_or(&slots[0]);
-            basic.add(fbc::package_object(name, &default.channel, bundle.and_then(Bundle::csv)));
+            let mut object = fbc::package_object(name, &default.channel, None);
+            if let Some(icon) = bundle.and_then(Bundle::csv).and_then(fbc::icon).or_else(|| package.newest_icon()) {
+                object["icon"] = icon;
+            }
+            basic.add(object);
         }
         for ChannelSlot { channel, edges, followers, .. } in slots {
             if !basic.has_channel(channel) {

@@ -112,12 +112,19 @@ async fn images(context: EditContext<'_>, graphs: &[Catalog<'_>], edit: &mut Edi
 fn basic_objects(package: &Package, graph: &Catalog, images: &Images) -> Vec<Value> {
     let name = package.name_in_catalogs();
     let rendered = package.catalog_objects(graph.openshift[0]);
+    let mut package_object = match rendered.iter().find(|object| fbc::schema(**object) == fbc::PACKAGE) {
+        Some(stated) => stated.to_json(),
+        None => fbc::package_object(name, &graph.default_channel, None),
+    };
+    // The icon is that of the default channel's head, or else of the newest bundle that has one.
     let head =
         graph.channel(&graph.default_channel).and_then(|channel| package.bundle(channel.entries[channel.head()?].name));
-    let mut objects = vec![match rendered.iter().find(|object| fbc::schema(**object) == fbc::PACKAGE) {
-        Some(stated) => stated.to_json(),
-        None => fbc::package_object(name, &graph.default_channel, head.and_then(Bundle::csv)),
-    }];
+    if package_object["icon"]["base64data"].as_str().is_none_or(str::is_empty)
+        && let Some(icon) = head.and_then(Bundle::csv).and_then(fbc::icon).or_else(|| package.newest_icon())
+    {
+        package_object["icon"] = icon;
+    }
+    let mut objects = vec![package_object];
     for channel in &graph.channels {
         objects.push(fbc::channel_object(name, &channel.name, channel.entries.iter().map(EntryEdges::of)));
     }

@@ -4,6 +4,7 @@ mod actions;
 mod preserving;
 mod releases;
 mod rendering;
+mod validation;
 mod withdrawing;
 
 use std::collections::BTreeMap;
