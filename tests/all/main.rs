@@ -1,6 +1,6 @@
-//! Integration tests, which run the olmship binary. Four suites are ignored by default:
-//! `services` needs the programs that `.ci/run` installs, `real_olm` a cluster, `real_kind` kind, and `corpus`
-//! OLMSHIP_SHARED.
+//! Integration tests, which run the olmship binary. Five suites are ignored by default:
+//! `services` needs the programs that `.ci/run` installs, `real_olm` a cluster, `real_kind` kind, `real_opm` opm, and
+//! `corpus` OLMSHIP_SHARED.
 
 mod adoption;
 mod auto_release;
@@ -26,6 +26,7 @@ mod pipelines;
 mod publish;
 mod real_kind;
 mod real_olm;
+mod real_opm;
 mod reliability;
 mod render;
 mod repeated_findings;
