@@ -155,6 +155,17 @@ fn a_package_manifest_with_placeholders_becomes_variables() {
 }
 
 #[test]
+fn a_broken_package_file_is_an_error_and_its_channels_are_not_guessed() {
+    let (example, project) = (Sandbox::example(), Sandbox::empty());
+    project.write("old/1.2.0/csv.yaml", example.read(RENDERED_CSV));
+    project.write("old/1.2.0/crd.yaml", example.read(CRD_TEMPLATE));
+    project.write("old/m.package.yaml", "packageName: memcached-operator\nchannels: [{name: beta\n");
+    for source in ["old", "old/1.2.0"] {
+        project.run(&format!("init --from {source}")).exits(2).says("m.package.yaml:");
+    }
+}
+
+#[test]
 fn unreadable_metadata_is_kept_and_listed() {
     let project = Sandbox::empty();
     project.copy(&repository().join("bundle"), "bundle");

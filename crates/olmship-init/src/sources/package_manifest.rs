@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use olmship_base::yaml::Document;
 use olmship_base::{files, yaml};
 use olmship_olm::bundle::{ANNOTATIONS_FILE, Bundle, BundleFile, CSV_KIND, Csv, Object, key};
@@ -12,16 +12,7 @@ use super::yaml_files;
 
 /// Returns the newest version as a bundle, or None if `source` is not in this format.
 pub(super) fn read(source: &Path) -> Result<Option<Bundle>> {
-    let is_package = |document: &Document| document.root().get("packageName").exists();
-    let beside = |folder: &Path| {
-        let paths = folder.read_dir().ok()?.flatten().map(|entry| entry.path());
-        let data_files = paths.filter(|path| files::is_data_file(&path.to_string_lossy()));
-        data_files.filter_map(|path| Document::read(&path).ok()).find(is_package)
-    };
-    // `source` may be the package's folder, its parent, or the folder of one version.
-    let subfolders = files::list_subfolders(source)?;
-    let inner = || subfolders.iter().find_map(|folder| beside(folder));
-    let Some(package) = beside(source).or_else(inner).or_else(|| beside(&source.join(".."))) else { return Ok(None) };
+    let Some(package) = find_package_file(source)? else { return Ok(None) };
     let documents: Vec<_> = yaml_files(source)?.into_iter().filter(|document| !is_package(document)).collect();
     // A CSV that cannot be parsed is an error, because it may be the newest one.
     for name in
@@ -56,4 +47,35 @@ pub(super) fn read(source: &Path) -> Result<Option<Bundle>> {
     let manifests = manifests
         .filter(|file| !file.content.as_ref().is_ok_and(|document| is_package(document) || is_older_csv(document)));
     Ok(Some(Bundle::new(folder.to_owned(), manifests.chain([metadata]).collect())))
+}
+
+fn is_package(document: &Document) -> bool {
+    document.root().get("packageName").exists()
+}
+
+/// Finds the package file. `source` may be the package's folder, its parent, or the folder of one version.
+fn find_package_file(source: &Path) -> Result<Option<Document>> {
+    let folders = [vec![source.to_owned()], files::list_subfolders(source)?, vec![source.join("..")]].concat();
+    folders.iter().find_map(|folder| package_file_in(folder).transpose()).transpose()
+}
+
+fn package_file_in(folder: &Path) -> Result<Option<Document>> {
+    let unreadable = || format!("cannot read {}", folder.display());
+    for entry in folder.read_dir().with_context(unreadable)? {
+        let name = entry.with_context(unreadable)?.file_name().to_string_lossy().into_owned();
+        if !files::is_data_file(&name) || files::is_hidden(&name) {
+            continue;
+        }
+        match Document::read(&folder.join(&name)) {
+            Ok(document) if is_package(&document) => return Ok(Some(document)),
+            Err(problem) if is_named_like_a_package_file(&name) => return Err(problem.into()),
+            // Other files, such as a chart's templates, need not be YAML.
+            Ok(_) | Err(_) => {}
+        }
+    }
+    Ok(None)
+}
+
+fn is_named_like_a_package_file(name: &str) -> bool {
+    name.rsplit('.').nth(1) == Some("package") && !name.ends_with(".json")
 }
