@@ -73,7 +73,8 @@ impl Engine {
     /// Returns the address on which containers publish their ports. That is loopback, unless the daemon runs on another
     /// host, as GitLab's `docker:dind` service does.
     pub async fn address(self) -> Result<IpAddr> {
-        let daemon = variable("DOCKER_HOST").filter(|_| self == Self::Docker).and_then(|text| Url::parse(&text).ok());
+        let daemon =
+            variable("DOCKER_HOST").filter(|_| self == Self::Docker).map(|text| daemon_url(&text)).transpose()?;
         let Some(daemon) =
             daemon.filter(|daemon| daemon.scheme() != "npipe" && daemon.has_host() && !is_loopback(daemon))
         else {
@@ -105,5 +106,30 @@ impl Engine {
             self.run(["rm", "--force", "--volumes", name]).stdout().await?;
         }
         Ok(())
+    }
+}
+
+/// Parses DOCKER_HOST as the Docker CLI does: the default scheme is TCP, and the default host is localhost.
+fn daemon_url(text: &str) -> Result<Url, Problem> {
+    let (scheme, address) = text.trim().split_once("://").unwrap_or(("tcp", text.trim()));
+    let default_host = if address.starts_with(':') { "localhost" } else { "" };
+    Url::parse(&format!("{scheme}://{default_host}{address}"))
+        .map_err(|error| Problem::input(format!("DOCKER_HOST is not a valid address: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn docker_host_may_leave_out_the_scheme_and_the_host() {
+        for (text, url) in [
+            ("docker:2376", "tcp://docker:2376"),
+            ("tcp://:2375", "tcp://localhost:2375"),
+            ("unix:///run/docker.sock", "unix:///run/docker.sock"),
+        ] {
+            assert_eq!(daemon_url(text).unwrap().as_str(), url);
+        }
+        assert!(daemon_url("tcp://docker:port").is_err());
     }
 }
