@@ -7,6 +7,7 @@ mod scratch;
 mod transaction;
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
 pub use diff::diff;
@@ -58,6 +59,15 @@ pub fn cache_folder() -> Option<PathBuf> {
     let from = |variable| std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
     let shared = from("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
     from("OLMSHIP_CACHE").or(shared.map(|shared| shared.join("olmship")))
+}
+
+/// Writes a file of the cache so that a reader never sees a part of it. Only the owner may read the file.
+pub fn write_atomically(folder: &Path, name: &str, bytes: &[u8]) -> std::io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(folder.join(name))?;
+    Ok(())
 }
 
 /// Whether an untrusted relative path stays inside the folder that it is joined to, and outside `.git`.

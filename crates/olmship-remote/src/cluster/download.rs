@@ -1,6 +1,5 @@
 //! Downloads manifests. A pinned download is verified by its SHA-256, and cached under that hash.
 
-use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
@@ -51,16 +50,14 @@ async fn pinned_in(folder: &Path, url: &str, sha256: &str) -> Result<String> {
     if !is_intact(text.as_bytes()) {
         bail!(Problem::outside(format!("the download of {url} does not have the SHA-256 {sha256}")).help(help));
     }
-    std::fs::create_dir_all(folder)?;
-    let mut saved = tempfile::NamedTempFile::new_in(folder)?;
-    saved.write_all(text.as_bytes())?;
-    saved.persist(file)?;
+    files::write_atomically(folder, sha256, text.as_bytes())
+        .with_context(|| format!("cannot write {}", file.display()))?;
     Ok(text)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::io::{BufRead, BufReader};
+    use std::io::{BufRead, BufReader, Write};
     use std::net::TcpListener;
 
     use super::*;

@@ -2,7 +2,6 @@
 //! remove whatever a killed run left.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -97,11 +96,8 @@ impl StateFolder {
     }
 
     pub fn write(&self, state: &State) -> Result<()> {
-        fs::create_dir_all(&self.path)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
-        file.write_all(&serde_json::to_vec_pretty(state)?)?;
-        file.persist(self.path.join(STATE_FILE))?;
-        Ok(())
+        files::write_atomically(&self.path, STATE_FILE, &serde_json::to_vec_pretty(state)?)
+            .with_context(|| format!("cannot write to {}", self.path.display()))
     }
 
     pub fn clear(&self) -> Result<()> {
