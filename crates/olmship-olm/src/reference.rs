@@ -69,8 +69,7 @@ impl Reference {
     /// Whether the registry runs on the machine that pulls the image.
     pub fn is_on_loopback(&self) -> bool {
         let registry = self.registry();
-        let host = registry.rsplit_once(':').map_or(registry, |(host, _)| host).trim_matches(['[', ']']);
-        host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+        olmship_base::names::is_loopback_host(registry.rsplit_once(':').map_or(registry, |(host, _)| host))
     }
 
     pub fn has_floating_tag(&self) -> bool {

@@ -52,7 +52,5 @@ impl Clients {
 }
 
 pub fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    host == "localhost"
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+    url.host_str().is_some_and(olmship_base::names::is_loopback_host)
 }
