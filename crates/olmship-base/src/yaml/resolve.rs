@@ -10,6 +10,7 @@ pub(super) enum Typed {
 }
 
 /// Returns the typed value of an unquoted scalar, or `None` if it is a string.
+#[inline]
 pub(super) fn resolve(text: &str) -> Option<Typed> {
     match text.as_bytes().first() {
         None => Some(Typed::Null),

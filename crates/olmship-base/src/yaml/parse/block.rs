@@ -35,7 +35,7 @@ impl<'a> Parser<'a> {
             if may_open && self.at_indicator(b'-') {
                 return self.block_list(column, outer);
             }
-            if may_open && self.at_indicator(b'?') {
+            if may_open && (self.simple_key().is_some() || self.at_indicator(b'?')) {
                 return self.block_map(start, column, outer, None);
             }
             let own = self.properties()?;
@@ -53,11 +53,7 @@ impl<'a> Parser<'a> {
                         true if may_open && line == self.line_start => {
                             self.block_map(start, column, outer, Some((token, own)))
                         }
-                        true => error(
-                            self.position,
-                            "`: ` cannot stand inside a value without quotes",
-                            Some("put the value in quotes, or indent this line like its sibling keys"),
-                        ),
+                        true => self.colon_in_value(),
                         false => self.push_value(token, own.or(outer)),
                     };
                 }
@@ -73,7 +69,17 @@ impl<'a> Parser<'a> {
             || (self.first_on_line() && self.column() <= parent && !unindented_list())
     }
 
-    fn colon_follows(&mut self) -> bool {
+    #[cold]
+    pub(super) fn colon_in_value<T>(&self) -> Parsed<T> {
+        error(
+            self.position,
+            "`: ` cannot stand inside a value without quotes",
+            Some("put the value in quotes, or indent this line like its sibling keys"),
+        )
+    }
+
+    #[inline]
+    pub(super) fn colon_follows(&mut self) -> bool {
         if self.first_on_line() {
             return false;
         }
@@ -101,18 +107,30 @@ impl<'a> Parser<'a> {
     ) -> Parsed {
         let map = self.open(Kind::Map, Style::Block, start)?;
         loop {
-            if first.is_none() && self.at_indicator(b'?') {
+            if first.is_none()
+                && let Some(key) = self.simple_key()
+            {
+                self.take_simple_key(key);
+                self.mapping_value(indent)?;
+            } else if first.is_none() && self.at_indicator(b'?') {
                 self.explicit_entry(indent)?;
             } else {
                 let (key, key_properties) = first.take().map_or_else(|| self.block_key(indent), Ok)?;
                 self.push_key(key, key_properties)?;
                 self.take(1);
-                self.keyed(|parser| parser.block_node(indent, Preceding::Key))?;
+                self.mapping_value(indent)?;
             }
             if !self.next_sibling(indent)? {
                 return self.close(map, properties);
             }
         }
+    }
+
+    #[inline]
+    fn mapping_value(&mut self, indent: isize) -> Parsed {
+        self.keyed(
+            |parser| if parser.simple_value(indent)? { Ok(()) } else { parser.block_node(indent, Preceding::Key) },
+        )
     }
 
     fn block_key(&mut self, indent: isize) -> Parsed<(Token, Properties<'a>)> {
@@ -147,7 +165,16 @@ impl<'a> Parser<'a> {
     }
 
     /// Advances to the next token, and returns whether it is another entry of the block at column `indent`.
+    #[inline]
     fn next_sibling(&mut self, indent: isize) -> Parsed<bool> {
+        // After a value, the cursor is usually on the next key already.
+        if self.peek().is_ascii_alphabetic() && self.first_on_line() && self.column() <= indent {
+            return Ok(self.column() == indent);
+        }
+        self.find_next_sibling(indent)
+    }
+
+    fn find_next_sibling(&mut self, indent: isize) -> Parsed<bool> {
         self.skip_block_space(true);
         if self.at_end() || self.at_document_marker() {
             Ok(false)

@@ -17,6 +17,7 @@ use crate::yaml::tree::{Extent, Kind, Slot, Style};
 const FEW_KEYS: usize = 16;
 
 impl<'a> Parser<'a> {
+    #[inline]
     pub(super) fn open(&mut self, kind: Kind, style: Style, start: usize) -> Parsed<usize> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
@@ -164,7 +165,21 @@ impl<'a> Parser<'a> {
         key.style == Style::Plain && key.text.span().len() == 2 && self.text_of(key) == "<<"
     }
 
+    /// Whether a mapping's keys differ in length from each other and from `<<`, which is cheap to tell and common.
+    fn has_keys_of_distinct_lengths(&self, map: usize) -> bool {
+        let mut seen: u64 = 1 << "<<".len();
+        self.entries(map + 1..self.slots.len()).all(|entry| {
+            let bit = 1 << (self.slots[entry.start].text.span().len() % 64);
+            let is_new = seen & bit == 0;
+            seen |= bit;
+            is_new
+        })
+    }
+
     fn has_merge_or_repeat(&self, map: usize) -> bool {
+        if self.has_keys_of_distinct_lengths(map) {
+            return false;
+        }
         let mut few = [""; FEW_KEYS];
         let mut many: Option<HashSet<&str>> = None;
         self.entries(map + 1..self.slots.len()).enumerate().any(|(number, entry)| {

@@ -61,6 +61,7 @@ impl Parser<'_> {
     }
 
     /// Returns the length in bytes of the line break at offset `at`, or 0 if there is none.
+    #[inline]
     pub(super) fn break_length(&self, at: usize) -> usize {
         match self.byte(at) {
             b'\n' => 1,
@@ -72,6 +73,7 @@ impl Parser<'_> {
     }
 
     /// Consumes a line break if the cursor is on one, and returns whether it did.
+    #[inline]
     pub(super) fn take_break(&mut self) -> bool {
         let length = self.break_length(self.position);
         if length > 0 {
@@ -81,11 +83,13 @@ impl Parser<'_> {
         length > 0
     }
 
+    #[inline]
     pub(super) fn is_blank(&self, at: usize) -> bool {
         matches!(self.byte(at), b' ' | b'\t' | 0) || self.break_length(at) > 0
     }
 
     /// Whether the cursor is on `indicator` followed by whitespace.
+    #[inline]
     pub(super) fn at_indicator(&self, indicator: u8) -> bool {
         self.peek() == indicator && self.is_blank(self.position + 1)
     }
@@ -105,10 +109,11 @@ impl Parser<'_> {
         found.map_or(self.text.len(), |offset| from + offset)
     }
 
-    /// Skips spaces eight bytes at a time, because indentation makes up half of a typical CRD.
+    /// Skips spaces sixteen bytes at a time, because indentation makes up half of a typical CRD.
+    #[inline]
     pub(super) fn skip_spaces(&mut self) {
         while let Some(word) = self.text.as_bytes()[self.position..].first_chunk() {
-            let differing = u64::from_le_bytes(*word) ^ u64::from_le_bytes([b' '; 8]);
+            let differing = u128::from_le_bytes(*word) ^ u128::from_le_bytes([b' '; 16]);
             self.position += differing.trailing_zeros() as usize / 8;
             if differing != 0 {
                 return;

@@ -9,6 +9,7 @@ mod cursor;
 mod flow;
 mod properties;
 mod scalar;
+mod simple;
 
 use std::collections::HashMap;
 

@@ -64,6 +64,7 @@ impl<'a> Parser<'a> {
     }
 
     /// If `properties` has an anchor, saves a copy of the node that starts at slot `first`, for later aliases.
+    #[inline]
     pub(super) fn define_anchor(&mut self, properties: Properties<'a>, first: usize) -> Parsed {
         if let Some(name) = properties.anchor {
             let copy = self.slots[first..].to_vec();

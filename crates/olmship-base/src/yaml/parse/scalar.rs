@@ -39,6 +39,24 @@ const MAY_END_PLAIN: [bool; 256] = {
     table
 };
 
+/// Returns how many bytes precede the first `:`, `#`, control character or non-ASCII character. It reads eight bytes at
+/// a time, and so may stop early near the end of `bytes`.
+#[inline]
+fn ordinary_words_length(bytes: &[u8]) -> usize {
+    let repeated = |byte: u8| u64::from_le_bytes([byte; 8]);
+    let (words, _) = bytes.as_chunks::<8>();
+    for (number, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        // A subtraction sets the high bit of the first byte that is smaller than what is subtracted.
+        let equal_to = |byte: u8| (word ^ repeated(byte)).wrapping_sub(repeated(1));
+        let found = (word | word.wrapping_sub(repeated(b' ')) | equal_to(b':') | equal_to(b'#')) & repeated(0x80);
+        if found != 0 {
+            return number * 8 + found.trailing_zeros() as usize / 8;
+        }
+    }
+    words.len() * 8
+}
+
 /// Returns the line breaks in a run of whitespace, with CRLF, CR and NEL normalized to LF.
 fn breaks(gap: &str) -> impl Iterator<Item = char> {
     gap.char_indices().filter_map(|(at, character)| match character {
@@ -72,7 +90,7 @@ impl Parser<'_> {
         }
     }
 
-    fn plain(&mut self, parent: isize, context: Context) -> Parsed<Token> {
+    pub(super) fn plain(&mut self, parent: isize, context: Context) -> Parsed<Token> {
         let start = self.position;
         let first_line = self.plain_line(context);
         let mut token = Token::verbatim(Style::Plain, first_line.clone());
@@ -101,11 +119,15 @@ impl Parser<'_> {
     }
 
     /// Reads one line of a plain scalar, and returns it without its trailing whitespace.
+    #[inline]
     fn plain_line(&mut self, context: Context) -> Span {
         let bytes = self.text.as_bytes();
         let start = self.position;
         let mut at = start;
         loop {
+            if context == Context::Block {
+                at += ordinary_words_length(&bytes[at..]);
+            }
             at += bytes[at..].iter().take_while(|byte| !MAY_END_PLAIN[usize::from(**byte)]).count();
             let ends = match self.byte(at) {
                 0 | b'\n' | b'\r' => true,
@@ -137,6 +159,11 @@ impl Parser<'_> {
     /// Applies YAML's line folding to the whitespace between two lines: a single line break becomes a space, and each
     /// blank line becomes a line break.
     fn push_folded(&mut self, gap: Span) {
+        if let [b'\n', indentation @ ..] = &self.text.as_bytes()[gap.clone()]
+            && indentation.iter().fold(true, |all_spaces, byte| all_spaces & (*byte == b' '))
+        {
+            return self.decoded.push(' ');
+        }
         let mut breaks = breaks(&self.text[gap]);
         match (breaks.next(), breaks.next()) {
             (Some('\n'), None) => self.decoded.push(' '),
