@@ -9,8 +9,8 @@ pub mod install;
 pub mod olm_failures;
 mod upgrade;
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
 
 use bundle::Sizes;
 pub use chart::{ChartRelease, check as check_chart};
@@ -61,9 +61,7 @@ pub fn all_rules() -> impl Iterator<Item = &'static Rule> {
 }
 
 pub fn find_rule(name: &str) -> Option<&'static Rule> {
-    static BY_NAME: LazyLock<HashMap<&str, &Rule>> =
-        LazyLock::new(|| all_rules().map(|rule| (rule.name, rule)).collect());
-    BY_NAME.get(name).copied()
+    all_rules().find(|rule| rule.name == name)
 }
 
 /// Returns the rule that a user named, or an error that suggests the closest name.
