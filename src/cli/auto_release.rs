@@ -6,7 +6,6 @@ use super::release::{ReleaseFlags, finish};
 use super::{Exit, Format, Globals, block_on, print};
 use crate::release::{self, AutoOptions};
 
-/// Release from CI after a merge: bump the version from the commits, push the commit and tag, and release
 #[derive(Args)]
 #[command(after_help = "Example:\n  olmship auto-release --context kind-ci --install-olm v0.46.0")]
 pub struct AutoRelease {
@@ -26,6 +25,8 @@ struct SkippedOutput {
 }
 
 impl AutoRelease {
+    // If inlined, its large future would enlarge the stack that every command starts with.
+    #[inline(never)]
     pub fn run(self, globals: &Globals) -> Result<Exit> {
         let globals = &self.flags.olm.apply_to(globals);
         let options = AutoOptions { branch: self.branch, skips_ci: self.skip_ci, release: self.flags.options() };

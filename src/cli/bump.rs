@@ -10,7 +10,6 @@ use serde::Serialize;
 
 use super::{Exit, Format, Globals, print};
 
-/// Change the version in every file that has it, and render bundle/ again
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  olmship bump minor\n  olmship bump auto --commit --tag\n  olmship bump 1.6.40 --operand memcachedTag"

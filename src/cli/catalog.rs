@@ -16,7 +16,6 @@ use super::globals::OlmChoice;
 use super::{Exit, Globals, block_on, print};
 use crate::catalog::{self, Action, Report, Request};
 
-/// Change a hub's catalogs without releasing a new bundle
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  olmship catalog withdraw 1.1.0 --dry-run\n  olmship catalog add 1.2.0 --channel stable\n  olmship catalog render operators/my-operator --check"
@@ -93,6 +92,8 @@ enum CatalogAction {
 }
 
 impl Catalog {
+    // If inlined, its large future would enlarge the stack that every command starts with.
+    #[inline(never)]
     pub fn run(self, globals: &Globals) -> Result<Exit> {
         let Self { action, hubs, dry_run, online, waived, force, olm } = self;
         let globals = &olm.apply_to(globals);

@@ -12,10 +12,9 @@ use olmship_remote::cluster::Cluster;
 use olmship_remote::image::Registries;
 
 use super::globals::{Disconnected, OlmChoice};
-use super::{Exit, Format, Globals, block_on, operator_error_if, print};
+use super::{Exit, Format, Globals, block_on, operator_error_if, print, threads};
 use crate::release::{self, NextRelease};
 
-/// Find what a hub would reject and what would fail to install or upgrade, without a cluster
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  olmship check\n  olmship check bundle --hub openshift\n  olmship check --context staging\n  olmship check operators/my-operator --format sarif"
@@ -105,6 +104,9 @@ impl Check {
     fn on_disk(&self, globals: &Globals) -> Result<(CheckResult, Vec<anyhow::Error>)> {
         let mut result = CheckResult::default();
         let mut errors = Vec::new();
+        if let [path] = &self.paths[..] {
+            threads::fit_to(path);
+        }
         for path in &self.paths {
             let project = globals.project_for(path)?;
             let checker = Checker::new(project.as_ref().map(Project::check_settings))?;

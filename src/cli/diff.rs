@@ -15,7 +15,6 @@ use serde::Serialize;
 use super::{Exit, Format, Globals, block_on, print};
 use crate::release::{NextRelease, ReleaseChanges};
 
-/// Summarize the changes from each hub's previous release to the next one, or between two bundles or Helm charts
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  olmship diff\n  olmship diff --hub openshift\n  olmship diff operators/gear/1.0.0 bundle\n  olmship diff charts/gear bundle --helm-set webhooks.enabled=true"

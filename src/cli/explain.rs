@@ -36,7 +36,6 @@ const FAMILIES: [(Family, &str); 7] = [
     (Family::Config, "Problems in the project's config and templates."),
 ];
 
-/// Explain what a rule of `check` finds, and how to fix it
 #[derive(Args)]
 #[command(after_help = "Example:\n  olmship explain upgrade/selector-changed")]
 pub struct Explain {

@@ -18,7 +18,6 @@ use super::globals::OlmChoice;
 use super::{Exit, Format, Globals, block_on, operator_error_if, print};
 use crate::release::NextRelease;
 
-/// Show the upgrade graph, and which versions cannot reach the channel head
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  olmship graph\n  olmship graph --from 1.0.0\n  olmship graph operators/my-operator --format svg > graph.svg\n  olmship graph --rescue 1.1.0"

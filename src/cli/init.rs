@@ -12,7 +12,6 @@ use super::{Exit, Format, Globals, print};
 /// hundreds of schema fields.
 const MAX_DIFFERENCES: usize = 40;
 
-/// Create olmship.yaml and templates/, from scratch or from an existing project
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  olmship init --from bundle\n  olmship init --from config/default --from config/samples\n  olmship init --ci github"

@@ -16,6 +16,7 @@ mod render;
 mod status;
 mod test;
 mod test_flags;
+mod threads;
 
 use std::process::ExitCode;
 
@@ -50,22 +51,40 @@ struct Cli {
     globals: Globals,
 }
 
+// Only the chosen command's arguments are built, which shortens the start. A doc comment on one of their structs
+// would replace the command's description.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Create olmship.yaml and templates/, from scratch or from an existing project
     Init(init::Init),
+    /// Change the version in every file that has it, and render bundle/ again
     Bump(bump::Bump),
+    /// Render olmship.yaml and templates/ into bundle/, without any hub's settings
     Render(render::Render),
+    /// Find what a hub would reject and what would fail to install or upgrade, without a cluster
     Check(check::Check),
+    /// Summarize the changes from each hub's previous release to the next one, or between two bundles or Helm charts
     Diff(diff::Diff),
+    /// Show the upgrade graph, and which versions cannot reach the channel head
     Graph(graph::Graph),
+    /// Build and push the operator, bundle and catalog images
     Push(release::Push),
+    /// Build the operator, install and upgrade it with OLM on a throwaway or named cluster, and check that it works
     Test(test::Test),
+    /// Check the release, verify its images, and open or update a pull request in each hub
     Submit(release::Submit),
+    /// Publish the Helm chart, install.yaml, and the release on GitHub or Gitea
     Publish(release::Publish),
+    /// Show the state of the release and of catalog changes in each hub, why a pipeline failed, and who must act next
     Status(status::Status),
+    /// Run the whole release: preflight, render, check, build, test, push, verify, submit and publish
     Release(release::Release),
+    /// Release from CI after a merge: bump the version from the commits, push the commit and tag, and release
     AutoRelease(auto_release::AutoRelease),
+    /// Change a hub's catalogs without releasing a new bundle
     Catalog(catalog::Catalog),
+    /// Explain what a rule of `check` finds, and how to fix it
     Explain(explain::Explain),
     /// Print the completion script for a shell
     #[command(after_help = "Example:\n  olmship completions bash > /etc/bash_completion.d/olmship")]

@@ -12,7 +12,6 @@ use super::test_flags::TestFlags;
 use super::{Exit, Globals, block_on, print};
 use crate::release::{self, DryRun, Finished, Options, Step};
 
-/// Run the whole release: preflight, render, check, build, test, push, verify, submit and publish
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  olmship release --dry-run\n  olmship release --bump minor\n  olmship release --skip test"
@@ -27,7 +26,7 @@ pub struct Release {
     flags: ReleaseFlags,
 }
 
-/// The options that `release` and `auto-release` share.
+// The options that `release` and `auto-release` share.
 #[derive(Args)]
 pub struct ReleaseFlags {
     /// Skip these steps (comma-separated or repeated)
@@ -46,7 +45,6 @@ pub struct ReleaseFlags {
     test_flags: TestFlags,
 }
 
-/// Build and push the operator, bundle and catalog images
 #[derive(Args)]
 #[command(after_help = "Examples:\n  olmship push\n  olmship push --dry-run --online")]
 pub struct Push {
@@ -57,7 +55,6 @@ pub struct Push {
     scope: Scope,
 }
 
-/// Check the release, verify its images, and open or update a pull request in each hub
 #[derive(Args)]
 #[command(after_help = "Examples:\n  olmship submit\n  olmship submit --hub openshift --dry-run")]
 pub struct Submit {
@@ -72,7 +69,6 @@ pub struct Submit {
     scope: Scope,
 }
 
-/// Publish the Helm chart, install.yaml, and the release on GitHub or Gitea
 #[derive(Args)]
 #[command(after_help = "Examples:\n  olmship publish\n  olmship publish --dry-run --online")]
 pub struct Publish {

@@ -9,7 +9,6 @@ use serde::Serialize;
 
 use super::{Exit, Format, Globals, operator_error_if, print};
 
-/// Render olmship.yaml and templates/ into bundle/, without any hub's settings
 #[derive(Args)]
 #[command(after_help = "Examples:\n  olmship render\n  olmship render --check")]
 pub struct Render {

@@ -10,7 +10,6 @@ use serde::Serialize;
 use super::{Exit, Format, Globals, block_on, operator_error_if, print};
 use crate::release::{self, Artifact};
 
-/// Show the state of the release and of catalog changes in each hub, why a pipeline failed, and who must act next
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  olmship status\n  olmship status --retry\n  olmship status --wait --retry --timeout 7200"
@@ -40,6 +39,8 @@ struct Output<'a> {
 }
 
 impl Status {
+    // If inlined, its large future would enlarge the stack that every command starts with.
+    #[inline(never)]
     pub fn run(self, globals: &Globals) -> Result<Exit> {
         let project = globals.project()?;
         let timeout = self.wait.then(|| Duration::from_secs(self.timeout));

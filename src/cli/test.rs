@@ -12,7 +12,6 @@ use super::test_flags::TestFlags;
 use super::{Exit, Format, Globals, block_on, print};
 use crate::release::{self, Options, Step};
 
-/// Build the operator, install and upgrade it with OLM on a throwaway or named cluster, and check that it works
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  olmship test\n  olmship test --keep\n  olmship test operators/my-operator --context staging --registry quay.io/acme/test\n  olmship test --cleanup"
