@@ -61,7 +61,7 @@ pub fn warnings(objects: &[RenderWarning]) {
 /// Formats the findings, their counts, and the upgrade verdict for each hub.
 pub fn findings(result: &CheckResult) -> String {
     let verdicts = result.each_verdict().map(|verdict| format!("{}: {verdict}\n", bold(verdict.title())));
-    format!("{}{}\n{}", each_finding(&result.findings), count_summary(result), verdicts.collect::<String>())
+    each_finding(&result.findings) + &count_summary(result) + "\n" + &verdicts.collect::<String>()
 }
 
 pub(super) fn each_finding(findings: &[Finding]) -> String {
@@ -81,7 +81,8 @@ pub(super) fn each_finding(findings: &[Finding]) -> String {
     if !briefly.is_empty() {
         text.push('\n');
     }
-    text + &fully.par_iter().with_min_len(64).map(|finding| in_full(finding) + "\n\n").collect::<String>()
+    text.par_extend(fully.par_iter().with_min_len(64).map(|finding| in_full(finding) + "\n\n"));
+    text
 }
 
 /// One line that counts the findings which the previous release also had. Empty if there are none.

@@ -153,7 +153,7 @@ impl Document {
     pub fn locate(&self, span: Span) -> Location {
         let in_origin =
             self.origin.as_ref().and_then(|origin| origin.locate_span(self.text(), &self.line_map, span.clone()));
-        in_origin.unwrap_or_else(|| self.tree.line_starts().locate(&self.path, self.text(), span))
+        in_origin.unwrap_or_else(|| self.tree.line_counts().locate(&self.path, self.text(), span))
     }
 
     #[inline]

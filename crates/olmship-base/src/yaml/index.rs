@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use super::lines::LineStarts;
+use super::lines::{LineCounts, LineStarts};
 use super::tree::{Kind, Tree};
 
 /// For a mapping or list with at most this many children, a linear scan is faster than an index.
@@ -14,6 +14,7 @@ pub(super) struct Index {
     /// The index of each mapping or list that has more than [`WIDE`] children, keyed by its slot.
     wide: OnceLock<HashMap<u32, WideCollection>>,
     line_starts: OnceLock<LineStarts>,
+    line_counts: OnceLock<LineCounts>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +42,10 @@ impl Tree {
 
     pub fn line_starts(&self) -> &LineStarts {
         self.index.line_starts.get_or_init(|| LineStarts::new(&self.source))
+    }
+
+    pub fn line_counts(&self) -> &LineCounts {
+        self.index.line_counts.get_or_init(|| LineCounts::new(&self.source))
     }
 
     fn text_at(&self, slot: u32) -> &str {

@@ -36,6 +36,32 @@ impl LineStarts {
     }
 }
 
+/// The number of lines that end before each block of a text. For a few lookups, this is cheaper than [`LineStarts`].
+#[derive(Clone, Debug)]
+pub(super) struct LineCounts(Vec<usize>);
+
+impl LineCounts {
+    const BLOCK: usize = 1024;
+
+    pub fn new(text: &str) -> Self {
+        let totals = text.as_bytes().chunks(Self::BLOCK).scan(0, |total, block| {
+            *total += memchr::memchr_iter(b'\n', block).count();
+            Some(*total)
+        });
+        Self(std::iter::once(0).chain(totals).collect())
+    }
+
+    /// Like [`Location::new`], but counts only the lines of one block.
+    pub fn locate(&self, file: &Path, text: &str, span: Span) -> Location {
+        let head = &text.as_bytes()[..span.start.min(text.len())];
+        let start = memchr::memrchr(b'\n', head).map_or(0, |at| at + 1);
+        let block = start / Self::BLOCK;
+        let line = self.0[block] + memchr::memchr_iter(b'\n', &head[block * Self::BLOCK..start]).count();
+        let location = Location::new(file, &text[start..], span.start - start..span.end.saturating_sub(start));
+        Location { line: line + 1, ..location }
+    }
+}
+
 /// Maps each line of a generated text to the line of the source text that produced it.
 #[derive(Debug)]
 pub(super) struct LineMap {

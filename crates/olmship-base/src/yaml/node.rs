@@ -299,11 +299,9 @@ impl<'a> Node<'a> {
 
     /// Returns this node and all its ancestors, starting with the root.
     pub fn lineage(self) -> Vec<Self> {
-        let mut nodes = vec![self.root()];
-        for segment in self.path().0 {
-            nodes.push(nodes[nodes.len() - 1].walk(&[segment]));
-        }
-        nodes
+        let target = self.nearest_value();
+        let next = |node: &Self| Some(node.child_around(target.filter(|_| node.index != target)?)?.1);
+        std::iter::successors(Some(self.root()), next).collect()
     }
 
     #[inline]

@@ -323,3 +323,12 @@ fn a_set_finds_values_by_their_meaning() {
     assert!(document.root().item(1).items().all(|value| set.contains(value)));
     assert!(!document.root().item(2).items().any(|value| set.contains(value)));
 }
+
+#[test]
+fn a_location_far_into_a_file_has_the_right_line_and_column() {
+    let text: String = (0..400).map(|number| format!("key{number}: {}\n", "é".repeat(number * 7 % 900 + 1))).collect();
+    let document = Document::parse("long.yaml", text.clone()).unwrap();
+    for (_, value) in document.root().entries() {
+        assert_eq!(value.location(), crate::diagnostic::Location::new("long.yaml".as_ref(), &text, value.span()));
+    }
+}
