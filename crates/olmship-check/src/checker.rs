@@ -1,7 +1,6 @@
 //! Runs the rules on a path or on the next release, and applies the project's waivers.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use olmship_base::diagnostic::{Finding, Problem, Severity};
 use olmship_olm::bundle::{Bundle, Parsed};
@@ -14,7 +13,7 @@ use olmship_olm::settings::{CheckSettings, Olm, ReleaseSettings, Waiver};
 use rayon::prelude::*;
 
 use crate::rules::{self, ChartRelease, CheckedImage, DocumentCache, InspectedImage, PipelineMisfit, rule_named};
-use crate::{CheckPath, CheckResult, Findings, History, Rule, Verdict, grouping};
+use crate::{CheckPath, CheckResult, Findings, History, Rule, Verdict, grouping, schedule};
 
 /// The rendered bundle of the next release, with the settings and rendering results that rules need.
 pub struct Release<'a> {
@@ -81,7 +80,7 @@ impl Checker {
             CheckPath::Packages(folders) => {
                 let owners = folders.first().map(|folder| CrdOwners::beside(folder)).unwrap_or_default();
                 let results =
-                    map_two_at_a_time(&folders, |folder| Ok(self.audit(&Package::read(folder, hub)?, &owners)));
+                    schedule::map_packages(&folders, |folder| Ok(self.audit(&Package::read(folder, hub)?, &owners)));
                 results
                     .into_iter()
                     .try_fold(CheckResult::default(), |all, result: Result<_, Problem>| Ok(all.join(result?)))
@@ -242,18 +241,4 @@ impl Checker {
         }
         grouping::group_by_cause(findings)
     }
-}
-
-/// Maps `items` in parallel, and returns the results in order. Each package is checked on all cores, and a second one
-/// fills the gaps. More packages at once would only take more memory.
-fn map_two_at_a_time<T: Sync, R: Send>(items: &[T], map: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let next = AtomicUsize::new(0);
-    let work = || -> Vec<_> {
-        let positions = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        positions.map_while(|position| Some((position, map(items.get(position)?)))).collect()
-    };
-    let (mut results, others) = rayon::join(work, work);
-    results.extend(others);
-    results.sort_by_key(|(position, _)| *position);
-    results.into_iter().map(|(_, result)| result).collect()
 }

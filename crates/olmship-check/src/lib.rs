@@ -9,6 +9,7 @@ mod path;
 mod result;
 mod rule;
 mod rules;
+mod schedule;
 mod upgrades;
 
 pub use checker::{Checker, Release};

@@ -124,6 +124,11 @@ impl Bundle {
         folder.join("manifests").is_dir() || folder.join("metadata").is_dir()
     }
 
+    /// Returns the size of the manifests of the bundle in `folder`, without reading them.
+    pub fn manifest_bytes(folder: &Path) -> std::io::Result<u64> {
+        folder.join("manifests").read_dir()?.map(|entry| Ok(entry?.metadata()?.len())).sum()
+    }
+
     /// Whether a file in a bundle's folder belongs to the bundle. A Dockerfile or a README does not.
     pub fn holds(name: &str) -> bool {
         // If `manifests` or `metadata` is a symbolic link, it is listed as a file with exactly that name.
