@@ -36,7 +36,11 @@ pub fn check(bundle: &Bundle, csv: Csv, report: &mut Findings) {
         let limit = container.at("resources.limits.memory");
         let bytes = quantity(limit.text()).filter(|bytes| *bytes > 0.0);
         if bytes.is_some_and(|bytes| bytes < LEAST_MEMORY) {
-            report.add(&MEMORY_TOO_SMALL, limit, format!("a memory limit of {limit} is less than 1Mi"));
+            let finding = report.add(&MEMORY_TOO_SMALL, limit, format!("a memory limit of {limit} is less than 1Mi"));
+            let request = container.at("resources.requests.memory");
+            if quantity(request.text()) > bytes {
+                finding.related(request.location(), "the API server also refuses a limit below this request");
+            }
         } else if bytes.is_some_and(|bytes| bytes <= LOW_MEMORY) && is_operator(csv, container) {
             report.add(&LOW_MEMORY_LIMIT, limit, format!("few operators can start with a memory limit of {limit}"));
         }

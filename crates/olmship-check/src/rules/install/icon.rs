@@ -8,6 +8,7 @@ use olmship_olm::bundle::{Csv, is_icon_data};
 use olmship_olm::hub::FACTS;
 use olmship_olm::profile::{HubProfile, PipelineCheck};
 
+use super::svg::{self, SvgFault};
 use crate::Findings;
 use crate::rule::rules;
 
@@ -15,7 +16,7 @@ rules! {
     family: Install;
 
     /// The hubs' pages show the icon as a broken image. It is cut off or damaged, is not an image in plain base64, or
-    /// is an SVG that is valid only inside an HTML page.
+    /// is an SVG that is not well-formed XML, such as one that is valid only inside an HTML page.
     BROKEN_ICON: Warning "install/broken-icon", "encode the whole image file once, with `base64 -w0 FILE`, and use the output as `base64data`";
     /// The icon's `mediatype` is not the type of its data. Browsers tell bitmap formats apart by content, so this is
     /// only a note unless one of the two types is SVG.
@@ -43,6 +44,15 @@ enum Format {
     Bmp,
 }
 
+/// What is wrong with an icon, as the end of a sentence about it.
+#[derive(Debug, PartialEq)]
+enum Fault {
+    /// The data is not one whole image file.
+    Data(&'static str),
+    /// The file itself is wrong, so encoding it again does not help.
+    Svg(String),
+}
+
 pub fn check(csv: Csv, hub: &HubProfile, report: &mut Findings) {
     let icon = csv.spec().get("icon").item(0);
     let data = icon.get("base64data");
@@ -55,8 +65,13 @@ pub fn check(csv: Csv, hub: &HubProfile, report: &mut Findings) {
     match inspect(data.text()) {
         // `hub/missing-field` reports data that is not base64.
         Err(_) if hub.runs(PipelineCheck::ListingFields) && !is_icon_data(data.text()) => {}
-        Err(fault) => {
+        Err(Fault::Data(fault)) => {
             report.add(&BROKEN_ICON, data, format!("the icon {fault}"));
+        }
+        Err(Fault::Svg(fault)) => {
+            report.add(&BROKEN_ICON, data, format!("the icon is an SVG {fault}")).help(
+                "correct the SVG file until a browser shows it on its own, and then encode it with `base64 -w0 FILE`",
+            );
         }
         Ok(format) if declared.text() != format.media_type() => {
             let actual = format.media_type();
@@ -72,25 +87,33 @@ pub fn check(csv: Csv, hub: &HubProfile, report: &mut Findings) {
     }
 }
 
-/// Returns the format of the image in `base64data`, or its fault as the end of a sentence about the icon.
-fn inspect(base64data: &str) -> Result<Format, &'static str> {
+/// Returns the format of the image in `base64data`.
+fn inspect(base64data: &str) -> Result<Format, Fault> {
     if base64data.starts_with("data:") {
-        return Err("is a `data:` URL, and the pages add that prefix themselves");
+        return Err(Fault::Data("is a `data:` URL, and the pages add that prefix themselves"));
     }
-    let bytes = decode(base64data.as_bytes()).ok_or("is not valid base64, or is cut off")?;
+    let bytes = decode(base64data.as_bytes()).ok_or(Fault::Data("is not valid base64, or is cut off"))?;
     let Some(format) = Format::of(&bytes) else {
         let is_encoded_twice =
             bytes.starts_with(b"data:") || decode(&bytes).is_some_and(|it| Format::of(&it).is_some());
-        return Err(if is_encoded_twice { "is encoded twice" } else { "is not a PNG, JPEG, GIF or SVG image" });
+        return Err(Fault::Data(if is_encoded_twice {
+            "is encoded twice"
+        } else {
+            "is not a PNG, JPEG, GIF or SVG image"
+        }));
     };
     let fault = match format {
         Format::Png => png_fault(&bytes),
         Format::Jpeg => jpeg_fault(&bytes),
         Format::Gif => gif_end(&bytes).is_none().then_some(CUT_OFF),
-        Format::Svg => svg_fault(&bytes),
+        Format::Svg => match svg::fault(&bytes) {
+            Some(SvgFault::Invalid(reason)) => return Err(Fault::Svg(reason)),
+            Some(SvgFault::CutOff) => Some(CUT_OFF),
+            None => None,
+        },
         Format::WebP | Format::Ico | Format::Bmp => None,
     };
-    fault.map_or(Ok(format), Err)
+    fault.map(Fault::Data).map_or(Ok(format), Err)
 }
 
 /// Decodes base64 that may be wrapped over several lines.
@@ -108,7 +131,7 @@ impl Format {
             [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some(Self::WebP),
             [0, 0, 1, 0, ..] => Some(Self::Ico),
             [b'B', b'M', ..] => Some(Self::Bmp),
-            _ => svg_root(bytes).map(|_| Self::Svg),
+            _ => svg::is_svg(bytes).then_some(Self::Svg),
         }
     }
 
@@ -172,35 +195,6 @@ fn gif_end(bytes: &[u8]) -> Option<usize> {
     }
 }
 
-/// Returns the text from the start tag of the `svg` element on. None if the data is not XML with such an element.
-fn svg_root(bytes: &[u8]) -> Option<&[u8]> {
-    let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start();
-    let starts_with = |prefix: &[u8]| text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
-    if !starts_with(b"<") || starts_with(b"<html") || starts_with(b"<!doctype html") {
-        return None;
-    }
-    memmem::find(text, b"<svg").map(|start| &text[start..])
-}
-
-/// An `<img>` element parses an SVG as strict XML. These are the faults that an SVG copied from a web page has.
-fn svg_fault(bytes: &[u8]) -> Option<&'static str> {
-    let has = |text: &[u8], part: &str| memmem::find(text, part.as_bytes()).is_some();
-    let root = svg_root(bytes)?;
-    let Some(tag_end) = memchr::memchr(b'>', root) else { return Some(CUT_OFF) };
-    let start_tag = &root[..tag_end];
-    if !start_tag.ends_with(b"/") && memmem::rfind(root, b"</svg").is_none() {
-        Some(CUT_OFF)
-    } else if !has(start_tag, "xmlns") || !has(bytes, "http://www.w3.org/2000/svg") {
-        Some("is an SVG without `xmlns=\"http://www.w3.org/2000/svg\"`")
-    } else if has(root, "xlink:href") && !has(bytes, "xmlns:xlink") {
-        Some("is an SVG that uses `xlink:href` without declaring `xmlns:xlink`")
-    } else if !bytes.starts_with(b"<") && bytes.trim_ascii_start().starts_with(b"<?xml ") {
-        Some("is an SVG with white space before its XML declaration")
-    } else {
-        None
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -241,7 +235,7 @@ mod tests {
             (STANDARD.encode("<svg xmlns='http://www.w3.org/2000/svg'><use xlink:href='#a'/></svg>"), "xlink"),
             (STANDARD.encode([b"\n", SVG].concat()), "white space"),
         ] {
-            assert!(inspect(&data).unwrap_err().contains(fault), "{fault}");
+            assert!(format!("{:?}", inspect(&data).unwrap_err()).contains(fault), "{fault}");
         }
     }
 
