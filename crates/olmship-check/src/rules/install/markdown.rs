@@ -3,6 +3,8 @@
 //! OpenShift's console (`MarkdownView.tsx`) and OperatorHub.io (`common/markdown.ts`) both convert the description with
 //! Showdown, and pass the result through sanitize-html with nearly the same list of allowed tags.
 
+use std::collections::HashSet;
+
 use olmship_base::diagnostic::{Severity, shortened};
 use olmship_olm::bundle::Csv;
 
@@ -82,6 +84,7 @@ pub fn check(csv: Csv, report: &mut Findings) {
 /// Returns the offset and the text of each piece of markup that the pages lose. Whatever may be code is skipped.
 fn losses(markdown: &str) -> Vec<(usize, &str, Loss)> {
     let mut scanner = Scanner::default();
+    let mut definitions = Vec::new();
     let mut fence = None;
     let mut offset = 0;
     for line in markdown.split_inclusive('\n') {
@@ -97,11 +100,26 @@ fn losses(markdown: &str) -> Vec<(usize, &str, Loss)> {
         } else if line.starts_with("#####") {
             scanner.found.push((offset, text, Loss::Formatting));
         } else if !line.starts_with("    ") && !line.starts_with('\t') {
-            scanner.scan(line, offset);
+            match link_definition(text) {
+                Some((label, target)) => definitions.push((offset, label, target)),
+                None => scanner.scan(line, offset),
+            }
         }
         offset += line.len();
     }
+    for (offset, label, target) in definitions {
+        if scanner.labels.contains(&label.to_lowercase()) {
+            scanner.found.extend(target_loss(target).map(|(markup, loss)| (offset, markup, loss)));
+        }
+    }
+    scanner.found.sort_by_key(|(offset, ..)| *offset);
     scanner.found
+}
+
+/// Returns the label and the target of a line such as `[guide]: https://example.com`.
+fn link_definition(line: &str) -> Option<(&str, &str)> {
+    let (label, rest) = line.strip_prefix('[')?.split_once("]:")?;
+    (!label.contains(']') && !label.starts_with('^')).then_some((label, link_target(rest)?))
 }
 
 #[derive(Default)]
@@ -113,6 +131,8 @@ struct Scanner<'a> {
     in_code_element: bool,
     /// Whether the last `![` still waits for its target.
     in_image: bool,
+    /// Each text in square brackets, in lower case. A link may refer to a definition by it.
+    labels: HashSet<String>,
 }
 
 impl<'a> Scanner<'a> {
@@ -132,7 +152,10 @@ impl<'a> Scanner<'a> {
                     step = 2;
                     None
                 }
-                [b'<', ..] => through(&line[at..], b'>').and_then(|tag| Some((tag, self.tag_loss(tag)?))),
+                [b'<', ..] => through(&line[at..], b'>').and_then(|tag| match href(tag) {
+                    Some(target) if !self.in_code_element => target_loss(target),
+                    _ => Some((tag, self.tag_loss(tag)?)),
+                }),
                 _ if self.in_code_element => None,
                 [b'!', b'[', ..] => {
                     let label = through(&line[at..], b']');
@@ -142,9 +165,17 @@ impl<'a> Scanner<'a> {
                 }
                 [b']', b'(' | b'[', ..] if self.in_image => {
                     self.in_image = false;
+                    step = 2;
                     None
                 }
-                [b']', b'(', ..] => through(&line[at..], b')').and_then(|link| link_loss(&link[2..link.len() - 1])),
+                [b']', b'(', ..] => {
+                    through(&line[at..], b')').and_then(|link| target_loss(link_target(&link[2..link.len() - 1])?))
+                }
+                [b'[', ..] if !self.in_image => {
+                    let label = through(&line[at..], b']');
+                    self.labels.extend(label.map(|label| label[1..label.len() - 1].to_lowercase()));
+                    None
+                }
                 _ => None,
             };
             self.found.extend(loss.map(|(markup, loss)| (line_offset + at, markup, loss)));
@@ -178,9 +209,28 @@ fn through(text: &str, end: u8) -> Option<&str> {
     memchr::memchr(end, searched).map(|position| &text[..=position])
 }
 
-/// Judges what stands in a link's parentheses: a target, and perhaps a title.
-fn link_loss(inside: &str) -> Option<(&str, Loss)> {
-    let target = inside.split_whitespace().next()?.trim_start_matches('<');
+/// Returns the target from what stands in a link's parentheses. Only a quoted title may follow it, or else the text is
+/// no link.
+fn link_target(inside: &str) -> Option<&str> {
+    let inside = inside.trim();
+    let (target, title) = match inside.strip_prefix('<') {
+        Some(rest) => rest.split_once('>').unwrap_or((rest, "")),
+        None => inside.split_once(char::is_whitespace).unwrap_or((inside, "")),
+    };
+    let is_link = title.is_empty() || title.trim_start().starts_with(['"', '\'', '(']);
+    (is_link && !target.is_empty()).then_some(target)
+}
+
+/// Returns the target of an `<a>` tag.
+fn href(tag: &str) -> Option<&str> {
+    let attributes =
+        tag[1..tag.len() - 1].strip_prefix(['a', 'A']).filter(|rest| rest.starts_with(char::is_whitespace))?;
+    let start = attributes.to_ascii_lowercase().find(" href")? + " href".len();
+    let value = attributes[start..].trim_start().strip_prefix('=')?.trim_start().trim_start_matches(['"', '\'']);
+    value.split(['"', '\'', ' ']).next().filter(|target| !target.is_empty())
+}
+
+fn target_loss(target: &str) -> Option<(&str, Loss)> {
     let has_scheme = |scheme: &&str| target.get(..scheme.len()).is_some_and(|it| it.eq_ignore_ascii_case(scheme));
     if LINK_SCHEMES.iter().any(has_scheme) || target.starts_with("//") {
         return None;
