@@ -106,6 +106,13 @@ infrastructure features as an object:
 a switch for a text field:
   new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: owner, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:booleanSwitch"]}]}
   finds: [warning install/form-value-refused]
+a switch for a number:
+  new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: size, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:booleanSwitch"]}]}
+  finds: [warning install/form-value-refused]
+a dependency on a boolean that is never yes:
+  all: {schema#/properties/paused: {type: boolean}}
+  new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: size, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:fieldDependency:paused:yes"]}]}
+  finds: [warning install/form-field-never-shown]
 an option that misses the field's pattern:
   all: {schema#/properties/owner/pattern: ^Team}
   new: {csv#/spec/customresourcedefinitions/owned/0/specDescriptors: [{path: owner, x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:select:nobody"]}]}

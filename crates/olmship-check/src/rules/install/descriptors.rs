@@ -17,7 +17,7 @@ rules! {
     /// The `path` of a descriptor leads into a list without an index, so the web console does not apply the descriptor.
     DESCRIPTOR_WITHOUT_INDEX: Note "install/descriptor-without-index", "write `[0]` after the list's name, which stands for every item in the form";
     /// A spec descriptor makes the web console's form offer a value that the CRD's schema refuses: an option of a
-    /// drop-down list, or a switch or a number for a field that holds text.
+    /// drop-down list, a switch for a field that is not a boolean, or a number for text or a boolean.
     FORM_VALUE_REFUSED: Warning "install/form-value-refused", "make the entry of `x-descriptors` match the field's schema";
     /// A `fieldDependency` descriptor waits for a field that the CRD lacks, or for a value that the field cannot have.
     /// The web console's form never shows the dependent field.
@@ -111,15 +111,15 @@ fn check_widget(node: Node, widget: &str, path: Node, field: Node, report: &mut 
             format!("the form offers `{option}` for {path}, which must {demand}")
         }
         None => {
-            let entered = match widget {
-                "booleanSwitch" | "checkbox" => "a boolean",
-                "number" | "podCount" => "a number",
+            let (entered, wanted) = match (widget, field.get("type").text()) {
+                ("booleanSwitch" | "checkbox", wanted @ ("string" | "integer" | "number" | "object" | "array")) => {
+                    ("a boolean", wanted)
+                }
+                ("number" | "podCount", wanted @ ("string" | "boolean")) => ("a number", wanted),
                 _ => return,
             };
-            if field.get("type").text() != "string" {
-                return;
-            }
-            format!("`{widget}` makes the form enter {entered} for {path}, which must be a string")
+            let article = if wanted.starts_with(['a', 'i', 'o']) { "an" } else { "a" };
+            format!("`{widget}` makes the form enter {entered} for {path}, which must be {article} {wanted}")
         }
     };
     report.add(&FORM_VALUE_REFUSED, node, message).cause("descriptors");
@@ -157,6 +157,12 @@ fn unmet_demand(field: Node, value: &str) -> Option<String> {
     } else if pattern.is_set() {
         (schema::matches_pattern(pattern.text(), value) == Some(false)).then(|| format!("match {pattern}"))
     } else {
-        None
+        let (fits, demand) = match field.get("type").text() {
+            "boolean" => (matches!(value, "true" | "false"), "be `true` or `false`"),
+            "integer" => (value.parse::<i64>().is_ok(), "be an integer"),
+            "number" => (value.parse::<f64>().is_ok(), "be a number"),
+            _ => return None,
+        };
+        (!fits).then(|| demand.to_owned())
     }
 }
