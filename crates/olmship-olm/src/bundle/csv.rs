@@ -316,6 +316,17 @@ impl Examples {
     }
 }
 
+/// Whether a `RELATED_IMAGE_` variable holds a setting for images rather than an image, as in
+/// `RELATED_IMAGE_PULL_SECRET=regcred`. A value with a tag or a digest is an image whatever its name.
+pub fn is_image_setting(variable: &str, value: &str) -> bool {
+    const SETTINGS: [&str; 9] =
+        ["SECRET", "SECRETS", "POLICY", "TAG", "VERSION", "REGISTRY", "REPO", "REPOSITORY", "PREFIX"];
+    let has_version = value.rsplit('/').next().is_some_and(|name| name.contains(':'));
+    !has_version
+        && (variable.contains("PULL_SECRET")
+            || variable.rsplit('_').next().is_some_and(|word| SETTINGS.contains(&word)))
+}
+
 /// Returns the port of the Service that OLM creates for a webhook, and the target port on the pod.
 pub fn webhook_ports(webhook: Node<'_>) -> (&str, &str) {
     let port = webhook.get("containerPort");

@@ -19,8 +19,8 @@ pub use cache::Parsed;
 pub use crd::{Crd, CrdVersion};
 use csv::Examples;
 pub use csv::{
-    CERTIFICATE_MOUNTS, Csv, Deployment, RELATED_IMAGE, SKIP_RANGE, is_icon_data, is_todo, placeholders,
-    shell_placeholders, webhook_ports,
+    CERTIFICATE_MOUNTS, Csv, Deployment, RELATED_IMAGE, SKIP_RANGE, is_icon_data, is_image_setting, is_todo,
+    placeholders, shell_placeholders, webhook_ports,
 };
 use indexmap::IndexSet;
 pub(crate) use lists::keyed_items;

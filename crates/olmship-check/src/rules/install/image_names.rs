@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use olmship_base::yaml::Node;
-use olmship_olm::bundle::{Bundle, Csv, Deployment, RELATED_IMAGE};
+use olmship_olm::bundle::{Bundle, Csv, Deployment, RELATED_IMAGE, is_image_setting};
 use olmship_olm::reference::{DOCKER_HUB, FLOATING_TAGS, Reference};
 
 use crate::Findings;
@@ -62,7 +62,8 @@ fn is_moving(tag: &str) -> bool {
 /// Returns each image that a cluster pulls for the operator or its operands, and the node that contains it.
 pub fn pulled_images(csv: Csv<'_>) -> impl Iterator<Item = (Node<'_>, &str)> {
     let containers = csv.containers().map(|container| container.get("image"));
-    let fields = containers.chain(csv.related_variables().map(|(_, image)| image)).chain(csv.related_images());
+    let variables = csv.related_variables().filter(|(name, value)| !is_image_setting(name, value.text()));
+    let fields = containers.chain(variables.map(|(_, image)| image)).chain(csv.related_images());
     let settings = csv.containers().flat_map(|container| {
         let variables = container.get("env").items().map(|entry| (entry.get("name").text(), entry.get("value")));
         let variables = variables.filter(|(name, _)| !name.starts_with(RELATED_IMAGE));

@@ -12,6 +12,7 @@ rules! {
     /// A ServiceMonitor reads a token or a certificate from Prometheus' file system, as the scaffolded one does.
     /// OpenShift's monitoring of user workloads rejects such a monitor and raises an alert. A CSV that asks for the
     /// cluster's own monitoring is exempt. A PodMonitor has no such fields on any cluster, so they are dropped.
+    /// A ServiceMonitor is checked only for an OpenShift hub, such as with `--hub openshift`.
     MONITOR_READS_FILE: Note "install/monitor-reads-file", "refer to a Secret or a ConfigMap instead, with `authorization.credentials`, or with `ca`, `cert` and `keySecret` of `tlsConfig`";
 }
 

@@ -19,7 +19,8 @@ rules! {
     /// resource do not include its status.
     CANNOT_UPDATE_STATUS: Warning "install/cannot-update-status", "grant `update` and `patch` on RESOURCE/status";
     /// The operator may create objects, but may not update the `finalizers` subresource of any owned CRD. OpenShift
-    /// requires that permission to make a custom resource the controlling owner of an object.
+    /// requires that permission to make a custom resource the controlling owner of an object. This is checked only for
+    /// an OpenShift hub, such as with `--hub openshift`.
     CANNOT_SET_OWNER: Warning "install/cannot-set-owner", "grant `update` on RESOURCE/finalizers";
     /// A container enables leader election, but its ServiceAccount has no permission to use Leases. It never becomes
     /// the leader, and so does nothing.
@@ -121,12 +122,19 @@ fn check_finalizers(owned: &[(Node, Crd)], grants: &Grants, report: &mut Finding
     }
 }
 
-/// Returns the container argument that enables one of these boolean flags, if any.
+/// Returns the container argument that enables one of these boolean flags, if any. As in Go's `flag` package, the last
+/// use of a flag decides.
 fn switch<'a>(deployment: Deployment<'a>, flags: &[&str]) -> Option<Node<'a>> {
-    deployment.containers().flat_map(Deployment::words).find(|word| {
-        let flag = word.text().trim_start_matches('-');
-        word.text().starts_with('-') && flags.contains(&flag.strip_suffix("=true").unwrap_or(flag))
-    })
+    let last_use = |container: Node<'a>, flag: &str| {
+        let uses = Deployment::words(container).filter_map(|word| {
+            let text = word.text().strip_prefix('-')?.trim_start_matches('-');
+            let (name, value) = text.split_once('=').unwrap_or((text, "true"));
+            (name == flag).then_some((word, value))
+        });
+        let (word, value) = uses.last()?;
+        matches!(value, "1" | "t" | "T" | "true" | "True" | "TRUE").then_some(word)
+    };
+    deployment.containers().find_map(|container| flags.iter().find_map(|flag| last_use(container, flag)))
 }
 
 fn check_leader_election(deployment: Deployment, grants: &Grants, report: &mut Findings) {
