@@ -113,7 +113,7 @@ impl Checker {
         }
         findings.extend(self.waive_and_group(rules::check_package_and_files(&history)));
         findings.extend(grouping::combine_olm_kinds(history.upgrade_findings, v1.upgrade_findings, &self.required));
-        CheckResult::new(findings, package.bundles.len())
+        CheckResult::new(grouping::without_redundant(findings), package.bundles.len())
     }
 
     /// Checks the next release. With `hub`, it also applies that hub's rules and checks the upgrades to the release.
@@ -162,6 +162,7 @@ impl Checker {
         let verdicts = Verdict::new(name, &history).into_iter().collect();
         let v1_verdicts = Verdict::new(name, &v1).into_iter().collect();
         findings.extend(grouping::combine_olm_kinds(history.upgrade_findings, v1.upgrade_findings, &self.required));
+        let mut findings = grouping::without_redundant(findings);
         for finding in &mut findings {
             finding.hubs.push(name.to_owned());
         }

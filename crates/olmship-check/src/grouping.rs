@@ -8,7 +8,7 @@ use olmship_base::diagnostic::{Finding, Related, Scope, Severity};
 use olmship_olm::settings::Olm;
 use olmship_olm::version::Version;
 
-use crate::rules::{REDUNDANT_RULES, is_inheritable_error, is_reported_without_v1};
+use crate::rules::{REDUNDANT_RULES, RULES_REDUNDANT_AT_RELATED, is_inheritable_error, is_reported_without_v1};
 
 /// If the next release has more warnings or notes of one rule than this, they are grouped into one finding.
 const MAX_UNGROUPED_FINDINGS: usize = 3;
@@ -39,12 +39,15 @@ pub fn mark_inherited(
     }
 }
 
-/// Removes the findings that [`REDUNDANT_RULES`] marks as repeating another finding.
+/// Removes the findings that [`REDUNDANT_RULES`] and [`RULES_REDUNDANT_AT_RELATED`] mark as repeating another finding.
 pub fn without_redundant(findings: Vec<Finding>) -> Vec<Finding> {
     let mut explained = HashSet::new();
     for finding in &findings {
         for (_, redundant) in REDUNDANT_RULES.iter().filter(|(rule, _)| rule.name == finding.rule) {
             explained.insert((redundant.name, finding.location.clone()));
+        }
+        for (_, redundant) in RULES_REDUNDANT_AT_RELATED.iter().filter(|(rule, _)| rule.name == finding.rule) {
+            explained.extend(finding.related.iter().map(|related| (redundant.name, related.location.clone())));
         }
     }
     if explained.is_empty() {

@@ -1,5 +1,7 @@
 //! Inputs that a single rule could easily get wrong.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::{findings, severities_and_rules};
@@ -31,6 +33,66 @@ fn a_wrong_type_is_a_bundle_error_only_where_operator_sdk_fails() {
             sdk_fails,
             "{edit}"
         );
+    }
+}
+
+#[test]
+fn one_cause_gives_one_finding() {
+    for (edit, expected) in [
+        (
+            "pod#/containers/0/resources: {requests: {cpu: 1m, memory: 16Mi}, limits: {memory: 128m}}",
+            "error install/memory-too-small",
+        ),
+        ("csv#/metadata/annotations/containerImage: 'example.com/widget:2'", "warning upgrade/images-unchanged"),
+    ] {
+        assert_eq!(severities(&format!("new: {{{edit}}}")), [expected]);
+    }
+}
+
+#[test]
+fn a_setting_is_not_taken_for_an_image_or_an_enabled_flag() {
+    for edit in [
+        "pod#/containers/0/env/-: {name: RELATED_IMAGE_PULL_SECRET, value: regcred}",
+        "pod#/containers/0/args: [--leader-elect, --leader-elect=false]",
+    ] {
+        assert_eq!(severities(&format!("new: {{{edit}}}")), [] as [String; 0], "{edit}");
+    }
+}
+
+#[test]
+fn an_svg_icon_must_be_well_formed_xml() {
+    let findings_for = |bytes: &[u8]| {
+        let icon = json!([{"mediatype": "image/svg+xml", "base64data": STANDARD.encode(bytes)}]);
+        findings(&yaml_serde::from_str(&format!("new: {{csv#/spec/icon: {icon}}}")).unwrap(), None)
+    };
+    let svg = |content: &str| format!("<svg xmlns='http://www.w3.org/2000/svg'>{content}</svg>");
+    let huge = format!("<!DOCTYPE svg [<!ENTITY a '{}'>]>{}", "a".repeat(20_000), svg(&"&a;".repeat(4000)));
+    for broken in [svg("a & b"), svg("&nbsp;"), svg("<g>"), "<svg/>".to_owned(), huge] {
+        let found = findings_for(broken.as_bytes());
+        assert_eq!(severities_and_rules(&found), ["warning install/broken-icon"], "{broken:.80}");
+        assert!(found[0]["help"].as_str().unwrap().starts_with("correct the SVG"), "{broken:.80}");
+    }
+    let sound: [Vec<u8>; 4] = [
+        "<s:svg xmlns:s='http://www.w3.org/2000/svg'/>".into(),
+        "<!DOCTYPE svg [<!ENTITY ns 'http://www.w3.org/2000/svg'>]><svg xmlns='&ns;'/>".into(),
+        format!("<?xml version='1.0' encoding='ISO-8859-1'?>{}", svg("é")).chars().map(|letter| letter as u8).collect(),
+        format!("\u{feff}{}", svg("é")).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ];
+    for bytes in sound {
+        assert_eq!(findings_for(&bytes), [] as [Value; 0]);
+    }
+}
+
+#[test]
+fn a_relative_link_is_found_in_each_form() {
+    for (markdown, is_lost) in [
+        ("[guide][G]\n\n[g]: docs/a.md", true),
+        ("<a href=\"docs/a.md\">guide</a>", true),
+        ("[guide][g] <a href='https://example.com'>site</a>\n\n[g]: https://example.com\n[unused]: docs/a.md", false),
+        ("a[0](x y)", false),
+    ] {
+        let found = severities(&format!("new: {{csv#/spec/description: {}}}", json!(markdown)));
+        assert_eq!(found.iter().any(|finding| finding == "warning install/stripped-markdown"), is_lost, "{markdown}");
     }
 }
 

@@ -54,6 +54,12 @@ pub static REDUNDANT_RULES: &[(&Rule, &Rule)] = &[
     (&install::WRONG_TYPE, &install::INVALID_OBJECT),
 ];
 
+/// Pairs of rules. A finding of the second adds nothing at the related location of a finding of the first.
+pub static RULES_REDUNDANT_AT_RELATED: &[(&Rule, &Rule)] = &[
+    (&install::MEMORY_TOO_SMALL, &install::INVALID_DEPLOYMENT),
+    (&upgrade::IMAGES_UNCHANGED, &install::CONTAINER_IMAGE_NOT_RUN),
+];
+
 /// Returns every rule, ordered by family.
 pub fn all_rules() -> impl Iterator<Item = &'static Rule> {
     let files = [bundle::RULES, hub::RULES, install::RULES, upgrade::RULES, graph::RULES].into_iter().flatten();

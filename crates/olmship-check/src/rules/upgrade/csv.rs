@@ -25,7 +25,7 @@ rules! {
     /// The version changes, but all images stay the same, or an image changes only in `containerImage` or
     /// `relatedImages` while a container keeps the old one. Usually the Deployment was copied from the previous
     /// release, so the new version runs the old code.
-    IMAGES_UNCHANGED: Warning "upgrade/images-unchanged", "use `{{ images.operator }}` in the template, unless only the bundle was meant to change";
+    pub IMAGES_UNCHANGED: Warning "upgrade/images-unchanged", "use `{{ images.operator }}` in the template, unless only the bundle was meant to change";
 }
 
 pub fn check(pair: &BundlePair, old: Csv, new: Csv, report: &mut Findings) {
@@ -71,7 +71,13 @@ pub fn check_images<'a>(old: Csv<'a>, new: Csv<'a>, report: &mut Findings) {
     } else if let Some((was, now)) = old.images().next().zip(new.images().next())
         && images(old) == images(new)
     {
-        report.add(&IMAGES_UNCHANGED, now, "the version changes, but no image does").related(was.location(), "before");
+        let finding = report.add(&IMAGES_UNCHANGED, now, "the version changes, but no image does");
+        let named = new.annotation("containerImage");
+        if named.is_empty() || named.text() == old.annotation("containerImage").text() {
+            finding.related(was.location(), "before");
+        } else {
+            finding.related(named.location(), "only this changes");
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod objects;
 mod olm_v1;
 pub(super) mod schemas;
 
+pub use csv::IMAGES_UNCHANGED;
 pub use olm_v1::is_reported_without_v1;
 use olmship_base::diagnostic::Finding;
 use olmship_olm::bundle::{Bundle, BundleDiff, CRD_KIND, Crd, Object};
