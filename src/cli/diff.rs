@@ -102,6 +102,10 @@ impl Diff {
         let options = self.chart_options();
         let before = Side::read(old, &options)?;
         let after = Side::read(new, &options)?;
+        let sides = [(old, &before), (new, &after)].into_iter();
+        let charts: Vec<_> =
+            sides.filter(|(_, side)| matches!(side, Side::Chart(_))).map(|(folder, _)| folder).collect();
+        options.require_used_values(&charts)?;
         let found = drift::drift(&before.installation()?, &after.installation()?, Tags::OfOthers)?;
         let summaries = drift::summarize(&found);
         if globals.format == Format::Json {

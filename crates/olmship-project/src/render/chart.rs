@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use flate2::read::GzDecoder;
 use globset::Glob;
 use olmship_base::diagnostic::Problem;
-use olmship_base::yaml::Document;
+use olmship_base::yaml::{Document, Node};
 use olmship_base::{files, yaml};
 use regex::Regex;
 
@@ -148,14 +148,54 @@ impl<'a> Chart<'a> {
         Ok(unread)
     }
 
-    /// Whether the chart may use the value: it is in values.yaml, a template mentions it, or the chart has subcharts.
+    /// Whether the chart may use the value: each of its keys is in values.yaml or in a template, or the chart has
+    /// subcharts.
     pub fn may_know_value(&self, name: &str) -> Result<bool, Problem> {
-        let Some(path) = yaml::Path::parse(name) else { return Ok(true) };
-        let last = path.keys().last().unwrap_or_default();
-        let defaults = files::read_text_if_present(&self.folder.join("values.yaml"))?.unwrap_or_default();
-        Ok(Document::parse("values.yaml", defaults).map_or(true, |defaults| defaults.root().follow(&path).exists())
-            || self.templates.iter().any(|text| text.contains(last))
-            || files::is_present(&self.folder.join("charts"))?)
+        let (Some(path), Some(defaults)) = (yaml::Path::parse(name), self.all_defaults()?) else { return Ok(true) };
+        let mut known = defaults.root();
+        Ok(known.follow(&path).exists()
+            || path.keys().all(|key| {
+                known = known.get(key);
+                known.exists() || self.mentions(key)
+            }))
+    }
+
+    /// Returns the outermost entries of a values file whose keys are neither in values.yaml nor in a template.
+    pub fn unknown_values<'v>(&self, values: Node<'v>) -> Result<Vec<Node<'v>>, Problem> {
+        let Some(defaults) = self.all_defaults()? else { return Ok(Vec::new()) };
+        let mut unknown = Vec::new();
+        let mut pending = vec![(values, defaults.root())];
+        while let Some((given, known)) = pending.pop() {
+            for (key, value) in given.entries() {
+                let default = known.get(key);
+                if !default.exists() && !self.mentions(key) {
+                    unknown.push(value);
+                } else if !(default.exists() && default.is_empty()) {
+                    // Below an empty default, such as `podLabels: {}`, users choose the keys.
+                    pending.push((value, default));
+                }
+            }
+        }
+        Ok(unknown)
+    }
+
+    /// Returns values.yaml. None if it does not parse, or if subcharts may have further values.
+    fn all_defaults(&self) -> Result<Option<Document>, Problem> {
+        if files::is_present(&self.folder.join("charts"))? || !self.dependencies()?.is_empty() {
+            return Ok(None);
+        }
+        let text = files::read_text_if_present(&self.folder.join("values.yaml"))?.unwrap_or_default();
+        Ok(Document::parse("values.yaml", text).ok())
+    }
+
+    /// Whether a template has the key as a whole word.
+    fn mentions(&self, key: &str) -> bool {
+        self.templates.iter().any(|text| {
+            text.match_indices(key).any(|(start, _)| {
+                !text[..start].ends_with(char::is_alphanumeric)
+                    && !text[start + key.len()..].starts_with(char::is_alphanumeric)
+            })
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Renders a Helm chart for a comparison with a bundle or with another chart.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 
 use super::chart::Chart;
 use super::generator::files_below;
+use super::helm::unknown_value;
 use super::manifest::Patterns;
 use super::{Generator, Run, Sources, with_neutral_request};
 use crate::config::{ChartConfig, HelmSource, ManifestSource, Project, unsaved_text};
@@ -72,6 +73,58 @@ impl ChartOptions {
         Ok(rendered)
     }
 
+    /// Fails on a value that none of the charts in `folders` uses, which is most likely misspelled.
+    pub fn require_used_values(&self, folders: &[&Path]) -> Result<()> {
+        let unused = folders.iter().map(|folder| self.unused_values(folder)).collect::<Result<Vec<_>>>()?;
+        let in_all = unused.into_iter().reduce(|mut common, other| {
+            common.retain(|name, _| other.contains_key(name));
+            common
+        });
+        in_all.into_iter().flatten().next().map_or(Ok(()), |(_, problem)| Err(problem.into()))
+    }
+
+    /// Returns the error for each value that the chart never mentions, and without which it gives the same output.
+    fn unused_values(&self, folder: &Path) -> Result<BTreeMap<String, Problem>> {
+        let used = files_below(folder)?;
+        let chart = Chart::read(folder, &used)?;
+        let mut suspects = BTreeMap::new();
+        for name in self.set.keys() {
+            if !chart.may_know_value(name)? {
+                suspects.insert(name.clone(), unknown_value(folder, name));
+            }
+        }
+        for file in &self.values {
+            for value in chart.unknown_values(Document::read(file)?.root())? {
+                let name = value.path().to_string();
+                // The line is not quoted, because a values file may contain passwords.
+                let problem = unknown_value(folder, &name).at(value.key().location().without_excerpt());
+                suspects.insert(name, problem);
+            }
+        }
+        if suspects.is_empty() {
+            return Ok(suspects);
+        }
+        let output_of = |options: &Self| options.generator(folder, "release").run_once(&[]);
+        let output = output_of(self)?;
+        suspects.retain(|name, _| {
+            let mut without = self.clone();
+            without.set.insert(name.clone(), Value::Null);
+            // A chart that fails without the value does use it.
+            output_of(&without).is_ok_and(|other| other.text() == output.text())
+        });
+        Ok(suspects)
+    }
+
+    fn generator(&self, folder: &Path, release: &str) -> Generator {
+        Generator::Helm {
+            chart: folder.to_owned(),
+            values: self.values.clone(),
+            set: self.set.clone(),
+            release: release.to_owned(),
+            args: self.args.clone(),
+        }
+    }
+
     fn render_edited(&self, folder: &Path, unsaved: &[(PathBuf, String)]) -> Result<RenderedChart> {
         let text = |file: &Path| match unsaved_text(unsaved, file) {
             Some(text) => Ok(Some(text.to_owned())),
@@ -83,14 +136,7 @@ impl ChartOptions {
         };
         let metadata = Document::parse(file, metadata)?;
         let release = self.release.clone().unwrap_or_else(|| release_name(metadata.root().get("name").text()));
-        let generator = Generator::Helm {
-            chart: folder.to_owned(),
-            values: self.values.clone(),
-            set: self.set.clone(),
-            release: release.clone(),
-            args: self.args.clone(),
-        };
-        let output = generator.run_once(unsaved)?;
+        let output = self.generator(folder, &release).run_once(unsaved)?;
         if output.objects().is_empty() {
             bail!(
                 Problem::input(format!("the chart {} gives no Kubernetes objects", folder.display()))
@@ -122,6 +168,9 @@ impl Sources {
         let options = comparison_options(project, chart, source.as_ref())?;
         let defaults = ChartOptions { release: options.release.clone(), ..ChartOptions::default() };
         let mut configured = options.render_edited(&folder, &project.unsaved)?;
+        if !chart.values.is_empty() {
+            options.require_used_values(&[&folder])?;
+        }
         // Helm has just rendered this chart. So if it fails without values, the chart requires them.
         let with_defaults = if options == defaults {
             Some(configured.clone())

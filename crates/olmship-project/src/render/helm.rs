@@ -1,6 +1,6 @@
 //! The parts of running a generator that apply only to Helm.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use olmship_base::diagnostic::Problem;
@@ -41,11 +41,7 @@ impl Generator {
             // The value is unused only if the chart gives the same output without it. A chart that fails without the
             // value does use it.
             if run(&without).is_ok_and(|other| other.text() == output.text()) {
-                let message = format!(
-                    "the chart {} has no value `{name}`, and setting it changes nothing",
-                    self.folder().display()
-                );
-                bail!(Problem::input(message).help("use the name from the chart's values.yaml, or remove it"));
+                bail!(unknown_value(self.folder(), name));
             }
         }
         Ok(())
@@ -71,6 +67,11 @@ impl Generator {
         // additional objects with its current values, so the bundle lacks none.
         run(&with_apis).ok().map(|output| SkippedManifest::of_optional_apis(output, &api_arguments))
     }
+}
+
+pub(super) fn unknown_value(chart: &Path, name: &str) -> Problem {
+    Problem::input(format!("the chart {} has no value `{name}`, and setting it changes nothing", chart.display()))
+        .help("use the name from the chart's values.yaml, or remove it")
 }
 
 /// Returns a time zone whose date now differs from UTC's. Running the chart again in that zone reveals where it prints
