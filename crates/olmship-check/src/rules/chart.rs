@@ -1,5 +1,7 @@
 //! Rules about differences between the project's Helm chart and its bundle.
 
+use std::collections::HashMap;
+
 use olmship_base::diagnostic::{Finding, Location, Problem};
 use olmship_base::yaml::Node;
 use olmship_olm::bundle::Bundle;
@@ -14,7 +16,8 @@ rules! {
 
     /// The chart and the bundle give a ServiceAccount, or another subject, different permissions. An operator that lacks
     /// a permission fails for the users of one of the two. Wildcards, aggregated roles and bindings to the namespace's
-    /// group are followed.
+    /// group are followed. If one wrong word in a binding is the cause, such as its subject's namespace, the finding
+    /// is at that word.
     PERMISSION_DIFFERS: Error "chart/permission-differs", "give both the same rule, or waive this difference if it is intended";
     /// A CRD, or a version, field or validation of a CRD, is in only one of the chart and the bundle, or differs between
     /// them. The API server drops a field that the installed CRD lacks.
@@ -75,11 +78,17 @@ pub fn check(release: &ChartRelease) -> Result<Findings, Problem> {
     found.dedup_by(|next, first| {
         next.kind == DriftKind::Wording && (next.kind, next.owner()) == (first.kind, first.owner())
     });
+    let mut owners_of_item: HashMap<&str, usize> = HashMap::new();
+    for drift in found.iter().filter(|drift| drift.wrong_side.is_none()) {
+        *owners_of_item.entry(drift.item()).or_default() += 1;
+    }
     for related in found.chunk_by(|a, b| (a.kind, a.owner()) == (b.kind, b.owner())) {
         for drift in related {
             let finding = add(drift, release.configured, &mut report);
             if related.len() > MAX_UNGROUPED {
                 finding.cause(format!("{} {}", drift.verb(), drift.owner()));
+            } else if owners_of_item.get(drift.item()) > Some(&MAX_UNGROUPED) {
+                finding.cause(format!("{} {}", drift.verb(), drift.item()));
             }
         }
     }
@@ -102,6 +111,18 @@ fn rule_for(kind: DriftKind) -> &'static Rule {
 fn add<'r>(drift: &Drift, chart: &RenderedChart, report: &'r mut Findings) -> &'r mut Finding {
     let Drift { kind, before: in_chart, after: in_bundle, .. } = drift;
     let subject = drift.subject();
+    let [chart_value, bundle_value] = drift.shown_values();
+    if let Some(side) = drift.wrong_side {
+        let mut sides = [("chart", in_chart, chart_value), ("bundle", in_bundle, bundle_value)];
+        sides.rotate_left(side);
+        let [(own, wrong, written), (other, counterpart, right)] = sides;
+        let [written, right] = [written, right].map(Option::unwrap_or_default);
+        let message = format!("the {subject} is {written}, so the {own} grants other permissions than the {other}");
+        return report
+            .add_at(rule_for(*kind), wrong.node.location(), message)
+            .related(counterpart.node.location(), format!("in the {other}"))
+            .help(format!("write {right}"));
+    }
     let chart_location = match in_chart.text() {
         Some(image) if *kind == DriftKind::Image => {
             let wanted = in_bundle.text().and_then(|image| image.parse().ok());
@@ -115,13 +136,11 @@ fn add<'r>(drift: &Drift, chart: &RenderedChart, report: &'r mut Findings) -> &'
     };
     let (message, location, other, label) = match (&in_chart.value, &in_bundle.value) {
         (Some(_), None) => {
-            (only("chart", in_chart.brief()), chart_location, in_bundle.node.location(), "the bundle lacks it")
+            (only("chart", chart_value), chart_location, in_bundle.node.location(), "the bundle lacks it")
         }
-        (None, _) => {
-            (only("bundle", in_bundle.brief()), in_bundle.node.location(), chart_location, "the chart lacks it")
-        }
+        (None, _) => (only("bundle", bundle_value), in_bundle.node.location(), chart_location, "the chart lacks it"),
         (Some(_), Some(_)) => {
-            let message = match in_chart.brief().zip(in_bundle.brief()).filter(|(chart, bundle)| chart != bundle) {
+            let message = match chart_value.zip(bundle_value).filter(|(chart, bundle)| chart != bundle) {
                 Some((chart, bundle)) => format!("the {subject} is {chart} in the chart, but {bundle} in the bundle"),
                 None => format!("the {subject} differs between the chart and the bundle"),
             };

@@ -148,10 +148,15 @@ impl fmt::Display for Change {
 
 /// Formats a value for a one-line description. Returns `None` for multi-line text and for most nested values.
 fn brief(value: &Value) -> Option<String> {
+    let word = |item: &Value| match item {
+        Value::Number(_) | Value::Bool(_) => Some(item.to_string()),
+        // A CEL rule stands for its whole entry.
+        _ => item.get("rule").unwrap_or(item).as_str().filter(|text| !text.contains('\n')).map(str::to_owned),
+    };
     let text = match value {
         Value::String(text) if text.contains('\n') => return None,
         Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?.join(", "),
+        Value::Array(items) => items.iter().map(word).collect::<Option<Vec<_>>>()?.join(", "),
         Value::Object(fields) => return brief(fields.get("value").or(fields.get("image"))?),
         other => other.to_string(),
     };

@@ -7,13 +7,13 @@ use olmship_base::yaml::Node;
 use super::installation::{Installation, Workload, shown_name};
 use super::pairing::{self, Pair, pair};
 use super::{Drift, DriftKind, Found};
-use crate::bundle::{CRD_KIND, RELATED_IMAGE, mentions_in_container, words};
+use crate::bundle::{CRD_KIND, RELATED_IMAGE, is_image_setting, mentions_in_container, words};
 use crate::reference::Reference;
 
 /// Which images differ if only their tags do.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tags {
-    /// Only fixed versions of other organisations' images. In a repository, the tags of the project's own images are
+    /// Only other organisations' images. In a repository, the tags of the project's own images are
     /// often placeholders that a release replaces.
     OfOthers,
     All,
@@ -41,7 +41,7 @@ fn passed_to(container: Node<'_>) -> Vec<Use<'_>> {
         let node = variable.get("value");
         let is_whole_value =
             mentions.extract_if(.., |found| found.node.is(node) && found.text == node.text()).count() > 0;
-        if (is_whole_value || name.starts_with(RELATED_IMAGE))
+        if (is_whole_value || (name.starts_with(RELATED_IMAGE) && !is_image_setting(name, node.text())))
             && let Ok(image) = node.text().parse()
         {
             uses.push(Use { node, image, variable: Some(name) });
@@ -71,8 +71,8 @@ fn containers<'a>(workloads: [Workload<'a>; 2]) -> Vec<Pair<Node<'a>>> {
 struct Comparison<'s, 'a> {
     sides: [&'s Installation<'a>; 2],
     tags: Tags,
-    /// The organisations that the operator's images belong to.
-    owners: Vec<String>,
+    /// Each side's image of the operator.
+    operators: Vec<Reference>,
     /// Each side's images in variables and arguments that have no counterpart with the same name.
     unpaired: [Vec<Use<'a>>; 2],
     found: Vec<Drift<'a>>,
@@ -83,8 +83,8 @@ pub(super) fn compare<'a>(
     workloads: &[Pair<Workload<'a>>],
     tags: Tags,
 ) -> Vec<Drift<'a>> {
-    let owners = sides.iter().filter_map(|side| Some(side.operator()?.main_image()?.owner())).collect();
-    let mut comparison = Comparison { sides, tags, owners, unpaired: Default::default(), found: Vec::new() };
+    let operators = sides.iter().filter_map(|side| side.operator()?.main_image()).collect();
+    let mut comparison = Comparison { sides, tags, operators, unpaired: Default::default(), found: Vec::new() };
     let only = |workload: &Workload<'a>, other: &Installation<'a>| {
         let image = Found::at(workload.name, workload.main_container().get("image").text());
         let item = format!("{} `{}`", workload.kind, workload.name.text());
@@ -107,9 +107,12 @@ impl<'a> Comparison<'_, 'a> {
             (Some(old), Some(new), ..) => old != new,
             _ => false,
         };
-        let may_be_placeholder = |image: &Reference| image.has_floating_tag() || self.owners.contains(&image.owner());
+        // A placeholder such as `controller:latest` does not make Docker Hub's official images the project's own.
+        let is_own = |operator: &Reference| {
+            operator.same_repository(old) || (operator.owner() == old.owner() && old.owner() != "library")
+        };
         !old.same_repository(new)
-            || (has_other_version && (self.tags == Tags::All || !(may_be_placeholder(old) || may_be_placeholder(new))))
+            || (has_other_version && (self.tags == Tags::All || !self.operators.iter().any(is_own)))
     }
 
     fn workloads(&mut self, both: [Workload<'a>; 2]) {

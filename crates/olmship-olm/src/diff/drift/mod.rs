@@ -3,6 +3,7 @@
 //! The two sides name and arrange their objects differently, so objects are paired by purpose. No function here treats
 //! the two sides differently, so swapping them mirrors the result.
 
+mod corrections;
 mod crds;
 mod holders;
 mod images;
@@ -47,6 +48,10 @@ pub struct Drift<'a> {
     owner: String,
     pub before: Found<'a>,
     pub after: Found<'a>,
+    /// The index of the side that has a wrong word in a binding. The other side's value is then the right word.
+    pub wrong_side: Option<usize>,
+    /// Whether the values are settings, which a message states in full, rather than prose or whole schemas.
+    has_settings: bool,
 }
 
 /// What one side has of a difference.
@@ -68,20 +73,41 @@ impl<'a> Found<'a> {
     pub fn text(&self) -> Option<&str> {
         self.value.as_ref()?.as_str()
     }
-
-    /// Formats the value for a message. Returns None if there is none, or if it does not fit on a line.
-    pub fn brief(&self) -> Option<String> {
-        super::brief(self.value.as_ref()?)
-    }
 }
 
 impl<'a> Drift<'a> {
     fn new(kind: DriftKind, item: impl Into<String>, owner: &str, [before, after]: [Found<'a>; 2]) -> Self {
-        Self { kind, item: item.into(), owner: owner.to_owned(), before, after }
+        Self { kind, item: item.into(), owner: owner.to_owned(), before, after, wrong_side: None, has_settings: false }
     }
 
     fn mirrored(self) -> Self {
-        Self { before: self.after, after: self.before, ..self }
+        Self { before: self.after, after: self.before, wrong_side: self.wrong_side.map(|side| 1 - side), ..self }
+    }
+
+    /// Formats both values for a message. Settings are never shortened, so that a waiver which quotes them accepts no
+    /// other value. Any other value is None if it does not fit on a line.
+    pub fn shown_values(&self) -> [Option<String>; 2] {
+        let values = [self.before.value.as_ref(), self.after.value.as_ref()];
+        [0, 1].map(|side| {
+            let value = values[side]?;
+            if !self.has_settings {
+                return super::brief(value);
+            }
+            let Value::Array(items) = value else { return Some(format!("`{}`", spelled_out(value))) };
+            // Of a list of mappings, such as CEL rules, only those that differ are shown.
+            let others = values[1 - side].and_then(Value::as_array);
+            let is_shared = |item: &Value| item.is_object() && others.is_some_and(|others| others.contains(item));
+            let shown: Vec<_> = items.iter().filter(|item| !is_shared(item)).map(spelled_out).collect();
+            Some(match (shown.is_empty(), shown.len() < items.len()) {
+                (true, true) => "only the shared entries".to_owned(),
+                (false, true) => format!("the shared entries and `{}`", shown.join(", ")),
+                (_, false) => format!("`{}`", shown.join(", ")),
+            })
+        })
+    }
+
+    pub fn item(&self) -> &str {
+        &self.item
     }
 
     pub fn owner(&self) -> &str {
@@ -117,6 +143,11 @@ impl<'a> Drift<'a> {
             topic,
         }
     }
+}
+
+/// Writes a value on one line.
+fn spelled_out(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), |text| text.lines().map(str::trim).collect::<Vec<_>>().join(" "))
 }
 
 /// Returns the differences between two installations, with the most important first.

@@ -3,21 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 
-use olmship_base::diagnostic::Problem;
+use olmship_base::diagnostic::{Problem, listed};
 use olmship_base::yaml::Node;
+use serde_json::json;
 
+use super::corrections::{self, Corrections, Word};
 use super::holders::{ACCOUNT, Content, Holder, Holders, Role, Rule};
-use super::installation::{Installation, Workload, shown_name};
+use super::installation::{Installation, Workload, shown_name, shown_namespace};
 use super::pairing::{Pair, name_likeness, pair};
 use super::{Drift, DriftKind, Found};
 use crate::built_in;
-use crate::bundle::{CRD_KIND, Crd};
 use crate::diff::normalize::resource_name;
 use crate::grants::GrantScope;
 use crate::settings::InstallMode;
 
 /// The most combinations of API group, resource, name and verb that one side's rules may have.
 const MAX_PERMISSIONS: usize = 200_000;
+/// The most corrections of bindings that are tried. Each takes a whole comparison.
+const MAX_CORRECTIONS: usize = 24;
 const VERBS: [&str; 8] = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
 /// The verbs that exist only for some resources: each with an API group and its resources.
 const SPECIAL_VERBS: [(&str, &[&str], &[&str]); 4] = [
@@ -48,6 +51,15 @@ impl fmt::Display for Target<'_> {
 }
 
 impl<'a> Target<'a> {
+    /// Returns the resource or the URL.
+    fn name(self) -> Option<String> {
+        match self {
+            Self::Resource { group, resource, .. } => Some(resource_name(group, resource)),
+            Self::Url(url) => Some(url.to_owned()),
+            Self::OutsideRole(_) => None,
+        }
+    }
+
     /// Returns the verbs that `*` stands for.
     fn all_verbs(self) -> Vec<&'a str> {
         let Self::Resource { group, resource, .. } = self else { return vec!["*"] };
@@ -104,7 +116,19 @@ impl<'a> Rule<'a> {
     }
 }
 
-impl<'a> Installation<'a> {
+impl Installation<'_> {
+    /// Whether this side's rule applies wherever the other side's rule `wanted` does.
+    fn reaches(&self, rule: &Rule, wanted: &Rule, target: Target) -> bool {
+        let is_always_global = || self.csv.is_some_and(|csv| csv.install_modes().eq([InstallMode::AllNamespaces]));
+        match (wanted.scope, rule.scope) {
+            (GrantScope::Cluster, scope) => self.reaches_cluster(scope, target),
+            (_, GrantScope::Cluster) => true,
+            (_, scope) => {
+                rule.namespace == wanted.namespace || (scope == GrantScope::TargetNamespaces && is_always_global())
+            }
+        }
+    }
+
     /// Whether a rule of this scope does the work of a ClusterRoleBinding. In AllNamespaces mode, OLM turns a CSV's
     /// `permissions` into ClusterRoles. In any other mode, those rules cannot reach a cluster-scoped resource.
     fn reaches_cluster(&self, scope: GrantScope, target: Target) -> bool {
@@ -124,9 +148,20 @@ impl<'a> Installation<'a> {
             || matches!(resource, "tokenreviews" | "subjectaccessreviews")
             || self.crds().any(|crd| crd.group() == group && crd.plural() == resource && !crd.is_namespaced())
     }
+}
 
-    fn crds(&self) -> impl Iterator<Item = Crd<'a>> {
-        self.of_kind(CRD_KIND).map(|item| Crd(item.object.0))
+/// A difference in what one subject or role may do with one target.
+struct Gap<'a> {
+    drift: Drift<'a>,
+    /// The index of the side that has more.
+    ahead: usize,
+    /// None for a difference in aggregation labels.
+    target: Option<Target<'a>>,
+}
+
+impl Gap<'_> {
+    fn key(&self) -> (usize, &str, &str) {
+        (self.ahead, &self.drift.owner, &self.drift.item)
     }
 }
 
@@ -134,14 +169,60 @@ pub(super) fn compare<'a>(
     sides: [&Installation<'a>; 2],
     workloads: &[Pair<Workload<'a>>],
 ) -> Result<Vec<Drift<'a>>, Problem> {
-    let holders = sides.map(Holders::of);
+    let mut accepted: [Corrections; 2] = Default::default();
+    let holders = [0, 1].map(|side| Holders::of(sides[side], &accepted[side]));
+    let mut gaps = gaps_between(sides, &holders, workloads)?;
+    let mut candidates = Vec::new();
+    for side in [0, 1] {
+        candidates.extend(corrections::candidates(sides[side], &holders[side]).into_iter().map(|one| (side, one)));
+    }
+    candidates.sort_by_key(|(_, correction)| (correction.word, correction.object.name()));
+    let mut found = Vec::new();
+    for (side, correction) in candidates.into_iter().take(MAX_CORRECTIONS) {
+        if gaps.is_empty() {
+            break;
+        }
+        let mut tried = accepted.clone();
+        tried[side].0.push(correction.clone());
+        let holders = [0, 1].map(|side| Holders::of(sides[side], &tried[side]));
+        let remaining = gaps_between(sides, &holders, workloads)?;
+        if let Some((targets, place)) = explained(correction.word, side, &gaps, &remaining) {
+            let drift = correction.drift(&targets, place);
+            found.push(if side == 0 { drift } else { drift.mirrored() });
+            (accepted, gaps) = (tried, remaining);
+        }
+    }
+    found.extend(gaps.into_iter().map(|gap| gap.drift));
+    Ok(found)
+}
+
+fn gaps_between<'a>(
+    sides: [&Installation<'a>; 2],
+    holders: &[Holders<'a>; 2],
+    workloads: &[Pair<Workload<'a>>],
+) -> Result<Vec<Gap<'a>>, Problem> {
     holders.iter().try_for_each(require_bounded)?;
     let mut found = Vec::new();
-    for pair in paired_subjects(sides, &holders, workloads) {
+    for pair in paired_subjects(sides, holders, workloads) {
         found.extend(compare_holders(sides, pair, DriftKind::Permission));
     }
-    found.extend(compare_roles(sides, &holders));
+    found.extend(compare_roles(sides, holders));
     Ok(found)
+}
+
+/// Judges the correction of a word of `side` by the gaps before and after it. If the word is their cause, this returns
+/// the targets that it affects, and a place where the other side has them.
+fn explained<'a>(word: Word, side: usize, before: &[Gap<'a>], after: &[Gap<'a>]) -> Option<(String, Node<'a>)> {
+    let remaining: HashSet<_> = after.iter().map(Gap::key).collect();
+    let closed: Vec<_> = before.iter().filter(|gap| !remaining.contains(&gap.key())).collect();
+    // A binding of either kind is valid, so its kind is blamed only for several gaps, and if the other kind opens none.
+    let is_clear = !matches!(word, Word::NarrowKind | Word::WideKind)
+        || (closed.len() > 1 && closed.len() + after.len() == before.len());
+    let effects: Vec<_> = closed.into_iter().filter(|gap| gap.ahead != side || word == Word::WideKind).collect();
+    let first = &effects.first().filter(|_| is_clear && after.len() < before.len())?.drift;
+    let targets: BTreeSet<_> = effects.iter().filter_map(|gap| gap.target?.name()).collect();
+    let place = if side == 0 { first.after.node } else { first.before.node };
+    (!targets.is_empty()).then(|| (listed(targets.iter().map(|target| format!("`{target}`"))), place))
 }
 
 fn require_bounded(holders: &Holders) -> Result<(), Problem> {
@@ -174,8 +255,11 @@ fn paired_subjects<'h, 'a>(
         }
     }
     let rest = [0, 1].map(|side| {
-        let is_paired =
-            |holder: &Holder| holder.kind == ACCOUNT && accounts.iter().any(|names| names[side] == holder.name);
+        let is_paired = |holder: &Holder| {
+            holder.kind == ACCOUNT
+                && holder.namespace.is_none()
+                && accounts.iter().any(|names| names[side] == holder.name)
+        };
         holders[side].subjects.values().filter(|holder| !is_paired(holder)).collect::<Vec<_>>()
     });
     let likeness = |old: &Holder, new: &Holder| {
@@ -183,11 +267,12 @@ fn paired_subjects<'h, 'a>(
         let are_required = !old.is_optional() && !new.is_optional();
         let is_alike = names == Some(usize::MAX)
             || (are_required && old.kind == ACCOUNT && (names.is_some() || has_same_rules(old, new)));
-        (old.kind == new.kind && is_alike).then_some(names)
+        (old.kind == new.kind && old.namespace == new.namespace && is_alike).then_some(names)
     };
     let mut pairs = pair([&rest[0], &rest[1]], |holder| holder.name.to_owned(), likeness);
     pairs.retain(|pair| !matches!(pair, Pair::Both([old, new]) if old.is_optional() && new.is_optional()));
-    let of_workloads = accounts.iter().map(|names| [0, 1].map(|side| &holders[side].subjects[&(ACCOUNT, names[side])]));
+    let of_workloads =
+        accounts.iter().map(|names| [0, 1].map(|side| &holders[side].subjects[&(ACCOUNT, names[side], None)]));
     pairs.extend(of_workloads.map(Pair::Both));
     pairs
 }
@@ -201,7 +286,7 @@ fn has_same_rules(old: &Holder, new: &Holder) -> bool {
 }
 
 /// Compares the roles that no binding refers to.
-fn compare_roles<'a>(sides: [&Installation<'a>; 2], holders: &[Holders<'a>; 2]) -> Vec<Drift<'a>> {
+fn compare_roles<'a>(sides: [&Installation<'a>; 2], holders: &[Holders<'a>; 2]) -> Vec<Gap<'a>> {
     let roles = holders.each_ref().map(|holders| holders.roles.iter().collect::<Vec<_>>());
     let likeness = |old: &Role, new: &Role| {
         let names = name_likeness(sides, [old.holder.name, new.holder.name]);
@@ -215,7 +300,7 @@ fn compare_roles<'a>(sides: [&Installation<'a>; 2], holders: &[Holders<'a>; 2]) 
     for pair in pair([&roles[0], &roles[1]], |role| role.holder.name.to_owned(), likeness) {
         let (role, holders) = match pair {
             Pair::Both([old, new]) if !old.is_bound && !new.is_bound && !(old.is_optional && new.is_optional) => {
-                found.extend(compare_aggregation(sides, [old, new]));
+                found.extend(compare_aggregation(sides, [old, new]).map(|drift| Gap { drift, ahead: 0, target: None }));
                 (if old.aggregates_to().is_empty() { new } else { old }, Pair::Both([&old.holder, &new.holder]))
             }
             Pair::OnlyOld(role) if role.is_missed(sides[0], sides[1]) => (role, Pair::OnlyOld(&role.holder)),
@@ -258,30 +343,30 @@ impl Role<'_> {
     }
 }
 
-fn compare_holders<'a>(sides: [&Installation<'a>; 2], pair: Pair<&Holder<'a>>, kind: DriftKind) -> Vec<Drift<'a>> {
+fn compare_holders<'a>(sides: [&Installation<'a>; 2], pair: Pair<&Holder<'a>>, kind: DriftKind) -> Vec<Gap<'a>> {
     let (holders, owner) = match pair {
-        Pair::Both([old, new]) => {
-            ([Some(old), Some(new)], format!("{} `{}`", old.kind, shown_name(sides, [old.name, new.name])))
-        }
-        Pair::OnlyOld(old) => ([Some(old), None], format!("{} `{}`", old.kind, old.name)),
-        Pair::OnlyNew(new) => ([None, Some(new)], format!("{} `{}`", new.kind, new.name)),
+        Pair::Both([old, new]) => ([Some(old), Some(new)], old.title(shown_name(sides, [old.name, new.name]))),
+        Pair::OnlyOld(old) => ([Some(old), None], old.title(old.name)),
+        Pair::OnlyNew(new) => ([None, Some(new)], new.title(new.name)),
     };
-    let beyond = |own: usize, other: usize| {
-        let excess = holders[own].map(|holder| Excess::of(holder, holders[other], sides[other])).unwrap_or_default();
+    let mut found = Vec::new();
+    for (ahead, other) in [(0, 1), (1, 0)] {
+        let Some(holder) = holders[ahead] else { continue };
         let place = holders[other].map_or(sides[other].root, |holder| holder.node);
-        excess
-            .into_iter()
-            .map(|((target, excess), verbs)| excess.drift(kind, &owner, target, verbs, place))
-            .collect::<Vec<_>>()
-    };
-    beyond(0, 1).into_iter().chain(beyond(1, 0).into_iter().map(Drift::mirrored)).collect()
+        for ((target, excess), verbs) in Excess::of(holder, holders[other], sides[other]) {
+            let drift = excess.drift(kind, &owner, target, verbs, place);
+            found.push(Gap { drift: if ahead == 0 { drift } else { drift.mirrored() }, ahead, target: Some(target) });
+        }
+    }
+    found
 }
 
 /// The way in which a permission goes beyond those of the other side.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Excess {
+enum Excess<'a> {
     InCluster,
     InNamespace,
+    InOtherNamespace(&'a str),
     /// The other side has the permission only in a namespace.
     Wider,
 }
@@ -294,8 +379,8 @@ struct Verbs<'a> {
     narrower: Option<Node<'a>>,
 }
 
-impl Excess {
-    fn of<'a>(
+impl<'a> Excess<'a> {
+    fn of(
         own: &Holder<'a>,
         other: Option<&Holder<'a>>,
         other_side: &Installation,
@@ -309,12 +394,12 @@ impl Excess {
         for rule in rules.clone() {
             let is_cluster_wide = rule.scope == GrantScope::Cluster;
             for (target, verb) in rule.permissions() {
-                if !seen.insert((target, verb, is_cluster_wide)) {
+                if !seen.insert((target, verb, is_cluster_wide, rule.namespace)) {
                     continue;
                 }
                 let mut covering = others.iter().filter(|other| other.covers(target, verb)).peekable();
-                let narrower = covering.peek().map(|other| other.node);
-                if covering.any(|other| !is_cluster_wide || other_side.reaches_cluster(other.scope, target)) {
+                let narrower = covering.peek().map(|other| other.node).filter(|_| is_cluster_wide);
+                if covering.any(|other| other_side.reaches(other, rule, target)) {
                     continue;
                 }
                 let repeats_wider = |wider: &Rule| wider.scope == GrantScope::Cluster && wider.covers(target, verb);
@@ -322,7 +407,7 @@ impl Excess {
                     Some(_) => Self::Wider,
                     None if is_cluster_wide => Self::InCluster,
                     None if rules.clone().any(repeats_wider) => continue,
-                    None => Self::InNamespace,
+                    None => rule.namespace.map_or(Self::InNamespace, Self::InOtherNamespace),
                 };
                 let first = Verbs { names: BTreeSet::new(), rule: rule.node, narrower };
                 found.entry((target, excess)).or_insert(first).names.insert(verb);
@@ -332,7 +417,7 @@ impl Excess {
     }
 
     /// Describes the excess as a difference in which the old side has more. `place` is where the new side lacks it.
-    fn drift<'a>(self, kind: DriftKind, owner: &str, target: Target, verbs: Verbs<'a>, place: Node<'a>) -> Drift<'a> {
+    fn drift(self, kind: DriftKind, owner: &str, target: Target, verbs: Verbs<'a>, place: Node<'a>) -> Drift<'a> {
         let names: Vec<&str> = verbs.names.into_iter().collect();
         // Point at the resource's own line if the rule has one.
         let line_in = |rule: Node<'a>| match target {
@@ -342,11 +427,20 @@ impl Excess {
             _ => rule,
         };
         let own = line_in(verbs.rule);
+        // The verbs of a role that the cluster provides are unknown.
+        let (value, verb_list) = match target {
+            Target::OutsideRole(role) => (json!({"role": role}), String::new()),
+            _ => (json!(names), format!(" ({})", names.join(", "))),
+        };
+        let only_own = [Found::at(own, value), Found::absent(place)];
         let (item, both) = match self {
-            Self::InCluster => (format!("cluster permission {target}"), [Found::at(own, names), Found::absent(place)]),
-            Self::InNamespace => (format!("permission {target}"), [Found::at(own, names), Found::absent(place)]),
+            Self::InCluster => (format!("cluster permission {target}"), only_own),
+            Self::InNamespace => (format!("permission {target}"), only_own),
+            Self::InOtherNamespace(namespace) => {
+                (format!("permission {target} in namespace `{}`", shown_namespace(namespace)), only_own)
+            }
             Self::Wider => (
-                format!("scope of the permission {target} ({})", names.join(", ")),
+                format!("scope of the permission {target}{verb_list}"),
                 [Found::at(own, "cluster"), Found::at(verbs.narrower.map_or(place, line_in), "namespace")],
             ),
         };

@@ -10,7 +10,7 @@ use crate::diff::{Change, Verb};
 
 /// The most changes that a comparison is shown as. Each kind can shrink to three changes, so this is always possible.
 const MAX_CHANGES: usize = 24;
-/// The most differences of one kind and one owner that are shown as separate changes.
+/// The most differences of one kind and one owner, or owners of one change, that are shown as separate changes.
 const MAX_UNGROUPED: usize = 3;
 
 /// One difference, or a group of them.
@@ -51,8 +51,13 @@ pub fn summarize(drift: &[Drift]) -> Vec<Summary> {
 }
 
 fn groups<'d, 'a>(drift: &[&'d Drift<'a>], grouping: Grouping) -> Vec<Vec<&'d Drift<'a>>> {
+    let mut alike: IndexMap<_, Vec<&Drift>> = IndexMap::new();
+    for one in drift.iter().filter(|_| grouping != Grouping::All) {
+        alike.entry(change_of(one)).or_default().push(one);
+    }
+    alike.retain(|_, owners| owners.len() > MAX_UNGROUPED);
     let mut groups: IndexMap<(&str, Verb), Vec<&Drift>> = IndexMap::new();
-    for one in drift {
+    for one in drift.iter().filter(|one| !alike.contains_key(&change_of(one))) {
         let owner = if grouping == Grouping::All { "" } else { one.owner.as_str() };
         groups.entry((owner, one.verb())).or_default().push(one);
     }
@@ -61,7 +66,12 @@ fn groups<'d, 'a>(drift: &[&'d Drift<'a>], grouping: Grouping) -> Vec<Vec<&'d Dr
             grouping == Grouping::ManyOfOneOwner && group.len() <= MAX_UNGROUPED && group[0].kind != DriftKind::Wording;
         if stays_apart { group.into_iter().map(|one| vec![one]).collect() } else { vec![group] }
     };
-    groups.into_values().flat_map(split).collect()
+    groups.into_values().flat_map(split).chain(alike.into_values()).collect()
+}
+
+/// Returns what a difference changes, apart from its owner.
+fn change_of<'d>(drift: &'d Drift) -> (&'d str, &'d Option<Value>, &'d Option<Value>) {
+    (&drift.item, &drift.before.value, &drift.after.value)
 }
 
 fn summary(group: &[&Drift]) -> Summary {
@@ -70,9 +80,18 @@ fn summary(group: &[&Drift]) -> Summary {
         return Summary { change: first.change(first.subject()), members: Vec::new() };
     }
     let has_one_owner = !first.owner.is_empty() && group.iter().all(|one| one.owner == first.owner);
-    let member = |one: &&Drift| one.change(if has_one_owner { one.item.clone() } else { one.subject() });
+    let is_one_change = !has_one_owner && group.iter().all(|one| change_of(one) == change_of(first));
+    let member = |one: &&Drift| match (has_one_owner, is_one_change) {
+        (true, _) => one.change(one.item.clone()),
+        (_, true) => one.change(one.owner.clone()),
+        _ => one.change(one.subject()),
+    };
     let members: Vec<Change> = group.iter().map(member).collect();
     let noun = match first.kind {
+        DriftKind::Schema | DriftKind::Wording if is_one_change => "CRDs",
+        DriftKind::Permission | DriftKind::UnboundRole if is_one_change => "subjects or roles",
+        DriftKind::Webhook if is_one_change => "webhooks",
+        DriftKind::Workload | DriftKind::Image if is_one_change => "workloads",
         DriftKind::Permission => "permissions",
         DriftKind::Crd => "CRDs",
         DriftKind::Schema if has_one_owner => "fields",
@@ -88,11 +107,12 @@ fn summary(group: &[&Drift]) -> Summary {
         DriftKind::Wording => "descriptions or display settings of CRDs",
     };
     let owner = if has_one_owner { format!(" of {}", first.owner) } else { String::new() };
+    let item = if is_one_change { format!("{} of ", first.item) } else { String::new() };
     let values = |side: fn(&Change) -> &Option<Value>| -> Option<Value> {
         members.iter().map(|member| Some((member.subject.clone(), side(member).clone()?))).collect()
     };
     let before = values(|member| &member.before);
     let after = values(|member| &member.after);
-    let change = Change { before, after, ..first.change(format!("{} {noun}{owner}", members.len())) };
+    let change = Change { before, after, ..first.change(format!("{item}{} {noun}{owner}", members.len())) };
     Summary { change, members }
 }

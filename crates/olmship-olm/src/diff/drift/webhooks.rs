@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::installation::{Installation, shown_name};
 use super::pairing::{Pair, pair};
 use super::{Drift, DriftKind, Found};
+use crate::built_in;
 use crate::bundle::{CRD_KIND, Crd};
 use crate::diff::normalize::resource_name;
 
@@ -34,23 +35,35 @@ struct Webhook<'a> {
     name: &'a str,
     node: Node<'a>,
     path: Node<'a>,
-    /// Each operation with its resource, such as `CREATE gears.example.com/v1`.
+    /// Each operation with its resource, such as `CREATE gears.example.com v1`, and with the rule's scope if that matters.
     requests: BTreeSet<String>,
     is_optional: bool,
 }
 
 impl<'a> Webhook<'a> {
-    fn new(of_type: Type, name: &'a str, node: Node<'a>, path: Node<'a>, is_optional: bool) -> Self {
+    fn new(
+        side: &Installation,
+        of_type: Type,
+        name: &'a str,
+        node: Node<'a>,
+        path: Node<'a>,
+        is_optional: bool,
+    ) -> Self {
         let mut requests = BTreeSet::new();
         for rule in node.get("rules").items().filter(|_| of_type != Type::Conversion) {
             let groups = rule.get("apiGroups").texts();
-            for resource in
-                groups.flat_map(|group| rule.get("resources").texts().map(move |name| resource_name(group, name)))
+            for (group, resource) in
+                groups.flat_map(|group| rule.get("resources").texts().map(move |name| (group, name)))
             {
+                let scope = match rule.get("scope").text() {
+                    "" | "*" => String::new(),
+                    scope if scope_of(side, group, resource) == Some(scope) => String::new(),
+                    scope => format!(" (scope {scope})"),
+                };
+                let resource = resource_name(group, resource);
                 for version in rule.get("apiVersions").texts() {
-                    requests.extend(
-                        rule.get("operations").texts().map(|operation| format!("{operation} {resource} {version}")),
-                    );
+                    let operations = rule.get("operations").texts();
+                    requests.extend(operations.map(|operation| format!("{operation} {resource} {version}{scope}")));
                 }
             }
         }
@@ -69,6 +82,19 @@ impl<'a> Webhook<'a> {
     }
 }
 
+/// Returns the scope that every object of a resource has, if it is known. A rule that names it excludes nothing.
+fn scope_of(side: &Installation, group: &str, resource: &str) -> Option<&'static str> {
+    let resource = resource.split_once('/').map_or(resource, |(parent, _)| parent);
+    let is_built_in = group != "*" && resource != "*" && !group.contains('.');
+    let is_namespaced = match side.crds().find(|crd| crd.group() == group && crd.plural() == resource) {
+        Some(crd) => crd.is_namespaced(),
+        None if built_in::is_cluster_wide(group, resource) => false,
+        None if is_built_in => true,
+        None => return None,
+    };
+    Some(if is_namespaced { "Namespaced" } else { "Cluster" })
+}
+
 fn webhooks<'a>(side: &Installation<'a>) -> Vec<Webhook<'a>> {
     let mut found = Vec::new();
     for definition in side.csv.into_iter().flat_map(|csv| csv.webhooks()) {
@@ -78,7 +104,7 @@ fn webhooks<'a>(side: &Installation<'a>) -> Vec<Webhook<'a>> {
             _ => (Type::Validating, vec![definition.get("generateName").text()]),
         };
         let path = definition.get("webhookPath");
-        found.extend(names.into_iter().map(|name| Webhook::new(of_type, name, definition, path, false)));
+        found.extend(names.into_iter().map(|name| Webhook::new(side, of_type, name, definition, path, false)));
     }
     for (kind, of_type) in
         [("ValidatingWebhookConfiguration", Type::Validating), ("MutatingWebhookConfiguration", Type::Mutating)]
@@ -86,7 +112,7 @@ fn webhooks<'a>(side: &Installation<'a>) -> Vec<Webhook<'a>> {
         for item in side.of_kind(kind) {
             found.extend(item.object.0.get("webhooks").items().map(|node| {
                 let path = node.at("clientConfig.service.path");
-                Webhook::new(of_type, node.get("name").text(), node, path, item.is_optional)
+                Webhook::new(side, of_type, node.get("name").text(), node, path, item.is_optional)
             }));
         }
     }
@@ -96,7 +122,7 @@ fn webhooks<'a>(side: &Installation<'a>) -> Vec<Webhook<'a>> {
         let is_known = found.iter().any(|known| known.of_type == Type::Conversion && known.name == crd.name());
         if conversion.get("strategy").text() == "Webhook" && !is_known {
             let path = crd.conversion_client().at("service.path");
-            found.push(Webhook::new(Type::Conversion, crd.name(), conversion, path, item.is_optional));
+            found.push(Webhook::new(side, Type::Conversion, crd.name(), conversion, path, item.is_optional));
         }
     }
     found
@@ -151,7 +177,10 @@ fn compare_pair<'a>(sides: [&Installation<'a>; 2], both: [&Webhook<'a>; 2]) -> V
         }
     }
     compared.retain(|(_, [old, new])| old.value != new.value);
-    compared.into_iter().map(|(item, both)| Drift::new(DriftKind::Webhook, item, &owner, both)).collect()
+    compared
+        .into_iter()
+        .map(|(item, both)| Drift { has_settings: true, ..Drift::new(DriftKind::Webhook, item, &owner, both) })
+        .collect()
 }
 
 fn selector(node: Node<'_>) -> Found<'_> {
