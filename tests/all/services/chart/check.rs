@@ -185,6 +185,7 @@ fn a_bundle_that_is_rendered_from_the_chart_has_no_drift() {
     let project = Sandbox::empty();
     project.write("chart/Chart.yaml", "apiVersion: v2\nname: gear-operator\nversion: 0.4.0\nappVersion: 0.4.0\n");
     let manifests = include_str!("../../../data/manifests.yaml");
+    let manifests = manifests.replace("namespace: gear-system", "namespace: '{{ .Release.Namespace }}'");
     project.write("chart/templates/all.yaml", manifests.replace("0.4.0", "{{ .Chart.AppVersion }}"));
     let bound = |name: &str| {
         role(&format!("name: {name}"), name, "get")
@@ -204,4 +205,70 @@ fn a_bundle_that_is_rendered_from_the_chart_has_no_drift() {
     assert_eq!(findings(&project), NO_FINDING);
     project.ok("bump minor");
     assert_eq!(findings(&project), NO_FINDING);
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn one_wrong_word_in_a_binding_is_one_finding_at_that_word() {
+    let project = published();
+    let original = project.read(RBAC);
+    let subject = "name: {{ .Release.Name }}-account, namespace: {{ .Release.Namespace }}}";
+    let cases = [
+        (subject, "name: memcached-account, namespace: system}"),
+        (subject, "name: memcached-acount, namespace: {{ .Release.Namespace }}}"),
+        ("kind: ClusterRole, name: {{ .Release.Name }}-manager", "kind: ClusterRole, name: memcached-manger"),
+        ("kind: Role, name", "kind: ClusterRole, name"),
+        ("kind: Role\nmetadata:", "kind: Role\nmetadata:\n  namespace: kube-system"),
+        ("kind: RoleBinding\nmetadata:", "kind: RoleBinding\nmetadata:\n  namespace: kube-system"),
+    ];
+    for (old, new) in cases {
+        project.write(RBAC, original.replacen(old, new, 1));
+        let found = findings(&project);
+        let line = new.lines().last().unwrap().trim();
+        assert!(found.len() == 1 && found[0].starts_with("error chart/permission-differs"), "{new}: {found:#?}");
+        assert!(found[0].contains(line), "{new}: {found:#?}");
+    }
+    project.write(RBAC, original.replace("-pods\nr", "-pods\n  namespace: kube-system\nr"));
+    assert_eq!(findings(&project), [format!("error chart/permission-differs {RBAC}: namespace: kube-system")]);
+
+    project.write(RBAC, original.replace("kind: ClusterRoleBinding", "kind: RoleBinding"));
+    project.replace(CSV_TEMPLATE, "      permissions:", "      clusterPermissions:");
+    assert!(findings(&project).contains(&format!("error chart/permission-differs {RBAC}: kind: RoleBinding")));
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_chart_may_put_all_its_objects_into_one_fixed_namespace() {
+    let project = published();
+    for file in [RBAC, DEPLOYMENT] {
+        let text = project.read(file).replace("\nmetadata:", "\nmetadata:\n  namespace: caches");
+        project.write(file, text.replace("{{ .Release.Namespace }}", "caches"));
+    }
+    assert_eq!(findings(&project), NO_FINDING);
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_message_names_every_value_of_a_setting() {
+    let project = published();
+    let rule = format!("self != {}", "1".repeat(120));
+    project.replace(CRD, "minimum: 0", &format!("minimum: 0\n                  enum: [1, 2, 3]\n                  x-kubernetes-validations: [{{rule: {rule}}}]"));
+    project.replace(CRD_TEMPLATE, "minimum: 0", "minimum: 0\n                  enum: [1, 2]");
+    project.run("check").exits(1).says("is `1, 2, 3` in the chart, but `1, 2` in the bundle");
+    let found = project.run("check --format json").findings();
+    assert!(found.iter().any(|finding| finding["message"].as_str().unwrap().contains(&rule)), "{found:#?}");
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_misspelled_value_is_refused() {
+    let project = published();
+    project.write("compared.yaml", "readSecrets: false\nimages:\n  tag: 1.2.0\n");
+    project.configure("/publish/chart/values", json!(["compared.yaml"]));
+    project.run("check").exits(2).says("has no value `images`").says("compared.yaml:2");
+    project.run("diff chart bundle --helm-set readSecret=true").exits(2).says("has no value `readSecret`");
+
+    project.copy(&project.path("chart"), "newer");
+    project.append("newer/values.yaml", "later: 1\n");
+    project.ok("diff chart newer --helm-set later=2");
 }

@@ -243,3 +243,91 @@ fn rules_past_the_limit_are_refused() {
     project.write(EXTRA, role("name: huge", &many, &many));
     project.run("diff chart bundle").exits(2).says("200000 permissions").says(EXTRA);
 }
+
+#[test]
+#[ignore = "needs helm"]
+fn permissions_are_those_that_the_cluster_ends_up_with() {
+    let project = with_chart();
+    let bound = |name: &str| binding(&format!("name: {name}"), name, "ServiceAccount", "memcached-account");
+    let lasting = role("name: stays, annotations: {helm.sh/hook: pre-install}", "secrets", "list") + &bound("stays");
+    let overwritten =
+        role("name: all", "nodes", "get") + "aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}\n";
+    let elsewhere = binding(
+        "name: far, namespace: kube-system",
+        "far",
+        "User",
+        "system:serviceaccount:{{ .Release.Namespace }}:memcached-account",
+    );
+    let elsewhere = role("name: far", "pods", "list") + &elsewhere.replace("ClusterRoleBinding", "RoleBinding");
+    project.write(EXTRA, [lasting, overwritten, bound("all"), elsewhere, bound("view")].concat());
+    assert_eq!(
+        changes(&project),
+        [
+            format!("removed cluster permission from the role `view` {ACCOUNT}"),
+            format!("removed cluster permission on `secrets` {ACCOUNT}: `list`"),
+            format!("removed permission on `pods` in namespace `kube-system` {ACCOUNT}: `list`"),
+        ]
+    );
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_wrong_word_in_a_binding_is_one_change() {
+    let project = with_chart();
+    project.write(RBAC, project.read(RBAC).replacen("{{ .Release.Namespace }}", "system", 1));
+    assert_eq!(
+        changes(&project),
+        ["changed namespace of the subject `memcached-account` of RoleBinding `memcached-pods` (for `pods`): \
+          from `system` to `{{ .Release.Namespace }}`"]
+    );
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_zero_value_equals_an_absent_keyword_and_each_copy_of_a_crd_counts() {
+    let project = with_chart();
+    let original = project.read(CRD);
+    let with = |keywords: &[&str]| original.replace("minimum: 0", &keywords.join("\n                  "));
+    project.write(CRD, with(&["minimum: 0", "nullable: false", "exclusiveMinimum: false", "format: ''", "enum: []"]));
+    assert_eq!(changes(&project), NO_CHANGE);
+    project.write(CRD, with(&["minimum: 0", "default: 0"]));
+    project.write(EXTRA, &original);
+    assert_eq!(
+        changes(&project),
+        ["removed `default` of field `spec.size` in version v1 of one copy of CRD `memcacheds.cache.example.com`: `0`"]
+    );
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_webhooks_scope_counts_if_it_excludes_requests() {
+    let project = with_chart();
+    project.write(EXTRA, WEBHOOK);
+    project.copy(&project.path("chart"), "scoped");
+    for (scope, differences) in [("Namespaced", 0), ("Cluster", 1)] {
+        project.write("scoped/templates/extra.yaml", WEBHOOK.replace("[CREATE]", &format!("[CREATE], scope: {scope}")));
+        assert_eq!(changes_between(&project, "chart", "scoped").len(), differences, "{scope}");
+    }
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn another_organisations_image_on_latest_is_a_difference() {
+    let project = with_chart();
+    project.ok("diff chart bundle --helm-set memcached.image=memcached:latest").says("from `memcached:latest`");
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn one_change_in_many_crds_is_one_group() {
+    let project = with_chart();
+    let crd = project.read(CRD);
+    let crds: String =
+        ["as", "bs", "cs", "ds"].map(|name| format!("---\n{}", crd.replace("memcacheds", name))).concat();
+    project.write(EXTRA, &crds);
+    project.copy(&project.path("chart"), "newer");
+    project.write("newer/templates/extra.yaml", crds.replace("minimum: 0", "minimum: 1"));
+    let found = changes_between(&project, "chart", "newer");
+    assert_eq!(found[0], "changed `minimum` of field `spec.size` in version v1 of 4 CRDs");
+    assert_eq!(found[1], "CRD `as.cache.example.com`: from `0` to `1`");
+}
