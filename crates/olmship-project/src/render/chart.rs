@@ -3,13 +3,15 @@
 use std::collections::{BTreeSet, HashSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use flate2::read::GzDecoder;
 use globset::Glob;
 use olmship_base::diagnostic::Problem;
+use olmship_base::program::Program;
 use olmship_base::yaml::{Document, Node};
-use olmship_base::{files, yaml};
+use olmship_base::{files, wait, yaml};
 use regex::Regex;
 
 pub(super) struct Chart<'a> {
@@ -18,6 +20,25 @@ pub(super) struct Chart<'a> {
     files: &'a [PathBuf],
     /// The text of each template, including the templates of unpacked subcharts.
     templates: Vec<String>,
+}
+
+pub(super) struct Dependency {
+    pub name: String,
+    repository: String,
+}
+
+impl Dependency {
+    pub fn is_remote(&self) -> bool {
+        !self.repository.is_empty() && !self.repository.starts_with("file://")
+    }
+
+    /// Returns the folder of a `file://` dependency of the chart in `chart`, if that folder exists.
+    pub fn local_folder(&self, chart: &Path) -> Result<Option<PathBuf>> {
+        let Some(folder) = self.repository.strip_prefix("file://").map(|path| chart.join(path)) else {
+            return Ok(None);
+        };
+        Ok(files::is_folder(&folder)?.then_some(folder))
+    }
 }
 
 impl<'a> Chart<'a> {
@@ -43,13 +64,13 @@ impl<'a> Chart<'a> {
         Ok(())
     }
 
-    /// The name and repository of each dependency.
-    fn dependencies(&self) -> Result<Vec<(String, String)>, Problem> {
+    pub fn dependencies(&self) -> Result<Vec<Dependency>, Problem> {
         let mut found = Vec::new();
         for list in ["Chart.yaml", "requirements.yaml"].map(|name| self.folder.join(name)) {
             if self.files.contains(&list) {
                 for entry in Document::read(&list)?.root().get("dependencies").items() {
-                    found.push((entry.get("name").text().to_owned(), entry.get("repository").text().to_owned()));
+                    let [name, repository] = ["name", "repository"].map(|key| entry.get(key).text().to_owned());
+                    found.push(Dependency { name, repository });
                 }
             }
         }
@@ -72,7 +93,7 @@ impl<'a> Chart<'a> {
     /// Returns the names of the dependencies that are missing from `charts/`.
     pub fn missing_dependencies(&self) -> Result<Vec<String>, Problem> {
         let mut missing = Vec::new();
-        for (name, _) in self.dependencies()? {
+        for Dependency { name, .. } in self.dependencies()? {
             if self.archives_of(&name).next().is_none() && !files::is_present(&self.folder.join("charts").join(&name))?
             {
                 missing.push(name);
@@ -92,17 +113,54 @@ impl<'a> Chart<'a> {
     /// Fails if the archive of a `file://` dependency is out of date. Helm renders the archive, and ignores changes in
     /// the source folder.
     pub fn require_current_dependencies(&self) -> Result<()> {
-        for (name, repository) in self.dependencies()? {
-            let Some(source) = repository.strip_prefix("file://").map(|path| self.folder.join(path)) else { continue };
-            if !files::is_folder(&source)? {
-                continue;
-            }
-            for archive in self.archives_of(&name) {
+        for dependency in self.dependencies()? {
+            let Some(source) = dependency.local_folder(self.folder)? else { continue };
+            for archive in self.archives_of(&dependency.name) {
                 let changed = changed_since_packing(archive, &source);
                 if let Some(changed) = changed.with_context(|| format!("cannot read {}", archive.display()))? {
                     let changed = files::normalized(&source.join(changed));
                     let message = format!("{} is out of date: {} has changed", archive.display(), changed.display());
                     bail!(Problem::input(message).help(self.fetch_help()));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if `charts/` has another version of a dependency than Chart.yaml or Chart.lock asks for. Helm would
+    /// package it all the same.
+    pub fn require_wanted_versions(&self) -> Result<()> {
+        let declared = self.dependencies()?;
+        if declared.is_empty() {
+            return Ok(());
+        }
+        let stale = |name: &str, list: &str| {
+            let folder = files::normalized(self.folder);
+            let message = format!(
+                "the dependency `{name}` in {} is not the version that {list} asks for",
+                folder.join("charts").display()
+            );
+            Problem::input(message).help(self.fetch_help())
+        };
+        // Only Helm knows its syntax for version ranges.
+        let mut helm = Command::new("helm");
+        helm.args(["dependency", "list"]).arg(self.folder);
+        for row in wait::blocking(Program::new(helm).text())?.lines() {
+            let columns: Vec<_> = row.split('\t').map(str::trim).collect();
+            let [name, .., status] = columns[..] else { continue };
+            let is_declared_once = declared.iter().filter(|dependency| dependency.name == name).count() == 1;
+            if is_declared_once && matches!(status, "wrong version" | "too many matches") {
+                bail!(stale(name, "Chart.yaml"));
+            }
+        }
+        let lock = self.folder.join("Chart.lock");
+        if self.files.contains(&lock) {
+            for entry in Document::read(&lock)?.root().get("dependencies").items() {
+                let (name, version) = (entry.get("name").text(), entry.get("version").as_typed());
+                let names = ["", "v"].map(|v| format!("{name}-{v}{}.tgz", version.trim_start_matches('v')));
+                let archives: Vec<_> = self.archives_of(name).map(|archive| files::folder_name(archive)).collect();
+                if !archives.is_empty() && !names.iter().any(|wanted| archives.contains(wanted)) {
+                    bail!(stale(name, "Chart.lock"));
                 }
             }
         }

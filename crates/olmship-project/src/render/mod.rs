@@ -1,6 +1,7 @@
 //! Renders a bundle from a project's templates and manifests.
 
 mod chart;
+mod chart_review;
 mod checkout;
 mod commands;
 mod compared_chart;

@@ -1,6 +1,6 @@
 //! Packages the chart of `publish.chart` with Helm, and reads the files in a chart's archive.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -8,23 +8,20 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use flate2::read::GzDecoder;
-use olmship_base::diagnostic::{Problem, listed};
+use olmship_base::diagnostic::Problem;
 use olmship_base::files::FileSet;
 use olmship_base::program::Program;
 use olmship_base::yaml::Document;
-use olmship_base::{files, progress, wait};
+use olmship_base::{files, wait};
 use serde_json::Value;
 
 use super::chart::Chart;
+use super::chart_review;
 use super::generator::files_below;
-use super::helm::dependencies;
-use super::ignored::unnamed_ignored;
-use super::private::holds_private_key;
 use crate::config::{ChartConfig, Project};
-use crate::work_tree;
 
-const CHART_FILE: &str = "Chart.yaml";
-const LOCK_FILE: &str = "Chart.lock";
+pub(super) const CHART_FILE: &str = "Chart.yaml";
+pub(super) const LOCK_FILE: &str = "Chart.lock";
 /// The most that Helm unpacks from one chart.
 const MAX_CHART_BYTES: u64 = 100 << 20;
 
@@ -34,6 +31,8 @@ pub struct PackagedChart {
     pub files: FileSet,
     /// The content of Chart.yaml.
     pub metadata: Value,
+    /// The folders and files that the chart was packaged from. Empty if it was read from an archive.
+    pub sources: Vec<PathBuf>,
 }
 
 impl PackagedChart {
@@ -46,18 +45,10 @@ impl PackagedChart {
         if let Some(problem) = chart.missing_dependency()? {
             bail!(problem);
         }
+        chart.require_wanted_versions()?;
         let mut packaged = run_helm(project, &folder, &sources)
             .with_context(|| format!("cannot package the chart {}", config.path.display()))?;
-        packaged.remove_untracked(&folder, &sources)?;
-        for source in &sources {
-            let Some(bytes) = packaged.files.get(&files::relative(source, &folder)) else { continue };
-            project.require_own(source)?;
-            if holds_private_key(&String::from_utf8_lossy(bytes)) {
-                let problem =
-                    Problem::input(format!("{} holds a private key, and would be published", source.display()));
-                bail!(problem.help("remove the key, or list the file in the chart's .helmignore"));
-            }
-        }
+        packaged.sources = chart_review::review(project, &folder, &mut packaged.files)?;
         Ok(packaged)
     }
 
@@ -74,7 +65,7 @@ impl PackagedChart {
             }
         }
         let metadata = parse(CHART_FILE, files.get(CHART_FILE).context("the archive has no Chart.yaml")?)?;
-        Ok(Self { files, metadata })
+        Ok(Self { files, metadata, sources: Vec::new() })
     }
 
     pub fn name(&self) -> &str {
@@ -98,58 +89,6 @@ impl PackagedChart {
             differing.extend((!is_same).then_some(name.as_str()));
         }
         Ok(differing)
-    }
-
-    /// Removes the files that git does not track, unless an install may read them. Fails if git ignores a file that an
-    /// install may read, other than a declared dependency.
-    fn remove_untracked(&mut self, folder: &Path, sources: &[PathBuf]) -> Result<()> {
-        let ignored = unnamed_ignored(sources, &[dependencies(sources)?, vec![folder.to_owned()]].concat())?;
-        let mut untracked: HashSet<String> = work_tree::untracked_files(folder)?.into_iter().collect();
-        // Every file of a new chart is untracked.
-        if untracked.contains(CHART_FILE) {
-            untracked.clear();
-        }
-        let reads_files = self
-            .files
-            .iter()
-            .any(|(name, bytes)| name.starts_with("templates/") && memchr::memmem::find(bytes, b".Files").is_some());
-        let mut omitted = Vec::new();
-        let mut needed = Vec::new();
-        for source in sources {
-            let name = files::relative(source, folder);
-            // Helm unpacks the archive of a subchart, so its name is not among the files.
-            let is_subchart = name.starts_with("charts/") && name.ends_with(".tgz");
-            if !is_subchart && !self.files.contains_key(&name) {
-                continue;
-            }
-            match (ignored.contains(source), may_be_read(&name, reads_files)) {
-                (true, true) => needed.push(source.display()),
-                (is_ignored, false) if is_ignored || untracked.contains(&name) => omitted.push(name),
-                _ => {}
-            }
-        }
-        if !needed.is_empty() {
-            let message = format!("git ignores {}, which would be published with the chart", listed(needed));
-            let help =
-                "list a private file in the chart's .helmignore. To publish a file, commit it with `git add --force`";
-            bail!(Problem::input(message).help(help));
-        }
-        if !omitted.is_empty() {
-            omitted.sort();
-            progress::status("Omitting", format_args!("{} from the chart: not tracked by git", listed(&omitted)));
-            self.files.retain(|name, _| !omitted.contains(name));
-        }
-        Ok(())
-    }
-}
-
-/// Whether installing the chart may read the file. `reads_files` says whether a template uses `.Files`.
-fn may_be_read(name: &str, reads_files: bool) -> bool {
-    match name.split('/').next() {
-        _ if files::is_hidden(name) => false,
-        Some("templates" | "crds" | "charts" | CHART_FILE | "values.yaml" | "values.schema.json") => true,
-        Some(LOCK_FILE) => false,
-        _ => reads_files,
     }
 }
 
@@ -182,7 +121,7 @@ mod tests {
 
     fn chart(files: &[(&str, &str)]) -> PackagedChart {
         let files = files.iter().map(|(name, text)| ((*name).to_owned(), text.as_bytes().to_vec())).collect();
-        PackagedChart { files, metadata: Value::Null }
+        PackagedChart { files, metadata: Value::Null, sources: Vec::new() }
     }
 
     #[test]
