@@ -43,6 +43,15 @@ pub(super) fn move_version(project: &Project, from: &Version, to: &Version, edit
         }
     }
     let before = Document::parse(shown, edits[chart_file].new.clone())?;
+    let own = version_of(&before).as_typed();
+    let is_edited = is_edited_since_commit(project, &before, from)?;
+    // The user may have bumped the chart by hand, or only the config. A `version` with numbers of its own may also
+    // equal the operator's next version by chance.
+    let mut is_bumped = mentions(before.root().get("appVersion"), to);
+    is_bumped |= mentions(version_of(&before), to) && (from == to || is_edited);
+    for (real, path) in paths.iter().skip(1) {
+        is_bumped |= moved_by_convention(project, to, to, path, &edits[real].new)?.is_some();
+    }
     let mut move_from = |held: &Version| {
         let mut is_found = false;
         for (real, path) in &paths {
@@ -53,8 +62,6 @@ pub(super) fn move_version(project: &Project, from: &Version, to: &Version, edit
         }
         anyhow::Ok(is_found)
     };
-    // The user may have bumped the chart by hand, or only the config.
-    let is_bumped = move_from(to)?;
     let mut held = from.clone();
     if !move_from(from)? && !is_bumped {
         for earlier in history::recent_versions(project)?.into_iter().filter(|earlier| earlier < to) {
@@ -65,9 +72,16 @@ pub(super) fn move_version(project: &Project, from: &Version, to: &Version, edit
         }
     }
     let after = Document::parse(shown, edits[chart_file].new.clone())?;
-    let own = version_of(&before).as_typed();
-    if is_bumped || version_of(&after).as_typed() != own {
+    if is_bumped || version_of(&after).as_typed() != own || (*to < held && is_edited) {
         return Ok(());
+    }
+    if *to < held && version::parse_tolerant(own).is_some_and(|own| !is_placeholder(&own)) {
+        let message = format!(
+            "cannot choose the chart's version after {own}, because the operator goes back from {held} to {to}"
+        );
+        bail!(Problem::input(message).at(version_of(&before).location()).help(format!(
+            "set `version` to an unused one below that of the chart for {held}, so that Helm does not take the older operator as the newest. If `appVersion` is the operator's, set it to {to}. Then run this again"
+        )));
     }
     if let Some(raised) = raised(own, &held, to) {
         progress::status("Raising", format_args!("the chart's own version from {own} to {raised}"));
@@ -76,6 +90,16 @@ pub(super) fn move_version(project: &Project, from: &Version, to: &Version, edit
         edits[chart_file].new = yaml::rewrite(after.root(), &wanted)?;
     }
     Ok(())
+}
+
+/// Whether the user has changed the chart's `version` since the current commit, at which the operator had `from`.
+fn is_edited_since_commit(project: &Project, chart: &Document, from: &Version) -> Result<bool> {
+    let Some(revisions) = Revisions::around(project.root())? else { return Ok(false) };
+    if history::committed_version(project, &Request::of(&Level::Tag)).as_ref() != Some(from) {
+        return Ok(false);
+    }
+    let Some(text) = revisions.text_at("HEAD", chart.path())? else { return Ok(false) };
+    Ok(version_of(&Document::parse(chart.path(), text)?).as_typed() != version_of(chart).as_typed())
 }
 
 fn version_of(chart: &Document) -> Node<'_> {
@@ -87,19 +111,19 @@ fn is_placeholder(version: &Version) -> bool {
 }
 
 /// Moves a chart's own version as far as the operator's version moves. A pipeline that never commits its bumps then
-/// still gets a new chart version for each release. Returns None if there is nothing to move.
+/// still gets a new chart version for each release. Returns None unless the operator moves forward.
 fn raised(chart: &str, from: &Version, to: &Version) -> Option<String> {
-    let own = version::parse_tolerant(chart).filter(|own| from != to && !is_placeholder(own))?;
+    let own = version::parse_tolerant(chart).filter(|own| from < to && !is_placeholder(own))?;
     let plus = |own: u64, from: u64, to: u64| own.saturating_add(to - from);
     let mut raised = if to.major > from.major {
         Version::new(plus(own.major, from.major, to.major), to.minor, to.patch)
-    } else if to > from && to.minor > from.minor {
+    } else if to.minor > from.minor {
         Version::new(own.major, plus(own.minor, from.minor, to.minor), to.patch)
-    } else if to > from && to.patch > from.patch {
+    } else if to.patch > from.patch {
         Version::new(own.major, own.minor, plus(own.patch, from.patch, to.patch))
     } else {
         // The chart of a prerelease keeps its numbers for the next prerelease, and for the final version.
-        let keeps_numbers = to > from && !own.pre.is_empty() && own.pre == from.pre;
+        let keeps_numbers = !own.pre.is_empty() && own.pre == from.pre;
         Version::new(own.major, own.minor, own.patch.saturating_add(u64::from(!keeps_numbers)))
     };
     raised.pre = to.pre.clone();
@@ -113,7 +137,9 @@ pub fn chart_name_and_version(project: &Project, config: &ChartConfig) -> Result
     let own = version_of(&chart).as_typed();
     let to = &project.config.version;
     let from = saved_version(project).unwrap_or_else(|| to.clone());
-    let version = if mentions(version_of(&chart), to) || mentions(chart.root().get("appVersion"), to) {
+    let is_set_by_hand =
+        from != *to && mentions(version_of(&chart), to) && is_edited_since_commit(project, &chart, &from)?;
+    let version = if is_set_by_hand || mentions(chart.root().get("appVersion"), to) {
         None
     } else {
         version::replace_in(own, &from.to_string(), &to.to_string()).or_else(|| raised(own, &from, to))
@@ -158,7 +184,7 @@ pub fn require_chart_bumped(project: &Project, config: &ChartConfig, published: 
     if !mentions(app, current) && others.iter().any(|other| mentions(app, other)) {
         bail!(refusal(app, format!("but this release is {current}")));
     }
-    let Some(revisions) = Revisions::around(project.root())?.filter(|_| !mentions(own, current)) else { return Ok(()) };
+    let Some(revisions) = Revisions::around(project.root())? else { return Ok(()) };
     let is_same_at = |revision: &str| {
         let Some(text) = revisions.text_at(revision, chart.path())? else { return anyhow::Ok(false) };
         Ok(version_of(&Document::parse(chart.path(), text)?).as_typed() == own.as_typed())
@@ -169,7 +195,7 @@ pub fn require_chart_bumped(project: &Project, config: &ChartConfig, published: 
         bail!(refusal(own, format!("as it was at the tag {}", tag.name)));
     }
     for (revision, version) in history::recent_configs(project)? {
-        if mentions(own, &version) && is_same_at(&revision)? {
+        if !mentions(own, current) && mentions(own, &version) && is_same_at(&revision)? {
             bail!(refusal(own, format!("but this release is {current}")));
         }
     }
@@ -191,7 +217,7 @@ mod tests {
             ("0.5.0-rc.1", "1.3.0-rc.1", "1.3.0-rc.2", Some("0.5.0-rc.2")),
             ("0.5.0-rc.2", "1.3.0-rc.2", "1.3.0", Some("0.5.0")),
             ("0.5.0", "1.3.0-rc.2", "1.3.0", Some("0.5.1")),
-            ("0.4.1", "2.0.0", "1.9.0", Some("0.4.2")),
+            ("0.4.1", "2.0.0", "1.9.0", None),
             ("0.4.1", "1.2.0", "1.2.0", None),
             ("0.0.0-dev", "1.2.0", "1.3.0", None),
         ] {
