@@ -56,6 +56,13 @@ impl Gitea {
         create_account(&self.home, name)
     }
 
+    /// Returns a token of the hubs' owner that may only read.
+    pub fn read_only_token(&self) -> String {
+        let create =
+            "admin user generate-access-token --username hubs --token-name reader --scopes read:repository --raw";
+        succeed(&mut program(&self.home, create)).split_whitespace().find(|word| word.len() == 40).unwrap().to_owned()
+    }
+
     /// Returns the example, with its two hubs hosted on this server.
     pub fn example(&self) -> Sandbox {
         let project = Sandbox::example().with_env("GITHUB_TOKEN", &self.token);

@@ -57,7 +57,9 @@ impl Request {
 
     /// Returns whether the request can change something. git's fetch uses POST, but only reads.
     pub fn writes(&self) -> bool {
-        !matches!(self.method.as_str(), "GET" | "HEAD") && !self.path.ends_with("git-upload-pack")
+        // The preflight probes a token's scopes with an empty release, which the forge rejects.
+        let is_probe = self.path.ends_with("/releases") && self.body == b"{}";
+        !matches!(self.method.as_str(), "GET" | "HEAD") && !self.path.ends_with("git-upload-pack") && !is_probe
     }
 
     fn read(client: &mut TcpStream) -> Option<Self> {

@@ -15,13 +15,18 @@ const MAX_NESTED_TAGS: usize = 8;
 
 impl Releases {
     /// Fails if the token may not create releases. Changes nothing.
-    pub async fn require_write_access(&self) -> Result<()> {
+    pub(super) async fn require_write_access(&self) -> Result<()> {
         self.require_token()?;
         if self.repository["archived"] == true {
             bail!(Problem::outside(format!("the repository {} is archived", self.name)));
         }
         match self.software {
-            Software::Gitea if self.repository["permissions"]["push"] == true => Ok(()),
+            // The permissions are the account's, whatever the token's scopes are. Gitea checks the scopes before it
+            // rejects a release that has no tag.
+            Software::Gitea if self.repository["permissions"]["push"] == true => {
+                let (path, body) = (self.path("/releases"), json!({}));
+                Ok(self.require_permitted(&retry(async || self.forge.post(&path, &body).await).await?)?)
+            }
             Software::Gitea => bail!(self.denied("its account has no write access")),
             // The repository's `permissions` say nothing about an App's or a fine-grained token. Generating notes needs
             // the same right as creating a release, and saves nothing.
