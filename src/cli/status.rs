@@ -73,6 +73,8 @@ impl Status {
     }
 }
 
-fn artifact_line(Artifact { kind, state, name, .. }: &Artifact) -> String {
-    format!("{}: {state} {}\n", print::bold(kind), one_line(name))
+fn artifact_line(Artifact { kind, state, name, note, next, .. }: &Artifact) -> String {
+    let details = note.iter().cloned().chain(next.map(|step| format!("next, {step}")));
+    let details: String = details.map(|line| format!("  {}\n", one_line(&line))).collect();
+    format!("{}: {state} {}\n{details}", print::bold(kind), one_line(name))
 }

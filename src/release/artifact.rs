@@ -14,6 +14,9 @@ pub struct Artifact {
     pub digest: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// What the user has to do. Only `status` sets this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
@@ -38,15 +41,24 @@ pub enum ArtifactState {
     Local,
     Draft,
     Missing,
+    /// The release is published, but lacks an asset.
+    Incomplete,
+    /// The content is not the one that the release's checksums name.
+    Differs,
+    /// It exists, but the release has no checksum for it.
+    Unverified,
 }
 
 impl Artifact {
     pub(super) fn new(kind: ArtifactKind, state: ArtifactState, name: impl Into<String>) -> Self {
-        Self { kind, state, name: name.into(), digest: None, note: None }
+        Self { kind, state, name: name.into(), digest: None, note: None, next: None }
     }
 
     /// Whether a release has yet to publish this.
     pub(super) fn is_due(&self) -> bool {
-        matches!(self.state, ArtifactState::Planned | ArtifactState::Draft | ArtifactState::Missing)
+        matches!(
+            self.state,
+            ArtifactState::Planned | ArtifactState::Draft | ArtifactState::Missing | ArtifactState::Incomplete
+        )
     }
 }

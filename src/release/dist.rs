@@ -82,7 +82,8 @@ pub(super) async fn write_planned(
     registries: &Registries,
     options: &Options,
 ) -> Result<()> {
-    for rendering in plan.hubs.iter().map(|hub| &hub.rendering).chain(refused) {
+    // `publish` keeps the pull requests of an earlier run, which have that run's test results.
+    for rendering in plan.hubs.iter().map(|hub| &hub.rendering).chain(refused).filter(|_| !options.only_publishes()) {
         write_release(project, rendering, &Results::default().evidence(plan, rendering))?;
     }
     if options.publishes(&project.config) {

@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result};
 use olmship_base::progress;
-use olmship_remote::image::{Denied, Registries};
+use olmship_olm::reference::Reference;
+use olmship_remote::image::{ChartArchive, Denied, Registries};
 
 use super::apply::verify;
-use super::load::{Inputs, LoadedChart};
+use super::load::Inputs;
 use super::plan::{self, HubPlan};
 use super::summary::{SkipReason, Summary};
 use super::{Delivery, Log, Options, Plan, Results, RunningStep, Step, StepResult};
@@ -45,13 +46,12 @@ pub(super) async fn dry_run(
         let pull_requests = hubs.iter().filter(|hub| hub.change.is_some()).count();
         log.record(StepResult::skipped(Step::Submit, SkipReason::DrySubmit { pull_requests }));
     }
-    if !inputs.project.config.publish.is_empty() {
-        log.record_if_skipped(Step::Publish, options);
-    }
-    if let Some(publishing) = &plan.publishing {
+    if let Some(publishing) = plan.to_publish(&inputs.project.config, &hubs, options, log) {
         let mut step = RunningStep::start(Step::Publish);
-        if options.reads_registries() {
-            step.failures.ok(require_no_other_chart(inputs, registries).await);
+        if let Some(chart) = inputs.chart.as_ref().filter(|_| options.reads_registries()) {
+            for name in chart.names() {
+                step.failures.ok(require_no_other_chart(&chart.archive, name, registries).await);
+            }
         }
         log.record(step.finish(Summary::Skipped(SkipReason::DryPublish { files: publishing.files().len() })));
     }
@@ -59,8 +59,7 @@ pub(super) async fn dry_run(
 }
 
 /// Fails if the registry has the chart's version with other content.
-async fn require_no_other_chart(inputs: &Inputs, registries: &Registries) -> Result<()> {
-    let Some(LoadedChart { archive, target: Some(name) }) = &inputs.chart else { return Ok(()) };
+async fn require_no_other_chart(archive: &ChartArchive, name: &Reference, registries: &Registries) -> Result<()> {
     match registries.find(name).await.with_context(|| format!("cannot tell whether {name} is published")) {
         Ok(Some(found)) => archive.require_same_as(name, &found, registries).await,
         // A dry run must work without a login.

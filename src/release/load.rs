@@ -57,6 +57,8 @@ pub(super) struct LoadedChart {
     pub archive: ChartArchive,
     /// Where the chart is pushed. None without `publish.chart.repository`.
     pub target: Option<Reference>,
+    /// The chart's second name, if its version is written as `v1.2.0` or `1.2`. `helm pull --version` needs that tag.
+    alias: Option<Reference>,
 }
 
 /// The hubs that were read successfully, and the name and error of each hub that was not.
@@ -96,7 +98,7 @@ pub(super) async fn load(project: &Project, options: &Options, log: &mut Log) ->
         log.failures.add_for_hubs([hub.as_str()], error);
     }
     // An unreadable hub may still be waiting for the current version. Bumping now could skip that version, so stop.
-    // `publish` stops too, because it has no other hub to continue with, and its notes may depend on that hub.
+    // `publish` stops too, because it needs every hub.
     if !unread_names.is_empty() && (hubs.is_empty() || options.bump.is_some() || options.only_publishes()) {
         return None;
     }
@@ -122,7 +124,7 @@ impl Inputs {
         } else {
             Publication::of(&project, &hubs, unread, options).await?
         };
-        let chart = project.config.publish.chart.as_ref().filter(|_| options.runs(Step::Publish));
+        let chart = project.config.publish.chart.as_ref().filter(|_| options.publishes(&project.config));
         Ok(Self {
             chart: chart.map(|chart| LoadedChart::new(&project, chart, &hubs)).transpose()?,
             sources: Sources::read(&project)?,
@@ -132,11 +134,6 @@ impl Inputs {
             publication,
             bump,
         })
-    }
-
-    /// Returns the hubs that the run renders bundles for.
-    pub fn target_hubs(&self, options: &Options) -> &[Rc<HubState>] {
-        if options.only_publishes() { &[] } else { &self.hubs }
     }
 
     /// Saves the version bump and `bundle/`. Returns an `Undo` if a bump was saved. A dry run writes nothing, but fails
@@ -168,18 +165,25 @@ impl LoadedChart {
         let published = hubs.iter().flat_map(|state| state.snapshot.package.published_versions());
         bump::require_chart_bumped(project, config, published.collect())?;
         let archive = ChartArchive::new(PackagedChart::of(project, config)?)?;
-        let target = config.reference(archive.content.name(), archive.content.version())?;
+        let (name, version) = (archive.content.name(), archive.content.version());
+        let target = config.discoverable_reference(name, version)?;
+        let alias = config.reference(name, version)?.filter(|alias| Some(alias) != target.as_ref());
         let hub_configs: Vec<_> = project.config.hubs.values().map(|hub| project.config.for_hub(hub)).collect();
         for own in hub_configs.iter().chain([&project.config]).flat_map(|config| config.own_images()) {
             let image = own.reference()?;
-            if target.as_ref().is_some_and(|target| target.is_pulled_like(&image)) {
+            if target.iter().chain(&alias).any(|name| name.is_pulled_like(&image)) {
                 let setting = project.setting().at("publish.chart.repository");
                 let problem =
                     setting.problem(format!("the chart would be pushed as {image}, which is an image's name"));
                 bail!(problem.help("give the charts a repository of their own, such as oci://quay.io/acme/charts"));
             }
         }
-        Ok(Self { archive, target })
+        Ok(Self { archive, target, alias })
+    }
+
+    /// Returns the chart's names in its registry, in push order. `target` is last, because it marks the chart as done.
+    pub fn names(&self) -> impl Iterator<Item = &Reference> {
+        self.alias.iter().chain(&self.target)
     }
 }
 

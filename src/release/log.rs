@@ -173,10 +173,13 @@ impl Log {
         self.failures.append(failures);
     }
 
-    /// Records `step` as skipped if it is part of the command and `--skip` names it.
+    /// Records `step` as skipped if it is part of the command and `--skip` names it. `publish` also records that it
+    /// runs no test.
     pub fn record_if_skipped(&mut self, step: Step, options: &Options) {
         if options.steps.contains(&step) && options.skipped.contains(&step) {
             self.record(StepResult::skipped(step, SkipReason::Requested));
+        } else if step == Step::Test && options.only_publishes() {
+            self.record(StepResult::skipped(step, SkipReason::NoTest));
         }
     }
 

@@ -23,6 +23,7 @@ mod retry;
 mod status;
 mod summary;
 mod test_path;
+mod uncommitted;
 
 use anyhow::Result;
 pub use artifact::{Artifact, ArtifactKind, ArtifactState};
@@ -125,8 +126,10 @@ async fn plan_and_apply(
             return Default::default();
         }
         access = granted;
+    } else if let Some(Some(problem)) = log.failures.ok(uncommitted::problem(inputs, options)) {
+        progress::warn(format_args!("a real run would stop: {}", problem.message));
     }
-    let hubs = access.as_ref().map_or(inputs.target_hubs(options), |access| &access.hubs);
+    let hubs = access.as_ref().map_or(&inputs.hubs, |access| &access.hubs);
     let mut bundles = Bundles::render_and_check(inputs, hubs, options, log);
     // The bump is saved before the build, because the build reads the bumped files.
     let mut saved_bump = None;

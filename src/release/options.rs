@@ -78,14 +78,16 @@ impl Options {
         self.steps == [Step::Test]
     }
 
-    /// Whether the command is `publish`, which reads the hubs only for the release notes.
+    /// Whether the command is `publish`.
     pub(super) fn only_publishes(&self) -> bool {
         self.steps.contains(&Step::Publish) && !self.is_full_release()
     }
 
-    /// Whether the publish step runs, and the config gives it something to do.
+    /// Whether the publish step runs, and the config gives it something to do. A run that leaves out a hub does not
+    /// publish, because the check and the notes need every hub.
     pub(super) fn publishes(&self, config: &Config) -> bool {
-        self.runs(Step::Publish) && !config.publish.is_empty()
+        let has_every_hub = self.hubs.is_empty() || config.hubs.keys().all(|hub| self.hubs.contains(hub));
+        self.runs(Step::Publish) && !config.publish.is_empty() && has_every_hub
     }
 
     /// Whether the run builds the project's images. Any other run needs them to be pushed already.

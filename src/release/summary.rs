@@ -18,8 +18,6 @@ pub(super) enum Summary {
     /// The preflight failed with this many errors.
     Missing(usize),
     Rendered(Vec<RenderedFor>),
-    /// `publish` has rendered the bundle for no hub.
-    RenderedNeutral,
     Checked {
         warnings: usize,
     },
@@ -68,12 +66,22 @@ pub(super) enum SkipReason {
     NoForge,
     NoHub,
     DryPush,
-    DryTest { scenarios: usize },
+    DryTest {
+        scenarios: usize,
+    },
     DryVerify,
-    DrySubmit { pull_requests: usize },
-    DryPublish { files: usize },
+    DrySubmit {
+        pull_requests: usize,
+    },
+    DryPublish {
+        files: usize,
+    },
     NotSigned,
-    NoImages,
+    NoTest,
+    /// `--hub` leaves out a hub.
+    SomeHubs,
+    /// These hubs dropped out of the run before the submit step.
+    FailedHubs(Vec<String>),
     NoUpload,
 }
 
@@ -108,7 +116,6 @@ impl fmt::Display for Summary {
             Self::Missing(1) => write!(f, "1 prerequisite is missing, and nothing was pushed"),
             Self::Missing(things) => write!(f, "{things} prerequisites are missing, and nothing was pushed"),
             Self::Rendered(hubs) => write!(f, "{}", listed(hubs)),
-            Self::RenderedNeutral => write!(f, "the bundle, without any hub's settings"),
             Self::Checked { warnings } => write!(f, "no errors, {}", count(*warnings, "warning")),
             Self::Built { images: 0, unbuilt: 0 } => write!(f, "nothing to build"),
             Self::Built { images, unbuilt } => {
@@ -162,7 +169,11 @@ impl fmt::Display for SkipReason {
             }
             Self::DryPublish { files } => write!(f, "dry run; wrote {} to dist/publish", count(*files, "file")),
             Self::NotSigned => write!(f, "there is no signature to verify"),
-            Self::NoImages => write!(f, "its images were not released"),
+            Self::NoTest => write!(f, "`publish` runs no test; `release` does"),
+            Self::SomeHubs => write!(f, "this run leaves out a hub; `olmship publish` checks every hub and publishes"),
+            Self::FailedHubs(hubs) => {
+                write!(f, "held back, because the release failed for {}; mend that, and run this again", listed(hubs))
+            }
             Self::NoUpload => write!(f, "the config names no place to upload to; the files are in dist/publish"),
         }
     }

@@ -123,6 +123,89 @@ fn what_publish_refuses_stops_the_release_before_the_build() {
 }
 
 #[test]
+fn publish_checks_against_the_hubs_and_says_that_it_runs_no_test() {
+    let project = with_release(Sandbox::example());
+    project.ok("publish --dry-run").says("`publish` runs no test");
+    project.replace(CSV_TEMPLATE, "app.kubernetes.io/name: memcached-operator", "app: memcached-operator");
+    project.run("publish --dry-run").exits(1).says("upgrade/selector-changed");
+    assert!(!project.path(NOTES).exists());
+}
+
+#[test]
+fn publish_works_alone_if_every_hub_has_images_of_its_own() {
+    let project = with_release(Sandbox::example());
+    for hub in ["operatorhub", "openshift"] {
+        project.configure(&format!("/hubs/{hub}/images/operator/tag"), json!("{{ version }}-ubi"));
+    }
+    project.ok("publish --dry-run").says("wrote 3 files");
+    assert!(!project.read("dist/publish/install.yaml").contains("-ubi"));
+}
+
+#[test]
+fn publishing_waits_for_every_hub() {
+    let project = with_release(Sandbox::example());
+    project.ok("release --dry-run --hub operatorhub").says("this run leaves out a hub");
+    assert!(!project.path("dist/publish").exists());
+    project.ok("release --dry-run --hub operatorhub --hub openshift").says("wrote 3 files");
+    project.append("example/hubs/openshift/operators/memcached-operator/ci.yaml", "reviewers: [\n");
+    for command in ["release", "publish"] {
+        let run = project.run(&format!("{command} --dry-run"));
+        assert_ne!(run.says("held back, because the release failed for hub `openshift`").code, Some(0));
+    }
+}
+
+#[test]
+fn a_dry_run_names_the_uncommitted_changes_that_would_be_published() {
+    let project = with_release(Sandbox::example());
+    project.write("README.md", "One\n");
+    project.commit("start");
+    project.git("tag v1.2.0");
+    project.write("README.md", "Two\n");
+    project.write("example/operator/built-by-ci", "");
+    project.ok("release --dry-run").lacks("uncommitted");
+    project.append("example/operator/operator.sh", "# changed\n");
+    project.append(CSV_TEMPLATE, "# changed\n");
+    let changed = format!("uncommitted changes in example/operator/operator.sh and {CSV_TEMPLATE}");
+    project.ok("release --dry-run").says("a real run would stop").says(&changed);
+    project.ok("release --dry-run --skip publish").lacks("uncommitted");
+
+    // A pipeline that takes the version from the tag does not commit its bump.
+    project.commit("change");
+    project.git("tag v1.3.0");
+    project.ok("bump 1.3.0");
+    project.ok("release --dry-run").lacks("uncommitted");
+    project.replace("olmship.yaml", "caches", "others");
+    project.ok("release --dry-run").says("uncommitted changes in olmship.yaml");
+}
+
+#[test]
+fn bump_raises_a_chart_that_has_the_operators_next_version_by_chance() {
+    for app_version in ["1.2.0", "1.6.21"] {
+        let project = with_chart("1.2.1", app_version);
+        project.commit("start");
+        project.ok("bump patch");
+        project.ok("bump 1.2.1 --commit");
+        assert_eq!(project.yaml(CHART)["version"], "1.2.2");
+    }
+    let project = with_chart("1.2.0", "1.2.0");
+    project.commit("start");
+    project.replace(CHART, "\nversion: 1.2.0", "\nversion: 1.2.1");
+    project.ok("bump patch");
+    assert_eq!(chart_versions(&project), ["1.2.1"; 3]);
+}
+
+#[test]
+fn a_backwards_bump_asks_for_the_charts_own_version() {
+    let project = with_chart("0.5.0", "1.2.0");
+    project.commit("start");
+    project.run("bump 1.1.1 --allow-backwards").exits(2).says("cannot choose the chart's version").says("Chart.yaml:");
+    assert_eq!(project.git("status --porcelain"), "");
+    project.replace(CHART, "0.5.0", "0.4.2");
+    project.ok("bump 1.1.1 --allow-backwards");
+    assert_eq!(chart_versions(&project), ["0.4.2", "1.1.1", "1.1.1"]);
+}
+
+#[test]
 fn bump_moves_each_version_of_the_chart_that_follows_the_operator() {
     for (version, app_version, wanted) in [
         ("1.2.0", "1.2.0", ["1.3.0", "1.3.0", "1.3.0"]),

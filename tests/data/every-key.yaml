@@ -149,7 +149,7 @@ submit:
 publish:
   chart: {path: chart, repository: "oci://registry.invalid/charts", values: [ci-values.yaml], apiVersions: [monitoring.coreos.com/v1]}
   manifest: {namespace: memcached-system}
-  release: {repo: "https://forge.invalid/acme/operator.git", api: "https://forge.invalid/api/v3", tokenEnv: ACME_TOKEN}
+  release: {repo: "https://forge.invalid/acme/operator.git", api: "https://forge.invalid/api/v3", tokenEnv: ACME_TOKEN, adoptDraft: true}
 ---
 # The keys that conflict with the first config: a Dockerfile instead of `base`, and `keyless` instead of `key`.
 package: memcached-operator

@@ -20,7 +20,7 @@ use super::plan::HubPlan;
 use super::{Failures, Log, Options, Plan, Results, Step};
 
 /// Runs the test, push, verify, submit and publish steps for `hubs`. A hub that fails a step before the submit step is
-/// left out of the later steps.
+/// left out of the later steps, and holds back the publish step.
 pub(super) async fn apply(
     inputs: &Inputs,
     plan: &Plan,
@@ -61,11 +61,8 @@ pub(super) async fn apply(
     if options.runs(Step::Submit) {
         log.record(submit::run(inputs, plan, &hubs, access, &mut results).await);
     }
-    if !inputs.project.config.publish.is_empty() {
-        log.record_if_skipped(Step::Publish, options);
-    }
-    if options.publishes(&inputs.project.config) {
-        log.record(publish::run(inputs, plan.publishing.as_ref(), &hubs, access, &mut results).await);
+    if let Some(publishing) = plan.to_publish(&inputs.project.config, &hubs, options, log) {
+        log.record(publish::run(inputs, publishing, access, &mut results).await);
     }
     results
 }

@@ -19,7 +19,7 @@ use super::{TestClusters, retain_successful, verify};
 use crate::release::load::{HubState, Inputs, LoadedChart, Publication};
 use crate::release::plan::{self, HubPlan};
 use crate::release::summary::Summary;
-use crate::release::{Failures, ForgeAccess, Options, RunningStep, Step, StepResult, dist, log};
+use crate::release::{Failures, ForgeAccess, Options, RunningStep, Step, StepResult, dist, log, uncommitted};
 
 /// The clients with which a release writes to registries, clusters and forges. A dry run has no `Access`.
 pub struct Access<'a> {
@@ -66,16 +66,19 @@ pub async fn preflight<'a>(
             }
         }
     }
-    let chart = inputs.chart.as_ref().and_then(|chart| Some((&chart.archive, chart.target.as_ref()?)));
+    let chart = inputs.chart.as_ref().filter(|chart| chart.target.is_some());
     let will_sign = options.runs(Step::Push) || chart.is_some();
     if will_sign || options.runs(Step::Verify) {
         access.signer = missing.ok(Signer::new(project, registries, will_sign).await).flatten();
     }
     if options.publishes(&project.config) {
         missing.ok(dist::publish_folder(project).require_writable());
-        if let Some((archive, name)) = chart.filter(|_| may_push) {
-            missing.ok(published_chart(archive, name, registries).await);
+        if let Some(chart) = chart.filter(|_| may_push) {
+            for name in chart.names() {
+                missing.ok(published_chart(&chart.archive, name, registries).await);
+            }
         }
+        missing.ok(uncommitted::problem(inputs, options).and_then(|problem| Ok(problem.map_or(Ok(()), Err)?)));
         access.release = missing.ok(ReleaseAccess::connect(project, options).await).flatten();
     }
     if options.runs(Step::Test) {
@@ -86,7 +89,7 @@ pub async fn preflight<'a>(
             missing.ok(clusters.require_pullable(repository, registries).await);
         }
     }
-    for state in inputs.target_hubs(options) {
+    for state in &inputs.hubs {
         let hub = &state.hub;
         missing.ok(dist::hub_folder(project, &hub.name).require_writable());
         if options.runs(Step::Submit)
@@ -136,7 +139,7 @@ pub async fn preflight<'a>(
     let clusters = access.clusters.as_ref().map_or(0, TestClusters::named_count);
     let forges = access.forges.len() + usize::from(access.release.is_some());
     let summary = Summary::Reached { repositories: repositories.len(), clusters, forges };
-    let can_continue = inputs.target_hubs(options).is_empty() || !access.hubs.is_empty();
+    let can_continue = inputs.hubs.is_empty() || !access.hubs.is_empty();
     (can_continue.then_some(access), step.finish(summary))
 }
 

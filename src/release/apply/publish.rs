@@ -4,14 +4,14 @@ use anyhow::{Context, Result};
 use olmship_base::progress;
 use olmship_olm::reference::Reference;
 use olmship_project::config::Project;
-use olmship_project::work_tree::{Revisions, WorkTree};
 use olmship_remote::image::{ChartArchive, Pushed, Registries};
 use olmship_remote::submit::{Address, Asset, ForgeRelease, Releases};
 
 use super::Access;
-use crate::release::load::{Inputs, LoadedChart};
-use crate::release::plan::{HubPlan, PublishPlan, has_published_images, release_address};
+use crate::release::load::Inputs;
+use crate::release::plan::{PublishPlan, release_address};
 use crate::release::summary::{SkipReason, Summary};
+use crate::release::uncommitted::released_commit;
 use crate::release::{Artifact, ArtifactKind, ArtifactState, Options, Results, RunningStep, Step, StepResult};
 
 /// The releases of the repository that `publish.release` names, with a login that may write them.
@@ -30,7 +30,8 @@ impl ReleaseAccess {
         let releases = Releases::connect(address.clone(), settings.token_env.as_deref()).await?;
         let access = Self { address, releases };
         if options.pushes_git_tag {
-            access.releases.require_write_access().await?;
+            let preflight = async |release: &ForgeRelease| access.releases.preflight_before_tagging(release).await;
+            access.with_release(project, "", &[], preflight).await?;
         } else {
             access.with_release(project, "", &[], async |release| access.releases.preflight(release).await).await?;
         }
@@ -51,7 +52,7 @@ impl ReleaseAccess {
         work: impl AsyncFnOnce(&ForgeRelease) -> Result<T>,
     ) -> Result<T> {
         let config = &project.config;
-        let commit = self.released_commit(project)?;
+        let commit = released_commit(project, &self.address)?;
         let title = format!("{} {}", config.package, config.version);
         let tag_prefix = config.bump.tag_prefix();
         let release = ForgeRelease {
@@ -61,19 +62,9 @@ impl ReleaseAccess {
             title: &title,
             notes,
             assets,
+            adopts_draft: config.publish.release.as_ref().is_some_and(|release| release.adopt_draft),
         };
         work(&release).await
-    }
-
-    /// Returns the commit that the forge's tag must point to. None if the project is not a checkout of that repository,
-    /// which shows in that it has neither the tag nor that origin.
-    fn released_commit(&self, project: &Project) -> Result<Option<String>> {
-        let Some(revisions) = Revisions::around(project.root())? else { return Ok(None) };
-        let origin = WorkTree::around(project.root()).and_then(|git| git.origin());
-        let origin = origin.and_then(|url| Address::new(&url, None));
-        let is_checkout = origin.is_some_and(|origin| origin.repository.eq_ignore_ascii_case(&self.address.repository))
-            || revisions.all_tags()?.contains(&project.config.bump.tag(&project.config.version));
-        is_checkout.then(|| revisions.head()).transpose()
     }
 }
 
@@ -89,17 +80,9 @@ pub async fn published_chart(
     Ok(Some(found.descriptor.digest))
 }
 
-/// Runs the publish step. `hubs` are the hubs whose images have passed the earlier steps.
-pub async fn run(
-    inputs: &Inputs,
-    plan: Option<&PublishPlan>,
-    hubs: &[&HubPlan],
-    access: &Access<'_>,
-    results: &mut Results,
-) -> StepResult {
+/// Runs the publish step.
+pub async fn run(inputs: &Inputs, plan: &PublishPlan, access: &Access<'_>, results: &mut Results) -> StepResult {
     let mut step = RunningStep::start(Step::Publish);
-    let has_images = hubs.iter().any(|hub| has_published_images(&hub.rendering.config, &inputs.project));
-    let Some(plan) = plan.filter(|_| has_images) else { return step.finish(Summary::Skipped(SkipReason::NoImages)) };
     let artifacts = results.artifacts.insert(plan.artifacts.clone());
     step.failures.ok(publish(inputs, plan, access, artifacts).await);
     step.finish(if artifacts.iter().all(|artifact| artifact.state == ArtifactState::Local) {
@@ -111,12 +94,16 @@ pub async fn run(
 
 async fn publish(inputs: &Inputs, plan: &PublishPlan, access: &Access<'_>, artifacts: &mut [Artifact]) -> Result<()> {
     let state = |is_new| if is_new { ArtifactState::Published } else { ArtifactState::Unchanged };
-    if let Some(LoadedChart { archive, target: Some(name) }) = &inputs.chart
+    if let Some(chart) = inputs.chart.as_ref().filter(|chart| chart.target.is_some())
         && let Some(artifact) = artifacts.iter_mut().find(|artifact| artifact.kind == ArtifactKind::Chart)
     {
-        let (digest, pushed) = push_chart(archive, name, access).await?;
-        artifact.state = state(pushed == Pushed::Now);
-        artifact.digest = Some(digest);
+        let mut is_new = false;
+        for name in chart.names() {
+            let (digest, pushed) = push_chart(&chart.archive, name, access).await?;
+            is_new |= pushed == Pushed::Now;
+            artifact.digest = Some(digest);
+        }
+        artifact.state = state(is_new);
     }
     let Some((forge, notes)) = access.release.as_ref().zip(plan.notes.as_deref()) else { return Ok(()) };
     let publish = async |release: &ForgeRelease| forge.releases.publish(release).await;

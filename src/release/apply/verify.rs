@@ -93,7 +93,7 @@ async fn signatures(
     let mut verified = BTreeSet::new();
     retain_successful(hubs, failures, async |hub| {
         // The hub has already merged this version, so a missing signature can no longer stop its release.
-        if hub.rendering.published().is_some() {
+        if hub.rendering.published().is_some() && !options.only_publishes() {
             return Ok(());
         }
         let mut images = sign::own_images(hub, options.runs(Step::Push))?;

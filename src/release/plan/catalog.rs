@@ -21,7 +21,7 @@ impl Planner<'_> {
         bundles: &BTreeMap<&str, (&Bundle, Reference)>,
     ) -> Result<PlannedImage> {
         let config = &rendering.config;
-        let name = config.catalog_repository()?.with_tag(tag(rendering, &config.version));
+        let mut name = config.catalog_repository()?.with_tag(tag(rendering, &config.version));
         let subscribed = name.with_tag(rendering.hub_name().unwrap_or("latest"));
         let mut channels = catalog.channels.clone();
         if config.images.catalog.keeps_history() {
@@ -41,7 +41,10 @@ impl Planner<'_> {
             ImageState::NotBuilt(MissingFlag::Online)
         } else {
             let base = base.as_ref().map(|base| (base, self.registries));
-            ImageState::Built(catalog_image(objects.into_files(&config.package), base).await?.into())
+            let image = catalog_image(objects.into_files(&config.package), base).await?;
+            // A catalog also changes with its base image and with the hub's other versions, so a change is no error.
+            name = self.unmoved_name(&name, &image).await?;
+            ImageState::Built(image.into())
         };
         Ok(PlannedImage {
             tag_after_test: moves.then_some(subscribed),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
 use olmship_base::diagnostic::Problem;
@@ -20,7 +20,7 @@ use serde::Serialize;
 use super::HubBundle;
 use super::scenarios::catalog_offering;
 use crate::release::load::{Inputs, Publication};
-use crate::release::{Options, Step};
+use crate::release::{Options, PublishProgress, Step};
 
 const PARALLEL_LOOKUPS: usize = 8;
 
@@ -149,6 +149,10 @@ pub fn short_digest(digest: &str) -> &str {
     digest.split_once(':').and_then(|(_, hex)| hex.get(..16)).unwrap_or(digest)
 }
 
+fn with_digest_suffix(name: &Reference, image: &Image) -> Reference {
+    name.with_tag(format!("{}-{}", name.selector(), short_digest(image.digest())))
+}
+
 pub(in crate::release) struct Planner<'a> {
     pub inputs: &'a Inputs,
     pub registries: &'a Registries,
@@ -190,7 +194,13 @@ impl Planner<'_> {
             Err(error) => return Err(error),
         };
         let Some(pushed) = pushed else { return Ok(None) };
-        Ok(self.bundles_and_catalog(rendering).await?.catalog.filter(|catalog| catalog.digest() == Some(&pushed)))
+        let Some(catalog) = self.bundles_and_catalog(rendering).await?.catalog else { return Ok(None) };
+        let is_pushed = if catalog.name == name {
+            catalog.digest() == Some(&pushed)
+        } else {
+            self.registries.find(&catalog.name).await?.is_some()
+        };
+        Ok(is_pushed.then_some(catalog))
     }
 
     /// Looks up an image in one of the project's repositories. Returns None if it does not exist, and always in a dry
@@ -219,15 +229,42 @@ impl Planner<'_> {
     /// Chooses the tag for the image of a published bundle. An existing tag never moves, because older catalogs need
     /// its image. If the bundle has changed, for example after an edit in the hub, the tag gets a digest suffix.
     async fn published_bundle_name(&self, name: Reference, image: &Image) -> Result<Reference> {
-        let existing = if self.options.dry_run.is_none() && self.options.runs(Step::Push) {
-            self.registries.own_digest(&name).await?
-        } else {
-            self.find_own(&name).await?.map(|found| found.descriptor.digest)
-        };
-        if existing.is_none_or(|digest| digest == image.digest()) {
-            return Ok(name);
+        Ok(if self.has_other_image(&name, image).await? { with_digest_suffix(&name, image) } else { name })
+    }
+
+    /// Chooses the tag for the release's own bundle or catalog image. Once the chart or the forge's release is out, the
+    /// version's tag never moves, and another image gets a tag with a digest suffix.
+    pub(super) async fn unmoved_name(&self, name: &Reference, image: &Image) -> Result<Reference> {
+        let project = &self.inputs.project;
+        if project.config.publish.is_empty() || !self.has_other_image(name, image).await? {
+            return Ok(name.clone());
         }
-        Ok(name.with_tag(format!("{}-{}", name.selector(), short_digest(image.digest()))))
+        let unknown = || format!("{name} is outdated, and olmship cannot tell whether its version is published");
+        let is_published = PublishProgress::of(project).await.with_context(unknown)?.has_begun;
+        Ok(if is_published { with_digest_suffix(name, image) } else { name.clone() })
+    }
+
+    /// Like [`Self::unmoved_name`], but fails if the bundle has changed, unless the user releases it to the hubs alone.
+    /// A hub's reviewer may ask for such a change.
+    async fn new_bundle_name(&self, name: &Reference, image: &Image) -> Result<Reference> {
+        let chosen = self.unmoved_name(name, image).await?;
+        let needs_consent = self.options.runs(Step::Push) && !self.options.skipped.contains(&Step::Publish);
+        if chosen != *name && needs_consent && self.find_own(&chosen).await?.is_none() {
+            let version = &self.inputs.project.config.version;
+            bail!(Problem::operator(format!("{version} is published, and the bundle of {name} has changed since")).help(
+                "bump the version. To change only a hub's pull request, run `olmship release --skip publish`, which gives the changed images tags of their own"
+            ));
+        }
+        Ok(chosen)
+    }
+
+    async fn has_other_image(&self, name: &Reference, image: &Image) -> Result<bool> {
+        let existing = if self.options.dry_run.is_none() && self.options.runs(Step::Push) {
+            self.registries.own_digest(name).await?
+        } else {
+            self.find_own(name).await?.map(|found| found.descriptor.digest)
+        };
+        Ok(existing.is_some_and(|digest| digest != image.digest()))
     }
 
     /// Plans the images of the new bundle, of the published bundles, and of the catalog that contains them.
@@ -254,6 +291,8 @@ impl Planner<'_> {
             let mut name = repository.with_tag(tag(rendering, &bundle.version().context("the bundle has no version")?));
             if is_published || !bundle.is_next_release {
                 name = self.published_bundle_name(name, &image).await?;
+            } else if !bundle.awaits_pins {
+                name = self.new_bundle_name(&name, &image).await?;
             }
             let role = if bundle.is_next_release { Role::Bundle } else { Role::History };
             let caveat = (bundle.is_next_release && bundle.awaits_pins).then_some(DigestCaveat::NotPinned);

@@ -32,9 +32,8 @@ use olmship_check::{CheckResult, Checker, Family, OPERATOR_IMAGE_NOT_RUN, Rule};
 use olmship_olm::hub::HubChange;
 use olmship_olm::reference::Reference;
 use olmship_remote::image::{Found, OperatorImageSpec, Source};
-pub(super) use publish::{
-    CHECKSUMS_FILE, INSTALL_FILE, NOTES_FILE, PublishPlan, has_published_images, release_address,
-};
+use publish::has_published_images;
+pub(super) use publish::{CHECKSUMS_FILE, INSTALL_FILE, NOTES_FILE, PublishPlan, release_address};
 use scenarios::ReleaseTests;
 pub(super) use scenarios::{BundleUnderTest, PlannedScenario};
 pub(super) use test_images::{Digests, TestImages, is_for_releases};
@@ -124,10 +123,12 @@ impl Bundles {
         if !options.runs(Step::Check) {
             self.refuse_unless(&mut step.failures, |rendering| rendering.require_readable_history(&inputs.checker));
         }
-        if options.only_publishes() {
-            return step.finish(Summary::RenderedNeutral);
+        let summary = Summary::Rendered(self.accepted.iter().map(HubBundle::summary).collect());
+        // If every hub has images of its own, `publish` needs the top-level images as well.
+        if options.only_publishes() && !hubs.is_empty() && !publish::is_in_a_hub(&inputs.project) {
+            self.accepted.extend(self.to_publish.clone());
         }
-        step.finish(Summary::Rendered(self.accepted.iter().map(HubBundle::summary).collect()))
+        step.finish(summary)
     }
 
     pub fn refuse_all(&mut self, error: impl Into<anyhow::Error>, failures: &mut Failures) {
@@ -219,7 +220,8 @@ pub(super) async fn plan(planner: &Planner<'_>, mut bundles: Bundles, failures: 
     }
     plan.add_findings(late.merge_hubs());
     if let Some(rendering) = &bundles.to_publish
-        && let Some(hub) = plan.hubs.iter().find(|hub| has_published_images(&hub.rendering.config, &inputs.project))
+        && let Some(hub) =
+            plan.hubs.iter().find(|hub| has_published_images(&hub.rendering.config, &inputs.project.config))
     {
         plan.publishing = failures.ok(planner.publishing(rendering, hub).await);
         if plan.publishing.is_none() {

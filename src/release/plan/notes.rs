@@ -23,7 +23,7 @@ pub(super) fn notes(
     let Inputs { project, chart, .. } = planner.inputs;
     let config = &project.config;
     let tag = bump::previous_tag(project)?;
-    let mut compared = newest_in_hubs(planner)?;
+    let mut compared = newest_in_hubs(planner.inputs);
     if let Some(tag) = &tag
         && compared.as_ref().is_none_or(|(version, _)| *version < tag.version)
         && let Some(bundle) = tag.bundle(project)?
@@ -54,14 +54,11 @@ pub(super) fn notes(
 
 /// Returns the newest earlier version that any hub has, and the changes since then. Neither depends on whether the hub
 /// has merged this release.
-fn newest_in_hubs(Planner { inputs, options, .. }: &Planner) -> Result<Option<(Version, Vec<Change>)>> {
+fn newest_in_hubs(inputs: &Inputs) -> Option<(Version, Vec<Change>)> {
     let mut newest: Option<(Version, HubBundle)> = None;
     for (_, rendering) in bundles::render_each(&inputs.project, &inputs.sources, &inputs.hubs) {
-        // A full release has reported this hub's error, and continues without the hub.
-        if rendering.is_err() && options.is_full_release() {
-            continue;
-        }
-        let rendering = rendering?;
+        // The render step has reported this hub's error, which holds back the publish step.
+        let Ok(rendering) = rendering else { continue };
         let Some(version) = rendering.previous().and_then(|previous| previous.version()) else { continue };
         let is_better =
             |(known, hub): &(Version, HubBundle)| (&version, !rendering.wants_pins()) > (known, !hub.wants_pins());
@@ -74,9 +71,9 @@ fn newest_in_hubs(Planner { inputs, options, .. }: &Planner) -> Result<Option<(V
         let is_image = |before: &&serde_json::Value| before.is_string() || change.topic == Topic::Image;
         change.before.iter().filter(is_image).any(|before| before.to_string().contains("@sha256:"))
     };
-    Ok(newest.map(|(version, hub)| {
+    newest.map(|(version, hub)| {
         (version, hub.changes().iter().filter(|change| !(hub.wants_pins() && is_pin(change))).cloned().collect())
-    }))
+    })
 }
 
 fn list(lines: &[String]) -> String {

@@ -7,9 +7,10 @@ use olmship_olm::reference::Reference;
 use olmship_project::config::{Config, Project};
 use olmship_remote::submit::{Address, Asset};
 
-use super::{HubBundle, HubPlan, Planner, by_digest, needed_images, notes};
+use super::{HubBundle, HubPlan, Plan, Planner, by_digest, needed_images, notes};
 use crate::release::load::Inputs;
-use crate::release::{Artifact, ArtifactKind, ArtifactState, Options, Step, dist};
+use crate::release::summary::SkipReason;
+use crate::release::{Artifact, ArtifactKind, ArtifactState, Log, Options, Step, StepResult, dist};
 
 pub const INSTALL_FILE: &str = "install.yaml";
 pub const NOTES_FILE: &str = "notes.md";
@@ -39,17 +40,52 @@ pub fn release_address(config: &Config) -> Result<Option<Address>> {
 }
 
 /// Whether a hub's bundle runs the images of the top-level config, which are those of the chart and `install.yaml`.
-pub fn has_published_images(hub: &Config, project: &Project) -> bool {
+pub(super) fn has_published_images(hub: &Config, top_level: &Config) -> bool {
     let own = hub.own_images();
-    project.config.own_images().iter().all(|wanted| own.iter().any(|image| image.name == wanted.name))
+    top_level.own_images().iter().all(|wanted| own.iter().any(|image| image.name == wanted.name))
+}
+
+/// Whether any hub's bundle runs the images of the top-level config.
+pub(super) fn is_in_a_hub(project: &Project) -> bool {
+    project.config.hubs.values().any(|hub| has_published_images(&project.config.for_hub(hub), &project.config))
+}
+
+impl Plan {
+    /// Returns what the publish step publishes, or records why the step is skipped. `passed` are the hubs that are
+    /// still in the run. Publishing freezes the version, so it waits until no hub needs a fix.
+    pub fn to_publish(
+        &self,
+        config: &Config,
+        passed: &[&HubPlan],
+        options: &Options,
+        log: &mut Log,
+    ) -> Option<&PublishPlan> {
+        if config.publish.is_empty() || !options.steps.contains(&Step::Publish) {
+            return None;
+        }
+        let failed = config.hubs.keys().filter(|name| passed.iter().all(|hub| hub.name() != *name));
+        let mut failed: Vec<_> = failed.map(|name| format!("hub `{name}`")).collect();
+        if failed.is_empty() && !passed.iter().any(|hub| has_published_images(&hub.rendering.config, config)) {
+            failed.push("the top-level `images`".to_owned());
+        }
+        let reason = if !options.runs(Step::Publish) {
+            SkipReason::Requested
+        } else if !options.publishes(config) {
+            SkipReason::SomeHubs
+        } else if !failed.is_empty() {
+            SkipReason::FailedHubs(failed)
+        } else {
+            return self.publishing.as_ref();
+        };
+        log.record(StepResult::skipped(Step::Publish, reason));
+        None
+    }
 }
 
 /// Renders the bundle that `install.yaml` is made from. Fails on everything that can be refused before the build.
 pub(super) fn render(inputs: &Inputs, options: &Options) -> Result<HubBundle> {
     let project = &inputs.project;
-    let hubs = project.hubs(&options.hubs)?;
-    let is_tested = hubs.iter().any(|(_, hub)| has_published_images(&project.config.for_hub(hub), project));
-    if !is_tested && !inputs.target_hubs(options).is_empty() {
+    if !is_in_a_hub(project) && !inputs.hubs.is_empty() && !options.only_publishes() {
         let images = listed(project.config.own_images().into_iter().map(|own| own.name));
         bail!(Problem::input(format!("`publish` needs {images}, which this run tests for no hub")).help(
             "pass --skip publish. To test and publish the top-level `images` alone, run `olmship release --set hubs=null`"

@@ -185,9 +185,27 @@ fn a_release_that_cannot_be_right_is_refused_before_any_write() {
     }
     let reader = Job { token: Some(gitea.token.clone()), ..tagged(&gitea, "1.2.0") };
     assert_fails(reader.preflight(), "may not write");
+    assert_fails(Job { token: Some(gitea.read_only_token()), ..reader.clone() }.preflight(), "may not write");
     assert_eq!(gitea.proxy.writes(), [""; 0]);
     assert_fails(reader.publish(), "may not write");
     assert_whole(&gitea, &published);
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn someone_elses_draft_is_published_only_on_request_and_is_marked_by_its_version() {
+    let gitea = start();
+    let job = tagged(&gitea, "1.0.0");
+    let draft = json!({"tag_name": job.tag(), "body": "DO NOT PUBLISH", "draft": true, "prerelease": true});
+    gitea.as_owner("POST", &format!("{REPOSITORY}/releases"), draft);
+    let by_default = Job { adopts_draft: false, ..job.clone() };
+    gitea.proxy.pass_all();
+    assert_fails(by_default.preflight(), "a draft that olmship did not make");
+    assert_fails(by_default.publish(), "a draft that olmship did not make");
+    assert_eq!(gitea.proxy.writes(), [""; 0]);
+    job.publish().unwrap();
+    assert_eq!(assert_whole(&gitea, &job)["prerelease"], false);
+    assert_rerun_writes_nothing(&gitea, &by_default);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use super::signing::with_key;
 use super::{Server, eventually, registry};
 use crate::publish::{CHART, VALUES};
 use crate::support::http::{Action, Proxy};
-use crate::support::{Sandbox, files, succeed};
+use crate::support::{CSV_TEMPLATE, Sandbox, files, succeed};
 
 const ARCHIVE: &str = "dist/publish/memcached-operator-1.2.0.tgz";
 const OPERATOR: &str = "example/operator/operator.sh";
@@ -129,6 +129,12 @@ fn a_private_file_in_the_chart_stops_the_run() {
     project.write("example/chart/templates/secret.local.yaml", "# planted");
     project.run("publish --dry-run").exits(2).says("git ignores example/chart/templates/secret.local.yaml");
     project.remove("example/chart/templates/secret.local.yaml");
+    project.write("example/chart/templates/dev-secret.yaml", "# {{ .Files.Get \"kubeconfig\" }}");
+    project.run("publish --dry-run").exits(2).says("git does not track example/chart/templates/dev-secret.yaml");
+    project.commit("add a template");
+    project.write("example/chart/kubeconfig", "planted");
+    project.run("publish --dry-run").exits(2).says("git does not track example/chart/kubeconfig");
+    project.remove("example/chart/kubeconfig");
 
     project
         .write("example/chart/tls.key", succeed(project.program("openssl").args(["genpkey", "-algorithm", "ed25519"])));
@@ -141,6 +147,65 @@ fn a_private_file_in_the_chart_stops_the_run() {
     project.commit("add a link");
     project.run("publish --dry-run").exits(2).says("README.md lies outside the project");
     assert_eq!(std::fs::read(project.path(ARCHIVE)).unwrap(), wanted);
+}
+
+#[test]
+#[ignore = "needs helm and openssl"]
+fn a_local_dependency_has_the_charts_rules_and_must_be_current() {
+    let project = local_chart();
+    let helm = |arguments: &str| succeed(project.program("helm").args(arguments.split(' ')));
+    let update = || helm("dependency update --skip-refresh example/chart");
+    let stops = |said: &str| project.run("publish --dry-run --skip check").exits(2).says(said);
+    let key = succeed(project.program("openssl").args(["genpkey", "-algorithm", "ed25519"]));
+    project.write(".gitignore", "dist\n*.tgz\n.env\n*.local.yaml\n");
+    project.write("example/sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 0.1.0}");
+    project.append(CHART, "dependencies: [{name: sub, version: ~0.1.0, repository: 'file://../sub'}]\n");
+    project.commit("start");
+    update();
+    let wanted = packaged(&project);
+    project.write("example/sub/.env", &key);
+    update();
+    assert_eq!(packaged(&project), wanted);
+    project.write("example/sub/templates/secret.local.yaml", "# planted");
+    update();
+    stops("git ignores example/sub/templates/secret.local.yaml");
+    project.remove("example/sub/templates/secret.local.yaml");
+    project.write("example/sub/tls.key", &key);
+    project.commit("add a key");
+    update();
+    stops("example/sub/tls.key holds a private key");
+    project.remove("example/sub/tls.key");
+    stops("is out of date: example/sub/tls.key has changed");
+
+    project.replace(CHART, "file://../sub", "oci://127.0.0.1:1/charts");
+    packaged(&project);
+    project.replace("example/chart/Chart.lock", "version: 0.1.0", "version: 0.1.1");
+    stops("is not the version that Chart.lock asks for");
+    project.replace(CHART, "~0.1.0", "~0.2.0");
+    stops("is not the version that Chart.yaml asks for");
+}
+
+#[test]
+#[ignore = "needs helm, docker-registry and crane"]
+fn helm_finds_a_chart_with_a_v_and_a_later_fix_moves_no_tag() {
+    let fixture = Fixture::start();
+    let project = &fixture.project;
+    project.replace(CHART, "\nversion: 1.2.0", "\nversion: v1.2.0");
+    let pushed = project.ok(RELEASE).json()["images"].take();
+    for version in ["", " --version v1.2.0", " --version ^1.0.0"] {
+        let shown = fixture.helm(&format!("show chart oci://{} --plain-http{version}", fixture.chart()));
+        assert!(shown.contains("version: v1.2.0"), "{shown}");
+    }
+
+    project.replace(CSV_TEMPLATE, "displayName: ", "displayName: The ");
+    for command in ["push", RELEASE] {
+        project.run(command).exits(1).says("1.2.0 is published, and the bundle of");
+    }
+    let fixed = project.ok(&format!("{RELEASE} --skip publish"));
+    assert!(fixed.column("images", "outcome").contains(&json!("done")));
+    for image in pushed.as_array().unwrap() {
+        assert_eq!(crane(project, &format!("digest {}", image["name"].as_str().unwrap())), image["digest"]);
+    }
 }
 
 #[test]
@@ -189,6 +254,21 @@ fn publish_uploads_what_the_dry_run_wrote_and_a_rerun_changes_nothing() {
     project.run("push").exits(1).says("1.2.0 is published, and the files or settings");
     fixture.registry.assert_nothing_uploaded();
     assert_eq!(gitea.proxy.writes(), [""; 0]);
+
+    let release = gitea.releases().remove(0);
+    let delete = |name: &str| {
+        let asset = release["assets"].as_array().unwrap().iter().find(|asset| asset["name"] == name).unwrap();
+        let path = format!("/repos/hubs/{PROJECT}/releases/{}/assets/{}", release["id"], asset["id"]);
+        gitea.as_owner("DELETE", &path, Value::Null);
+    };
+    let states = || project.ok("status --format json").column("publish", "state");
+    delete(archive);
+    project.ok("status").says("it lacks memcached-operator-1.2.0.tgz").says("next, run `olmship publish`");
+    delete("install.yaml");
+    gitea.attach(&release, "install.yaml", "another file");
+    assert_eq!(states(), ["published", "differs", "differs"]);
+    delete("SHA256SUMS");
+    assert_eq!(states(), ["published", "unverified", "incomplete"]);
 }
 
 #[test]
@@ -205,6 +285,9 @@ fn whatever_can_refuse_does_so_before_anything_is_published() {
     push_tag(project);
     project.commit("a later commit");
     stops("", 2, "but this release is of");
+    project.git("reset --hard v1.2.0");
+    project.append(VALUES, "# changed\n");
+    stops("", 2, "uncommitted changes in example/chart/values.yaml");
     project.git("reset --hard v1.2.0");
     let mut without_rights = project.command(RELEASE);
     let run = crate::support::Run::from(without_rights.env("OLMSHIP_RELEASE_TOKEN", &gitea.token).output().unwrap());
@@ -240,7 +323,7 @@ fn a_chart_that_helm_pushed_is_kept_and_signed_only_if_it_has_the_same_files() {
     fixture.registry.assert_nothing_uploaded();
 
     project.write(VALUES, values);
-    let release = format!("{RELEASE} --hub operatorhub --set images.catalog.history=false");
+    let release = format!("{RELEASE} --set hubs=null");
     assert_eq!(project.ok(&release).column("publish", "digest"), [digest.as_str()]);
     assert_eq!(crane(project, &format!("digest {chart}")), digest);
     assert_eq!(project.ok(PUBLISH).column("publish", "state"), ["unchanged"]);
@@ -253,7 +336,7 @@ fn a_chart_that_helm_pushed_is_kept_and_signed_only_if_it_has_the_same_files() {
 
 #[test]
 #[ignore = "needs helm, docker-registry, crane and gitea"]
-fn a_kill_at_any_request_ends_in_one_release_with_the_same_digests() {
+fn a_kill_after_any_write_ends_in_one_release_with_the_same_digests() {
     let gitea = Gitea::start();
     let fixture = Fixture::start().with_release(&gitea);
     let project = &fixture.project;
@@ -264,7 +347,7 @@ fn a_kill_at_any_request_ends_in_one_release_with_the_same_digests() {
     pass_all();
     let digest = project.ok(PUBLISH).column("publish", "digest").remove(0);
     let assets = released_assets(&gitea);
-    for number in 0..proxies.iter().map(|proxy| proxy.requests().len()).sum() {
+    for number in 0..proxies.iter().map(|proxy| proxy.writes().len()).sum() {
         gitea.as_owner("DELETE", &format!("/repos/hubs/{PROJECT}/releases/{}", gitea.releases()[0]["id"]), Value::Null);
         let repository = format!("{}/charts-{number}", fixture.host);
         let publish = format!("{PUBLISH} --skip check --set publish.chart.repository=oci://{repository}");
@@ -272,9 +355,10 @@ fn a_kill_at_any_request_ends_in_one_release_with_the_same_digests() {
         let seen = Arc::new(AtomicUsize::new(0));
         for proxy in proxies {
             let (reached, seen) = (reached.clone(), Arc::clone(&seen));
-            // The server carries out the request with this number, and the run is killed at the next one.
-            proxy.script(move |_, _| {
-                if seen.fetch_add(1, Ordering::SeqCst) <= number {
+            // The server carries out the write with this number, and the run is killed at the next request. A kill
+            // after a read would leave the same state as a kill after the write before it.
+            proxy.script(move |_, request| {
+                if seen.fetch_add(usize::from(request.writes()), Ordering::SeqCst) <= number {
                     return Action::Pass;
                 }
                 _ = reached.send(());

@@ -20,6 +20,7 @@ pub struct Job {
     pub commit: Option<String>,
     pub notes: String,
     pub assets: Vec<Asset>,
+    pub adopts_draft: bool,
 }
 
 fn block_on<T>(future: impl Future<Output = T>) -> T {
@@ -41,6 +42,7 @@ impl Job {
             tag_prefix: "v",
             version: version.parse().unwrap(),
             commit: None,
+            adopts_draft: true,
             notes: "## Changes\n\n- One".to_owned(),
             assets: vec![asset("install.yaml", b"kind: Namespace\n"), asset("shop-1.tgz", b"\x1f\x8b\x00\xff")],
         }
@@ -70,6 +72,7 @@ impl Job {
             title: "Shop",
             notes: &self.notes,
             assets: &self.assets,
+            adopts_draft: self.adopts_draft,
         }
     }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use olmship_base::diagnostic::Problem;
 use olmship_olm::reference::Reference;
+use olmship_olm::version;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -53,6 +54,9 @@ pub struct ForgeReleaseConfig {
     pub api: Option<String>,
     /// The environment variable that contains the token for this repository.
     pub token_env: Option<String>,
+    /// Whether to complete and publish a draft that a person or another tool, such as Release Drafter, made for the tag.
+    #[serde(default)]
+    pub adopt_draft: bool,
 }
 
 impl PublishConfig {
@@ -76,6 +80,13 @@ impl ChartConfig {
     pub fn reference(&self, name: &str, version: &str) -> Result<Option<Reference>, Problem> {
         let reference = self.registry_path().map(|path| format!("{path}/{name}:{}", version.replace('+', "_")).parse());
         reference.transpose().map_err(|reason: String| Problem::input(reason).help("correct the name in Chart.yaml"))
+    }
+
+    /// Returns the reference by which Helm finds the chart for a range of versions, or as the newest. Helm skips a tag
+    /// that is not a strict semantic version, such as `v1.2.0` or `1.2`.
+    pub fn discoverable_reference(&self, name: &str, version: &str) -> Result<Option<Reference>, Problem> {
+        let strict = version::parse_tolerant(version).map(|strict| strict.to_string());
+        self.reference(name, strict.as_deref().unwrap_or(version))
     }
 }
 

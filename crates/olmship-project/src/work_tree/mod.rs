@@ -3,6 +3,7 @@
 mod ignored;
 mod revisions;
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -64,6 +65,8 @@ pub struct Checkout {
     pub commit: String,
     /// The files that are changed, or are neither tracked nor ignored.
     pub changed: Vec<PathBuf>,
+    /// Those of `changed` that git does not track.
+    pub untracked: HashSet<PathBuf>,
 }
 
 impl Checkout {
@@ -75,6 +78,7 @@ impl Checkout {
         let status = wait::blocking(git_in(&root, status.split(' ')).stdout())?;
         let mut commit = None;
         let mut changed = Vec::new();
+        let mut untracked = HashSet::new();
         for entry in String::from_utf8_lossy(&status).split_terminator('\0') {
             // The first character of a status entry determines how many fields come before its path.
             let fields = match entry.as_bytes().first() {
@@ -87,9 +91,10 @@ impl Checkout {
                     continue;
                 }
             };
+            untracked.extend(entry.strip_prefix("? ").map(|name| root.join(name)));
             changed.extend(entry.splitn(fields + 1, ' ').last().map(|name| root.join(name)));
         }
-        Ok(commit.map(|commit| Self { commit, changed }))
+        Ok(commit.map(|commit| Self { commit, changed, untracked }))
     }
 }
 

@@ -26,7 +26,7 @@ pub use forge_release::{Asset, ForgeRelease, MAX_NOTES, Published, ReleaseStage,
 pub use identity::Identity;
 use olmship_olm::version::Version;
 pub use open::{Action, Submission, Submitted, Submitter};
-pub use release_notes::release_notes;
+pub use release_notes::{find_changelog, release_notes};
 pub use status::{Failure, Fault, PullRequestStatus, Restart, Stage, Status, status};
 pub use text::{Release, capped, release_text};
 

@@ -40,7 +40,7 @@ pub fn release_notes(project: &Project, previous: Option<&Version>) -> Result<Ve
 }
 
 /// Returns the first changelog that git does not ignore, looking in the project's folder and then the repository root.
-fn find_changelog(project: &Project) -> Result<Option<PathBuf>, Problem> {
+pub fn find_changelog(project: &Project) -> Result<Option<PathBuf>, Problem> {
     let folders = [Some(project.root().to_owned()), files::boundary(project.root())];
     for path in folders.iter().flatten().flat_map(|folder| CHANGELOGS.map(|name| folder.join(name))) {
         // Some projects keep a folder `CHANGELOG`, with a file for each release.

@@ -151,13 +151,27 @@ impl Releases {
         if let Some(known) = stored.digest.as_ref().filter(|known| known.starts_with("sha256:")) {
             return Ok(*known == digest(&asset.content));
         }
+        Ok(self.content(release, stored).await? == asset.content)
+    }
+
+    pub(super) async fn download_assets(&self, release: &Listed, names: &[&str]) -> Result<Vec<Asset>> {
+        let mut assets = Vec::new();
+        for stored in self.stored(release).await? {
+            if stored.is_whole() && names.contains(&stored.name.as_str()) {
+                assets.push(Asset { content: self.content(release, &stored).await?, name: stored.name });
+            }
+        }
+        Ok(assets)
+    }
+
+    async fn content(&self, release: &Listed, stored: &Stored) -> Result<Vec<u8>> {
         let path = match &stored.uuid {
             // Gitea's API, at `/api/v1`, serves no content. Its download by name is ambiguous.
             Some(uuid) => format!("/../../attachments/{uuid}"),
             None => self.asset_path(release, stored.id),
         };
         let content = self.forge.download(&self.forge.url(&path)?).await;
-        Ok(content.with_context(|| format!("cannot compare the asset {}", asset.name))? == asset.content)
+        Ok(content.with_context(|| format!("cannot download the asset {}", stored.name))?.to_vec())
     }
 
     async fn upload(&self, release: &Listed, asset: &Asset) -> Result<()> {

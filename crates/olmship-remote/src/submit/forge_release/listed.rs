@@ -1,5 +1,6 @@
 //! A release as the forge has it, and what olmship may change in it.
 
+use olmship_base::diagnostic::Problem;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use xxhash_rust::xxh3::xxh3_64;
@@ -87,6 +88,17 @@ impl Listed {
         if is_unedited { Author::Olmship } else { Author::Both }
     }
 
+    /// Fails if this is someone else's draft, which may not be meant for the public yet.
+    pub fn require_publishable(&self, release: &ForgeRelease) -> Result<(), Problem> {
+        if !self.draft || self.author() != Author::Other || release.adopts_draft {
+            return Ok(());
+        }
+        let message = format!("the tag {} has a draft that olmship did not make: {}", self.tag_name, self.html_url);
+        Err(Problem::input(message).help(
+            "delete the draft, or set `publish.release.adoptDraft: true` to have olmship add its assets and publish it with its text",
+        ))
+    }
+
     /// Returns the request that publishes a draft, or that adds what a published release lacks. Returns None if there
     /// is nothing to change.
     pub fn changes_for(&self, release: &ForgeRelease, is_backport: bool) -> Option<Value> {
@@ -100,11 +112,12 @@ impl Listed {
             }
         }
         // If olmship published a prerelease that is no longer marked, then someone promoted it.
-        if release.is_prerelease() && !self.prerelease && (self.draft || self.author() == Author::Other) {
-            set("prerelease", true.into());
+        let lacks_mark = release.is_prerelease() && !self.prerelease && self.author() == Author::Other;
+        if self.draft || lacks_mark {
+            set("prerelease", release.is_prerelease().into());
         }
         if self.draft {
-            let is_latest = !(is_backport || release.is_prerelease() || self.prerelease);
+            let is_latest = !(is_backport || release.is_prerelease());
             set("draft", false.into());
             set("make_latest", is_latest.to_string().into());
         }

@@ -34,6 +34,8 @@ pub struct ForgeRelease<'a> {
     pub title: &'a str,
     pub notes: &'a str,
     pub assets: &'a [Asset],
+    /// Whether a draft that olmship did not make may be published.
+    pub adopts_draft: bool,
 }
 
 #[derive(Debug)]
@@ -140,12 +142,26 @@ impl Releases {
         }))
     }
 
+    /// Downloads those assets of the tag's release that have one of the `names`. Gitea may have several with one name.
+    pub async fn download(&self, tag: &str, names: &[&str]) -> Result<Vec<Asset>> {
+        match Listed::for_tag(&self.list().await?, tag) {
+            Some(found) => self.download_assets(found, names).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// Fails if [`Self::publish`] would refuse the release. Changes nothing.
     pub async fn preflight(&self, release: &ForgeRelease<'_>) -> Result<()> {
+        self.preflight_before_tagging(release).await?;
+        self.require_tag(&release.tag(), release.commit).await
+    }
+
+    /// Like [`Self::preflight`], for a run that has yet to push the tag.
+    pub async fn preflight_before_tagging(&self, release: &ForgeRelease<'_>) -> Result<()> {
         release.validate()?;
         self.require_write_access().await?;
-        self.require_tag(&release.tag(), release.commit).await?;
         if let Some(found) = Listed::for_tag(&self.list().await?, &release.tag()) {
+            found.require_publishable(release)?;
             self.repairs(found, release.assets).await?;
         }
         Ok(())
@@ -165,7 +181,10 @@ impl Releases {
         self.require_tag(&tag, release.commit).await?;
         let all = self.list().await?;
         let mut found = match Listed::for_tag(&all, &tag) {
-            Some(found) => found.clone(),
+            Some(found) => {
+                found.require_publishable(release)?;
+                found.clone()
+            }
             None => {
                 *has_changed = true;
                 self.save(Method::POST, &self.path("/releases"), &Listed::draft_for(release)).await?
