@@ -27,8 +27,8 @@ kinds:
 - ConsoleCLIDownload
 - ConsoleLink
 
-# Kinds that OLM installs but the hubs' validator refuses. See pkg/lib/bundle/supported_resources.go in
-# operator-framework/operator-registry v1.73.0.
+# Kinds that operator-registry allows in a bundle and the hubs' validator refuses. Classic OLM does not install a
+# PodMonitor. See pkg/lib/bundle/supported_resources.go in operator-framework/operator-registry v1.73.0.
 newerKinds: [ConsolePlugin, NetworkPolicy, PodMonitor]
 
 # The valid values of a CSV's `capabilities` annotation. See pkg/validation/internal/standardcapabilities.go in
