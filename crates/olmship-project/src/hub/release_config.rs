@@ -99,17 +99,6 @@ impl Placement {
                 return Err(Problem::input(message).help(did_you_mean(unknown, mapped())));
             }
             let is_stated = |mapping: &Mapping| stated.iter().any(|name| name == mapping.template_name());
-            chosen.retain(|mapping| !is_stated(mapping));
-            if !chosen.is_empty() {
-                self.unused.push(UnusedSetting {
-                    setting: "releaseConfig",
-                    reason: format!(
-                        "the release stays out of {}, which `releaseConfig.templates` does not name",
-                        names(&chosen)
-                    ),
-                    help: "list every template that should get releases, or remove the list",
-                });
-            }
             chosen = package.mappings().filter(is_stated).collect();
         } else if let Some(previous) = selection.previous.filter(|_| !selection.discontinued.is_empty()) {
             self.unused.push(UnusedSetting {
