@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use olmship_base::diagnostic::{Finding, Location, Problem};
 use olmship_check::Checker;
 use olmship_olm::catalog::catalog_only::{CatalogOnly, InTemplate};
-use olmship_olm::catalog::losses::{Loss, lost_edges, undone_edits};
+use olmship_olm::catalog::losses::{Loss, lost_edges, lost_packages, undone_edits};
 use olmship_olm::catalog::render::Rendering;
 use olmship_olm::catalog::{BasicEditor, KnownBundleImages, ParsedTemplate, Template, catalog_only};
 use olmship_olm::graph::openshift_span;
@@ -95,7 +95,7 @@ impl<'a> Preserver<'a> {
         versions: Vec<OpenShift>,
     ) -> Result<Rendering<'o>, Problem> {
         let mut kept = Vec::new();
-        let mut losses = Vec::new();
+        let mut losses = lost_packages(known_images.package, versions[0]);
         for found in catalog_only::find(known_images.package, versions[0], kind, parsed_template) {
             match self.handling(&found) {
                 Handling::Kept => {

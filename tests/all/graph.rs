@@ -20,10 +20,9 @@ fn the_verdict_counts_each_hubs_versions() {
         "operatorhub: the 1 published version can reach 1.2.0\nopenshift: all 2 published versions can reach 1.2.0\n",
     );
     project.replace(CSV_TEMPLATE, "app.kubernetes.io/name", "app");
-    project
-        .run("check")
-        .exits(1)
-        .says("openshift: 0 of 2 published versions can reach 1.2.0; 2 get no further than 1.1.0");
+    project.run("check").exits(1).says(
+        "openshift: 0 of 2 published versions can reach 1.2.0; 2 get no further than 1.1.0 (`olmship graph` shows why)",
+    );
 }
 
 #[test]

@@ -41,7 +41,12 @@ fn each_rule_has_docs_and_a_case() {
         "hub/image-modifies-package",
     ];
     // These rules need a hub with file-based catalogs, so `graph` and `catalog` test them.
-    let need_catalogs = ["graph/edge-dropped", "graph/catalog-content-lost", "install/unsupported-openshift"];
+    let need_catalogs = [
+        "graph/edge-dropped",
+        "graph/catalog-content-lost",
+        "graph/other-package-in-catalog",
+        "install/unsupported-openshift",
+    ];
     // These rules need Helm, so `services::chart` tests them.
     let need_helm = crate::services::CHART_RULES;
     let elsewhere = need_services.into_iter().chain(need_catalogs).chain(need_helm).map(String::from);

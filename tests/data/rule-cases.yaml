@@ -207,10 +207,6 @@ hub/old-openshift-range:
   hub: openshift
   all: {annotations#/com.redhat.openshift.versions: v4.15-v4.17}
   near_miss: {old: {annotations#/com.redhat.openshift.versions: v4.15-v4.17}, new: {annotations#/com.redhat.openshift.versions: v4.15-v4.18}}
-hub/openshift-range-shrinks:
-  hub: openshift
-  new: {annotations#/com.redhat.openshift.versions: v4.16-v4.19}
-  near_miss: {old: {annotations#/com.redhat.openshift.versions: v4.16-v4.19}, new: {annotations#/com.redhat.openshift.versions: v4.17-v4.19}}
 hub/range-below-min-kube-version:
   hub: openshift
   new: {annotations#/com.redhat.openshift.versions: v4.12}

@@ -79,8 +79,9 @@ impl Checker {
             }
             CheckPath::Packages(folders) => {
                 let owners = folders.first().map(|folder| CrdOwners::beside(folder)).unwrap_or_default();
-                let results =
-                    schedule::map_packages(&folders, |folder| Ok(self.audit(&Package::read(folder, hub)?, &owners)));
+                let results = schedule::map_packages(&folders, |folder| {
+                    Ok(self.audit(&Package::read(folder, hub)?.without_ignored_text()?, &owners))
+                });
                 results
                     .into_iter()
                     .try_fold(CheckResult::default(), |all, result: Result<_, Problem>| Ok(all.join(result?)))
@@ -159,8 +160,8 @@ impl Checker {
             ]
             .concat(),
         );
-        let verdicts = Verdict::new(name, &history).into_iter().collect();
-        let v1_verdicts = Verdict::new(name, &v1).into_iter().collect();
+        let verdicts = Verdict::new(name, &history, &findings).into_iter().collect();
+        let v1_verdicts = Verdict::new(name, &v1, &findings).into_iter().collect();
         findings.extend(grouping::combine_olm_kinds(history.upgrade_findings, v1.upgrade_findings, &self.required));
         let mut findings = grouping::without_redundant(findings);
         for finding in &mut findings {

@@ -144,3 +144,83 @@ fn a_first_template_has_the_icon_unless_the_hubs_bot_creates_it() {
     merge(&project, "add 1.2.0");
     assert!(objects(&project, "v4.19")[0]["icon"]["base64data"].is_string());
 }
+
+#[test]
+fn the_verdict_counts_nobody_if_opm_refuses_the_template() {
+    let project = migrated();
+    project.replace(TEMPLATE, "defaultChannel: stable", "defaultChannel: gone");
+    let run = project.run("check --set version=1.3.0");
+    run.exits(1).says("who can reach 1.3.0 is unknown").says("(graph/refused-template)").lacks("published versions");
+    let verdict = &project.run("check --set version=1.3.0 --format json").json()["verdicts"][0];
+    assert_eq!(verdict["reaching"], json!([]));
+    assert_eq!(verdict["unknown"], json!(["1.0.0", "1.1.0", "1.2.0"]));
+}
+
+#[test]
+fn a_byte_order_mark_before_several_json_objects_is_an_error_that_render_mends() {
+    let project = migrated();
+    let json: String = objects(&project, "v4.19").iter().map(|object| format!("{object:#}\n")).collect();
+    project.write(catalog_file("v4.19"), format!("\u{feff}{json}"));
+    project.commit("mark");
+    let found = errors(&project, PACKAGE);
+    assert!(found.len() == 1 && found[0].contains("catalog.yaml:1 ") && found[0].contains("(BOM)"), "{found:?}");
+    project.run(&format!("catalog render {PACKAGE} --check")).exits(1).says("(BOM)");
+    project.ok(&format!("catalog render {PACKAGE}"));
+    project.ok(&format!("check {PACKAGE}"));
+}
+
+#[test]
+fn an_indexignore_above_the_packages_folder_counts_on_disk_and_in_git() {
+    let project = migrated();
+    let readme = catalog_file("v4.19").replace("catalog.yaml", "README.md");
+    project.write(&readme, "Some text\n");
+    project.run(&format!("check {PACKAGE}")).exits(1).says("list it in `.indexignore`");
+    let (_, in_catalog) = readme.split_once("v4.19").unwrap();
+    project.write(format!("{HUB}/catalogs/v4.19/.indexignore"), in_catalog);
+    project.ok(&format!("check {PACKAGE}"));
+    project.host_in_git("openshift");
+    project.ok("check --set version=1.3.0");
+}
+
+#[test]
+fn another_package_in_the_folder_is_one_warning_and_is_not_rendered_away() {
+    let project = migrated();
+    let other = hub_with("/0/icon", Value::Null).read(CATALOG);
+    project.write(catalog_file("v4.19").replace("catalog.yaml", "a.yaml"), other);
+    project.commit("other");
+    let findings = project.ok(&format!("check {PACKAGE} --format json")).findings();
+    let about_it = |finding: &&Value| finding["file"].as_str().unwrap().ends_with("/a.yaml");
+    let rules: Vec<_> = findings.iter().filter(about_it).map(|finding| finding["rule"].as_str().unwrap()).collect();
+    assert!(rules.contains(&"graph/other-package-in-catalog") && !rules.contains(&"graph/catalog-without-icon"));
+    project.ok(&format!("catalog render {PACKAGE} --check"));
+    project.replace(&catalog_file("v4.19"), "defaultChannel: stable", "defaultChannel: gone");
+    let before = files(&project.path(HUB));
+    project
+        .run(&format!("catalog render {PACKAGE}"))
+        .exits(1)
+        .says("would lose the other package `widget`")
+        .lacks("stranded");
+    assert_eq!(files(&project.path(HUB)), before);
+}
+
+#[test]
+fn a_missing_separator_and_a_copied_file_are_named_as_the_cause() {
+    let hub = hub_with("/0/name", json!("widget"));
+    hub.write(format!("{CATALOG}.orig"), hub.read(CATALOG));
+    assert!(errors(&hub, ".")[0].ends_with("objects named `widget`, in catalog.yaml and catalog.yaml.orig"));
+    hub.remove(&format!("{CATALOG}.orig"));
+    hub.write(CATALOG, "schema: olm.package\nname: widget\nschema: olm.channel\nname: stable\npackage: widget\n");
+    let found = errors(&hub, ".");
+    assert!(found.len() == 1 && found[0].contains("catalog.yaml:3 ") && found[0].contains("`---` is missing"));
+}
+
+#[test]
+fn text_that_opm_ignores_is_an_error_only_if_the_catalog_or_a_command_needs_it() {
+    let hub = hub_with("/0/name", json!("widget"));
+    hub.append(CATALOG, "{\"schema\": \"note\"}\n");
+    hub.ok("check .").says("warning[graph/refused-catalog]").says("opm ignores").says("catalog.yaml:17:1");
+    hub.run("catalog render operators/widget").says("catalog.yaml:17:1").lacks("warning[");
+    hub.write(CATALOG, hub.read(CATALOG).replacen("}\n---\n", "}\n", 1));
+    let found = errors(&hub, ".");
+    assert!(found.len() == 1 && found[0].contains("catalog.yaml:3 ") && found[0].contains("`---` is missing"));
+}

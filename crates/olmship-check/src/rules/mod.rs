@@ -43,7 +43,7 @@ pub static REDUNDANT_RULES: &[(&Rule, &Rule)] = &[
     (&bundle::objects::UNSUPPORTED_KIND, &install::objects::KIND_NOT_INSTALLED),
     (&install::objects::KIND_NOT_INSTALLED, &install::objects::MISSING_API),
     (&install::BUILD_NAMESPACE, &install::FIXED_NAMESPACE),
-    (&hub::OPENSHIFT_RANGE_SHRINKS, &hub::OLD_OPENSHIFT_RANGE),
+    (&graph::NEWER_OPENSHIFT_LEFT, &hub::OLD_OPENSHIFT_RANGE),
     (&install::FLOATING_OWN_IMAGE, &install::MOVING_TAG),
     (&install::LEFTOVER_PLACEHOLDER, &install::IMAGE_WITHOUT_REGISTRY),
     (&install::LEFTOVER_PLACEHOLDER, &install::MOVING_TAG),

@@ -10,7 +10,7 @@ use olmship_olm::graph::{Catalog, Channel, Edge, Entry, Routes};
 use olmship_olm::hub::{Gap, GapKind, Package};
 use olmship_olm::profile::GraphMode;
 use olmship_olm::settings::Olm;
-use olmship_olm::version::Version;
+use olmship_olm::version::{OpenShift, Version};
 use rayon::prelude::*;
 
 use crate::Checker;
@@ -211,6 +211,23 @@ impl<'a> History<'a> {
     /// Whether an upgrade of the graph fails.
     pub fn is_broken(&self, channel: &Channel, edge: Edge) -> bool {
         self.upgrade(channel, edge).is_some_and(|upgrade| self.broken.contains_key(&upgrade))
+    }
+
+    /// The OpenShift versions whose catalogs offer a bundle.
+    pub fn offered_on(&self, bundle: &Bundle) -> BTreeSet<OpenShift> {
+        if self.package.mode() != GraphMode::Catalog {
+            let range = bundle.openshift_range();
+            return self
+                .package
+                .openshift_catalogs
+                .iter()
+                .copied()
+                .filter(|version| range.contains(*version))
+                .collect();
+        }
+        let offering =
+            self.catalogs.iter().filter(|catalog| bundle.csv().is_some_and(|csv| catalog.offers(csv.name())));
+        offering.flat_map(|catalog| catalog.openshift.iter().copied()).collect()
     }
 
     /// Returns the rules whose errors make an upgrade of the graph fail.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use olmship_base::diagnostic::{count, listed};
+use olmship_base::diagnostic::{Finding, count, listed};
 use olmship_olm::graph::{ANY_CHANNEL, Catalog, Edge, Entry, openshift_span};
 use olmship_olm::hub::FACTS;
 use olmship_olm::settings::Olm;
@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::left_behind::LeftBehind;
 use super::{History, UpgradePaths};
+use crate::rules::graph::stops_catalogs;
 use crate::rules::{v1_first_openshift, v1_refusals};
 
 /// Which of the versions published in one hub can upgrade to the next release, on one kind of OLM.
@@ -31,6 +32,13 @@ pub struct Verdict {
     pub reaching: Vec<Version>,
     /// The published versions that cannot reach the release, each with the version at which its path ends.
     pub stuck: BTreeMap<Version, Version>,
+    /// The rules whose errors keep the hub from building catalogs with the release. If there is one, no version counts
+    /// as reaching the release.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub catalog_errors: BTreeSet<&'static str>,
+    /// The OpenShift versions whose catalogs get the release.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub openshift: Vec<OpenShift>,
     /// The users whose channel or OpenShift version does not get the release.
     pub left_behind: LeftBehind,
     /// The versions that upgrade to the release in one step.
@@ -65,8 +73,9 @@ impl Verdict {
         format!("{}{}", self.hub, self.olm.suffix())
     }
 
-    /// Returns None if the package has no next release, or its CSV or version cannot be read.
-    pub(crate) fn new(hub: &str, history: &History) -> Option<Self> {
+    /// Returns None if the package has no next release, or its CSV or version cannot be read. `findings` are those about
+    /// the release and the package's files.
+    pub(crate) fn new(hub: &str, history: &History, findings: &[Finding]) -> Option<Self> {
         let History { package, olm, .. } = *history;
         let bundle = &package.bundles[history.next_release?];
         let csv = bundle.csv()?;
@@ -127,6 +136,12 @@ impl Verdict {
                 }
             }
         }
+        // A waiver does not make opm accept a catalog, so waived errors count too.
+        let catalog_errors: BTreeSet<_> =
+            findings.iter().filter(|finding| stops_catalogs(history, finding)).map(|finding| finding.rule).collect();
+        if !catalog_errors.is_empty() {
+            unknown.append(&mut reaching);
+        }
         unknown.retain(|version| !stuck.contains_key(version) && !reaching.contains(version));
         let is_unchecked = |other: &&Version| {
             package.bundle_of(other).is_none()
@@ -147,7 +162,9 @@ impl Verdict {
         let newer = others.range(&version..).count();
         let mut refusals = Vec::new();
         let mut first_openshift = None;
+        let mut openshift = Vec::from_iter(history.offered_on(bundle));
         if olm == Olm::V1 {
+            openshift.retain(|version| *version >= FACTS.olm_v1.since);
             refusals.extend(v1_refusals(bundle, csv).into_iter().map(|(_, reason)| reason));
             if joined.is_empty() {
                 refusals.push("is in no catalog of an OpenShift that has OLM v1");
@@ -164,6 +181,8 @@ impl Verdict {
             version,
             reaching,
             stuck,
+            catalog_errors,
+            openshift,
             direct,
             unchecked,
             unknown,
@@ -201,13 +220,22 @@ impl Verdict {
         let Self { version, published, .. } = self;
         let is_in_graph = !self.reaching.is_empty() || !self.stuck.is_empty() || !self.unknown.is_empty();
         let do_all_reach = self.reaching.len() == *published && self.left_behind.is_empty();
+        let scope = if self.left_behind.openshift.is_empty() || self.openshift.is_empty() {
+            String::new()
+        } else {
+            format!(" on OpenShift {}", openshift_span(&self.openshift))
+        };
         match published {
             0 => format!("{version} is the first release"),
             _ if self.never_installed == *published => format!("{version} is the first release that it installs"),
             _ if !is_in_graph => format!("{version} is the first release in its channels"),
             1 if do_all_reach => format!("the 1 published version can reach {version}"),
             _ if do_all_reach => format!("all {published} published versions can reach {version}"),
-            _ => format!("{} of {} can reach {version}", self.reaching.len(), count(*published, "published version")),
+            _ => format!(
+                "{} of {} can reach {version}{scope}",
+                self.reaching.len(),
+                count(*published, "published version")
+            ),
         }
     }
 
@@ -220,7 +248,7 @@ impl Verdict {
             }
         };
         let ends: BTreeSet<_> = self.stuck.values().collect();
-        add(self.stuck.len(), "gets", "get", &format!("no further than {}", listed(ends)));
+        add(self.stuck.len(), "gets", "get", &format!("no further than {} (`olmship graph` shows why)", listed(ends)));
         let unknown = format!("unknown ({}), because the hub has files that cannot be read", listed(&self.unknown));
         add(self.unknown.len(), "is", "are", &unknown);
         add(self.elsewhere - self.newer, "is", "are", "not in its channels or catalogs");
@@ -235,12 +263,23 @@ impl Verdict {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { version, left_behind, .. } = self;
+        if !self.catalog_errors.is_empty() {
+            let rules = listed(&self.catalog_errors);
+            return write!(
+                f,
+                "who can reach {version} is unknown, because the hub cannot build its catalogs ({rules})"
+            );
+        }
         if !self.refusals.is_empty() {
             return write!(f, "{version} cannot be installed: it {}", listed(&self.refusals));
         }
         if !self.targeted && (!self.stuck.is_empty() || !self.unknown.is_empty()) {
-            let olm = if self.olm == Olm::Classic { "classic" } else { "v1" };
-            return write!(f, "not a target of this project, and some upgrades may fail; `--olm {olm}` shows which");
+            // The title names only OLM v1.
+            let (subject, olm) = if self.olm == Olm::Classic { ("classic OLM is ", "classic") } else { ("", "v1") };
+            return write!(
+                f,
+                "{subject}not a target of this project, and some upgrades may fail; `--olm {olm}` shows which"
+            );
         }
         let mut clauses = vec![self.headline()];
         clauses.extend(self.other_counts());

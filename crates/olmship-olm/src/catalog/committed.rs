@@ -1,6 +1,6 @@
 //! Lookups in the rendered catalogs that are committed to a hub.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
 use olmship_base::yaml::{Document, Node};
@@ -59,14 +59,30 @@ impl Package {
         self.rendered_catalogs().filter(move |(other, _)| *other == version).map(|(_, document)| document)
     }
 
-    /// All objects in the committed catalog of one OpenShift version.
+    /// The objects in the committed catalog of one OpenShift version, without those of [`Self::other_packages`].
     pub fn catalog_objects(&self, version: OpenShift) -> Vec<Node<'_>> {
-        self.catalog_documents(version).flat_map(Document::roots).collect()
+        let others: HashSet<_> = self.other_packages(version).into_iter().map(Node::text).collect();
+        let is_own = |object: &Node| {
+            let key = if fbc::schema(*object) == fbc::PACKAGE { "name" } else { "package" };
+            !others.contains(object.get(key).text())
+        };
+        let objects = self.catalog_documents(version).flat_map(Document::roots);
+        objects.filter(|object| others.is_empty() || is_own(object)).collect()
+    }
+
+    /// The names of the packages that a catalog's folder holds besides this one. opm allows any number in a folder.
+    pub fn other_packages(&self, version: OpenShift) -> Vec<Node<'_>> {
+        let objects = self.catalog_documents(version).flat_map(Document::roots);
+        let packages = objects.filter(|object| fbc::schema(*object) == fbc::PACKAGE);
+        let mut names: Vec<_> = packages.map(|package| package.get("name")).collect();
+        let own = names.iter().find(|name| name.text() == self.name_in_catalogs()).or(names.first()).copied();
+        names.retain(|name| own.is_some_and(|own| own.text() != name.text()));
+        names
     }
 
     /// The `olm.bundle` objects of all rendered catalogs.
     pub fn listed_bundles(&self) -> impl Iterator<Item = Node<'_>> {
-        let objects = self.rendered_catalogs().flat_map(|(_, document)| document.roots());
+        let objects = self.catalog_versions().into_iter().flat_map(|version| self.catalog_objects(version));
         objects.filter(|object| fbc::schema(*object) == fbc::BUNDLE)
     }
 

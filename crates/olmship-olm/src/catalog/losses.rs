@@ -38,6 +38,12 @@ pub fn lost_properties(committed: Node, rendered: &Object) -> Vec<Loss> {
     committed.get("properties").items().map(|property| property.get("type")).filter(is_lost).map(loss).collect()
 }
 
+/// The other packages in a catalog's folder, which rendering replaces as a whole.
+pub fn lost_packages(package: &Package, version: OpenShift) -> Vec<Loss> {
+    let loss = |name: Node| Loss { what: format!("the other package {name}"), location: name.location() };
+    package.other_packages(version).into_iter().map(loss).collect()
+}
+
 /// The channel entries, `skips` and `skipRange`s that the committed catalog has and the template lacks. The entries of
 /// withdrawn versions are left out, because removing them is intended.
 pub fn lost_edges(

@@ -135,6 +135,12 @@ impl<'a> Rendering<'a> {
             let text = format!("is refused by opm at {}: {refusal}", refusal.location);
             differences.push(Difference { text, node: None });
         }
+        if differences.is_empty()
+            && let Some(problem) =
+                known_images.package.catalog_documents(versions[0]).find_map(validate::skipped_object)
+        {
+            differences.push(Difference { text: format!("is not read in full: {problem}"), node: None });
+        }
         Ok(Self { versions, objects, differences, lost_properties: lost.into_iter().flatten().collect() })
     }
 
@@ -145,7 +151,8 @@ impl<'a> Rendering<'a> {
         let file = |(name, objects): (&&'a str, &Vec<Object>)| {
             let is_unchanged = side_files.iter().any(|(other, document)| {
                 let is_held = objects.iter().all(|object| matches!(object, Object::Existing(_)));
-                other == name && is_held && document.roots().count() == objects.len()
+                let is_read_in_full = || validate::skipped_object(document).is_none();
+                other == name && is_held && document.roots().count() == objects.len() && is_read_in_full()
             });
             (*name, (!is_unchanged).then(|| objects.par_iter().map(|object| document(object, name)).collect()))
         };

@@ -10,6 +10,7 @@ use olmship_base::yaml::{Document, Node};
 use super::read::folder_version;
 use super::{Package, WITHDRAWN};
 use crate::bundle::{ANNOTATIONS_FILE, Bundle, BundleFile, RELEASE_CONFIG_FILE};
+use crate::catalog::validate::with_help_for_stray_file;
 use crate::graph::Catalog;
 use crate::profile::GraphMode;
 use crate::version::{self, OpenShift, Version};
@@ -98,7 +99,7 @@ impl Package {
         let objects = self.templates().map(|(_, document)| document).chain(catalogs).flat_map(Document::roots);
         // A file can be valid YAML without being a catalog. A Git LFS pointer is an example.
         for other in objects.filter(|object| object.is_set() && !object.is_map()) {
-            problems.push(other.problem("this is not an object of a catalog"));
+            problems.push(with_help_for_stray_file(other.problem("this is not an object of a catalog")));
         }
         problems.extend(self.ci().map(|ci| self.ci_problems(ci)).unwrap_or_default());
         problems

@@ -2,9 +2,9 @@
 
 use globset::{GlobBuilder, GlobMatcher};
 
-const FILE: &str = ".indexignore";
+pub const INDEX_IGNORE: &str = ".indexignore";
 
-/// The patterns of a package's `.indexignore` files, which have the syntax of `.gitignore`.
+/// The patterns of `.indexignore` files, which have the syntax of `.gitignore`. All paths start at the hub's root.
 #[derive(Default)]
 pub(super) struct IndexIgnore(Vec<Pattern>);
 
@@ -18,7 +18,7 @@ struct Pattern {
 
 /// The folder that the file `name` applies to. None if the file is not an `.indexignore`.
 pub(super) fn folder_of(name: &str) -> Option<&str> {
-    name.strip_suffix(FILE).filter(|folder| folder.ends_with('/'))
+    name.strip_suffix(INDEX_IGNORE).filter(|folder| folder.ends_with('/'))
 }
 
 impl IndexIgnore {

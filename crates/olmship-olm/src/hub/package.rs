@@ -28,6 +28,16 @@ pub fn hub_root(package: &Path) -> PathBuf {
     operators.map_or_else(|| package.join("../.."), |operators| operators.with_file_name(""))
 }
 
+pub(super) fn path_in_hub(package: &str, name: &str) -> String {
+    match name.strip_prefix(CATALOGS).and_then(|rest| rest.split_once('/')) {
+        Some((version, file)) => match file.strip_prefix("../") {
+            Some(beside) => format!("{CATALOGS}{version}/{beside}"),
+            None => format!("{CATALOGS}{version}/{package}/{file}"),
+        },
+        None => format!("operators/{package}/{name}"),
+    }
+}
+
 /// Whether a hub's `catalogs/` has a folder for each OpenShift version that the hub serves.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CatalogListing {
@@ -52,6 +62,8 @@ pub struct Package {
     pub bundles: Vec<Bundle>,
     /// `ci.yaml`, `catalog-templates/*`, and the package's files in the hub's `catalogs/<version>/`.
     pub files: Vec<BundleFile>,
+    /// Where opm ignores text in a catalog's file, by the file's name. Only [`Self::without_ignored_text`] fills it.
+    pub ignored_text: BTreeMap<String, Problem>,
     /// If the hub does not have this package yet, the newest bundle of each package with a similar name.
     pub similar: Vec<Bundle>,
     /// The folders of versions that have neither `manifests/` nor `metadata/` at their top.
@@ -88,6 +100,7 @@ impl Package {
             own_repository: None,
             bundles,
             files,
+            ignored_text: BTreeMap::new(),
             similar: Vec::new(),
             other_layouts: Vec::new(),
             by_csv_name,
@@ -143,10 +156,7 @@ impl Package {
 
     /// Converts a name in `files`, or any path relative to `operators/<package>`, to a path from the hub's root.
     pub fn path_in_hub(&self, name: &str) -> String {
-        match name.strip_prefix(CATALOGS).and_then(|rest| rest.split_once('/')) {
-            Some((version, file)) => format!("{CATALOGS}{version}/{}/{file}", self.name),
-            None => format!("operators/{}/{name}", self.name),
-        }
+        path_in_hub(&self.name, name)
     }
 
     /// The files of one OpenShift version's catalog, by their names in `files`.

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use olmship_base::diagnostic::{Location, Problem};
 use olmship_base::files;
+use olmship_base::yaml::Document;
 use rayon::prelude::*;
 
-use super::index_ignore::{self, IndexIgnore};
-use super::package::{CATALOGS, CI_FILE, CatalogListing, Package, TEMPLATES, hub_root};
+use super::index_ignore::{self, INDEX_IGNORE, IndexIgnore};
+use super::package::{CATALOGS, CI_FILE, CatalogListing, Package, TEMPLATES, hub_root, path_in_hub};
 use crate::bundle::{Bundle, BundleFile, Parsed};
-use crate::catalog::validate::with_usual_keys;
+use crate::catalog::validate::{BYTE_ORDER_MARK, with_help_for_stray_file, with_usual_keys, without_ignored_text};
 use crate::profile::HubProfile;
 use crate::version::{self, Version};
 
@@ -81,11 +82,14 @@ fn version_folders(package: &Path) -> Result<Vec<PathBuf>, Problem> {
 /// `ci.yaml`, the templates and the catalogs of a package, each with its name in [`Package::files`].
 fn package_file_paths(package: &Path, catalogs: &[PathBuf]) -> Result<Vec<(String, PathBuf)>, Problem> {
     let mut folders = vec![(TEMPLATES.to_owned(), package.join(TEMPLATES))];
+    let mut paths = Vec::new();
     for catalog in catalogs {
         let prefix = format!("{CATALOGS}{}/", files::folder_name(catalog));
+        if files::is_present(&catalog.join(INDEX_IGNORE))? {
+            paths.push((format!("{prefix}../{INDEX_IGNORE}"), catalog.join(INDEX_IGNORE)));
+        }
         folders.push((prefix, catalog.join(files::folder_name(package))));
     }
-    let mut paths = Vec::new();
     if files::is_present(&package.join(CI_FILE))? {
         paths.push((CI_FILE.to_owned(), package.join(CI_FILE)));
     }
@@ -105,7 +109,7 @@ fn is_package_file(name: &str) -> bool {
 
 /// Parses `ci.yaml`, the templates and the catalogs' files that opm reads. Each file comes with its name in
 /// [`Package::files`], its path, and a way to read it.
-fn parse_package_files<R>(all: Vec<(String, PathBuf, R)>, parsed: &Parsed) -> Vec<BundleFile>
+fn parse_package_files<R>(package: &str, all: Vec<(String, PathBuf, R)>, parsed: &Parsed) -> Vec<BundleFile>
 where
     R: FnOnce() -> Result<Vec<u8>, Problem> + Send,
 {
@@ -115,7 +119,7 @@ where
     let mut package_files = Vec::new();
     for (name, path, read) in ignore_files {
         match read().and_then(|bytes| files::decode(&path, &bytes)) {
-            Ok(text) => ignored.add(index_ignore::folder_of(&name).unwrap_or_default(), &text),
+            Ok(text) => ignored.add(index_ignore::folder_of(&path_in_hub(package, &name)).unwrap_or_default(), &text),
             Err(problem) => package_files.push(BundleFile { name, content: Err(problem) }),
         }
     }
@@ -125,12 +129,31 @@ where
         if !files::is_data_file(&name) && bytes.as_ref().is_ok_and(Vec::is_empty) {
             return None;
         }
-        let content = bytes.and_then(|bytes| parsed.document(&path, bytes));
+        let parse = if name.starts_with(CATALOGS) { parse_catalog_file } else { Parsed::document };
+        let content = bytes.and_then(|bytes| parse(parsed, &path, bytes)).map_err(with_help_for_stray_file);
         let content = if name == CI_FILE { content } else { content.and_then(with_usual_keys) };
         Some(BundleFile { name, content })
     };
-    package_files.par_extend(others.into_par_iter().filter(|(name, ..)| !ignored.excludes(name)).filter_map(parse));
+    let included = others.into_par_iter().filter(|(name, ..)| !ignored.excludes(&path_in_hub(package, name)));
+    package_files.par_extend(included.filter_map(parse));
     package_files
+}
+
+/// Parses a catalog's file. A byte order mark before JSON stays in the text, because it makes opm read the file as YAML.
+fn parse_catalog_file(parsed: &Parsed, path: &Path, bytes: Vec<u8>) -> Result<Document, Problem> {
+    if bytes
+        .strip_prefix(BYTE_ORDER_MARK.to_string().as_bytes())
+        .is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{"))
+    {
+        return Document::parse(path, format!("{BYTE_ORDER_MARK}{}", files::decode(path, &bytes)?));
+    }
+    let is_utf16 = matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    let document = parsed.document(path, bytes)?;
+    if is_utf16 && !document.is_single() {
+        let problem = Problem::input("opm cannot split a UTF-16 file into its objects");
+        return Err(problem.at(document.locate(0..0)).help("save the file as UTF-8"));
+    }
+    Ok(document)
 }
 
 /// Reads `ci.yaml`, a template or a catalog, and rejects a symbolic link. A pull request rewrites these files, so it
@@ -165,13 +188,29 @@ impl Package {
         let catalogs = files::list_subfolders(&hub_root(folder).join(CATALOGS))?;
         let paths = package_file_paths(folder, &catalogs)?;
         let (files, subfolders) = rayon::join(
-            || parse_package_files(paths.into_iter().map(with_reader).collect(), &parsed),
+            || parse_package_files(&files::folder_name(folder), paths.into_iter().map(with_reader).collect(), &parsed),
             || versions.par_iter().map(|version| Subfolder::read(version, &parsed)).collect(),
         );
         let mut package = Self::of_subfolders(folder.to_owned(), profile, subfolders, files);
         let names: Vec<_> = catalogs.iter().map(|catalog| files::folder_name(catalog)).collect();
         package.read_catalog_folders(&names, CatalogListing::Partial);
         Ok(package)
+    }
+
+    /// Replaces each catalog file on disk that does not parse with the part that opm reads, if opm ignores the rest.
+    /// The result is only for checking: a catalog that is written from it would lose the ignored text.
+    pub fn without_ignored_text(mut self) -> Result<Self, Problem> {
+        let root = hub_root(&self.folder);
+        for file in self.files.iter_mut().filter(|file| file.name.starts_with(CATALOGS) && file.content.is_err()) {
+            let path = root.join(path_in_hub(&self.name, &file.name));
+            // A file that cannot be read or decoded keeps the error that says so.
+            let Ok(Ok(text)) = read_package_file(&path).map(String::from_utf8) else { continue };
+            if let Some((document, problem)) = without_ignored_text(&path, text) {
+                file.content = Ok(with_usual_keys(document)?);
+                self.ignored_text.insert(file.name.clone(), problem);
+            }
+        }
+        Ok(self)
     }
 
     /// Builds a package from the files of a git tree. In messages, paths start with `root`.
@@ -185,6 +224,9 @@ impl Package {
         for (path, bytes) in files {
             let relative = match path.strip_prefix(&prefix) {
                 Some(relative) => relative.to_owned(),
+                None if index_ignore::folder_of(&path).is_some() && path.matches('/').count() == 2 => {
+                    path.replace(INDEX_IGNORE, &format!("../{INDEX_IGNORE}"))
+                }
                 None => path.replacen(&format!("/{name}/"), "/", 1),
             };
             let is_catalog = relative.starts_with(TEMPLATES) || relative.starts_with(CATALOGS);
@@ -202,7 +244,7 @@ impl Package {
                 subfolders.push(Subfolder::Bundle(Bundle::unreadable(folder.join(relative), problem)));
             }
         }
-        let package_files = parse_package_files(package_files, &parsed);
+        let package_files = parse_package_files(name, package_files, &parsed);
         subfolders.par_extend(
             versions.into_par_iter().map(|(version, files)| Subfolder::of_files(folder.join(version), files, &parsed)),
         );

@@ -16,7 +16,7 @@ use olmship_base::program::Program;
 use olmship_base::retry::Transient;
 use olmship_base::secret::Secret;
 use olmship_base::{files, progress, wait};
-use olmship_olm::hub::{HubFiles, TEMPLATES};
+use olmship_olm::hub::{HubFiles, INDEX_IGNORE, TEMPLATES};
 
 use crate::git_settings::{git_with, token_settings};
 
@@ -273,11 +273,13 @@ impl Mirror {
         Ok(catalogs)
     }
 
-    /// The files of `operators/<package>` and of the package's folders in `catalogs`.
+    /// The files of `operators/<package>` and of the package's folders in `catalogs`, and the `.indexignore` beside each.
     async fn package_files(&self, commit: &str, package: &str, catalogs: &[TreeEntry]) -> Result<HubFiles> {
         let parents = catalogs.iter().map(|entry| entry.path.as_str()).chain(["operators"]);
         let folders: Vec<_> = parents.map(|parent| format!("{parent}/{package}")).collect();
-        let arguments: Vec<_> = ["-r", commit, "--"].into_iter().chain(folders.iter().map(String::as_str)).collect();
+        let ignore_files: Vec<_> = catalogs.iter().map(|entry| format!("{}/{INDEX_IGNORE}", entry.path)).collect();
+        let paths = folders.iter().chain(&ignore_files).map(String::as_str);
+        let arguments: Vec<_> = ["-r", commit, "--"].into_iter().chain(paths).collect();
         let entries = self.list_tree(&arguments).await?;
         let linked_catalogs =
             catalogs.iter().filter(|entry| matches!(entry.kind, EntryKind::Link | EntryKind::Submodule));

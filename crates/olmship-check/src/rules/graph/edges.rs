@@ -18,7 +18,7 @@ rules! {
     /// `replaces` names a version that is not in the package, or not in the catalog of an OpenShift version that the
     /// bundle targets. The hub rejects such a bundle. This is only a warning where the hub has evidently accepted it:
     /// for the oldest bundle, and for any bundle but the newest if only an OpenShift catalog lacks the version.
-    REPLACES_MISSING: Error "graph/replaces-missing", "set `replaces` to a version that is in the hub, and target only OpenShift versions that the replaced version also targets";
+    pub REPLACES_MISSING: Error "graph/replaces-missing", "set `replaces` to a version that is in the hub, and target only OpenShift versions that the replaced version also targets";
     /// A release is not in a channel that the previous release was in. Subscribers of that channel get no update and no
     /// notice. This is not reported if the release starts the channel's successor, such as `stable-1.3` after
     /// `stable-1.2`.
@@ -27,11 +27,11 @@ rules! {
     /// such as from `v2` to `v3`, is not reported.
     DEFAULT_CHANNEL_MOVED: Warning "graph/default-channel-moved", "set `defaultChannel` to the previous default, unless the change is intended";
     /// The default channel is not one of the package's channels, so the catalog cannot be built.
-    UNKNOWN_DEFAULT_CHANNEL: Error "graph/unknown-default-channel", "set `defaultChannel` to a channel that has a release";
+    pub UNKNOWN_DEFAULT_CHANNEL: Error "graph/unknown-default-channel", "set `defaultChannel` to a channel that has a release";
     /// A package's first bundle is in several channels and names no default channel, so opm cannot add it to an index.
     /// This is only a warning in semver mode, where opm takes the first channel in alphabetical order, and if a later
     /// bundle names a default.
-    MISSING_DEFAULT_CHANNEL: Error "graph/missing-default-channel", "set the annotation operators.operatorframework.io.bundle.channel.default.v1";
+    pub MISSING_DEFAULT_CHANNEL: Error "graph/missing-default-channel", "set the annotation operators.operatorframework.io.bundle.channel.default.v1";
     /// A `skipRange` contains the bundle's own version or a later one. OLM can then offer the bundle to users of a newer
     /// release, as a downgrade.
     RANGE_ABOVE_VERSION: Warning "graph/range-above-version", "end the range below the bundle's own version, as in `>=1.0.0 <{{ version }}`";

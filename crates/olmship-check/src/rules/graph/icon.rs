@@ -1,6 +1,6 @@
 //! Checks that a file-based catalog carries the operator's icon.
 
-use olmship_base::yaml::{Document, Node};
+use olmship_base::yaml::Node;
 use olmship_olm::catalog::{Mapping, fbc};
 use olmship_olm::profile::GraphMode;
 
@@ -28,8 +28,8 @@ pub fn check(history: &History, report: &mut Findings) {
     let templates = package.mappings().filter_map(|mapping| package.template(mapping.template_name()));
     let in_templates = templates.flat_map(|template| template.root().get("entries").items());
     // The next release makes the hub render its catalogs again, so only the templates matter to it.
-    let catalogs = package.rendered_catalogs().filter(|_| history.next_release.is_none());
-    let in_catalogs = catalogs.map(|(_, file)| file).flat_map(Document::roots);
+    let catalogs = package.catalog_versions().into_iter().filter(|_| history.next_release.is_none());
+    let in_catalogs = catalogs.flat_map(|version| package.catalog_objects(version));
     let lacks_icon = |object: &Node| fbc::schema(*object) == fbc::PACKAGE && object.at("icon.base64data").is_empty();
     let is_created_by_bot = |mapping: &Mapping| {
         !mapping.is_semver()

@@ -20,7 +20,9 @@ pub use lost_content::CATALOG_CONTENT_LOST;
 use olmship_base::diagnostic::{Finding, Scope};
 use olmship_olm::graph::openshift_span;
 use olmship_olm::version::OpenShift;
+pub use openshift::NEWER_OPENSHIFT_LEFT;
 pub use prerelease::{PRERELEASE_AMONG_RELEASES, is_unexpected_prerelease};
+pub use refusals::stops_catalogs;
 pub use shape::STRANDED_VERSION;
 pub use unreadable::UNREADABLE_HUB_FILE;
 

@@ -7,7 +7,6 @@ use olmship_base::diagnostic::Severity;
 use olmship_olm::bundle::{Bundle, OPENSHIFT_VERSIONS};
 use olmship_olm::graph::openshift_span;
 use olmship_olm::profile::GraphMode;
-use olmship_olm::version::OpenShift;
 
 use crate::rule::rules;
 use crate::rules::install::{UNSUPPORTED_OPENSHIFT, unsupported_on};
@@ -18,12 +17,12 @@ rules! {
 
     /// A release is not offered on the newest OpenShift versions that got the release before it, and no later release
     /// is. Users of those clusters get no update and no notice.
-    NEWER_OPENSHIFT_LEFT: Warning "graph/newer-openshift-left", "leave the range of OpenShift versions open, as in v4.16, and add the release to the templates of those versions";
+    pub NEWER_OPENSHIFT_LEFT: Warning "graph/newer-openshift-left", "leave the range of OpenShift versions open, as in v4.16, and add the release to the templates of those versions";
 }
 
 pub fn check_newest_versions(history: &History, report: &mut Findings) {
     let bundles = &history.package.bundles;
-    let offered = bundles.iter().enumerate().map(|(position, bundle)| (position, offered_on(history, bundle)));
+    let offered = bundles.iter().enumerate().map(|(position, bundle)| (position, history.offered_on(bundle)));
     let offered: Vec<_> = offered.filter(|(_, versions)| !versions.is_empty()).collect();
     let mut newest_served = None;
     for ((_, before), (position, versions)) in offered.iter().zip(offered.iter().skip(1)).rev() {
@@ -43,23 +42,13 @@ pub fn check_newest_versions(history: &History, report: &mut Findings) {
     }
 }
 
-/// The OpenShift versions whose catalogs offer a bundle.
-fn offered_on(history: &History, bundle: &Bundle) -> BTreeSet<OpenShift> {
-    if history.package.mode() != GraphMode::Catalog {
-        let range = bundle.openshift_range();
-        return history.package.openshift_catalogs.iter().copied().filter(|version| range.contains(*version)).collect();
-    }
-    let offering = history.catalogs.iter().filter(|catalog| bundle.csv().is_some_and(|csv| catalog.offers(csv.name())));
-    offering.flat_map(|catalog| catalog.openshift.iter().copied()).collect()
-}
-
 /// Checks that the next release supports every OpenShift version whose file-based catalog would offer it.
 ///
 /// A template is rendered into all catalogs that `ci.yaml` maps it to, regardless of the bundle's OpenShift range.
 pub fn check(release: &Release, history: &History, report: &mut Findings) {
     let version = &release.config.version;
     let Some(csv) = release.bundle.csv().filter(|_| history.package.mode() == GraphMode::Catalog) else { return };
-    let mut causes: IndexMap<_, BTreeSet<_>> = IndexMap::new();
+    let mut causes: IndexMap<_, (bool, BTreeSet<_>)> = IndexMap::new();
     for catalog in history.catalogs.iter().filter(|catalog| catalog.offers(csv.name())) {
         let previous = catalog.entries().filter(|entry| entry.version < *version).max_by_key(|entry| &entry.version);
         let previous: Option<&Bundle> = previous.and_then(|entry| history.package.bundle(entry.name));
@@ -67,10 +56,12 @@ pub fn check(release: &Release, history: &History, report: &mut Findings) {
             let Some((reason, location)) = unsupported_on(release.bundle, openshift) else { continue };
             // If the previous version did not support this OpenShift version either, the release makes nothing worse.
             let is_new = previous.is_none_or(|previous| unsupported_on(previous, openshift).is_none());
-            causes.entry((is_new, reason, location)).or_default().insert(openshift);
+            let (is_any_new, versions) = causes.entry((reason, location)).or_default();
+            *is_any_new |= is_new;
+            versions.insert(openshift);
         }
     }
-    for ((is_new, reason, location), versions) in causes {
+    for ((reason, location), (is_new, versions)) in causes {
         let span = openshift_span(&versions.into_iter().collect::<Vec<_>>());
         report
             .add_at(&UNSUPPORTED_OPENSHIFT, location, format!("{version} would be offered on OpenShift {span}, but {reason}"))

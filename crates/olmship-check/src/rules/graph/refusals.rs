@@ -11,11 +11,12 @@ use olmship_olm::hub::TEMPLATES;
 use olmship_olm::profile::GraphMode;
 use olmship_olm::version::OpenShift;
 
-use super::edges::INVALID_RANGE;
+use super::edges::{INVALID_RANGE, MISSING_DEFAULT_CHANNEL, REPLACES_MISSING, UNKNOWN_DEFAULT_CHANNEL};
 use super::lost_content::check_lost_by_release;
 use super::shape::{CYCLE, DANGLING_BUNDLE, MULTIPLE_HEADS};
-use super::unreadable::location_of;
+use super::unreadable::{UNREADABLE_HUB_FILE, location_of};
 use crate::rule::rules;
+use crate::rules::hub::{INVALID_CATALOG, INVALID_CI_FILE, INVALID_RELEASE_CONFIG};
 use crate::{Findings, History, Rule};
 
 rules! {
@@ -28,8 +29,12 @@ rules! {
     REFUSED_TEMPLATE: Error "graph/refused-template", "correct the template in a catalog pull request; `olmship catalog render PATH` renders its catalogs";
     /// `opm validate` refuses a rendered catalog, so the hub does not merge it and no cluster can serve it. Like opm,
     /// olmship reports the first fault of each catalog. A fault that the catalog's template has too is reported only in
-    /// the template. For the next release, this is a warning unless the hub adds the release to that catalog.
+    /// the template. For the next release, this is a warning unless the hub adds the release to that catalog. It is
+    /// also a warning if opm accepts the catalog but ignores a part of a file.
     REFUSED_CATALOG: Error "graph/refused-catalog", "correct the catalog, or render it again with `olmship catalog render PATH`";
+    /// A package's folder in `catalogs/` also holds another package. opm accepts that, but a rendered catalog holds only
+    /// one. For the next release, this is reported only if the hub would overwrite the other package, and is an error.
+    OTHER_PACKAGE_IN_CATALOG: Warning "graph/other-package-in-catalog", "move that package's objects to a folder of its own in catalogs/";
 }
 
 /// The rule for a refusal that is about a channel's upgrade edges.
@@ -102,7 +107,7 @@ pub fn check(history: &History, findings: &mut Vec<Finding>) {
             }
         }
     }
-    check_catalogs(history, &mut faults);
+    check_catalogs(history, &mut faults, &mut report);
     // A refused catalog may be why an image is unknown, and its upgrade graph means nothing.
     if faults.0.is_empty() {
         doubts.into_iter().for_each(|problem| add_doubt(history, problem, &mut report));
@@ -137,11 +142,25 @@ fn check_template(
     Ok(None)
 }
 
-fn check_catalogs(history: &History, faults: &mut Faults) {
+fn check_catalogs(history: &History, faults: &mut Faults, report: &mut Findings) {
     let joined = history.package.mappings().filter(|mapping| joins(history, *mapping));
     let rendered_again: Vec<_> = joined.flat_map(Mapping::catalogs).collect();
     for (mut versions, files) in history.package.distinct_catalogs() {
-        let Err(refusal) = validate::catalog(files) else { continue };
+        let mut names = history.package.catalog_files(versions[0]);
+        let ignored_text = names.find_map(|name| history.package.ignored_text.get(name)).cloned();
+        let Err(mut refusal) = validate::catalog(files.iter().copied()) else {
+            check_other_packages(history, &versions, &rendered_again, report);
+            if history.next_release.is_none()
+                && let Some(problem) = ignored_text.or_else(|| files.into_iter().find_map(validate::skipped_object))
+            {
+                let finding = report.add_at(&REFUSED_CATALOG, location_of(history, &problem), &problem.message);
+                finding.severity(Severity::Warning).cause(problem.message).help(problem.help.unwrap_or_default());
+            }
+            continue;
+        };
+        if let Some(cause) = ignored_text {
+            *refusal = refusal.caused_by(cause);
+        }
         // The hub's bot overwrites this file when it adds the next release.
         if refusal.location.file.ends_with(CATALOG_FILE) {
             versions.retain(|version| !rendered_again.contains(version));
@@ -151,6 +170,36 @@ fn check_catalogs(history: &History, faults: &mut Faults) {
             faults.add(refusal, false, &versions, if is_needed { Severity::Error } else { Severity::Warning });
         }
     }
+}
+
+/// Reports the other packages in the folder of a catalog that is the same for these OpenShift `versions`.
+fn check_other_packages(
+    history: &History,
+    versions: &[OpenShift],
+    rendered_again: &[OpenShift],
+    report: &mut Findings,
+) {
+    let is_rendered_again = versions.iter().any(|version| rendered_again.contains(version));
+    for name in history.package.other_packages(versions[0]) {
+        let is_overwritten = is_rendered_again && name.document().path().ends_with(CATALOG_FILE);
+        if is_overwritten || history.next_release.is_none() {
+            let message = format!("the catalog of {} also holds the package {name}", openshift_span(versions));
+            let finding = report.add(&OTHER_PACKAGE_IN_CATALOG, name, message);
+            finding.cause(name.text()).severity(if is_overwritten { Severity::Error } else { Severity::Warning });
+        }
+    }
+}
+
+/// Whether a finding means that the hub cannot build the catalogs that would offer the next release.
+pub fn stops_catalogs(history: &History, finding: &Finding) -> bool {
+    let is_of = |rules: &[&Rule]| rules.iter().any(|rule| rule.name == finding.rule);
+    let is_file_based = history.package.mode() == GraphMode::Catalog;
+    finding.severity == Severity::Error
+        && (is_of(&[&REFUSED_TEMPLATE, &REFUSED_CATALOG, &MULTIPLE_HEADS, &CYCLE])
+            || is_of(&[&REPLACES_MISSING, &UNKNOWN_DEFAULT_CHANNEL, &MISSING_DEFAULT_CHANNEL])
+            || is_of(&[&INVALID_CATALOG, &INVALID_CI_FILE, &INVALID_RELEASE_CONFIG])
+            || (is_file_based && is_of(&[&DANGLING_BUNDLE, &INVALID_RANGE]))
+            || (is_of(&[&UNREADABLE_HUB_FILE]) && history.package.require_readable().is_err()))
 }
 
 fn next_release<'a>(history: &History<'a>) -> Option<&'a Bundle> {

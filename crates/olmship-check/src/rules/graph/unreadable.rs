@@ -40,7 +40,8 @@ pub fn check_package_files(history: &History, reported: &[Finding], report: &mut
         let location = location_of(history, &problem);
         let is_same = |finding: &Finding| finding.location == location || finding.message.detail == problem.message;
         if !reported.iter().any(is_same) {
-            report.add_at(&UNREADABLE_HUB_FILE, location, problem.message).help("correct the file in the hub");
+            let help = problem.help.unwrap_or_else(|| "correct the file in the hub".to_owned());
+            report.add_at(&UNREADABLE_HUB_FILE, location, problem.message).help(help);
         }
     }
 }

@@ -16,24 +16,24 @@ rules! {
 
     /// `ci.yaml` does not match the hub's schema, maps one catalog to two templates, or sets `updateGraph` although
     /// file-based catalogs are enabled.
-    INVALID_CI_FILE: Error "hub/invalid-ci-file", "correct ci.yaml";
+    pub INVALID_CI_FILE: Error "hub/invalid-ci-file", "correct ci.yaml";
     /// `ci.yaml` does not say how the upgrade graph is built. OperatorHub.io then uses semver mode, and the OpenShift
     /// hub uses replaces mode.
     UNSTATED_GRAPH_MODE: Warning "hub/unstated-graph-mode", "set `hubs.<name>.updateGraph`; the next pull request then writes it into ci.yaml";
     /// A catalog or a catalog template cannot be read, lists a bundle image outside the hub's registry, or has
     /// `olm.bundle.object` properties in a catalog for OpenShift 4.17 or later.
-    INVALID_CATALOG: Error "hub/invalid-catalog", "correct the file in a catalog pull request";
+    pub INVALID_CATALOG: Error "hub/invalid-catalog", "correct the file in a catalog pull request";
 }
 
 pub fn check(package: &Package, hub: &HubProfile, report: &mut Findings) {
     for (file, problem) in package.files.iter().filter_map(|file| Some((file, file.content.as_ref().err()?))) {
         let location =
             problem.location.as_deref().cloned().unwrap_or_else(|| Location::file(&package.folder.join(&file.name)));
-        report.add_at(
-            if file.name == CI_FILE { &INVALID_CI_FILE } else { &INVALID_CATALOG },
-            location,
-            &problem.message,
-        );
+        let rule = if file.name == CI_FILE { &INVALID_CI_FILE } else { &INVALID_CATALOG };
+        let finding = report.add_at(rule, location, &problem.message);
+        if let Some(help) = &problem.help {
+            finding.help(help);
+        }
     }
     if package.mode() != GraphMode::Catalog && package.ci().is_none_or(|ci| !ci.get("updateGraph").is_set()) {
         report.add_at(

@@ -11,13 +11,15 @@ mod packages;
 mod release_config;
 mod versions;
 
+pub use ci::{INVALID_CATALOG, INVALID_CI_FILE};
 pub use container::{InspectedImage, check as check_container};
 pub use names::csv_prefix;
 use olmship_base::diagnostic::Location;
 use olmship_olm::bundle::Bundle;
 use olmship_olm::hub::{CI_FILE, Package};
 use olmship_olm::profile::{HubProfile, PipelineCheck};
-pub use versions::{OLD_OPENSHIFT_RANGE, OPENSHIFT_RANGE_SHRINKS, check_test_cluster};
+pub use release_config::INVALID_RELEASE_CONFIG;
+pub use versions::{OLD_OPENSHIFT_RANGE, check_test_cluster};
 
 use crate::{Findings, Rule};
 

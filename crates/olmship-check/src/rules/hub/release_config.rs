@@ -16,7 +16,7 @@ rules! {
 
     /// `release-config.yaml` does not match the hub's schema, names a template that `ci.yaml` does not map, gives a
     /// semver template a channel other than Candidate, Fast or Stable, or is in a package without file-based catalogs.
-    INVALID_RELEASE_CONFIG: Error "hub/invalid-release-config", "correct the file, or the hub's `channels` setting from which olmship wrote it";
+    pub INVALID_RELEASE_CONFIG: Error "hub/invalid-release-config", "correct the file, or the hub's `channels` setting from which olmship wrote it";
     /// The newest bundle of a package with file-based catalogs is in no catalog, and has no `release-config.yaml` that
     /// would add it to one. That file cannot be added after the bundle is merged.
     MISSING_RELEASE_CONFIG: Warning "hub/missing-release-config", "add the file before the merge, or send a catalog pull request after it";

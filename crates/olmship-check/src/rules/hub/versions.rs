@@ -21,10 +21,6 @@ rules! {
     /// months of Red Hat's maintenance. The hub leaves out each version that is past its end of life, and fails if none
     /// remains. It gets the dates from a Red Hat service, which olmship does not ask. Only the newest bundle is checked.
     pub OLD_OPENSHIFT_RANGE: Warning "hub/old-openshift-range", "extend the range to a newer OpenShift version on which the operator works, or waive this if the hub still publishes for one in the range";
-    /// `com.redhat.openshift.versions` of the newest bundle ends below that of the release before it in the same
-    /// channel. Users on the newest clusters never get the release, and nothing tells them. File-based catalogs do not
-    /// use the range.
-    pub OPENSHIFT_RANGE_SHRINKS: Warning "hub/openshift-range-shrinks", "leave the range open, as in v4.16, or waive this if the release does not work on the newer versions";
     /// The CSV sets `minKubeVersion`, and the range of OpenShift versions is missing or includes an OpenShift version
     /// with an older Kubernetes. The hub's table of versions ends at OpenShift 4.17, and it treats an exact later
     /// version, such as `=v4.18`, as 4.17.
@@ -62,9 +58,6 @@ pub fn check(bundle: &Bundle, csv: Csv, hub: &HubProfile, package: Option<&Packa
             |package: &Package| package.bundles.last().is_none_or(|last| last.version() == bundle.version());
         if is_valid && (bundle.is_next_release || package.is_none_or(is_newest)) {
             check_range_age(bundle, catalogs, report);
-        }
-        if let Some(package) = package.filter(|package| is_valid && !is_file_based && is_newest(package)) {
-            check_range_end(bundle, package, report);
         }
         if hub.runs(PipelineCheck::ClusterVersions) {
             if is_valid && !is_file_based {
@@ -130,23 +123,6 @@ fn check_range(bundle: &Bundle, catalogs: &[OpenShift], report: &mut Findings) -
         format!("{stated} selects none of the hub's catalogs, {}", openshift_span(catalogs))
     });
     true
-}
-
-fn check_range_end(bundle: &Bundle, package: &Package, report: &mut Findings) {
-    let Some((stated, highest)) = bundle.annotation(OPENSHIFT_VERSIONS).zip(bundle.openshift_range().highest) else {
-        return;
-    };
-    let is_predecessor = |other: &&Bundle| {
-        other.version() < bundle.version() && other.channels().any(|channel| bundle.channels().any(|it| it == channel))
-    };
-    let Some(previous) = package.offered_bundles().into_iter().rfind(is_predecessor) else { return };
-    let before = previous.openshift_range();
-    let catalogs = package.openshift_catalogs.iter().copied();
-    let lost: Vec<_> = catalogs.filter(|version| *version > highest && before.contains(*version)).collect();
-    if let Some(version) = previous.version().filter(|_| !lost.is_empty()) {
-        let message = format!("{stated} leaves users of OpenShift {} on {version}", openshift_span(&lost));
-        report.add(&OPENSHIFT_RANGE_SHRINKS, stated, message);
-    }
 }
 
 fn check_range_age(bundle: &Bundle, catalogs: &[OpenShift], report: &mut Findings) {

@@ -86,12 +86,12 @@ impl Package {
             let is_rendered = |object: &Node| fbc::schema(*object) != fbc::CHANNEL || !object.get("package").is_empty();
             return root.get("entries").items().filter(is_rendered).collect();
         }
-        let rendered = self
-            .rendered_catalogs()
-            .filter(|(version, _)| mapping.catalogs().any(|mapped| mapped == *version))
-            .max_by_key(|(version, _)| *version);
-        let document = if root.exists() { Some(root.document()) } else { rendered.map(|(_, document)| document) };
-        document.into_iter().flat_map(|document| document.roots()).collect()
+        if root.exists() {
+            return root.document().roots().collect();
+        }
+        let rendered = self.catalog_versions();
+        let newest = mapping.catalogs().filter(|version| rendered.contains(version)).max();
+        newest.map(|version| self.catalog_objects(version)).unwrap_or_default()
     }
 
     /// The entries that a template has now, without the bundles that the hub's bot has yet to add.

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use olmship_base::diagnostic::listed;
+use olmship_base::files;
 use olmship_base::names::is_dns_label;
 use olmship_base::yaml::Node;
 use semver::Prerelease;
@@ -144,16 +145,23 @@ impl<'a> Model<'a> {
     }
 
     fn check_packages(&self) -> Validated<HashSet<&'a str>> {
-        let mut names = HashSet::new();
+        let mut names = HashMap::new();
         for name in self.packages.iter().map(|package| package.get("name")) {
             require(is_dns_label(name.text()), name, || {
                 format!(
                     "the package's name is {name}, and must be up to 63 lower-case letters, digits and inner dashes"
                 )
             })?;
-            require(names.insert(name.text()), name, || "it needs one `olm.package`".to_owned())?;
+            if let Some(first) = names.insert(name.text(), name) {
+                let [one, other] = [first, name].map(|name| name.document().path());
+                let mut reason = format!("it has two `olm.package` objects named {name}");
+                if one != other {
+                    reason = format!("{reason}, in {} and {}", files::folder_name(one), files::folder_name(other));
+                }
+                return Err(Refusal::at(name, reason).into());
+            }
         }
-        Ok(names)
+        Ok(names.into_keys().collect())
     }
 
     /// Fails unless the catalog has the package that a `noun`, such as a channel, belongs to.
