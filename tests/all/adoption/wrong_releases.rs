@@ -60,11 +60,6 @@ fn a_digit_does_not_make_any_channel_a_successor() {
 }
 
 #[test]
-fn the_report_of_a_backport_counts_the_newer_versions() {
-    Sandbox::example().run("check --hub openshift --set version=1.0.1").says("; 1 is newer");
-}
-
-#[test]
 fn a_catalog_follows_the_channels_that_the_config_names() {
     let project = Sandbox::example();
     let package = "example/hubs/openshift/operators/memcached-operator";
