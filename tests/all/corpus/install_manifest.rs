@@ -32,6 +32,7 @@ fn packages() -> BTreeMap<String, Vec<PathBuf>> {
 /// Leaves the manifests in `target/tmp/install-manifests`, for a comparison with OLM v1's renderer.
 #[test]
 #[ignore = "needs OLMSHIP_SHARED"]
+#[expect(clippy::print_stdout, reason = "the figures of docs/reference/performance.md")]
 fn each_bundle_gives_a_manifest_or_a_refusal_with_a_line() {
     let output = Path::new(env!("CARGO_TARGET_TMPDIR")).join("install-manifests");
     fs::create_dir_all(&output).unwrap();
@@ -58,6 +59,7 @@ fn each_bundle_gives_a_manifest_or_a_refusal_with_a_line() {
 
 #[test]
 #[ignore = "needs OLMSHIP_SHARED, etcd and the Kubernetes programs"]
+#[expect(clippy::print_stdout, reason = "the figures of docs/reference/performance.md")]
 fn the_api_server_accepts_each_manifest_over_the_one_before() {
     let cluster = PlainCluster::start();
     let mut applied = Vec::new();

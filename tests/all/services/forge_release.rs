@@ -86,7 +86,6 @@ fn a_kill_before_or_after_any_request_ends_in_one_whole_release() {
             let job = tagged(&gitea, &format!("1.{minor}.{last}"));
             if !job.publish_until(&gitea.proxy, last, arrives) {
                 assert!(last > 10, "a release has more than {last} requests");
-                println!("killed at each of {last} requests");
                 break;
             }
             if release_of(&gitea, &job).is_some_and(|release| release["draft"] == false) {
