@@ -294,6 +294,15 @@ fn shared_truth_table() {
 }
 
 #[test]
+fn a_merge_conflict_is_named_at_its_marker() {
+    let text = "a: 1\n<<<<<<< HEAD\nb: 2\n=======\nb: 3\n>>>>>>> main\n";
+    let problem = Document::parse("t", text.into()).unwrap_err();
+    assert_eq!(problem.message, "this file has an unresolved merge conflict");
+    assert_eq!(problem.location.unwrap().line, 2);
+    assert!(Document::parse("t", "a: |\n  <<<<<<< HEAD\n".into()).is_ok());
+}
+
+#[test]
 fn a_wide_collection_is_searched_like_a_narrow_one() {
     for length in [63, 64, 65, 300] {
         let entries: String = (0..length).map(|number| format!("  k{number}: {{v: {number}}}\n")).collect();

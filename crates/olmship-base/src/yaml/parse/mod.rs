@@ -63,8 +63,21 @@ struct Parser<'a> {
 pub(super) fn parse(source: String) -> Result<Tree, (String, Box<SyntaxError>)> {
     match Parser::new(&source).and_then(Parser::stream) {
         Ok(tree) => Ok(Tree { source, ..tree }),
-        Err(error) => Err((source, error)),
+        Err(error) => {
+            let error = merge_conflict(&source).unwrap_or(error);
+            Err((source, error))
+        }
     }
+}
+
+/// Finds git's conflict marker, which explains a syntax error better than the token at which parsing stopped.
+fn merge_conflict(text: &str) -> Option<Box<SyntaxError>> {
+    let (start, marker) = text.match_indices("<<<<<<< ").find(|(at, _)| *at == 0 || text[..*at].ends_with('\n'))?;
+    Some(Box::new(SyntaxError {
+        span: start..start + marker.trim_end().len(),
+        message: "this file has an unresolved merge conflict".to_owned(),
+        help: Some("keep the right lines, and remove the conflict markers"),
+    }))
 }
 
 impl<'a> Parser<'a> {
