@@ -299,7 +299,7 @@ fn compare_roles<'a>(sides: [&Installation<'a>; 2], holders: &[Holders<'a>; 2]) 
     let mut found = Vec::new();
     for pair in pair([&roles[0], &roles[1]], |role| role.holder.name.to_owned(), likeness) {
         let (role, holders) = match pair {
-            Pair::Both([old, new]) if !old.is_bound && !new.is_bound && !(old.is_optional && new.is_optional) => {
+            Pair::Both([old, new]) if !(old.is_bound || new.is_bound || (old.is_optional && new.is_optional)) => {
                 found.extend(compare_aggregation(sides, [old, new]).map(|drift| Gap { drift, ahead: 0, target: None }));
                 (if old.aggregates_to().is_empty() { new } else { old }, Pair::Both([&old.holder, &new.holder]))
             }
