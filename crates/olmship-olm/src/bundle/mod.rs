@@ -288,7 +288,8 @@ impl Bundle {
     /// Returns the CSV, or an error that explains why there is none. The rules of `olmship check` use [`Self::csv`]
     /// instead.
     pub fn require_csv(&self) -> Result<Csv<'_>, Problem> {
-        let broken = || self.files.iter().find_map(|file| file.content.clone().err());
+        let manifests = || self.files.iter().filter(|file| file.name.starts_with("manifests"));
+        let broken = || manifests().find_map(|file| file.content.clone().err());
         self.csv().ok_or_else(|| {
             broken()
                 .unwrap_or_else(|| Problem::input(format!("{} holds no ClusterServiceVersion", self.folder.display())))
