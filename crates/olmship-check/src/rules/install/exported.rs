@@ -15,6 +15,7 @@ rules! {
     /// An object still has metadata from the cluster that it was exported from. The API server creates no object that
     /// has a `resourceVersion`. OLM ignores a CSV that looks like one of its copies, and fails on an owner that is
     /// another CSV. Kubernetes deletes an object whose owners do not exist, which is a warning unless it is the CSV.
+    /// `olm.operatorNamespace` is only a warning if it names the namespace that the CSV suggests.
     pub EXPORTED_METADATA: Error "install/exported-metadata", "remove the field, and any other metadata that the cluster set, such as `uid`",
         only_on: Olm::Classic;
 }
@@ -59,7 +60,10 @@ fn check_copy_marks(csv: Csv, report: &mut Findings) {
         report.add(&EXPORTED_METADATA, label.key(), "OLM never installs a CSV with the label `olm.copiedFrom`");
     } else if namespace.exists() {
         let message = format!("OLM takes the CSV for a copy, and never installs it, in any namespace but {namespace}");
-        let severity = if csv.suggests_namespace(namespace.text()) { Severity::Warning } else { Severity::Error };
+        // No console reads `olm.suggested-namespace`, but it too shows that users are told to install there.
+        let is_intended = csv.suggests_namespace(namespace.text())
+            || csv.annotation("olm.suggested-namespace").text() == namespace.text();
+        let severity = if is_intended { Severity::Warning } else { Severity::Error };
         report.add(&EXPORTED_METADATA, namespace.key(), message).severity(severity);
     }
 }
