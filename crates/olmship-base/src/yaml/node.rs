@@ -194,20 +194,20 @@ impl<'a> Node<'a> {
         // This is the hottest function of `check`, so it reads the slots directly instead of using `entries`.
         let Children { document, next, end } = self.children(Kind::Map);
         let tree = &*document.tree;
+        let slots = &tree.slots[..end as usize];
         let mut position = next as usize;
-        let mut scanned = 0;
-        while position < end as usize {
-            if scanned == WIDE {
-                return tree.value_in_wide(next - 1, key).map_or(self.absent(), |value| Self::new(document, value));
+        for _ in 0..WIDE {
+            // A key is a scalar, so its value is in the next slot.
+            let Some([name, value, ..]) = slots.get(position..) else { return self.absent() };
+            if tree.has_text(name, key) {
+                return Self::new(document, position as u32 + 1);
             }
-            scanned += 1;
-            let value = position + tree.slots[position].size as usize;
-            if tree.has_text(position, key) {
-                return Self::new(document, value as u32);
-            }
-            position = value + tree.slots[value].size as usize;
+            position += 1 + value.size as usize;
         }
-        self.absent()
+        if position == slots.len() {
+            return self.absent();
+        }
+        tree.value_in_wide(next - 1, key).map_or(self.absent(), |value| Self::new(document, value))
     }
 
     /// Looks up a key case-insensitively, as Go's JSON decoder does for struct fields.
@@ -223,7 +223,14 @@ impl<'a> Node<'a> {
 
     /// Looks up a dotted path such as `spec.install.strategy`. The keys themselves must not contain dots.
     pub fn at(self, dotted: &str) -> Self {
-        dotted.split(['.']).fold(self, Node::get)
+        // Keys are short, so this loop is faster than `split`.
+        let mut node = self;
+        let mut rest = dotted;
+        while let Some(dot) = rest.bytes().position(|byte| byte == b'.') {
+            node = node.get(&rest[..dot]);
+            rest = &rest[dot + 1..];
+        }
+        node.get(rest)
     }
 
     pub fn item(self, index: usize) -> Self {

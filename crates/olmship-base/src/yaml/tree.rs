@@ -95,11 +95,10 @@ pub(super) struct Tree {
 
 impl Tree {
     #[inline]
-    pub fn has_text(&self, position: usize, text: &str) -> bool {
-        let slot = &self.slots[position];
-        let buffer = if slot.decoded { &self.decoded } else { &self.source };
+    pub fn has_text(&self, slot: &Slot, text: &str) -> bool {
+        let buffer = || if slot.decoded { &self.decoded } else { &self.source };
         (slot.text.end - slot.text.start) as usize == text.len()
-            && buffer.as_bytes()[slot.text.span()] == *text.as_bytes()
+            && buffer().as_bytes()[slot.text.span()] == *text.as_bytes()
     }
 }
 

@@ -79,6 +79,8 @@ pub struct Bundle {
     csv: Option<usize>,
     annotations: Option<usize>,
     examples: OnceLock<Examples>,
+    /// The indexes in `files` of the manifests that hold an object.
+    object_files: OnceLock<Vec<usize>>,
     /// The index in `files` of each object, by kind and then by name. If there are duplicates, the first is used.
     objects_by_kind: OnceLock<HashMap<String, HashMap<String, usize>>>,
 }
@@ -102,6 +104,7 @@ impl Bundle {
             csv,
             annotations,
             examples: OnceLock::new(),
+            object_files: OnceLock::new(),
             objects_by_kind: OnceLock::new(),
         }
     }
@@ -109,7 +112,12 @@ impl Bundle {
     /// Returns a copy of the bundle in which each of `documents` replaces the document that has the same path and
     /// source text.
     pub fn with_documents(&self, documents: Vec<Document>) -> Self {
-        let mut bundle = Self { examples: OnceLock::new(), objects_by_kind: OnceLock::new(), ..self.clone() };
+        let mut bundle = Self {
+            examples: OnceLock::new(),
+            object_files: OnceLock::new(),
+            objects_by_kind: OnceLock::new(),
+            ..self.clone()
+        };
         for document in documents {
             let mut known = bundle.files.iter_mut().filter_map(|file| file.content.as_mut().ok());
             if let Some(known) = known.find(|known| known.path() == document.path() && known.text() == document.text())
@@ -219,9 +227,15 @@ impl Bundle {
 
     /// Returns the object in each file of `manifests/`. Like OLM, this reads only a file's first YAML document.
     pub fn objects(&self) -> impl Iterator<Item = Object<'_>> + Clone {
-        self.documents("manifests/")
-            .map(|(_, document)| Object(document.root()))
-            .filter(|object| !object.kind().is_empty())
+        self.object_files().iter().filter_map(|position| self.root_of(Some(*position)).map(Object))
+    }
+
+    fn object_files(&self) -> &[usize] {
+        let has_object = |position: &usize| {
+            self.files[*position].name.starts_with("manifests/")
+                && self.root_of(Some(*position)).is_some_and(|root| !Object(root).kind().is_empty())
+        };
+        self.object_files.get_or_init(|| (0..self.files.len()).filter(has_object).collect())
     }
 
     pub fn crds(&self) -> impl Iterator<Item = Crd<'_>> + Clone {
@@ -249,11 +263,7 @@ impl Bundle {
     pub fn object(&self, kind: &str, name: &str) -> Option<Object<'_>> {
         let index = self.objects_by_kind.get_or_init(|| {
             let mut index: HashMap<String, HashMap<String, usize>> = HashMap::new();
-            for (position, _) in self.files.iter().enumerate().filter(|(_, file)| file.name.starts_with("manifests/")) {
-                let Some(object) = self.root_of(Some(position)).map(Object).filter(|object| !object.kind().is_empty())
-                else {
-                    continue;
-                };
+            for (&position, object) in self.object_files().iter().zip(self.objects()) {
                 index.entry(object.kind().to_owned()).or_default().entry(object.name().to_owned()).or_insert(position);
             }
             index
