@@ -30,6 +30,8 @@ const LIMIT: usize = 1 << 20;
 const WARNING_LIMIT: usize = LIMIT * 85 / 100;
 /// An upper bound on the bytes that gzip adds to a file that does not compress.
 const GZIP_OVERHEAD: usize = 64;
+/// On CRDs, this level takes 40% of the default level's time for a fifth more bytes. Level 1 gives 60% more.
+const FAST_LEVEL: u32 = 2;
 /// How many bytes gzip looks back for repeated text.
 const WINDOW: usize = 32_000;
 
@@ -39,7 +41,7 @@ const WINDOW: usize = 32_000;
 enum Measure {
     Uncompressed,
     RepeatedLines,
-    Fastest,
+    Fast,
     Exact,
 }
 
@@ -69,7 +71,7 @@ impl Measure {
         let compressed = match self {
             Self::Uncompressed => text.len() * 1001 / 1000 + GZIP_OVERHEAD,
             Self::RepeatedLines => without_repeated_lines(text) * 1001 / 1000 + GZIP_OVERHEAD,
-            Self::Fastest => gzip(Compression::fast()),
+            Self::Fast => gzip(Compression::new(FAST_LEVEL)),
             Self::Exact => gzip(Compression::default()),
         };
         compressed.div_ceil(3) * 4
@@ -99,12 +101,11 @@ pub fn check(bundle: &Bundle, sizes: &Sizes, report: &mut Findings) {
     documents.sort_by_key(|document| std::cmp::Reverse(document.text().len()));
     let mut counted: Vec<usize> =
         documents.iter().map(|document| Measure::Uncompressed.encoded_size(document.text().as_bytes())).collect();
-    for measure in [Measure::RepeatedLines, Measure::Fastest, Measure::Exact] {
+    for measure in [Measure::RepeatedLines, Measure::Fast, Measure::Exact] {
         let total = AtomicUsize::new(counted.iter().sum());
-        // Stop refining once the bundle fits. Also skip gzip's fastest level if the estimate is too far over the limit
+        // Stop refining once the bundle fits. Also skip gzip's fast level if the estimate is too far over the limit
         // for it to help.
-        if total.load(Relaxed) <= WARNING_LIMIT
-            || (measure == Measure::Fastest && total.load(Relaxed) > WARNING_LIMIT * 5 / 2)
+        if total.load(Relaxed) <= WARNING_LIMIT || (measure == Measure::Fast && total.load(Relaxed) > WARNING_LIMIT * 3)
         {
             continue;
         }
