@@ -48,6 +48,12 @@ mod services {
             project.write(name, config_map("new"));
             project.run("render").exits(2).says(&format!("{name} has changed"));
         }
+        succeed(project.program("helm").args(["dependency", "update", "chart"]));
+        project.write(
+            "chart/Chart.yaml",
+            project.read("chart/Chart.yaml").replace("dep, version: 0.1.0", "dep, version: 0.2.0"),
+        );
+        project.run("render").exits(2).says("is not the version that Chart.yaml asks for");
     }
 
     #[test]

@@ -110,9 +110,15 @@ impl<'a> Chart<'a> {
         }))
     }
 
+    /// Fails if an archive in `charts/` is out of date.
+    pub fn require_current_dependencies(&self) -> Result<()> {
+        self.require_packed_sources()?;
+        self.require_wanted_versions()
+    }
+
     /// Fails if the archive of a `file://` dependency is out of date. Helm renders the archive, and ignores changes in
     /// the source folder.
-    pub fn require_current_dependencies(&self) -> Result<()> {
+    fn require_packed_sources(&self) -> Result<()> {
         for dependency in self.dependencies()? {
             let Some(source) = dependency.local_folder(self.folder)? else { continue };
             for archive in self.archives_of(&dependency.name) {
@@ -128,8 +134,8 @@ impl<'a> Chart<'a> {
     }
 
     /// Fails if `charts/` has another version of a dependency than Chart.yaml or Chart.lock asks for. Helm would
-    /// package it all the same.
-    pub fn require_wanted_versions(&self) -> Result<()> {
+    /// render or package it all the same.
+    fn require_wanted_versions(&self) -> Result<()> {
         let declared = self.dependencies()?;
         if declared.is_empty() {
             return Ok(());

@@ -45,7 +45,6 @@ impl PackagedChart {
         if let Some(problem) = chart.missing_dependency()? {
             bail!(problem);
         }
-        chart.require_wanted_versions()?;
         let mut packaged = run_helm(project, &folder, &sources)
             .with_context(|| format!("cannot package the chart {}", config.path.display()))?;
         packaged.sources = chart_review::review(project, &folder, &mut packaged.files)?;
