@@ -11,7 +11,7 @@ use olmship_project::config::{Author, Config, Project};
 use olmship_remote::submit::{Identity, Restart, Stage};
 
 use super::{
-    Finished, HubBundle, Inputs, NextRelease, Options, PublishProgress, Step, load, notify, run_with_save,
+    Finished, HubBundle, Inputs, Log, NextRelease, Options, PublishProgress, Step, load, notify, run_with_save,
     run_without_locking, status,
 };
 
@@ -228,10 +228,16 @@ async fn finish(project: &Project, latest: &LatestVersion, origin: &Origin, opti
         hubs.retain(|hub| tagged.config.hubs.contains_key(hub));
         let mut skipped = options.skipped.clone();
         let is_submitted = hubs.is_empty() && !tagged.config.hubs.is_empty();
-        if latest.is_unpublished && !tagged.config.publish.is_empty() {
+        let is_due = latest.is_unpublished && !tagged.config.publish.is_empty();
+        let mismatch = if is_due { mismatch_with_hubs(&tagged, &latest.version, options).await } else { None };
+        if is_due && mismatch.is_none() {
             // Any of the hubs may be the one that has the images of the chart and of `install.yaml`.
             hubs.clear();
             skipped.extend(is_submitted.then_some(Step::Submit));
+        } else if is_submitted && let Some(Problem { message, .. }) = mismatch {
+            return Ok(AutoRelease::Skipped(format!(
+                "{tag} cannot be published, because {message}. The next version is published; to release it now, run `olmship bump patch` and merge that"
+            )));
         } else if is_submitted {
             return Ok(latest.nothing_new());
         } else if !hubs.is_empty() && hubs.len() < tagged.config.hubs.len() {
@@ -242,6 +248,15 @@ async fn finish(project: &Project, latest: &LatestVersion, origin: &Origin, opti
         Ok(AutoRelease::Ran(Box::new(run_without_locking(&tagged, &options).await)))
     };
     origin.at_tag(&tag, work).await
+}
+
+/// Returns the error for a hub that has merged `version` with other content than the tag has, such as a reviewer's fix.
+/// Any other error is left for the release to report.
+async fn mismatch_with_hubs(tagged: &Project, version: &Version, options: &Options) -> Option<Problem> {
+    let options = Options { skipped: vec![Step::Publish], bump: Some(exactly(version)), ..options.clone() };
+    let Inputs { project, sources, hubs, .. } = load::load(tagged, &options, &mut Log::default()).await?;
+    let renderings = hubs.into_iter().flat_map(|hub| HubBundle::render(&project, &sources, Some(hub), None));
+    renderings.map(|rendering| rendering.require_same_as_published()).find_map(Result::err)
 }
 
 #[cfg(test)]

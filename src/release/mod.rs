@@ -126,8 +126,8 @@ async fn plan_and_apply(
             return Default::default();
         }
         access = granted;
-    } else if let Some(Some(problem)) = log.failures.ok(uncommitted::problem(inputs, options)) {
-        progress::warn(format_args!("a real run would stop: {}", problem.message));
+    } else {
+        log.failures.ok(warn_of_unpublishable(inputs, options));
     }
     let hubs = access.as_ref().map_or(&inputs.hubs, |access| &access.hubs);
     let mut bundles = Bundles::render_and_check(inputs, hubs, options, log);
@@ -181,6 +181,19 @@ async fn plan_and_apply(
     }
     log.failures.ok(dist::write_evidence(&inputs.project, &plan, &results));
     (plan, results)
+}
+
+/// Warns in a dry run of what the preflight of a real run would refuse in this checkout.
+fn warn_of_unpublishable(inputs: &Inputs, options: &Options) -> Result<()> {
+    let config = &inputs.project.config;
+    if options.publishes(config) && uncommitted::is_off_tag(&inputs.project)? {
+        let tag = config.bump.tag(&config.version);
+        progress::warn(format_args!("a real run would stop: the tag {tag} is not on the current commit"));
+    }
+    if let Some(problem) = uncommitted::problem(inputs, options)? {
+        progress::warn(format_args!("a real run would stop: {}", problem.message));
+    }
+    Ok(())
 }
 
 fn revert_bump(undo: Undo) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Finds uncommitted changes that the forge's release would publish under a git tag whose commit lacks them.
+//! Finds changes that the forge's release would publish under a git tag whose commit lacks them.
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +23,16 @@ pub(super) fn released_commit(project: &Project, address: &Address) -> Result<Op
     let is_checkout = origin.is_some_and(|origin| origin.repository.eq_ignore_ascii_case(&address.repository))
         || revisions.all_tags()?.contains(&project.config.bump.tag(&project.config.version));
     is_checkout.then(|| revisions.head()).transpose()
+}
+
+/// Whether the forge's release is made on a tag that this checkout has on another commit than the current one.
+pub(super) fn is_off_tag(project: &Project) -> Result<bool> {
+    let config = &project.config;
+    if config.publish.release.is_none() {
+        return Ok(false);
+    }
+    let Some(revisions) = Revisions::around(project.root())? else { return Ok(false) };
+    revisions.has_tag_elsewhere(&config.bump.tag(&config.version))
 }
 
 /// Returns the error for a run that would make the forge's release from files that are not committed.

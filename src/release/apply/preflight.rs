@@ -10,6 +10,7 @@ use olmship_base::progress;
 use olmship_base::secret::Secret;
 use olmship_olm::reference::Reference;
 use olmship_project::config::{Config, Project};
+use olmship_project::work_tree::Revisions;
 use olmship_remote::image::{OperatorImageSpec, Pusher, Registries, Signer};
 use olmship_remote::submit;
 use olmship_remote::submit::{Address, Identity, Submitter};
@@ -115,6 +116,7 @@ pub async fn preflight<'a>(
             match submitter {
                 Ok(submitter) => {
                     let Some(identity) = identity else { continue };
+                    let submitter = submitter.with_history(missing.ok(Revisions::around(project.root())).flatten());
                     access.forges.insert(&hub.name, ForgeAccess::new(project, submitter, identity));
                 }
                 Err(error) => {

@@ -345,7 +345,7 @@ impl HubBundle {
             self.config.version,
             listed(differing)
         );
-        Err(Problem::operator(message).help("a published bundle cannot be changed: bump the version, or pass `--bump patch` to test or release the next one"))
+        Err(Problem::operator(message).help("a published bundle cannot be changed: bump the version with `olmship bump patch`. To only test the next version, run `olmship test --bump patch`"))
     }
 
     /// Fails if the release depends on a published version that cannot be read. Only a run without the check step needs

@@ -24,8 +24,9 @@ pub(super) fn notes(
     let config = &project.config;
     let tag = bump::previous_tag(project)?;
     let mut compared = newest_in_hubs(planner.inputs);
+    // The tag has what was published. A hub's bundle of the same version may have a reviewer's later fix.
     if let Some(tag) = &tag
-        && compared.as_ref().is_none_or(|(version, _)| *version < tag.version)
+        && compared.as_ref().is_none_or(|(version, _)| *version <= tag.version)
         && let Some(bundle) = tag.bundle(project)?
     {
         compared = Some((tag.version.clone(), diff::changes(&bundle, &rendering.bundle)));

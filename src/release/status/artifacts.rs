@@ -9,7 +9,7 @@ use olmship_remote::image::{Denied, Registries};
 use olmship_remote::submit::{Asset, ReleaseStage, Releases};
 
 use crate::release::plan::{CHECKSUMS_FILE, INSTALL_FILE, release_address};
-use crate::release::{Artifact, ArtifactKind, ArtifactState, Failures, dist};
+use crate::release::{Artifact, ArtifactKind, ArtifactState, Failures, dist, uncommitted};
 
 /// A file that `publish` makes.
 struct File {
@@ -27,12 +27,22 @@ enum Content {
 
 /// Returns the state of each part of `publish`, and an error for each server that could not be asked.
 pub async fn artifacts(project: &Project) -> (Vec<Artifact>, Vec<anyhow::Error>) {
-    let (mut artifacts, errors) = read(project, Content::Verify).await;
+    let (mut artifacts, mut errors) = read(project, Content::Verify).await;
+    let is_off_tag = uncommitted::is_off_tag(project).unwrap_or_else(|error| {
+        errors.push(error);
+        false
+    });
     for artifact in &mut artifacts {
         artifact.next = match artifact.state {
+            _ if artifact.is_due() && is_off_tag => Some(
+                "run `olmship publish` on the version's tag. If the tag lacks these settings or files, or a hub has merged a later fix, run `olmship bump`: they are published with the next version",
+            ),
             _ if artifact.is_due() => Some("run `olmship publish`"),
             ArtifactState::Differs => {
                 Some("find out who replaced the asset, delete it, and run `olmship publish` at the version's tag")
+            }
+            ArtifactState::Unverified if is_off_tag => {
+                Some("run `olmship publish` on the version's tag, which compares it with the project")
             }
             ArtifactState::Unverified => Some("run `olmship publish`, which compares it with the project"),
             _ => None,

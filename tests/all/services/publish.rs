@@ -397,3 +397,59 @@ fn auto_release_tags_publishes_and_finishes_a_failed_publish_step() {
     released_assets(&gitea);
     auto_release().exits(0).says("no commit since 1.2.0");
 }
+
+#[test]
+#[ignore = "needs helm, docker-registry and gitea"]
+fn a_fix_from_review_survives_a_run_on_the_tag_and_is_published_with_the_next_version() {
+    let gitea = Gitea::start();
+    let mut fixture = Fixture::start();
+    for hub in HUBS {
+        gitea.host(&fixture.project, hub);
+    }
+    fixture.project.ok("render");
+    fixture.project = publishing_to(&gitea, fixture.project).with_env("OLMSHIP_TOKEN", &gitea.token);
+    let project = &fixture.project;
+    let to_hubs = format!("{RELEASE} --skip publish");
+    project.run(&format!("{RELEASE} --bump 1.3.0")).exits(2).says("git push --follow-tags");
+    push_tag(project);
+    project.ok("publish --dry-run").lacks("a real run would stop");
+    project.ok(&to_hubs);
+
+    project.replace(CSV_TEMPLATE, "displayName: ", "displayName: The ");
+    project.ok("render");
+    project.git("add --all");
+    succeed(project.program("git").env("GIT_COMMITTER_DATE", "2090-01-01T00:00:00Z").args([
+        "commit",
+        "-m",
+        "chore: rename",
+    ]));
+    project.git("push origin HEAD");
+    assert_eq!(project.ok(&to_hubs).column("pullRequests", "state"), ["updated"; 2]);
+    project.run(RELEASE).exits(2).says("olmship release --skip publish");
+    project.ok("publish --dry-run").says("the tag v1.2.0 is not on the current commit");
+    project.ok("status").says("they are published with the next version");
+
+    let fixed = gitea.assert_one_pull_of_one_commit("operatorhub");
+    project.git("checkout v1.2.0");
+    project.run(RELEASE).exits(1).says("was made from a later commit");
+    project.git("checkout -");
+    let without_fix = gitea.job("v1.2.0");
+    for command in ["remote remove origin", "reflog expire --expire=now --all", "gc --prune=now"] {
+        without_fix.git(command);
+    }
+    without_fix.run(&to_hubs).exits(1).says("was made from a later commit");
+    assert_eq!(gitea.assert_one_pull_of_one_commit("operatorhub"), fixed);
+    assert_eq!(without_fix.ok(&format!("{to_hubs} --force")).column("pullRequests", "state"), ["updated"; 2]);
+    project.ok(&to_hubs);
+
+    for hub in HUBS {
+        gitea.merge(hub);
+    }
+    let job = gitea.job("HEAD").with_env("OLMSHIP_PUSH_TOKEN", &gitea.owner_token);
+    let job = job.with_env("OLMSHIP_RELEASE_TOKEN", &gitea.owner_token);
+    job.ok("auto-release --skip test").says("v1.2.0 cannot be published");
+    project.ok("bump patch --commit --tag");
+    project.ok("publish --dry-run");
+    let notes = project.read("dist/publish/notes.md");
+    assert!(notes.contains("Changes since 1.2.0") && !notes.contains("Only the version"), "{notes}");
+}

@@ -84,6 +84,26 @@ impl Revisions {
         Ok(jiff::Timestamp::from_second(seconds.parse().context("git printed no date for the current commit")?)?)
     }
 
+    /// Whether the current commit comes before `commit`, which was made at `time`. The times decide if neither is known
+    /// to be the other's ancestor, as in a shallow clone.
+    pub fn is_before(&self, commit: &str, time: jiff::Timestamp) -> Result<bool> {
+        Ok(!self.is_ancestor(commit, "HEAD")? && (self.is_ancestor("HEAD", commit)? || self.commit_time()? < time))
+    }
+
+    /// A commit counts as its own ancestor. False if the clone lacks one of the commits.
+    fn is_ancestor(&self, ancestor: &str, commit: &str) -> Result<bool> {
+        let mut command = git_with(&[]);
+        command.current_dir(&self.root).env("GIT_NO_LAZY_FETCH", "1");
+        command.args(["merge-base", "--is-ancestor", ancestor, commit]);
+        Ok(wait::blocking(Program::new(command).output())?.status.success())
+    }
+
+    /// Whether the tag exists, and is on another commit than the current one.
+    pub fn has_tag_elsewhere(&self, tag: &str) -> Result<bool> {
+        let has_tag = |tags: Vec<String>| tags.iter().any(|name| name == tag);
+        Ok(has_tag(self.all_tags()?) && !has_tag(self.list_tags(&["--points-at=HEAD"])?))
+    }
+
     /// The tags of the current commit and of its ancestors.
     pub fn tags(&self) -> Result<Vec<String>> {
         self.list_tags(&["--merged=HEAD"])

@@ -55,7 +55,7 @@ impl ChartArchive {
         }
         let message = format!("the chart {name} is already published, with other content in {}", listed(differing));
         bail!(Problem::operator(message).help(
-            "a published chart is never replaced: raise `version` in Chart.yaml, as `olmship bump` does, or run this from the files that it was published from"
+            "a published chart is never replaced: raise `version` in Chart.yaml, as `olmship bump` does, or run this from the files that it was published from. With `publish.release`, a fix to the chart alone needs a bump of the operator too"
         ))
     }
 }

@@ -15,6 +15,21 @@ use super::Identity;
 /// is missing or no longer matches.
 const TREE_TRAILER: &str = "Olmship-Tree";
 const CHANGE_TRAILER: &str = "Olmship-Change";
+const SOURCE_TRAILER: &str = "Olmship-Source";
+
+/// The project's commit that a release's pull request was made from.
+pub struct Source {
+    pub commit: String,
+    pub time: jiff::Timestamp,
+}
+
+impl Source {
+    fn parse(trailer: &str) -> Option<Self> {
+        let (commit, time) = trailer.split_once(' ')?;
+        let time = time.parse().ok()?;
+        commit.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| Self { commit: commit.to_owned(), time })
+    }
+}
 
 pub struct Branch<'a> {
     mirror: Mirror,
@@ -36,6 +51,7 @@ pub struct Tip {
     pub is_by_olmship: bool,
     /// Whether the commit contains exactly the wanted change.
     pub has_change: bool,
+    pub source: Option<Source>,
 }
 
 impl<'a> Branch<'a> {
@@ -65,11 +81,11 @@ impl<'a> Branch<'a> {
         Program::new(command).text().await
     }
 
-    pub async fn commit(&self, identity: &Identity) -> Result<String> {
+    pub async fn commit(&self, identity: &Identity, source: Option<&Source>) -> Result<String> {
         let Self { base, tree, change, .. } = self;
-        let trailers =
-            format!("{TREE_TRAILER}: {tree}\n{CHANGE_TRAILER}: {}\nSigned-off-by: {identity}", change.fingerprint());
-        let message = format!("{}\n\n{trailers}\n", change.title);
+        let mut trailers = format!("{TREE_TRAILER}: {tree}\n{CHANGE_TRAILER}: {}\n", change.fingerprint());
+        trailers.extend(source.map(|Source { commit, time }| format!("{SOURCE_TRAILER}: {commit} {time}\n")));
+        let message = format!("{}\n\n{trailers}Signed-off-by: {identity}\n", change.title);
         let settings = identity.signing.iter().flat_map(|setting| ["-c", setting]);
         let arguments: Vec<_> =
             settings.chain(["commit-tree", tree, "-p", base]).chain(identity.signs.then_some("--gpg-sign")).collect();
@@ -102,6 +118,7 @@ impl<'a> Branch<'a> {
                 .to_owned(),
             is_by_olmship,
             has_change: has_same_files && !(is_by_olmship && is_other_change),
+            source: line(&format!("{SOURCE_TRAILER}: ")).and_then(Source::parse),
             commit,
         }))
     }

@@ -9,9 +9,10 @@ use olmship_olm::hub::{HubChange, Package};
 use olmship_olm::profile::GraphMode;
 use olmship_olm::version::Version;
 use olmship_project::hub::{Hub, Mirror, Repository};
+use olmship_project::work_tree::Revisions;
 use serde_json::json;
 
-use super::branch::{Branch, Tip};
+use super::branch::{Branch, Source, Tip};
 use super::conflict::{Candidate, Purpose};
 use super::evidence::{Evidence, Record};
 use super::forge::{Address, Forge};
@@ -60,6 +61,8 @@ pub struct Submitter<'a> {
     upstream: String,
     /// Whether to overwrite other people's commits, and to replace a pull request that was closed.
     force: bool,
+    /// The project's history. None for a catalog change, and outside git.
+    history: Option<Revisions>,
 }
 
 impl<'a> Submitter<'a> {
@@ -89,7 +92,18 @@ impl<'a> Submitter<'a> {
             .as_str()
             .unwrap_or(&address.repository)
             .to_owned();
-        Ok(Self { hub, address, forge, token, login, fork_owner, upstream, force })
+        Ok(Self { hub, address, forge, token, login, fork_owner, upstream, force, history: None })
+    }
+
+    /// Records the project's current commit in the pull request, and protects one that was made from a later commit.
+    #[must_use]
+    pub fn with_history(self, history: Option<Revisions>) -> Self {
+        Self { history, ..self }
+    }
+
+    fn source(&self) -> Result<Option<Source>> {
+        let Some(history) = &self.history else { return Ok(None) };
+        Ok(Some(Source { commit: history.head()?, time: history.commit_time()? }))
     }
 
     pub async fn submit(&self, submission: &Submission<'_>) -> Result<Submitted> {
@@ -119,14 +133,14 @@ impl<'a> Submitter<'a> {
             fork.sync(&repository, self.hub.branch(), branch.base).await;
             progress::status("Pushing", format_args!("{} to {repository}", change.branch));
             has_pushed = true;
-            let commit = branch.commit(identity).await?;
+            let commit = branch.commit(identity, self.source()?.as_ref()).await?;
             branch.push(&commit, tip.as_ref().map(|tip| tip.commit.as_str())).await
         })
         .await?;
         self.ensure_pull(submission, has_pushed).await
     }
 
-    /// Fails if [`Self::submit`] would refuse to overwrite someone else's commit. Writes nothing.
+    /// Fails if [`Self::submit`] would refuse to overwrite the branch. Writes nothing.
     pub async fn require_own_branch(&self, change: &HubChange) -> Result<()> {
         let Some(pull) = self.pull(&change.branch).await?.filter(Pull::is_open) else { return Ok(()) };
         match self.branch(pull.head_repository(), change).await?.tip().await? {
@@ -160,6 +174,16 @@ impl<'a> Submitter<'a> {
         if !tip.is_by_olmship && !self.force {
             let problem = Problem::operator(format!("someone else has committed to {} in {fork}", change.branch));
             bail!(problem.help("copy their change into your project, then pass --force to overwrite the branch"));
+        }
+        if let Some((history, Source { commit, time })) = self.history.as_ref().zip(tip.source.as_ref())
+            && !tip.has_change
+            && !self.force
+            && history.is_before(commit, *time)?
+        {
+            let message = format!("{} in {fork} was made from a later commit of the project, {commit}", change.branch);
+            bail!(Problem::operator(message).help(
+                "this run would undo that commit's changes: release from it, or pass --force to overwrite the branch. `olmship publish` leaves the pull requests alone"
+            ));
         }
         Ok(())
     }

@@ -64,11 +64,11 @@ impl Releases {
     pub(super) async fn require_tag(&self, tag: &str, commit: Option<&str>) -> Result<()> {
         let Some(tagged) = self.tagged_commit(tag).await? else {
             let problem = Problem::input(format!("{} has no tag {tag}", self.name));
-            bail!(problem.help("tag the release's commit, and push the tag first"));
+            bail!(problem.help("tag the release's commit, and push the tag first. For a new version, run `olmship bump minor --commit --tag`, `git push --follow-tags`, and then `olmship release` without --bump"));
         };
         if let Some(commit) = commit.filter(|commit| !commit.eq_ignore_ascii_case(&tagged)) {
             let message = format!("the tag {tag} in {} points to {tagged}, but this release is of {commit}", self.name);
-            bail!(Problem::input(message).help("check out the tag, or release a new version"));
+            bail!(Problem::input(message).help("to update the hubs' pull requests, run `olmship release --skip publish`. To publish what was tagged, run `olmship publish` on the tag. To publish later changes, bump the version"));
         }
         Ok(())
     }
