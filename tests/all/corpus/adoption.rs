@@ -84,7 +84,9 @@ fn each_newest_bundle_survives_init_and_render() {
             assert!(!field.to_string().contains(&format!("{version}\"")), "{}: {field}", package.display());
         }
     }
-    assert!(differences.is_empty(), "{}", differences.join("\n"));
+    // bpfd-operator names an image of its own by `latest`, and `init` makes that image follow the version.
+    let intended = r#"bpfd-agent:latest" became "quay.io/bpfd/bpfd-agent:v0.3.0""#;
+    assert!(matches!(&differences[..], [only] if only.ends_with(intended)), "{}", differences.join("\n"));
 }
 
 #[test]
